@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cuelbo/export.hpp"
+#include "cuelbo/table.hpp"
+
+namespace cuelbo {
+
+namespace detail {
+class Target;
+}
+
+/// What a model's evidence is the probability of. Evidence can be compared only when this agrees.
+struct Observations {
+  std::string response;           ///< As written in the formula.
+  std::size_t rows = 0;           ///< Rows in use.
+  std::size_t dropped_rows = 0;   ///< Rows left out because of missing values.
+  bool discrete = false;          ///< Whether the likelihood is a mass rather than a density.
+  std::uint64_t fingerprint = 0;  ///< A hash of the response's values.
+};
+
+/// One unknown of a model.
+struct Parameter {
+  std::string name;       ///< As R would name it.
+  std::string prior;      ///< For example "Normal(0, 10)".
+  bool positive = false;  ///< If so, approximations describe its logarithm.
+  /// A coefficient multiplies (column - centre) / scale.
+  double centre = 0;
+  double scale = 1;
+};
+
+/// Everything about a model that a report needs.
+struct ModelInfo {
+  std::string call;  ///< For example "logistic(type ~ glu + bmi)".
+  Observations observations;
+  std::vector<Parameter> parameters;
+  std::vector<std::string> warnings;
+};
+
+/// An immutable log joint density, log p(x, z), with its data. Copies are cheap.
+class CUELBO_API Model {
+ public:
+  explicit Model(std::shared_ptr<const detail::Target> target);
+
+  /// The number of unknowns.
+  [[nodiscard]] std::size_t dim() const;
+  [[nodiscard]] const ModelInfo& info() const;
+
+  /// For the library's own use.
+  [[nodiscard]] const std::shared_ptr<const detail::Target>& target() const { return target_; }
+
+ private:
+  std::shared_ptr<const detail::Target> target_;
+};
+
+struct ModelOptions {
+  /// Leave out rows with a missing value in a column that is used, instead of refusing them.
+  bool drop_missing = false;
+};
+
+/// Builds a model from a call such as "poisson(y ~ a * b + offset(log(t)), prior_scale=5)".
+CUELBO_API Model make_model(const Table& table, std::string_view call,
+                            const ModelOptions& options = {});
+
+/// Builds models to be compared: a row that is dropped for one is dropped for all.
+CUELBO_API std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
+                                          const ModelOptions& options = {});
+
+enum class Likelihood { logistic, probit, poisson, negbin, gaussian, student, gamma };
+
+/// A regression on arrays in memory, which make_regression copies.
+struct RegressionArrays {
+  Likelihood likelihood = Likelihood::gaussian;
+  std::span<const double> predictors{};  ///< Row after row, without a column of ones.
+  std::span<const double> response{};    ///< One value per row.
+  std::span<const double> offset{};      ///< Empty, or one value per row.
+  std::span<const double> trials{};      ///< Empty, or one per row (logistic and probit).
+  std::vector<std::string> names{};      ///< One per predictor; x1, x2, ... if empty.
+  bool intercept = true;
+  bool standardize = true;
+  std::optional<double> prior_scale{};  ///< If unset, priors follow the response's scale.
+};
+
+CUELBO_API Model make_regression(const RegressionArrays& arrays);
+
+/// log p(x, z) = log_evidence + log N(z; mean, covariance), for which every answer is known.
+struct GaussianTarget {
+  std::vector<double> mean{};
+  std::vector<double> covariance{};  ///< Either the dim variances, or the dim x dim matrix.
+  double log_evidence = 0;
+};
+
+CUELBO_API Model make_gaussian_target(const GaussianTarget& target);
+
+}  // namespace cuelbo

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cuelbo/export.hpp"
+
+namespace cuelbo {
+
+namespace detail {
+struct TableData;
+}
+
+/// Named columns of equal length. Copies are cheap and independent.
+class CUELBO_API Table {
+ public:
+  Table();
+  explicit Table(std::shared_ptr<const detail::TableData> data);
+
+  /// Appends a numeric column. NaN marks a missing value.
+  Table& add_numbers(std::string name, std::vector<double> values);
+  /// Appends a text column, which models treat as a factor. "" marks a missing value.
+  Table& add_text(std::string name, const std::vector<std::string>& values);
+
+  [[nodiscard]] std::size_t rows() const;
+  [[nodiscard]] std::vector<std::string> column_names() const;
+
+  /// For the library's own use.
+  [[nodiscard]] const detail::TableData& data() const { return *data_; }
+
+ private:
+  std::shared_ptr<const detail::TableData> data_;
+};
+
+/// Reads a UTF-8 file with a header row, separated by commas, semicolons or tabs. The path "-"
+/// stands for standard input.
+CUELBO_API Table read_table(const std::filesystem::path& path);
+
+}  // namespace cuelbo
