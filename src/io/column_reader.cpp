@@ -1,0 +1,111 @@
+#include "io/column_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <utility>
+
+#include "io/text.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+
+std::string why_not_a_number(Cell::Kind kind, std::string_view field) {
+  return in_quotes(field) +
+         (kind == Cell::Kind::word
+              ? " is not a number, unlike the rest of the column; correct it, or write NA if it "
+                "is missing"
+              : " cannot be read as a number; write it without thousands separators or symbols, "
+                "and within the range of a double");
+}
+
+}  // namespace
+
+void ColumnReader::add(std::string_view field) {
+  const Cell cell = read_cell(field);
+  if (cell.kind == Cell::Kind::number) {
+    note_number(cell, field);
+  } else if (cell.kind != Cell::Kind::missing) {
+    if (!first_non_number_) {
+      first_non_number_ = Flaw{.row = rows_, .problem = why_not_a_number(cell.kind, field)};
+    }
+    ++(cell.kind == Cell::Kind::word ? word_count_ : numeric_count_);
+    if (cell.kind == Cell::Kind::word && words_are_placeholders_) {
+      words_are_placeholders_ = field.find_first_not_of("?.-*_") == std::string_view::npos;
+    }
+  }
+
+  if (as_text_ || numeric_count_ == 0) {
+    factor_.add(cell.kind == Cell::Kind::missing ? std::string_view() : field);
+  } else {
+    if (numbers_.empty()) numbers_.assign(rows_, kMissing);
+    numbers_.push_back(cell.kind == Cell::Kind::number ? cell.value : kMissing);
+  }
+  ++rows_;
+}
+
+void ColumnReader::note_number(const Cell& cell, std::string_view field) {
+  ++numeric_count_;
+  if (cell.decimal_mark == 0) return;
+  MarkUse& use = cell.decimal_mark == '.' ? point_ : comma_;
+  if (use.count++ == 0) use.first = {.row = rows_, .field = std::string(field)};
+  use.certain = use.certain || !cell.ambiguous;
+}
+
+bool ColumnReader::is_text() const {
+  if (as_text_) return true;
+  return word_count_ > numeric_count_ && (numeric_count_ == 0 || !words_are_placeholders_);
+}
+
+bool ColumnReader::needs_reading_as_text() const {
+  return !as_text_ && is_text() && numeric_count_ > 0;
+}
+
+void ColumnReader::contribute(DecimalEvidence& evidence) const {
+  if (is_text()) return;
+  evidence.point = evidence.point || point_.certain;
+  evidence.comma = evidence.comma || comma_.certain;
+}
+
+std::optional<Flaw> ColumnReader::numeric_flaw(const DecimalEvidence& evidence) const {
+  if (first_non_number_) return first_non_number_;
+  if (point_.count > 0 && comma_.count > 0) {
+    const bool commas_are_rarer = comma_.count <= point_.count;
+    const Example& rare = commas_are_rarer ? comma_.first : point_.first;
+    const Example& common = commas_are_rarer ? point_.first : comma_.first;
+    return Flaw{.row = rare.row,
+                .problem = fmt::format("{} and {} have different marks; use one decimal mark and "
+                                       "no thousands separators",
+                                       in_quotes(rare.field), in_quotes(common.field))};
+  }
+
+  const bool has_commas = comma_.count > 0;
+  const MarkUse& use = has_commas ? comma_ : point_;
+  const bool file_agrees = has_commas ? evidence.comma && !evidence.point
+                                      : !evidence.comma && (evidence.point || !evidence.semicolons);
+  if (use.count == 0 || use.certain || file_agrees) return std::nullopt;
+  return Flaw{.row = use.first.row,
+              .problem = fmt::format("in {} the {} may mark decimals or thousands; remove it if it "
+                                     "marks thousands, or else write {}",
+                                     in_quotes(use.first.field), has_commas ? "comma" : "point",
+                                     in_quotes(use.first.field + "0"))};
+}
+
+Column ColumnReader::finish(std::string name, const DecimalEvidence& evidence) && {
+  Column column{.name = std::move(name)};
+  if (is_text()) {
+    Factor factor = std::move(factor_).finish();
+    column.flaw = find_similar_levels(factor);
+    column.text = std::move(factor);
+  } else {
+    column.flaw = numeric_flaw(evidence);
+    column.numbers = std::move(numbers_);
+    column.numbers.resize(rows_, kMissing);
+    column.numbers.shrink_to_fit();
+  }
+  return column;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,207 @@
+#include "io/layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "cuelbo/error.hpp"
+#include "io/cell.hpp"
+#include "io/text.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+constexpr std::size_t kSampleRecords = 200;
+constexpr std::size_t kSampleFields = 200'000;  // Bounds the work on very wide files.
+// In order of preference, since commas turn up inside the fields of the other two.
+constexpr std::string_view kSeparators = "\t;,";
+
+struct Record {
+  std::vector<std::string> fields;  ///< Up to the last that is not empty.
+  std::size_t width = 0;            ///< With the empty ones. Zero if a quote is left open.
+  std::string_view first_line;
+  TextPosition start;
+  TextPosition end;
+
+  [[nodiscard]] bool is_comment() const {
+    return (fields.empty() ? trim(first_line) : std::string_view(fields[0])).starts_with('#');
+  }
+  [[nodiscard]] std::size_t count(Cell::Kind kind) const {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        fields, [&](const std::string& field) { return read_cell(field).kind == kind; }));
+  }
+};
+
+struct Sample {
+  char separator = ',';
+  std::vector<Record> records;
+};
+
+Sample take_sample(std::string_view text, char separator, TextPosition start) {
+  Sample sample{.separator = separator, .records = {}};
+  RecordReader reader(text, separator, start);
+  std::size_t fields = 0;
+  while (sample.records.size() < kSampleRecords &&
+         (fields < kSampleFields || sample.records.size() < 4) && reader.next()) {
+    const auto filled = std::span(reader.fields()).first(reader.filled());
+    Record record{.fields = {filled.begin(), filled.end()},
+                  .width = reader.fields().size(),
+                  .first_line = reader.first_line(),
+                  .start = reader.start(),
+                  .end = reader.end()};
+    // Of the comments at the top only the last can be the header, so the others need no room.
+    if (sample.records.size() == 1 && sample.records[0].is_comment() && record.is_comment()) {
+      sample.records.clear();
+    }
+    fields += filled.size();
+    sample.records.push_back(std::move(record));
+  }
+  return sample;
+}
+
+struct Mode {
+  std::size_t size = 1;
+  std::size_t count = 0;
+};
+
+/// The commonest size above one, and the larger of two that tie.
+template <class Size>
+Mode commonest(const Sample& sample, Size size_of) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const Record& record : sample.records) {
+    if (size_of(record) > 1) ++counts[size_of(record)];
+  }
+  Mode mode;
+  for (const auto& [size, count] : counts) {
+    if (count >= mode.count) mode = {.size = size, .count = count};
+  }
+  return mode;
+}
+
+/// Picks the separator that gives the most records of one width.
+Sample sample_with_best_separator(std::string_view text) {
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  const std::string_view hint = first_line.substr(first_line.starts_with('"') ? 1 : 0);
+  if (lower_ascii(hint.substr(0, 4)) == "sep=" && hint.size() > 4 &&
+      kSeparators.find(hint[4]) != std::string_view::npos) {
+    return take_sample(text, hint[4], {.offset = first_line.size() + 1, .line = 2});
+  }
+
+  Sample best;
+  std::size_t best_count = 0;
+  for (const char separator : kSeparators) {
+    Sample sample = take_sample(text, separator, {});
+    // A comment or a number with a decimal comma is no sign of a second column.
+    const std::size_t count =
+        commonest(sample, [](const Record& record) {
+          const Cell whole = read_cell(trim(record.first_line));
+          return record.is_comment() || whole.kind == Cell::Kind::number ? 0 : record.width;
+        }).count;
+    if (separator == kSeparators.front() || count > best_count) {
+      best = std::move(sample);
+      best_count = count;
+    }
+  }
+  return best;
+}
+
+/// Whether the first record could name the others' columns: words that do not recur below.
+bool starts_with_names(std::span<const Record> records) {
+  const std::vector<std::string>& names = records.front().fields;
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    if (names[j].empty()) continue;
+    if (read_cell(names[j]).kind != Cell::Kind::word) return false;
+    const auto repeats = [&](const Record& r) {
+      return j < r.fields.size() && r.fields[j] == names[j];
+    };
+    if (std::ranges::any_of(records.subspan(1), repeats)) return false;
+  }
+  return true;
+}
+
+bool has_row_names(std::span<const Record> rows, std::size_t names) {
+  std::set<std::string_view> seen;
+  const auto is_named_row = [&](const Record& row) {
+    return row.width > names && seen.insert(row.fields[0]).second &&
+           read_cell(row.fields[0]).decimal_mark == 0;
+  };
+  return std::ranges::any_of(rows,
+                             [&](const Record& row) { return row.fields.size() == names + 1; }) &&
+         std::ranges::all_of(rows, is_named_row);
+}
+
+/// Skips titles, comments and export details, which are narrower than the table or set apart.
+std::size_t find_header(const Sample& sample) {
+  const std::span<const Record> records = sample.records;
+  const std::size_t width =
+      commonest(sample, [](const Record& r) { return r.is_comment() ? 0 : r.fields.size(); }).size;
+  const auto is_full = [&](const Record& r) { return r.fields.size() >= width && !r.is_comment(); };
+  auto header = static_cast<std::size_t>(std::ranges::find_if(records, is_full) - records.begin());
+  if (header == records.size()) return 0;
+
+  if (header > 0 && !starts_with_names(records.subspan(header))) {
+    // This is data, unless it has numbers for names and a title above it.
+    const Record& above = records[header - 1];
+    const bool is_data = records[header].count(Cell::Kind::word) == 0;
+    if (is_data || above.width == 0 || above.fields.size() + 1 >= width) return header - 1;
+  }
+  for (std::size_t i = header + 1; i + 1 < records.size(); ++i) {
+    if (!is_full(records[i])) continue;
+    if (!starts_with_names(records.subspan(i))) break;
+    const bool set_apart = records[i].start.line > records[i - 1].end.line;
+    // Group names above the column names leave gaps.
+    const bool fills_gaps = records[header].count(Cell::Kind::missing) >
+                            std::max<std::size_t>(records[i].count(Cell::Kind::missing), 1);
+    if ((set_apart || fills_gaps) && records[i + 1].count(Cell::Kind::number) > 0) header = i;
+  }
+  return header;
+}
+
+/// Data frames without names are saved with the header 0,1,2,...
+bool is_counting_from_zero(std::span<const std::string> names) {
+  if (names.front().empty()) names = names.subspan(1);
+  std::size_t next = 0;
+  return std::ranges::all_of(
+      names, [&](const std::string& name) { return name == std::to_string(next++); });
+}
+
+}  // namespace
+
+Layout detect_layout(const TextFile& file) {
+  const Sample sample = sample_with_best_separator(file.text);
+  if (sample.records.empty()) throw InputError(fmt::format("{} is empty", file.name));
+  const std::size_t position = find_header(sample);
+  const Record& header = sample.records[position];
+  if (header.width == 0) fail_on_open_quote(file, header.start);
+  if (header.count(Cell::Kind::word) == 0 && !is_counting_from_zero(header.fields)) {
+    throw InputError(fmt::format("{} has no header: line {} is {}; add a line of column names",
+                                 file.name, header.start.line, in_quotes(header.first_line)));
+  }
+
+  Layout layout{.separator = sample.separator,
+                .names = header.fields,
+                .header_line = header.start.line,
+                .body = header.end};
+  if (std::string& first = layout.names.front(); first.starts_with("# ")) {
+    first = std::string(trim(std::string_view(first).substr(1)));
+  }
+  if (has_row_names(std::span(sample.records).subspan(position + 1), layout.names.size())) {
+    layout.names.insert(layout.names.begin(), "");
+  }
+  return layout;
+}
+
+void fail_on_open_quote(const TextFile& file, TextPosition record) {
+  const std::string_view rest = std::string_view(file.text).substr(record.offset);
+  throw InputError(fmt::format(
+      "line {} of {} has a quote that is not closed at the end of its field: {}; close it, and "
+      "double any quote inside the field",
+      record.line, file.name, in_quotes(rest.substr(0, rest.find('\n')))));
+}
+
+}  // namespace cuelbo::detail

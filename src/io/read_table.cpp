@@ -1,0 +1,142 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "cuelbo/error.hpp"
+#include "cuelbo/table.hpp"
+#include "io/column_reader.hpp"
+#include "io/layout.hpp"
+#include "io/record_reader.hpp"
+#include "io/table_data.hpp"
+#include "io/text.hpp"
+#include "io/text_file.hpp"
+
+namespace cuelbo {
+namespace detail {
+namespace {
+
+struct Body {
+  std::vector<ColumnReader> columns;
+  Origin origin;
+  TextPosition last_row;
+};
+
+void require_distinct_names(const TextFile& file, const Layout& layout) {
+  std::map<std::string_view, std::size_t> position;
+  for (std::size_t j = 0; j < layout.names.size(); ++j) {
+    const auto [earlier, is_new] = position.emplace(layout.names[j], j);
+    if (is_new || layout.names[j].empty()) continue;
+    throw InputError(fmt::format("line {} of {} names both column {} and column {} {}; rename one",
+                                 layout.header_line, file.name, earlier->second + 1, j + 1,
+                                 in_quotes(layout.names[j])));
+  }
+}
+
+void require_full_row(const TextFile& file, const Layout& layout, const RecordReader& reader) {
+  if (reader.malformed()) fail_on_open_quote(file, reader.start());
+  const std::size_t expected = layout.names.size();
+  const bool too_long = reader.filled() > expected;
+  if (!too_long && reader.fields().size() >= expected) return;
+  const std::size_t found = too_long ? reader.filled() : reader.fields().size();
+  throw InputError(
+      fmt::format("line {} of {} has {} field{}, but the header on line {} calls for {}: {}; {}",
+                  reader.start().line, file.name, found, found == 1 ? "" : "s", layout.header_line,
+                  expected, in_quotes(reader.first_line()),
+                  too_long ? "name every column, and quote values that contain the separator"
+                           : "write NA for missing values, or delete the line if it is not data"));
+}
+
+Body read_body(const TextFile& file, const Layout& layout) {
+  Body body{.columns = std::vector<ColumnReader>(layout.names.size()),
+            .origin = {.file = file.name},
+            .last_row = {}};
+  RecordReader reader(file.text, layout.separator, layout.body);
+  std::size_t rows = 0;
+  for (; reader.next(); ++rows) {
+    require_full_row(file, layout, reader);
+    if (rows == 0 || reader.start().line != body.last_row.line + 1) {
+      body.origin.line_of_row.emplace(rows, reader.start().line);
+    }
+    body.last_row = reader.start();
+    for (std::size_t j = 0; j < body.columns.size(); ++j) body.columns[j].add(reader.fields()[j]);
+  }
+  if (rows == 0) {
+    throw InputError(fmt::format("{} has a header on line {} but no rows of data", file.name,
+                                 layout.header_line));
+  }
+  return body;
+}
+
+void reread_mixed_columns(const TextFile& file, const Layout& layout,
+                          std::vector<ColumnReader>& columns) {
+  std::vector<std::size_t> mixed;
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (!columns[j].needs_reading_as_text()) continue;
+    columns[j] = ColumnReader(/*as_text=*/true);
+    mixed.push_back(j);
+  }
+  if (mixed.empty()) return;
+  for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
+    for (const std::size_t j : mixed) columns[j].add(reader.fields()[j]);
+  }
+}
+
+bool ends_with_its_sum(const Column& column) {
+  constexpr double kRounding = 1e-3;
+  if (column.numbers.size() < 3) return false;
+  double sum = 0;
+  for (const double value : std::span(column.numbers).first(column.numbers.size() - 1)) {
+    if (!std::isnan(value)) sum += value;
+  }
+  return std::abs(column.numbers.back() - sum) < kRounding * std::abs(sum);
+}
+
+/// A spreadsheet's row of totals would pass for one more observation.
+void refuse_totals(const TextFile& file, const Layout& layout, TextPosition last_row,
+                   const TableData& table) {
+  RecordReader reader(file.text, layout.separator, last_row);
+  reader.next();
+  const auto is_label = [](std::string_view field) {
+    const std::string word = lower_ascii(field);
+    return word.starts_with("total") || word == "grand total" || word == "sum";
+  };
+  if (std::ranges::any_of(reader.fields(), is_label) &&
+      std::ranges::any_of(table.columns, [](const auto& c) { return ends_with_its_sum(*c); })) {
+    throw InputError(fmt::format("line {} of {} is a row of totals: {}; delete it", last_row.line,
+                                 file.name, in_quotes(reader.first_line())));
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+Table read_table(const std::filesystem::path& path) {
+  const detail::TextFile file = detail::load_text_file(path);
+  const detail::Layout layout = detail::detect_layout(file);
+  detail::require_distinct_names(file, layout);
+  detail::Body body = detail::read_body(file, layout);
+  detail::reread_mixed_columns(file, layout, body.columns);
+
+  detail::DecimalEvidence evidence{.semicolons = layout.separator == ';'};
+  for (const detail::ColumnReader& column : body.columns) column.contribute(evidence);
+
+  auto table = std::make_shared<detail::TableData>();
+  table->origin = std::make_shared<const detail::Origin>(std::move(body.origin));
+  for (std::size_t j = 0; j < layout.names.size(); ++j) {
+    if (!layout.names[j].empty()) {
+      table->append(std::move(body.columns[j]).finish(layout.names[j], evidence));
+    } else if (j > 0 && body.columns[j].has_values()) {
+      throw InputError(fmt::format("line {} of {} has no name for column {}; name or delete it",
+                                   layout.header_line, file.name, j + 1));
+    }
+  }
+  detail::refuse_totals(file, layout, body.last_row, *table);
+  return Table(std::move(table));
+}
+
+}  // namespace cuelbo

@@ -1,0 +1,88 @@
+#include "io/record_reader.hpp"
+
+#include <new>
+
+#include "io/text.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+// Strict, because otherwise a quote that is left open swallows rows without a word.
+constexpr unsigned char kOptions = CSV_STRICT | CSV_REPALL_NL;
+constexpr std::size_t kBufferStep = std::size_t{1} << 16U;
+
+}  // namespace
+
+RecordReader::RecordReader(std::string_view text, char separator, TextPosition start)
+    : text_(text), start_(start), end_(start) {
+  csv_init(&parser_, kOptions);
+  csv_set_delim(&parser_, static_cast<unsigned char>(separator));
+  csv_set_blk_size(&parser_, kBufferStep);
+}
+
+RecordReader::~RecordReader() { csv_free(&parser_); }
+
+bool RecordReader::next() {
+  while (end_.offset < text_.size()) {
+    start_ = end_;
+    fields_.clear();
+    filled_ = 0;
+    malformed_ = !read_record();
+    if (malformed_) {
+      csv_fini(&parser_, nullptr, nullptr, nullptr);
+      end_ = {.offset = start_.offset + first_line().size() + 1, .line = start_.line + 1};
+      return true;
+    }
+    std::size_t from = 0;
+    for (const std::size_t to : field_ends_) {
+      fields_.push_back(trim({contents_.data() + from, to - from}));
+      if (!fields_.back().empty()) filled_ = fields_.size();
+      from = to;
+    }
+    if (filled_ > 0) return true;
+  }
+  return false;
+}
+
+std::string_view RecordReader::line_at(std::size_t offset) const {
+  return text_.substr(offset, text_.find('\n', offset) - offset);
+}
+
+bool RecordReader::read_record() {
+  contents_.clear();
+  field_ends_.clear();
+  record_ended_ = false;
+  while (!record_ended_) {
+    if (end_.offset == text_.size()) return false;
+    const std::string_view line = text_.substr(end_.offset, line_at(end_.offset).size() + 1);
+    end_ = {.offset = end_.offset + line.size(), .line = end_.line + 1};
+    if (!parse_line(line)) return false;
+  }
+  return true;
+}
+
+bool RecordReader::parse_line(std::string_view line) {
+  for (line.remove_prefix(parse(line)); !line.empty(); line.remove_prefix(parse(line))) {
+    if (csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
+    if (parser_.quoted != 0) return false;
+    // A quote inside an unquoted field, as in 5'10", is only a character.
+    csv_set_opts(&parser_, CSV_REPALL_NL);
+    line.remove_prefix(parse(line.substr(0, 1)));
+    csv_set_opts(&parser_, kOptions);
+  }
+  return true;
+}
+
+std::size_t RecordReader::parse(std::string_view bytes) {
+  const auto on_field = [](void* field, std::size_t size, void* self) {
+    auto& reader = *static_cast<RecordReader*>(self);
+    reader.contents_.append(static_cast<const char*>(field), size);
+    reader.field_ends_.push_back(reader.contents_.size());
+  };
+  const auto on_record = [](int /*terminator*/, void* self) {
+    static_cast<RecordReader*>(self)->record_ended_ = true;
+  };
+  return csv_parse(&parser_, bytes.data(), bytes.size(), on_field, on_record, this);
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,64 @@
+#include "io/table_data.hpp"
+
+#include <fmt/core.h>
+
+#include <iterator>
+#include <utility>
+
+#include "cuelbo/error.hpp"
+#include "io/text.hpp"
+
+namespace cuelbo::detail {
+
+void TableData::append(Column column) {
+  if (column.name.empty()) throw InputError("a column needs a name");
+  if (position_of_name.contains(column.name)) {
+    throw InputError(fmt::format("the table already has a column {}", in_quotes(column.name)));
+  }
+  if (!columns.empty() && column.size() != rows) {
+    throw InputError(fmt::format("column {} has {} values, but the table has {} rows",
+                                 in_quotes(column.name), column.size(), rows));
+  }
+  rows = column.size();
+  position_of_name.emplace(column.name, columns.size());
+  columns.push_back(std::make_shared<const Column>(std::move(column)));
+}
+
+const Column& TableData::column(std::string_view name) const {
+  const auto found = position_of_name.find(name);
+  if (found != position_of_name.end()) return *columns[found->second];
+  std::vector<std::string_view> names;
+  names.reserve(columns.size());
+  for (const auto& other : columns) names.emplace_back(other->name);
+  throw InputError(fmt::format("{} has no column {}{}", origin ? origin->file : "the table",
+                               in_quotes(name), suggest(name, names)));
+}
+
+const std::vector<double>& TableData::numbers(std::string_view name) const {
+  const Column& found = column(name);
+  if (found.text) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      if (found.is_missing(row)) continue;
+      throw InputError(fmt::format("column {}, {}: {} is text, but a number is needed",
+                                   in_quotes(name), locate(row),
+                                   in_quotes(found.text->levels[found.text->codes[row]])));
+    }
+    throw InputError(fmt::format("column {} is text, but numbers are needed", in_quotes(name)));
+  }
+  require_sound(found);
+  return found.numbers;
+}
+
+void TableData::require_sound(const Column& column) const {
+  if (!column.flaw) return;
+  throw InputError(fmt::format("column {}, {}: {}", in_quotes(column.name),
+                               locate(column.flaw->row), column.flaw->problem));
+}
+
+std::string TableData::locate(std::size_t row) const {
+  if (!origin) return fmt::format("row {}", row + 1);
+  const auto [anchor, line] = *std::prev(origin->line_of_row.upper_bound(row));
+  return fmt::format("row {} (line {} of {})", row + 1, line + (row - anchor), origin->file);
+}
+
+}  // namespace cuelbo::detail
