@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "models/rows.hpp"
+#include "models/terms.hpp"
+#include "models/variables.hpp"
+
+namespace cuelbo::detail {
+
+struct DesignColumn {
+  std::string name;
+  bool interaction = false;
+  /// The column holds (raw value - centre) / scale.
+  double centre = 0;
+  double scale = 1;
+};
+
+struct Design {
+  bool intercept = true;  ///< If so, it is the first column.
+  std::vector<DesignColumn> columns{};
+  std::vector<double> values{};  ///< Row after row.
+};
+
+/// Sizes a design and fills in its intercept, leaving the caller to append the other `columns` and
+/// set their values. Throws InputError if it would be empty or too large.
+Design start_design(bool intercept, std::size_t predictors, std::size_t rows);
+
+/// The matrix that R's model.matrix gives with treatment contrasts.
+Design build_design(const Terms& terms, const std::vector<Variable>& variables, const Rows& rows);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace cuelbo::detail {
+
+struct Moments {
+  double mean = 0;
+  /// With n - 1. Exactly 0 if the values differ by no more than rounding, and infinite if their
+  /// range overflows.
+  double sd = 0;
+  double rms = 0;
+};
+
+/// The moments of each column of finite values stored row after row, accurate at any magnitude.
+std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns);
+
+}  // namespace cuelbo::detail

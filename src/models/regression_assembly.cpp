@@ -1,0 +1,51 @@
+#include "models/regression_assembly.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <utility>
+
+#include "cuelbo/error.hpp"
+#include "io/text.hpp"
+#include "models/likelihood_traits.hpp"
+#include "models/moments.hpp"
+#include "models/priors.hpp"
+#include "models/response.hpp"
+#include "models/standardize.hpp"
+
+namespace cuelbo::detail {
+
+RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
+  check_support(raw.likelihood, {raw.response_name, raw.response}, {raw.trials_name, raw.trials},
+                rows);
+
+  Design& design = raw.design;
+  std::vector<Moments> moments = column_moments(design.values, design.columns.size());
+  for (std::size_t j = 0; j < moments.size(); ++j) {
+    if (std::isfinite(moments[j].sd)) continue;
+    throw InputError(
+        fmt::format("the range of the predictor {} is too large to represent; rescale it",
+                    in_quotes(design.columns[j].name)));
+  }
+  if (raw.standardize) standardize(design, moments, raw.warnings);
+
+  RegressionSpec spec;
+  spec.info.call = std::move(raw.call);
+  spec.info.warnings = std::move(raw.warnings);
+  spec.info.observations = {
+      .response = std::move(raw.response_name),
+      .rows = rows.size(),
+      .dropped_rows = rows.dropped(),
+      .discrete = models_successes(raw.likelihood) || models_counts(raw.likelihood),
+      .fingerprint = fingerprint(raw.response, rows)};
+  spec.likelihood = raw.likelihood;
+  spec.features = design.columns.size();
+  spec.response = std::move(raw.response);
+  spec.offset = std::move(raw.offset);
+  spec.trials = std::move(raw.trials);
+  assign_priors(spec, design, moments, raw.prior_scale);
+  spec.design = std::move(design.values);
+  return spec;
+}
+
+}  // namespace cuelbo::detail

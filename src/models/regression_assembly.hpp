@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/design_matrix.hpp"
+#include "models/regression_spec.hpp"
+#include "models/rows.hpp"
+
+namespace cuelbo::detail {
+
+/// A regression as finite numbers in their own units, whether from a table or from arrays.
+struct RawRegression {
+  std::string call;
+  Likelihood likelihood = Likelihood::gaussian;
+  std::string response_name;
+  std::vector<double> response;
+  std::string trials_name;
+  std::vector<double> trials;
+  std::vector<double> offset;
+  Design design;
+  bool standardize = true;
+  std::optional<double> prior_scale;
+  std::vector<std::string> warnings;
+};
+
+/// Checks the response's support, standardises the design and chooses the priors.
+RegressionSpec assemble_regression(RawRegression raw, const Rows& rows);
+
+}  // namespace cuelbo::detail

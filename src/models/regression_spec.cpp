@@ -1,0 +1,102 @@
+#include "models/regression_spec.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+#include "cuelbo/error.hpp"
+#include "io/table_data.hpp"
+#include "io/text.hpp"
+#include "models/design_matrix.hpp"
+#include "models/limits.hpp"
+#include "models/model_call.hpp"
+#include "models/regression_assembly.hpp"
+#include "models/response.hpp"
+#include "models/rows.hpp"
+#include "models/terms.hpp"
+#include "models/variables.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows) {
+  std::vector<double> total(terms.offsets.empty() ? 0 : rows.size());
+  for (const Expression& offset : terms.offsets) {
+    std::ranges::transform(total, evaluate_numbers(offset, table, rows), total.begin(),
+                           std::plus<>());
+  }
+  rows.require_finite("offset", total);
+  return total;
+}
+
+/// Identifiers, dates and numbers with units are text too, and '.' takes them in unasked.
+void warn_if_nearly_unique(const Variable& variable, std::vector<std::string>& warnings) {
+  constexpr std::size_t kManyLevels = 20;
+  if (!variable.factor) return;
+  const std::size_t levels = variable.factor->levels.size();
+  const std::size_t rows = variable.factor->codes.size();
+  if (levels <= kManyLevels || 2 * levels <= rows) return;
+  warnings.push_back(fmt::format(
+      "{} is text with {} different values in {} rows, and each gets a coefficient; if it is an "
+      "identifier, leave it out",
+      in_quotes(variable.label), levels, rows));
+}
+
+RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const TableData& table,
+                            const Rows& rows) {
+  RawRegression raw;
+  raw.call = call.text;
+  raw.likelihood = call.likelihood;
+  raw.standardize = call.standardize;
+  raw.prior_scale = call.prior_scale;
+  raw.response_name = call.response_text;
+  raw.response = response_values(evaluate_variable(call.response, table, rows), call.likelihood,
+                                 call.trials.has_value(), rows);
+  if (call.trials) {
+    raw.trials_name = call.trials->name;
+    raw.trials = evaluate_numbers(*call.trials, table, rows);
+  }
+  raw.offset = sum_offsets(terms, table, rows);
+
+  if (terms.variables.size() > kMaxDesignCells / rows.size()) {
+    throw InputError(
+        fmt::format("the formula has {} variables in {} rows, and the limit is {} cells",
+                    terms.variables.size(), rows.size(), kMaxDesignCells));
+  }
+  std::vector<Variable> variables;
+  variables.reserve(terms.variables.size());
+  for (const Expression& expression : terms.variables) {
+    variables.push_back(evaluate_variable(expression, table, rows));
+    if (!expression.is_call_of("factor")) warn_if_nearly_unique(variables.back(), raw.warnings);
+  }
+  raw.design = build_design(terms, variables, rows);
+  return raw;
+}
+
+}  // namespace
+
+std::vector<RegressionSpec> specify_regressions(const Table& table,
+                                                const std::vector<std::string>& calls,
+                                                const ModelOptions& options) {
+  std::vector<std::pair<ModelCall, Terms>> formulas;
+  std::vector<std::string> columns;
+  for (const std::string& text : calls) {
+    ModelCall call = parse_model_call(text);
+    Terms terms = expand_terms(call, table.data());
+    std::ranges::move(columns_in_use(call, terms), std::back_inserter(columns));
+    formulas.emplace_back(std::move(call), std::move(terms));
+  }
+  const Rows rows(table.data(), columns, options.drop_missing);
+
+  std::vector<RegressionSpec> specs;
+  specs.reserve(formulas.size());
+  for (const auto& [call, terms] : formulas) {
+    specs.push_back(assemble_regression(evaluate_call(call, terms, table.data(), rows), rows));
+  }
+  return specs;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,60 @@
+#include "models/rows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "cuelbo/error.hpp"
+#include "io/text.hpp"
+
+namespace cuelbo::detail {
+
+Rows::Rows(std::size_t count) : kept_(count) {
+  if (count == 0) throw InputError("a model needs at least one row of data");
+  std::iota(kept_.begin(), kept_.end(), std::size_t{0});
+}
+
+Rows::Rows(const TableData& table, const std::vector<std::string>& columns, bool drop_missing)
+    : Rows(table.rows) {
+  table_ = &table;
+  std::set<std::string_view> seen;
+  for (const std::string& name : columns) {
+    if (!seen.insert(name).second) continue;
+    const Column& column = table.column(name);
+    // A field that could not be read is stored as NaN, but must not be dropped as missing.
+    if (!column.text) table.require_sound(column);
+    const auto is_missing = [&](std::size_t row) { return column.is_missing(row); };
+    const auto first = std::ranges::find_if(kept_, is_missing);
+    if (first == kept_.end()) continue;
+    if (!drop_missing) {
+      fail(name, *first,
+           fmt::format("the value is missing ({} of {} in this column); --drop-missing "
+                       "(ModelOptions::drop_missing) leaves such rows out",
+                       std::ranges::count_if(kept_, is_missing), size()));
+    }
+    std::erase_if(kept_, is_missing);
+    if (kept_.empty()) {
+      throw InputError(fmt::format(
+          "no rows are left after dropping those that are missing in column {}", in_quotes(name)));
+    }
+  }
+}
+
+void Rows::fail(std::string_view label, std::size_t i, std::string_view problem) const {
+  const bool is_column = table_ != nullptr && table_->position_of_name.contains(label);
+  throw InputError(fmt::format(
+      "{}{}, {}: {}", is_column ? "column " : "", in_quotes(label),
+      table_ != nullptr ? table_->locate(kept_[i]) : fmt::format("row {}", i + 1), problem));
+}
+
+void Rows::require_finite(std::string_view label, std::span<const double> values) const {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(values[i]))
+      fail(label, i, fmt::format("{} is not a finite number", values[i]));
+  }
+}
+
+}  // namespace cuelbo::detail
