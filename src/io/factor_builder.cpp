@@ -8,17 +8,6 @@
 #include "io/text.hpp"
 
 namespace cuelbo::detail {
-namespace {
-
-std::vector<std::size_t> count_codes(const std::vector<std::uint32_t>& codes, std::size_t levels) {
-  std::vector<std::size_t> counts(levels);
-  for (const std::uint32_t code : codes) {
-    if (code != Factor::kMissing) ++counts[code];
-  }
-  return counts;
-}
-
-}  // namespace
 
 void FactorBuilder::add(std::string_view value) {
   if (value.empty()) {
@@ -33,7 +22,8 @@ void FactorBuilder::add(std::string_view value) {
 }
 
 Factor FactorBuilder::finish() && {
-  const std::vector<std::size_t> counts = count_codes(codes_, code_of_.size());
+  Factor factor{.codes = std::move(codes_), .levels = std::vector<std::string>(code_of_.size())};
+  const std::vector<std::size_t> counts = factor.counts();
   const bool logical = std::ranges::all_of(
       code_of_, [](const auto& entry) { return truth_of(entry.first).has_value(); });
 
@@ -52,7 +42,7 @@ Factor FactorBuilder::finish() && {
     return counts[a.code] != counts[b.code] ? counts[a.code] > counts[b.code] : a.text < b.text;
   });
 
-  Factor factor{.codes = std::move(codes_), .levels = {}};
+  factor.levels.clear();
   std::vector<std::uint32_t> new_code(spellings.size());
   for (std::size_t i = 0; i < spellings.size(); ++i) {
     if (i == 0 || spellings[i].key != spellings[i - 1].key) {
@@ -81,7 +71,7 @@ std::optional<Flaw> find_similar_levels(const Factor& factor) {
     const auto [earlier, is_new] = code_of_key.emplace(std::move(key), code);
     if (is_new) continue;
 
-    const std::vector<std::size_t> counts = count_codes(factor.codes, factor.levels.size());
+    const std::vector<std::size_t> counts = factor.counts();
     std::uint32_t rare = code;
     std::uint32_t common = earlier->second;
     if (counts[rare] > counts[common]) std::swap(rare, common);

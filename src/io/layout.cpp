@@ -83,6 +83,22 @@ Mode commonest(const Sample& sample, Size size_of) {
   return mode;
 }
 
+/// How many records have the commonest width, if that is more than one field.
+std::size_t agreeing_records(const Sample& sample) {
+  // A single column with decimal commas splits in two as well, but the line above it does not.
+  const auto is_number = [](const Record& r) {
+    return read_cell(trim(r.first_line)).kind == Cell::Kind::number;
+  };
+  const auto first_number = std::ranges::find_if(sample.records, is_number);
+  if (first_number != sample.records.end() && first_number != sample.records.begin() &&
+      std::all_of(sample.records.begin(), first_number - 1,
+                  [](const Record& r) { return r.width == 1 || r.is_comment(); }) &&
+      (first_number - 1)->width == 1) {
+    return 0;
+  }
+  return commonest(sample, [](const Record& r) { return r.is_comment() ? 0 : r.width; }).count;
+}
+
 /// Picks the separator that gives the most records of one width.
 Sample sample_with_best_separator(std::string_view text) {
   const std::string_view first_line = text.substr(0, text.find('\n'));
@@ -96,12 +112,7 @@ Sample sample_with_best_separator(std::string_view text) {
   std::size_t best_count = 0;
   for (const char separator : kSeparators) {
     Sample sample = take_sample(text, separator, {});
-    // A comment or a number with a decimal comma is no sign of a second column.
-    const std::size_t count =
-        commonest(sample, [](const Record& record) {
-          const Cell whole = read_cell(trim(record.first_line));
-          return record.is_comment() || whole.kind == Cell::Kind::number ? 0 : record.width;
-        }).count;
+    const std::size_t count = agreeing_records(sample);
     if (separator == kSeparators.front() || count > best_count) {
       best = std::move(sample);
       best_count = count;
@@ -124,15 +135,22 @@ bool starts_with_names(std::span<const Record> records) {
   return true;
 }
 
+/// Whether each row starts with a label that the header leaves out. Bare numbers count as labels
+/// only if they rise, since otherwise a column's name is likelier to be missing.
 bool has_row_names(std::span<const Record> rows, std::size_t names) {
   std::set<std::string_view> seen;
-  const auto is_named_row = [&](const Record& row) {
-    return row.width > names && seen.insert(row.fields[0]).second &&
-           read_cell(row.fields[0]).decimal_mark == 0;
-  };
-  return std::ranges::any_of(rows,
-                             [&](const Record& row) { return row.fields.size() == names + 1; }) &&
-         std::ranges::all_of(rows, is_named_row);
+  double last_number = -1;
+  bool fills_last_column = false;
+  for (const Record& row : rows) {
+    if (row.width <= names || !seen.insert(row.fields[0]).second) return false;
+    const Cell label = read_cell(row.fields[0]);
+    if (label.kind == Cell::Kind::number && !row.first_line.starts_with('"')) {
+      if (label.decimal_mark != 0 || label.value <= last_number) return false;
+      last_number = label.value;
+    }
+    fills_last_column = fills_last_column || row.fields.size() == names + 1;
+  }
+  return fills_last_column;
 }
 
 /// Skips titles, comments and export details, which are narrower than the table or set apart.
@@ -148,7 +166,11 @@ std::size_t find_header(const Sample& sample) {
     // This is data, unless it has numbers for names and a title above it.
     const Record& above = records[header - 1];
     const bool is_data = records[header].count(Cell::Kind::word) == 0;
-    if (is_data || above.width == 0 || above.fields.size() + 1 >= width) return header - 1;
+    const bool above_has_names = !above.is_comment() && above.count(Cell::Kind::word) > 1 &&
+                                 above.end.line == records[header].start.line;
+    if (is_data || above_has_names || above.width == 0 || above.fields.size() + 1 >= width) {
+      return header - 1;
+    }
   }
   for (std::size_t i = header + 1; i + 1 < records.size(); ++i) {
     if (!is_full(records[i])) continue;
@@ -199,8 +221,8 @@ Layout detect_layout(const TextFile& file) {
 void fail_on_open_quote(const TextFile& file, TextPosition record) {
   const std::string_view rest = std::string_view(file.text).substr(record.offset);
   throw InputError(fmt::format(
-      "line {} of {} has a quote that is not closed at the end of its field: {}; close it, and "
-      "double any quote inside the field",
+      "line {} of {} has a quote that is not closed at the end of its field: {}; close it, "
+      "double any quote inside the field, and separate fields by commas, semicolons or tabs",
       record.line, file.name, in_quotes(rest.substr(0, rest.find('\n')))));
 }
 

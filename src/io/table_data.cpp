@@ -10,6 +10,14 @@
 
 namespace cuelbo::detail {
 
+std::vector<std::size_t> Factor::counts() const {
+  std::vector<std::size_t> rows(levels.size());
+  for (const std::uint32_t code : codes) {
+    if (code != kMissing) ++rows[code];
+  }
+  return rows;
+}
+
 void TableData::append(Column column) {
   if (column.name.empty()) throw InputError("a column needs a name");
   if (position_of_name.contains(column.name)) {
@@ -27,6 +35,11 @@ void TableData::append(Column column) {
 const Column& TableData::column(std::string_view name) const {
   const auto found = position_of_name.find(name);
   if (found != position_of_name.end()) return *columns[found->second];
+  if (origin && columns.size() == 1 && columns[0]->name.find_first_of(" |") != std::string::npos) {
+    throw InputError(fmt::format(
+        "{} has no column {}, only {}; fields must be separated by commas, semicolons or tabs",
+        origin->file, in_quotes(name), in_quotes(columns[0]->name)));
+  }
   std::vector<std::string_view> names;
   names.reserve(columns.size());
   for (const auto& other : columns) names.emplace_back(other->name);

@@ -20,6 +20,9 @@ struct Factor {
 
   std::vector<std::uint32_t> codes;
   std::vector<std::string> levels;  ///< The reference level first.
+
+  /// The number of rows at each level.
+  [[nodiscard]] std::vector<std::size_t> counts() const;
 };
 
 /// Why a column of a file cannot be trusted. It becomes an error only if the column is used.

@@ -9,8 +9,8 @@
 
 #include "cuelbo/error.hpp"
 #include "io/table_data.hpp"
-#include "io/text.hpp"
 #include "models/design_matrix.hpp"
+#include "models/level_warnings.hpp"
 #include "models/limits.hpp"
 #include "models/model_call.hpp"
 #include "models/regression_assembly.hpp"
@@ -30,19 +30,6 @@ std::vector<double> sum_offsets(const Terms& terms, const TableData& table, cons
   }
   rows.require_finite("offset", total);
   return total;
-}
-
-/// Identifiers, dates and numbers with units are text too, and '.' takes them in unasked.
-void warn_if_nearly_unique(const Variable& variable, std::vector<std::string>& warnings) {
-  constexpr std::size_t kManyLevels = 20;
-  if (!variable.factor) return;
-  const std::size_t levels = variable.factor->levels.size();
-  const std::size_t rows = variable.factor->codes.size();
-  if (levels <= kManyLevels || 2 * levels <= rows) return;
-  warnings.push_back(fmt::format(
-      "{} is text with {} different values in {} rows, and each gets a coefficient; if it is an "
-      "identifier, leave it out",
-      in_quotes(variable.label), levels, rows));
 }
 
 RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const TableData& table,
@@ -70,7 +57,7 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   variables.reserve(terms.variables.size());
   for (const Expression& expression : terms.variables) {
     variables.push_back(evaluate_variable(expression, table, rows));
-    if (!expression.is_call_of("factor")) warn_if_nearly_unique(variables.back(), raw.warnings);
+    if (!expression.is_call_of("factor")) warn_about_levels(variables.back(), rows, raw.warnings);
   }
   raw.design = build_design(terms, variables, rows);
   return raw;

@@ -32,8 +32,7 @@ void require_all(NamedValues column, const Rows& rows, Predicate is_allowed,
 /// Blames the rarest level, which is the likeliest to be a slip.
 [[noreturn]] void fail_on_extra_level(std::string_view label, const Factor& factor,
                                       const Rows& rows) {
-  std::vector<std::size_t> counts(factor.levels.size());
-  for (const std::uint32_t code : factor.codes) ++counts[code];
+  const std::vector<std::size_t> counts = factor.counts();
   const auto first =
       std::ranges::min_element(factor.codes, {}, [&](std::uint32_t code) { return counts[code]; });
   rows.fail(label, static_cast<std::size_t>(first - factor.codes.begin()),

@@ -43,11 +43,14 @@ Rows::Rows(const TableData& table, const std::vector<std::string>& columns, bool
   }
 }
 
-void Rows::fail(std::string_view label, std::size_t i, std::string_view problem) const {
+std::string Rows::locate(std::string_view label, std::size_t i) const {
   const bool is_column = table_ != nullptr && table_->position_of_name.contains(label);
-  throw InputError(fmt::format(
-      "{}{}, {}: {}", is_column ? "column " : "", in_quotes(label),
-      table_ != nullptr ? table_->locate(kept_[i]) : fmt::format("row {}", i + 1), problem));
+  return fmt::format("{}{}, {}", is_column ? "column " : "", in_quotes(label),
+                     table_ != nullptr ? table_->locate(kept_[i]) : fmt::format("row {}", i + 1));
+}
+
+void Rows::fail(std::string_view label, std::size_t i, std::string_view problem) const {
+  throw InputError(fmt::format("{}: {}", locate(label, i), problem));
 }
 
 void Rows::require_finite(std::string_view label, std::span<const double> values) const {

@@ -27,7 +27,10 @@ class Rows {
   /// The position of each row among all the rows.
   [[nodiscard]] const std::vector<std::size_t>& kept() const { return kept_; }
 
-  /// Throws an InputError about the `i`th row in use of a column or expression called `label`.
+  /// Names the `i`th row in use of a column or expression called `label`.
+  [[nodiscard]] std::string locate(std::string_view label, std::size_t i) const;
+
+  /// Throws an InputError about that place.
   [[noreturn]] void fail(std::string_view label, std::size_t i, std::string_view problem) const;
 
   void require_finite(std::string_view label, std::span<const double> values) const;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/rows.hpp"
+#include "models/variables.hpp"
+
+namespace cuelbo::detail {
+
+/// Appends a warning if a text predictor looks like an identifier or seems to hold a typing slip.
+void warn_about_levels(const Variable& variable, const Rows& rows,
+                       std::vector<std::string>& warnings);
+
+}  // namespace cuelbo::detail
