@@ -61,9 +61,10 @@ Cell read_cell(std::string_view field) {
     number = with_point;
   }
 
-  const char* const end = number.data() + number.size();
-  const auto [stop, error] = std::from_chars(number.data(), end, cell.value);
-  if (stop == end && !number.starts_with('-') && !std::isnan(cell.value)) {
+  const auto [stop, error] =
+      std::from_chars(number.data(), number.data() + number.size(), cell.value);
+  if (stop == number.data() + number.size() && !number.starts_with('-') &&
+      !std::isnan(cell.value)) {
     if (negative) cell.value = -cell.value;
     if (error == std::errc()) return cell;
     if (error == std::errc::result_out_of_range) return {.kind = Cell::Kind::unreadable_number};

@@ -40,7 +40,10 @@ void ColumnReader::add(std::string_view field) {
   if (as_text_ || numeric_count_ == 0) {
     factor_.add(cell.kind == Cell::Kind::missing ? std::string_view() : field);
   } else {
-    if (numbers_.empty()) numbers_.assign(rows_, kMissing);
+    if (numbers_.empty()) {
+      numbers_.reserve(most_rows_);
+      numbers_.assign(rows_, kMissing);
+    }
     numbers_.push_back(cell.kind == Cell::Kind::number ? cell.value : kMissing);
   }
   ++rows_;
@@ -103,7 +106,6 @@ Column ColumnReader::finish(std::string name, const DecimalEvidence& evidence) &
     column.flaw = numeric_flaw(evidence);
     column.numbers = std::move(numbers_);
     column.numbers.resize(rows_, kMissing);
-    column.numbers.shrink_to_fit();
   }
   return column;
 }

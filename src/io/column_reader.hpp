@@ -22,8 +22,8 @@ struct DecimalEvidence {
 /// Collects one column's fields and decides whether they are numbers or text.
 class ColumnReader {
  public:
-  /// With `as_text`, even fields that are numbers become levels.
-  explicit ColumnReader(bool as_text = false) : as_text_(as_text) {}
+  /// `most_rows` sizes the storage once. With `as_text`, even numbers become levels.
+  ColumnReader(std::size_t most_rows, bool as_text) : most_rows_(most_rows), as_text_(as_text) {}
 
   void add(std::string_view field);
 
@@ -51,6 +51,7 @@ class ColumnReader {
   void note_number(const Cell& cell, std::string_view field);
   [[nodiscard]] std::optional<Flaw> numeric_flaw(const DecimalEvidence& evidence) const;
 
+  std::size_t most_rows_;
   bool as_text_;
   std::size_t rows_ = 0;
   std::size_t numeric_count_ = 0;  ///< Unreadable numbers included.

@@ -35,7 +35,7 @@ Factor FactorBuilder::finish() && {
   std::vector<Spelling> spellings;
   spellings.reserve(code_of_.size());
   for (const auto& [text, code] : code_of_) {
-    spellings.push_back({logical ? lower_ascii(text) : text, text, code});
+    spellings.push_back({.key = logical ? lower_ascii(text) : text, .text = text, .code = code});
   }
   std::ranges::sort(spellings, [&](const Spelling& a, const Spelling& b) {
     if (a.key != b.key) return a.key < b.key;

@@ -52,7 +52,11 @@ void require_full_row(const TextFile& file, const Layout& layout, const RecordRe
 }
 
 Body read_body(const TextFile& file, const Layout& layout) {
-  Body body{.columns = std::vector<ColumnReader>(layout.names.size()),
+  // A row takes at least a line, and at least a byte for each column.
+  const std::size_t most_rows =
+      std::min(static_cast<std::size_t>(std::ranges::count(file.text, '\n')),
+               file.text.size() / layout.names.size());
+  Body body{.columns = std::vector(layout.names.size(), ColumnReader(most_rows, /*as_text=*/false)),
             .origin = {.file = file.name},
             .last_row = {}};
   RecordReader reader(file.text, layout.separator, layout.body);
@@ -77,7 +81,7 @@ void reread_mixed_columns(const TextFile& file, const Layout& layout,
   std::vector<std::size_t> mixed;
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (!columns[j].needs_reading_as_text()) continue;
-    columns[j] = ColumnReader(/*as_text=*/true);
+    columns[j] = ColumnReader(/*most_rows=*/0, /*as_text=*/true);
     mixed.push_back(j);
   }
   if (mixed.empty()) return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <ranges>
 #include <utility>
 
 #include "cuelbo/error.hpp"
@@ -46,8 +47,9 @@ class EarlierTerms {
         std::ranges::min(part, {}, [&](std::uint32_t v) { return containing_[v].size(); });
     // The latest terms are the only ones of a high enough degree, so the search starts there.
     const std::vector<const Term*>& candidates = containing_[rarest];
-    return std::any_of(candidates.rbegin(), candidates.rend(),
-                       [&](const Term* term) { return std::ranges::includes(*term, part); });
+    return std::ranges::any_of(candidates | std::views::reverse, [&](const Term* term) {
+      return std::ranges::includes(*term, part);
+    });
   }
 
  private:

@@ -16,8 +16,8 @@
 namespace cuelbo::detail {
 
 RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
-  check_support(raw.likelihood, {raw.response_name, raw.response}, {raw.trials_name, raw.trials},
-                rows);
+  check_support(raw.likelihood, {.name = raw.response_name, .values = raw.response},
+                {.name = raw.trials_name, .values = raw.trials}, rows);
 
   Design& design = raw.design;
   std::vector<Moments> moments = column_moments(design.values, design.columns.size());
