@@ -1,0 +1,39 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX GLOBAL)
+
+# Collects the kernels' object files, to be linked after all others and narrowest instruction set
+# first. Where they hold copies of one inline function, the linker then keeps the most portable.
+set(objects)
+function(add_kernels name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE cuelbo_warnings)
+  set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+if(CUELBO_CUDA)
+  add_kernels(cuelbo_cuda_stages cuda/launch.cu)
+  foreach(real float double)
+    add_kernels(cuelbo_cuda_${real} cuda/regression.cu)
+    target_compile_definitions(cuelbo_cuda_${real} PRIVATE CUELBO_REAL=${real})
+  endforeach()
+  foreach(name stages float double)
+    target_compile_options(cuelbo_cuda_${name} PRIVATE -lineinfo -Xfatbin=-compress-all)
+  endforeach()
+endif()
+
+set(flags_16)
+set(flags_32 -mavx2 -mfma)
+set(flags_64 ${flags_32} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+set(widths 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND widths 32 64)
+endif()
+foreach(bytes ${widths})
+  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp)
+  target_compile_definitions(cuelbo_cpu_${bytes} PRIVATE CUELBO_PACK_BYTES=${bytes})
+  target_compile_options(cuelbo_cpu_${bytes} PRIVATE ${flags_${bytes}} -ffp-contract=fast
+                                                     -fno-math-errno)
+  target_link_libraries(cuelbo_cpu_${bytes} PRIVATE OpenMP::OpenMP_CXX)
+endforeach()
+
+set(CUELBO_KERNEL_OBJECTS ${objects} PARENT_SCOPE)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "stages/stage.hpp"
+
+namespace cuelbo::kernels::cpu {
+
+/// Runs stages with packs of `Bytes` bytes. runner.cpp is compiled once for each width, with the
+/// instruction set that suits it.
+template <int Bytes>
+struct Runner {
+  static void run(const Stage& stage, bool single_precision, int threads);
+};
+
+/// The regression kernel gives each task this many draws of one split of the rows.
+inline constexpr Index kTaskDraws = 128;
+
+}  // namespace cuelbo::kernels::cpu

@@ -1,0 +1,85 @@
+// What the CPU kernels share. Each instruction set gets its own namespace, because the same source
+// is compiled for several in one library.
+#pragma once
+
+#include "stages/batch.hpp"
+
+#define CUELBO_JOIN_TOKENS(a, b) a##b
+#define CUELBO_JOIN(a, b) CUELBO_JOIN_TOKENS(a, b)
+#define CUELBO_SIMD_NAMESPACE cuelbo::kernels::cpu::CUELBO_JOIN(bytes, CUELBO_PACK_BYTES)
+
+namespace CUELBO_SIMD_NAMESPACE {
+
+template <class Real>
+using Native = Pack<Real, CUELBO_PACK_BYTES / sizeof(Real)>;
+
+/// Calls f(0) ... f(tasks - 1). Tasks are fixed by the sizes alone and share no output, so the bits
+/// do not depend on the thread count. `work` is a rough count of operations: waking threads costs
+/// more than a small job does.
+template <class F>
+void for_each_task(int threads, Index tasks, Index work, const F& f) {
+  constexpr Index kWorthThreads = 1 << 14;
+  if (threads == 1 || tasks == 1 || work < kWorthThreads) {
+    for (Index task = 0; task < tasks; ++task) f(task);
+    return;
+  }
+#pragma omp parallel for num_threads(threads) schedule(static)
+  for (Index task = 0; task < tasks; ++task) f(task);
+}
+
+template <class V>
+CUELBO_INLINE double sum_lanes(V v) {
+  double sum = 0;
+  for (int lane = 0; lane < kLanes<V>; ++lane) sum += static_cast<double>(v[lane]);
+  return sum;
+}
+
+/// One core's lanes as a team. Positions past the last whole pack are taken as scalars.
+struct LaneTeam {
+  using V = Native<double>;
+
+  template <class F>
+  [[nodiscard]] CUELBO_INLINE double sum(Index count, const F& f) const {
+    const auto add = [](auto a, auto b) { return a + b; };
+    return fold(count, 0, add, f);
+  }
+
+  template <class F>
+  [[nodiscard]] CUELBO_INLINE double max(Index count, const F& f) const {
+    const auto larger = [](auto a, auto b) { return at_least(a, b); };
+    return fold(count, -kInfinity, larger, f);
+  }
+
+  template <class F>
+  CUELBO_INLINE void each(Index count, const F& f) const {
+    Index i = 0;
+    for (; i + kLanes<V> <= count; i += kLanes<V>) f(Cursor<V>{i});
+    for (; i < count; ++i) f(Cursor<double>{i});
+  }
+
+  [[nodiscard]] static bool leads() { return true; }
+
+ private:
+  template <class Combine, class F>
+  static CUELBO_INLINE double fold(Index count, double identity, Combine combine, const F& f) {
+    constexpr Index kStep = kLanes<V>;
+    V even = splat<V>(identity);  // two chains, to hide the latency of each step
+    V odd = even;
+    Index i = 0;
+    for (; i + 2 * kStep <= count; i += 2 * kStep) {
+      even = combine(even, f(Cursor<V>{i}));
+      odd = combine(odd, f(Cursor<V>{i + kStep}));
+    }
+    if (i + kStep <= count) {
+      even = combine(even, f(Cursor<V>{i}));
+      i += kStep;
+    }
+    even = combine(even, odd);
+    double result = identity;
+    for (int lane = 0; lane < kStep; ++lane) result = combine(result, even[lane]);
+    for (; i < count; ++i) result = combine(result, f(Cursor<double>{i}));
+    return result;
+  }
+};
+
+}  // namespace CUELBO_SIMD_NAMESPACE

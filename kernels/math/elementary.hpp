@@ -1,0 +1,151 @@
+// exp, log and their relatives. Scalars use libm or CUDA's library; packs use short polynomials.
+#pragma once
+
+#include "math/number.hpp"
+#include "math/polynomials.hpp"
+
+namespace cuelbo::kernels {
+
+/// exp(x) and exp(x) - 1, each to full relative accuracy.
+template <class V>
+struct Exponential {
+  V value;
+  V minus_one;
+};
+
+namespace packed {
+
+template <class V>
+struct Format {
+  using Word = std::conditional_t<kIsSingle<V>, std::uint32_t, std::uint64_t>;
+  using Bits = Like<Word, V>;
+  static constexpr int kFractionBits = kIsSingle<V> ? 23 : 52;
+  static constexpr Word kBias = kIsSingle<V> ? 127 : 1023;
+  /// Numbers from here up are integers, held in the low bits of the fraction.
+  static constexpr double kFirstInteger = static_cast<double>(Word{1} << kFractionBits);
+  /// log 2 in two parts; the first times any exponent is exact.
+  static constexpr double kLogTwoHigh = kIsSingle<V> ? 0.693359375 : 0.69314718036912381649;
+  static constexpr double kLogTwoLow = kIsSingle<V> ? -2.12194440e-4 : 1.90821492927058770e-10;
+
+  static CUELBO_INLINE Bits bits(V v) { return __builtin_bit_cast(Bits, v); }
+  static CUELBO_INLINE V number(Bits b) { return __builtin_bit_cast(V, b); }
+};
+
+/// Needs x <= 89 in f32 and x <= 710 in f64. Results too small to be normal numbers are 0.
+template <class V>
+CUELBO_INLINE Exponential<V> exponential(V x) {
+  using F = Format<V>;
+  x = at_least(x, splat<V>(kIsSingle<V> ? -88 : -709));
+  const V rounder = splat<V>(1.5 * F::kFirstInteger + F::kBias);
+  const V rounded = x * splat<V>(1.44269504088896340736) + rounder;
+  const V twos = rounded - rounder;
+  const V rest = x - twos * splat<V>(F::kLogTwoHigh) - twos * splat<V>(F::kLogTwoLow);
+  const V growth = exp_remainder(rest) * (rest * rest) + rest;
+  const V value = F::number(F::bits(rounded) << F::kFractionBits) * (growth + 1);
+  return {value, twos == 0 ? growth : value - 1};
+}
+
+template <class V>
+CUELBO_INLINE V logarithm(V x, V excess) {
+  using F = Format<V>;
+  const auto root_half = F::bits(splat<V>(0.70710678118654752440));
+  const auto shifted = F::bits(x) + (F::bits(splat<V>(1)) - root_half);
+  const V twos = F::number((shifted >> F::kFractionBits) | F::bits(splat<V>(F::kFirstInteger))) -
+                 splat<V>(F::kFirstInteger + F::kBias);
+  const auto fraction_mask = (typename F::Word{1} << F::kFractionBits) - 1;
+  const V rest = twos == 0 ? excess : F::number((shifted & fraction_mask) + root_half) - 1;
+  const V s = rest / (rest + 2);
+  const V value =
+      twos * splat<V>(0.69314718055994530942) + s * (log_remainder(s * s) * (s * s) + 2);
+  return x < splat<V>(kInfinity) ? (x > 0 ? value : splat<V>(-kInfinity)) : x;
+}
+
+}  // namespace packed
+
+template <class V>
+CUELBO_INLINE V abs(V x) {
+  if constexpr (kIsPack<V>) {
+    using F = packed::Format<V>;
+    return F::number(F::bits(x) & ~F::bits(splat<V>(-0.0)));
+  } else {
+    return std::fabs(x);
+  }
+}
+
+template <class V>
+CUELBO_INLINE V sqrt(V x) {
+  // Without errno, the compiler makes one vector instruction of this loop.
+  for (int lane = 0; lane < kLanes<V>; ++lane) set_lane(x, lane, std::sqrt(lane_of(x, lane)));
+  return x;
+}
+
+/// a / b within 2 ulp, for |b| below 2^126.
+template <class V>
+CUELBO_INLINE V divide(V a, V b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (kIsSingle<V>) return __fdividef(a, b);
+#endif
+  return a / b;
+}
+
+template <class V>
+CUELBO_INLINE Exponential<V> exponential(V x) {
+  if constexpr (kIsPack<V>) {
+    return packed::exponential(at_most(x, splat<V>(kIsSingle<V> ? 89 : 710)));
+  } else {
+    return {std::exp(x), std::expm1(x)};
+  }
+}
+
+template <class V>
+CUELBO_INLINE V exp(V x) {
+  if constexpr (kIsPack<V>) {
+    return exponential(x).value;
+  } else {
+    return std::exp(x);
+  }
+}
+
+/// exp(-x) for x >= 0. On a GPU in f32 it is one special-function instruction, within 2 + 1.2 x
+/// ulp.
+template <class V>
+CUELBO_INLINE V decay(V x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (kIsSingle<V>) return __expf(-x);
+#endif
+  if constexpr (kIsPack<V>) {
+    return packed::exponential(-x).value;
+  } else {
+    return std::exp(-x);
+  }
+}
+
+/// log(x) for x >= 0, given also excess = x - 1, which keeps the digits that x loses near 1.
+template <class V>
+CUELBO_INLINE V log(V x, V excess) {
+  if constexpr (kIsPack<V>) {
+    return packed::logarithm(x, excess);
+  } else {
+    return x < V(0.5) ? std::log(x) : std::log1p(excess);
+  }
+}
+
+template <class V>
+CUELBO_INLINE V log(V x) {
+  if constexpr (kIsPack<V>) {
+    return packed::logarithm(x, x - 1);
+  } else {
+    return std::log(x);
+  }
+}
+
+template <class V>
+CUELBO_INLINE V log1p(V x) {
+  if constexpr (kIsPack<V>) {
+    return packed::logarithm(x + 1, x);
+  } else {
+    return std::log1p(x);
+  }
+}
+
+}  // namespace cuelbo::kernels

@@ -1,0 +1,155 @@
+// The number types that formulas are generic over: a scalar (one GPU thread, or the host) or a pack
+// of SIMD lanes. Packs are GCC and Clang vector extensions, so operators and `?:` work on both.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+// Always inlined, so that the linker never picks a copy built for another instruction set.
+#ifdef __CUDACC__
+#define CUELBO_INLINE __host__ __device__ __forceinline__
+#else
+#define CUELBO_INLINE __attribute__((always_inline)) inline
+#endif
+
+// For loops over arrays that must stay in registers.
+#ifdef __CUDA_ARCH__
+#define CUELBO_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define CUELBO_UNROLL
+#else
+#define CUELBO_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+namespace cuelbo::kernels {
+
+using Index = std::int64_t;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kHalfLogTwoPi = 0.918938533204672741780;
+
+CUELBO_INLINE constexpr Index ceil_div(Index count, Index step) {
+  return (count + step - 1) / step;
+}
+CUELBO_INLINE constexpr Index round_up(Index count, Index step) {
+  return ceil_div(count, step) * step;
+}
+
+template <class V>
+inline constexpr bool kIsPack = !std::is_arithmetic_v<V>;
+
+template <class T, int Lanes>
+struct PackType {
+#ifndef __CUDACC__
+  // GCC ignores a dependent vector_size on an alias declaration.
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));  // NOLINT(modernize-use-using)
+#endif
+};
+template <class T>
+struct PackType<T, 1> {
+  using Type = T;
+};
+template <class T, int Lanes>
+using Pack = typename PackType<T, Lanes>::Type;
+
+template <class V>
+CUELBO_INLINE auto lane_of(V v, [[maybe_unused]] int lane) {
+  if constexpr (kIsPack<V>) {
+    return v[lane];
+  } else {
+    return v;
+  }
+}
+
+template <class V>
+using ScalarOf = decltype(lane_of(V{}, 0));
+template <class V>
+inline constexpr int kLanes = sizeof(V) / sizeof(ScalarOf<V>);
+template <class V>
+inline constexpr bool kIsSingle = std::is_same_v<ScalarOf<V>, float>;
+/// As many lanes as V has, of type T.
+template <class T, class V>
+using Like = Pack<T, kLanes<V>>;
+
+template <class V>
+CUELBO_INLINE void set_lane(V& v, [[maybe_unused]] int lane, ScalarOf<V> value) {
+  if constexpr (kIsPack<V>) {
+    v[lane] = value;
+  } else {
+    v = value;
+  }
+}
+
+/// `value` in every lane.
+template <class V, class T>
+CUELBO_INLINE V splat(T value) {
+  return static_cast<ScalarOf<V>>(value) - V{};
+}
+
+template <class T, class V>
+CUELBO_INLINE Like<T, V> convert(V v) {
+#ifndef __CUDACC__
+  if constexpr (kIsPack<V>) {
+    return __builtin_convertvector(v, Like<T, V>);
+  } else
+#endif
+  {
+    return static_cast<T>(v);
+  }
+}
+
+template <class V>
+CUELBO_INLINE V load(const ScalarOf<V>* from) {
+  if constexpr (kIsPack<V>) {
+    V v;
+    std::memcpy(&v, from, sizeof v);
+    return v;
+  } else {
+    return *from;
+  }
+}
+
+template <class V>
+CUELBO_INLINE void store(ScalarOf<V>* to, V v) {
+  if constexpr (kIsPack<V>) {
+    std::memcpy(to, &v, sizeof v);
+  } else {
+    *to = v;
+  }
+}
+
+/// Adds `v` to sums that are kept in double.
+template <class V>
+CUELBO_INLINE void add_to(double* sums, V v) {
+  store(sums, load<Like<double, V>>(sums) + convert<double>(v));
+}
+
+/// Both keep a NaN in `v`, so that clamping never hides one.
+template <class V>
+CUELBO_INLINE V at_most(V v, V limit) {
+  return limit < v ? limit : v;
+}
+template <class V>
+CUELBO_INLINE V at_least(V v, V limit) {
+  return limit > v ? limit : v;
+}
+template <class V>
+CUELBO_INLINE V clamp(V v, double low, double high) {
+  return at_most(at_least(v, splat<V>(low)), splat<V>(high));
+}
+
+/// c0 + c1 t + c2 t^2 + ...
+template <class V, class... Rest>
+CUELBO_INLINE V horner([[maybe_unused]] V t, double c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat<V>(c0);
+  } else {
+    return horner(t, rest...) * t + splat<V>(c0);
+  }
+}
+
+}  // namespace cuelbo::kernels

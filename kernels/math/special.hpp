@@ -1,0 +1,77 @@
+// The normal distribution's tail and quantile, and the gamma function.
+#pragma once
+
+#include "math/elementary.hpp"
+
+namespace cuelbo::kernels {
+
+/// Phi(-x) exp(x^2 / 2) for x >= 0, which stays representable however far out x is.
+template <class V>
+CUELBO_INLINE V normal_tail_factor(V x) {
+  return divide(scaled_normal_tail(divide(x - 5, x + 5)), x + 1);
+}
+
+/// The standard normal quantile of (bits + 1/2) / 2^32: always finite, at most 6.34 in size, and
+/// exactly negated when the bits are inverted.
+template <class V>
+CUELBO_INLINE V normal_from_bits(Like<std::uint32_t, V> bits) {
+  const auto upper = convert<std::int32_t>(bits) >> 31;  // all ones above the median
+  const auto rank = convert<std::int32_t>(bits) ^ upper;
+  // Each is taken from the integer, so the tails and the centre both keep their digits.
+  const V tails = (convert<ScalarOf<V>>(rank) + splat<V>(0.5)) * splat<V>(0x1p-31);
+  const V centre = (convert<ScalarOf<V>>(0x7fffffff - rank) + splat<V>(0.5)) * splat<V>(0x1p-31);
+  const V root = sqrt(6 - log(tails * (centre + 1)));
+  const V size = centre * normal_quantile_ratio(10 / root - 3) * (root * splat<V>(0.1));
+  return size * convert<ScalarOf<V>>(~upper | 1);
+}
+
+/// A function of a positive x, and its derivative in log x.
+template <class V>
+struct LogSloped {
+  V value;
+  V slope;
+};
+
+/// From here up, stirling_series is exact in double.
+inline constexpr int kStirlingThreshold = 10;
+
+template <class V>
+CUELBO_INLINE LogSloped<V> stirling_series(V x) {
+  const V inverse = 1 / x;
+  const V t = inverse * inverse;
+  return {inverse * horner(t, 1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360,
+                           1. / 156),
+          inverse * horner(t, -1. / 12, 1. / 120, -1. / 252, 1. / 240, -1. / 132, 691. / 32760,
+                           -1. / 12)};
+}
+
+/// log Gamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2). Densities written with it have no large
+/// terms that cancel, whatever the count or shape. Double only.
+template <class V>
+CUELBO_INLINE LogSloped<V> stirling_remainder(V x) {
+  const V small = at_most(x, splat<V>(kStirlingThreshold));
+  const V raised = small + kStirlingThreshold;
+  V rising = splat<V>(1);  // (x + 1) ... (x + 9)
+  V rising_slope{};
+  for (int step = 1; step < kStirlingThreshold; ++step) {
+    rising_slope = rising_slope * (small + splat<V>(step)) + rising;
+    rising *= small + splat<V>(step);
+  }
+  const V log_raised = log(raised);
+  const V log_ratio = log_raised - log(small);
+  const V value = (small + 0.5) * log_ratio + (kStirlingThreshold - 1) * log_raised -
+                  kStirlingThreshold - log(rising);
+  const V slope = small * (log_ratio - 0.5 / raised - rising_slope / rising) - 0.5;
+
+  const auto is_small = x < kStirlingThreshold;
+  const LogSloped<V> series = stirling_series(is_small ? raised : x);
+  return {is_small ? series.value + value : series.value,
+          is_small ? series.slope * small / raised + slope : series.slope};
+}
+
+/// log(n!) - (n log n - n), which is minus the Poisson log mass of n at mean n.
+CUELBO_INLINE double log_factorial_excess(double n) {
+  return n == 0 ? 0 : 0.5 * log(n) + kHalfLogTwoPi + stirling_remainder(n).value;
+}
+
+}  // namespace cuelbo::kernels

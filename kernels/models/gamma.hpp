@@ -1,0 +1,31 @@
+#pragma once
+
+#include "models/likelihood.hpp"
+
+namespace cuelbo::kernels {
+
+/// Gamma with mean exp(eta), anchored at log y.
+struct Gamma : LikelihoodDefaults {
+  static constexpr bool kHasDispersion = true;
+
+  static Observation observe(double y, double /*trials*/) {
+    return {log(y), {}, -log(y) - kHalfLogTwoPi};
+  }
+
+  template <class V>
+  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> /*row*/, V shape) {
+    const V excess = exponential(-d).minus_one;  // y / mean - 1
+    const V value = -shape * (excess + d);
+    return {value, shape * excess, value};
+  }
+
+  template <class V>
+  static CUELBO_INLINE LogSloped<V> normaliser(V log_shape, const NormaliserData& data) {
+    const LogSloped<V> prior = exponential_prior(log_shape, data.prior_scale);
+    const LogSloped<V> remainder = stirling_remainder(exp(log_shape));
+    return {prior.value + data.rows * (0.5 * log_shape - remainder.value),
+            prior.slope + data.rows * (0.5 - remainder.slope)};
+  }
+};
+
+}  // namespace cuelbo::kernels

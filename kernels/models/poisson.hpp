@@ -1,0 +1,21 @@
+#pragma once
+
+#include "models/likelihood.hpp"
+
+namespace cuelbo::kernels {
+
+/// Poisson with a log link, anchored at log(max(y, 1)). The row holds the count.
+struct Poisson : LikelihoodDefaults {
+  static Observation observe(double y, double /*trials*/) {
+    return {log(at_least(y, 1.0)), {y, 0}, -log_factorial_excess(y)};
+  }
+
+  template <class V>
+  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V /*prepared*/) {
+    const Exponential<V> ratio = exponential(d);
+    if (row.first == 0) return {-ratio.value, -ratio.value};
+    return {row.first * (d - ratio.minus_one), -row.first * ratio.minus_one};
+  }
+};
+
+}  // namespace cuelbo::kernels

@@ -1,0 +1,87 @@
+// A stage is a struct of arguments that a back end can run. There are three kinds:
+//
+// - A DrawStage is written once, for one draw: `at<V>(draw)`. A GPU gives each draw a thread; a CPU
+//   takes a pack of draws at a time, running on into a batch's padding.
+// - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. A team
+// is
+//   a thread, warp or block on a GPU, and the lanes of one core on a CPU. It offers sum, max and
+//   each over `count` positions, always in the same order, and `leads()` for the member that
+//   writes.
+// - Products have a tiled kernel in each back end.
+#pragma once
+
+#include "math/number.hpp"
+
+namespace cuelbo::kernels {
+
+/// Batches hold a multiple of this many draws, so that any CPU tile fits.
+inline constexpr Index kDrawPadding = 32;
+
+/// Numbers in the working precision, in the back end's memory.
+struct Reals {
+  void* data = nullptr;
+
+  template <class Real>
+  [[nodiscard]] CUELBO_INLINE Real* as() const {
+    return static_cast<Real*>(data);
+  }
+  CUELBO_INLINE explicit operator bool() const { return data != nullptr; }
+};
+
+/// A matrix in the working precision with one column per draw. Draws are contiguous.
+struct Batch {
+  Reals values;
+  Index stride = 0;
+
+  template <class Real>
+  [[nodiscard]] CUELBO_INLINE Real* row(Index index) const {
+    return values.as<Real>() + index * stride;
+  }
+  template <class V>
+  [[nodiscard]] CUELBO_INLINE V get(Index index, Index draw) const {
+    return load<V>(row<ScalarOf<V>>(index) + draw);
+  }
+  template <class V>
+  CUELBO_INLINE void set(Index index, Index draw, V value) const {
+    store(row<ScalarOf<V>>(index) + draw, value);
+  }
+  CUELBO_INLINE explicit operator bool() const { return static_cast<bool>(values); }
+};
+
+struct DrawStage {
+  Index draws = 0;
+  Index rows = 0;  ///< How many rows of a batch each draw visits.
+  /// Whether V is double even when the working precision is not. Such a stage is `at<V, Real>`.
+  static constexpr bool kInDouble = false;
+};
+
+struct TeamStage {
+  Index items = 0;
+  Index width = 0;  ///< About how many positions each item has.
+};
+
+/// The position, or pack of positions, that a team member is at. Teams work in double.
+template <class V>
+struct Cursor {
+  using Number = V;
+  Index index;
+
+  template <class T>
+  CUELBO_INLINE V operator()(const T* array) const {
+    return convert<double>(load<Like<T, V>>(array + index));
+  }
+  CUELBO_INLINE void set(double* array, V value) const { store(array + index, value); }
+};
+
+/// The part of `count` positions that falls to one of several slots of `share` positions each.
+struct Share {
+  Index first;
+  Index count;
+};
+
+CUELBO_INLINE Share share_of(Index slot, Index share, Index count, Index origin = 0) {
+  const Index first = at_least<Index>(slot * share - origin, 0);
+  return {first, at_least<Index>(at_most((slot + 1) * share - origin, count) - first, 0)};
+}
+
+}  // namespace cuelbo::kernels

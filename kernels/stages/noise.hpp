@@ -1,0 +1,84 @@
+#pragma once
+
+#include "math/random_bits.hpp"
+#include "math/special.hpp"
+#include "stages/batch.hpp"
+
+namespace cuelbo::kernels {
+
+enum class NoiseKind { independent, antithetic, sobol };
+
+inline constexpr int kSobolBits = 32;
+
+/// An endless sequence of standard normal vectors, in groups. The members of a group are always
+/// independent of each other; antithetic and Sobol draws are correlated across groups.
+struct NoiseSource {
+  NoiseKind kind = NoiseKind::independent;
+  std::uint64_t seed = 0;
+  std::uint32_t stream = 0;
+  Index group_size = 1;
+  Index points = 1;                           ///< Sobol: groups in each scramble,
+  int point_bits = 0;                         ///< the bits that number them,
+  const std::uint32_t* directions = nullptr;  ///< and kSobolBits direction numbers per coordinate.
+};
+
+/// Fills a batch with draws first, first + 1, ... of a source. The Philox key is the seed and the
+/// counter is (coordinate / 4, address low, address high, stream).
+struct DrawNoise : DrawStage {
+  NoiseSource source;
+  Index first = 0;
+  Batch noise;
+
+  template <class V>
+  CUELBO_INLINE void at(Index draw) const {
+    using U = Like<std::uint32_t, V>;
+    Words<U> counter{{U{}, U{}, U{}, splat<U>(source.stream)}};
+    U variant{};
+    for (int lane = 0; lane < kLanes<V>; ++lane) {
+      const Address address = locate(first + draw + lane);
+      set_lane(counter.word[1], lane, static_cast<std::uint32_t>(address.index));
+      set_lane(counter.word[2], lane, static_cast<std::uint32_t>(address.index >> 32));
+      set_lane(variant, lane, address.variant);
+    }
+    const bool is_sobol = source.kind == NoiseKind::sobol;
+    if (is_sobol) {
+      // Each member of a group walks the points in its own order, or members would move together.
+      counter.word[0] = ~U{};
+      variant = owen_scramble(variant, philox(counter, source.seed).word[0]);
+    }
+    for (Index row = 0; row < rows; row += 4) {
+      counter.word[0] = splat<U>(row / 4);
+      const Words<U> random = philox(counter, source.seed);
+      CUELBO_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        if (row + i >= rows) break;
+        const U bits = is_sobol ? owen_scramble(sobol(variant, source.point_bits,
+                                                      source.directions + (row + i) * kSobolBits),
+                                                random.word[i])
+                                : random.word[i] ^ variant;
+        noise.set(row + i, draw, normal_from_bits<V>(bits));
+      }
+    }
+  }
+
+ private:
+  /// Draws with the same index share their Philox bits, and differ by their variant: a mask that
+  /// mirrors an antithetic draw, or the number of a Sobol point.
+  struct Address {
+    Index index;
+    std::uint32_t variant;
+  };
+
+  [[nodiscard]] CUELBO_INLINE Address locate(Index draw) const {
+    if (source.kind == NoiseKind::independent) return {draw, 0};
+    const Index group = draw / source.group_size;
+    const Index member = draw % source.group_size;
+    if (source.kind == NoiseKind::antithetic) {
+      return {group / 2 * source.group_size + member, group % 2 == 0 ? 0U : ~0U};
+    }
+    return {group / source.points * source.group_size + member,
+            static_cast<std::uint32_t>(group % source.points)};
+  }
+};
+
+}  // namespace cuelbo::kernels

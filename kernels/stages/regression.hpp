@@ -1,0 +1,123 @@
+// The stages of a regression's likelihood, in the order in which they run.
+#pragma once
+
+#include "models/likelihoods.hpp"
+#include "stages/batch.hpp"
+
+namespace cuelbo::kernels {
+
+/// Each row's linear predictor at q's centre, less its anchor. This is the part that needs double.
+struct CentreRows : TeamStage {
+  const double* design = nullptr;
+  const double* shift = nullptr;  ///< The offset minus the anchor.
+  const double* centre = nullptr;
+  Reals centred;
+
+  template <class Real, class Team>
+  CUELBO_INLINE void reduce(const Team& team, Index row) const {
+    const double* x = design + row * width;
+    const double product = team.sum(width, [&](auto at) { return at(x) * at(centre); });
+    if (team.leads()) centred.as<Real>()[row] = static_cast<Real>(product + shift[row]);
+  }
+};
+
+/// Sums over rows, in double, for each draw and each split of the rows.
+struct RowSums {
+  double* data = nullptr;
+  Index stride = 0;
+  Index splits = 1;
+  Index per_split = 0;  ///< 1 for the value alone, or 2 + features with the gradient.
+
+  [[nodiscard]] CUELBO_INLINE bool has_gradient() const { return per_split > 1; }
+  [[nodiscard]] CUELBO_INLINE double* value(Index split) const {
+    return data + split * per_split * stride;
+  }
+  [[nodiscard]] CUELBO_INLINE double* dispersion_slope(Index split) const {
+    return value(split) + stride;
+  }
+  [[nodiscard]] CUELBO_INLINE double* slope(Index split, Index feature) const {
+    return value(split) + (2 + feature) * stride;
+  }
+};
+
+/// The fused product, likelihood and gradient. The draws-by-rows matrix exists only as tiles.
+struct RegressionRows {
+  AnyLikelihood likelihood;
+  Index draws = 0;
+  Index rows = 0;
+  Index features = 0;
+  Reals design;           ///< Row after row.
+  Reals observed;         ///< A Row for each.
+  Reals centred;          ///< From CentreRows.
+  Batch deviation;        ///< The coefficients, then the log dispersion, less q's centre.
+  double dispersion = 1;  ///< At q's centre.
+  RowSums sums;
+
+  /// Never empty, so every split's sums are written.
+  [[nodiscard]] CUELBO_INLINE Share split_rows(Index split) const {
+    const Index first = split * rows / sums.splits;
+    return {first, (split + 1) * rows / sums.splits - first};
+  }
+
+  /// What the likelihood's terms need of a draw's dispersion.
+  template <class L, class V>
+  [[nodiscard]] CUELBO_INLINE V prepare(Index draw) const {
+    if constexpr (L::kHasDispersion) {
+      return L::prepare(exp(deviation.get<V>(features, draw)) * splat<V>(dispersion));
+    } else {
+      return V{};
+    }
+  }
+};
+
+/// Adds the later splits to the first. Each of a split's sums counts as a draw, to fill the device.
+struct AddSplits : DrawStage {
+  static constexpr bool kInDouble = true;
+
+  RowSums sums;
+
+  template <class V, class Real>
+  CUELBO_INLINE void at(Index position) const {
+    V total{};
+    for (Index split = 0; split < rows; ++split) total += load<V>(sums.value(split) + position);
+    store(sums.value(0) + position, total);
+  }
+};
+
+/// Adds the rows' sums, the normaliser and the dispersion's prior to the log weights and gradient.
+struct FinishRegression : DrawStage {
+  static constexpr bool kInDouble = true;
+
+  AnyLikelihood likelihood;
+  RowSums sums;
+  NormaliserData normaliser;
+  double log_dispersion = 0;  ///< At q's centre.
+  Batch deviation;
+  double* log_weights = nullptr;
+  Batch gradient;  ///< Optional. The coefficients' rows hold the prior's gradient.
+
+  template <class V, class Real>
+  CUELBO_INLINE void at(Index draw) const {
+    using R = Like<Real, V>;
+    V value = load<V>(sums.value(0) + draw);
+    likelihood.visit([&](auto chosen) {
+      using L = decltype(chosen);
+      if constexpr (L::kHasDispersion) {
+        const V at = convert<double>(deviation.get<R>(rows, draw)) + log_dispersion;
+        const LogSloped<V> rest = L::normaliser(at, normaliser);
+        value += rest.value;
+        if (!gradient) return;
+        const V slope = load<V>(sums.dispersion_slope(0) + draw) + rest.slope;
+        gradient.set(rows, draw, convert<Real>(slope));
+      }
+    });
+    add_to(log_weights + draw, value);
+    if (!gradient) return;
+    for (Index row = 0; row < rows; ++row) {
+      const R slope = convert<Real>(load<V>(sums.slope(0, row) + draw));
+      gradient.set(row, draw, gradient.get<R>(row, draw) + slope);
+    }
+  }
+};
+
+}  // namespace cuelbo::kernels

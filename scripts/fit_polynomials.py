@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Prints kernels/math/polynomials.hpp, to be passed through clang-format. Needs mpmath."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import mpmath as mp
+
+mp.mp.dps = 60
+
+
+@dataclass(frozen=True)
+class Approximation:
+    name: str
+    comment: str
+    function: Callable[[mp.mpf], mp.mpf]
+    interval: tuple[float, float]
+    # Absolute errors that keep the final result within rounding, in f32 and in f64.
+    tolerances: tuple[float, float]
+
+
+def exp_remainder(r: mp.mpf) -> mp.mpf:
+    return mp.hyp1f1(1, 3, r) / 2
+
+
+def log_remainder(t: mp.mpf) -> mp.mpf:
+    return 2 * mp.hyp2f1(1, 1.5, 2.5, t) / 3
+
+
+def scaled_normal_tail(t: mp.mpf) -> mp.mpf:
+    x = 5 * (1 + t) / (1 - t)
+    return mp.ncdf(-x) * mp.exp(x * x / 2) * (1 + x)
+
+
+def normal_quantile_ratio(t: mp.mpf) -> mp.mpf:
+    w = (10 / (t + 3)) ** 2 - 6
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.re(mp.sqrt(2) * mp.erfinv(x) / x) * (t + 3)
+
+
+APPROXIMATIONS = (
+    Approximation(
+        "exp_remainder",
+        "(exp(t) - 1 - t) / t^2 for |t| <= log(2) / 2.",
+        exp_remainder,
+        (-0.3466, 0.3466),
+        (2e-7, 2e-16),
+    ),
+    Approximation(
+        "log_remainder",
+        "(2 atanh(s) - 2 s) / s^3 at t = s^2, for |s| <= 3 - sqrt(8).",
+        log_remainder,
+        (0, 0.02944),
+        (1e-6, 2e-15),
+    ),
+    Approximation(
+        "scaled_normal_tail",
+        "Phi(-x) exp(x^2 / 2) (1 + x) at t = (x - 5) / (x + 5), for x >= 0.",
+        scaled_normal_tail,
+        (-1, 0.999999),
+        (4e-8, 8e-17),
+    ),
+    Approximation(
+        "normal_quantile_ratio",
+        "(t + 3) sqrt(2) erfinv(x) / x at t = 10 / sqrt(6 - log(1 - x^2)) - 3, for t >= -1.1.",
+        normal_quantile_ratio,
+        (-1.1, 1.08248),
+        (6e-7, 1e-15),
+    ),
+)
+
+
+def shortest_fit(approximation: Approximation, tolerance: float) -> list[float]:
+    """Coefficients, constant first, of the shortest Chebyshev fit that meets the tolerance."""
+    for terms in range(2, 48):
+        coefficients, error = mp.chebyfit(
+            approximation.function, approximation.interval, terms, error=True, asc=True
+        )
+        if error < tolerance:
+            return [float(c) for c in coefficients]
+    raise SystemExit(f"{approximation.name} does not converge")
+
+
+def main() -> None:
+    print("// Near-minimax polynomials, written by scripts/fit_polynomials.py.")
+    print('#pragma once\n\n#include "math/number.hpp"\n\nnamespace cuelbo::kernels {\n')
+    for approximation in APPROXIMATIONS:
+        single, double = (shortest_fit(approximation, t) for t in approximation.tolerances)
+        print(f"/// {approximation.comment}")
+        print(f"template <class V> CUELBO_INLINE V {approximation.name}(V t) {{")
+        print("if constexpr (kIsSingle<V>) {")
+        print(f"return horner(t, {', '.join(f'{c:.9g}' for c in single)});")
+        print("} else {")
+        print(f"return horner(t, {', '.join(map(repr, double))});")
+        print("}}\n")
+    print("}  // namespace cuelbo::kernels")
+
+
+if __name__ == "__main__":
+    main()
