@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(cuelbo VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Batched ELBO estimation on CUDA and SIMD CPUs")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CUELBO_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
+include(cmake/cuda.cmake)
+
+add_library(cuelbo_warnings INTERFACE)
+# -Wpsabi is about passing wide packs between functions, which are always inlined here.
+set(warnings -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${CUELBO_WERROR}>:-Werror>)
+target_compile_options(cuelbo_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+
+add_subdirectory(kernels)
+add_subdirectory(src)
+include(cmake/install.cmake)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

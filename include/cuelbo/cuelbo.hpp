@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cuelbo/approximation.hpp"
+#include "cuelbo/compare.hpp"
+#include "cuelbo/context.hpp"
+#include "cuelbo/error.hpp"
+#include "cuelbo/estimate.hpp"
+#include "cuelbo/fit.hpp"
+#include "cuelbo/model.hpp"
+#include "cuelbo/names.hpp"
+#include "cuelbo/table.hpp"

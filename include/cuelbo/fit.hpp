@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cuelbo/approximation.hpp"
+#include "cuelbo/context.hpp"
+#include "cuelbo/estimate.hpp"
+#include "cuelbo/model.hpp"
+
+namespace cuelbo {
+
+struct FitOptions {
+  /// If unset: full rank up to 200 unknowns, and mean field beyond.
+  std::optional<Family> family{};
+  std::uint64_t seed = 0;
+  /// If unset, the fit starts from the Laplace approximation.
+  std::optional<Approximation> start{};
+  int max_iterations = 2000;
+  /// The group size of the reported importance-weighted bound.
+  std::int64_t k = 64;
+  /// Drawing goes on until the ELBO and the log evidence have this standard error, in nats,
+  double target_error = 0.003;
+  /// or until each has had this many draws (1024 to 2^24). If unset, it follows the model's cost.
+  std::optional<std::int64_t> max_samples{};
+};
+
+/// An importance-sampling estimate of log p(x).
+struct Evidence {
+  double value = 0;
+  double standard_error = 0;
+  /// The weights' tail index. Unset if the tail is too short or too flat to fit.
+  std::optional<double> pareto_k;
+  double ess = 0;  ///< The effective sample size of the Pareto-smoothed weights.
+  std::int64_t samples = 0;
+  bool reliable = false;
+};
+
+/// An unknown's posterior mean and standard deviation, corrected by importance weights. Positive
+/// unknowns are on their natural scale.
+struct Marginal {
+  std::string name;
+  double mean = 0;
+  double sd = 0;
+};
+
+enum class Stop {
+  converged,        ///< Doubling the draws gained under 0.005 nat.
+  iteration_limit,  ///< FitOptions::max_iterations was reached.
+  sample_limit,     ///< The optimum still moved with the most draws that a step may use.
+  stalled,          ///< No step improved the objective, though its gradient is not small.
+};
+
+struct Fit {
+  ModelInfo model;
+  Approximation q;
+  Stop stop = Stop::converged;
+  int iterations = 0;
+  /// The objective at the start and after each iteration, on the draws being optimised.
+  std::vector<double> trace{};
+  /// These two are for q, from fresh draws, and have no gradient.
+  Estimate elbo{};
+  Estimate iw_bound{};
+  std::int64_t k = 0;
+  Evidence log_evidence{};
+  std::vector<Marginal> posterior{};
+  /// Reasons for doubt, as sentences. The model's own are in `model.warnings`.
+  std::vector<std::string> warnings{};
+
+  [[nodiscard]] bool converged() const { return stop == Stop::converged; }
+};
+
+/// Maximises the ELBO, then estimates the evidence. Models may have up to 2048 unknowns.
+CUELBO_API Fit fit(Context& context, const Model& model, const FitOptions& options = {});
+
+/// Writes a versioned JSON file. A failed save leaves any file already there as it was.
+CUELBO_API void save_fit(const Fit& fit, const std::filesystem::path& path);
+CUELBO_API Fit load_fit(const std::filesystem::path& path);
+
+/// The fit as one JSON object, with the keys that `cuelbo fit --json` prints.
+CUELBO_API std::string to_json(const Fit& fit);
+
+}  // namespace cuelbo

@@ -1,0 +1,27 @@
+// The names that the command line and JSON use for each choice.
+#pragma once
+
+#include <string_view>
+
+#include "cuelbo/fit.hpp"
+
+namespace cuelbo {
+
+CUELBO_API std::string_view name(Device device);
+CUELBO_API std::string_view name(Precision precision);
+CUELBO_API std::string_view name(Family family);
+CUELBO_API std::string_view name(Bound::Kind kind);
+CUELBO_API std::string_view name(Gradient gradient);
+CUELBO_API std::string_view name(Sampling sampling);
+CUELBO_API std::string_view name(Stop stop);
+
+/// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
+CUELBO_API void parse(std::string_view text, Device& choice);
+CUELBO_API void parse(std::string_view text, Precision& choice);
+CUELBO_API void parse(std::string_view text, Family& choice);
+CUELBO_API void parse(std::string_view text, Bound::Kind& choice);
+CUELBO_API void parse(std::string_view text, Gradient& choice);
+CUELBO_API void parse(std::string_view text, Sampling& choice);
+CUELBO_API void parse(std::string_view text, Stop& choice);
+
+}  // namespace cuelbo

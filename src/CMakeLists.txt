@@ -1,0 +1,44 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE GLOBAL)
+find_package(fmt REQUIRED GLOBAL)
+find_package(nlohmann_json 3.9 REQUIRED GLOBAL)
+find_package(Boost 1.71 REQUIRED CONFIG GLOBAL)
+find_path(LBFGSPP_INCLUDE_DIR LBFGS.h REQUIRED)
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+# What the library's insides need. Tests of those insides use it too.
+add_library(cuelbo_internals INTERFACE)
+target_include_directories(cuelbo_internals INTERFACE . ../include ../kernels)
+target_include_directories(cuelbo_internals SYSTEM INTERFACE ${LBFGSPP_INCLUDE_DIR}
+                                                             ${CSV_INCLUDE_DIR})
+target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers Eigen3::Eigen
+                      fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CSV_LIBRARY})
+# Eigen's own threads would make its sums depend on the thread count.
+target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp estimate/*.cpp families/*.cpp fit/*.cpp io/*.cpp
+                                    models/*.cpp)
+if(CUELBO_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
+  target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart)
+else()
+  list(FILTER sources EXCLUDE REGEX "/cuda_backend.cpp$")
+endif()
+add_library(cuelbo_host OBJECT ${sources})
+target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)
+target_compile_options(cuelbo_host PRIVATE $<$<CONFIG:Release>:-O2>)
+
+set(CUELBO_OBJECTS $<TARGET_OBJECTS:cuelbo_host> ${CUELBO_KERNEL_OBJECTS})
+set(CUELBO_OBJECTS ${CUELBO_OBJECTS} PARENT_SCOPE)
+
+add_library(cuelbo SHARED ${CUELBO_OBJECTS})
+add_library(cuelbo::cuelbo ALIAS cuelbo)
+target_link_libraries(cuelbo PRIVATE cuelbo_internals)
+target_compile_features(cuelbo PUBLIC cxx_std_20)
+target_include_directories(cuelbo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_subdirectory(cli)

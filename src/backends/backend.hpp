@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cuelbo/context.hpp"
+#include "stages/stage.hpp"
+
+namespace cuelbo::detail {
+
+using kernels::Index;
+
+/// Memory that a back end's stages can reach.
+using Buffer = std::shared_ptr<void>;
+
+/// A place to run stages. Calls take effect in order; `download` waits for those before it.
+class Backend {
+ public:
+  explicit Backend(Precision precision) : precision_(precision) {}
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] Precision precision() const { return precision_; }
+  [[nodiscard]] bool single() const { return precision_ == Precision::f32; }
+  [[nodiscard]] std::size_t real_bytes() const { return single() ? sizeof(float) : sizeof(double); }
+  [[nodiscard]] virtual Device device() const = 0;
+
+  virtual Buffer allocate(std::size_t bytes) = 0;
+  /// Makes host data readable by stages, without a copy where possible. It must outlive the buffer.
+  virtual Buffer share(std::span<const double> host) = 0;
+  /// The source may be reused as soon as this returns.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void zero(void* to, std::size_t bytes) = 0;
+  virtual void run(const kernels::Stage& stage) = 0;
+
+  /// How many draws to take at a time, when each has `rows` numbers. Like `row_splits`, it fixes
+  /// the order of sums, so it never depends on the thread count.
+  [[nodiscard]] virtual Index chunk_draws(Index rows) const = 0;
+  /// Into how many parts to cut a regression's rows, so that few draws still occupy the device.
+  [[nodiscard]] virtual Index row_splits(Index rows, Index features, Index draws) const = 0;
+
+ private:
+  Precision precision_;
+};
+
+/// The widths in bytes of the SIMD packs that this processor runs, narrowest first.
+std::vector<int> supported_pack_bytes();
+
+/// `pack_bytes` is one of supported_pack_bytes(), or 0 for the widest.
+std::unique_ptr<Backend> make_cpu_backend(Precision precision, int threads, int pack_bytes = 0);
+DeviceInfo describe_cpu();
+
+/// Throws if the GPU cannot be used. `gpu` is -1 for the current one.
+std::unique_ptr<Backend> make_cuda_backend(Precision precision, int gpu);
+std::vector<DeviceInfo> describe_gpus();
+
+}  // namespace cuelbo::detail

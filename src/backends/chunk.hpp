@@ -1,0 +1,16 @@
+#pragma once
+
+#include "backends/workspace.hpp"
+
+namespace cuelbo::detail {
+
+/// The draws that are passing through the pipeline, in a back end's memory.
+struct Chunk {
+  Index draws = 0;
+  kernels::Batch noise;           ///< Standard normals, which the family may overwrite.
+  kernels::Batch deviation;       ///< z less q's centre.
+  double* log_weights = nullptr;  ///< The family sets -log q(z), and the model adds log p(x, z).
+  kernels::Batch gradient;        ///< The model sets d log p / dz, if this batch is present.
+};
+
+}  // namespace cuelbo::detail

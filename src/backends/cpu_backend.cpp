@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "backends/backend.hpp"
+#include "cpu/runner.hpp"
+#include "cuelbo/error.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using RunStage = void (*)(const kernels::Stage&, bool, int);
+
+struct InstructionSet {
+  int pack_bytes;
+  const char* name;
+  RunStage run;
+};
+
+std::vector<InstructionSet> instruction_sets() {
+  using kernels::cpu::Runner;
+#ifdef __x86_64__
+  std::vector<InstructionSet> sets{{16, "SSE2", Runner<16>::run}};
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    sets.push_back({32, "AVX2", Runner<32>::run});
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+      sets.push_back({64, "AVX-512", Runner<64>::run});
+    }
+  }
+  return sets;
+#else
+  return {{16, "128-bit SIMD", Runner<16>::run}};
+#endif
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(Precision precision, int threads, RunStage run_stage)
+      : Backend(precision), threads_(threads), run_stage_(run_stage) {}
+
+  [[nodiscard]] Device device() const override { return Device::cpu; }
+
+  Buffer allocate(std::size_t bytes) override {
+    constexpr std::align_val_t kCacheLine{64};
+    void* memory = ::operator new(bytes, kCacheLine, std::nothrow);
+    if (memory == nullptr) throw Error(fmt::format("out of memory: {} bytes were refused", bytes));
+    // Packs run on into padding, which must not be uninitialised.
+    std::memset(memory, 0, bytes);
+    return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
+  }
+
+  Buffer share(std::span<const double> host) override {
+    return {Buffer(), const_cast<double*>(host.data())};
+  }
+
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void download(void* to, const void* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void zero(void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
+  void run(const kernels::Stage& stage) override { run_stage_(stage, single(), threads_); }
+
+  [[nodiscard]] Index chunk_draws(Index rows) const override {
+    constexpr Index kCacheNumbers = Index{1} << 16;  // a few such batches fit the cores' L2 caches
+    constexpr Index kTask = kernels::cpu::kTaskDraws;
+    return std::clamp<Index>(kCacheNumbers / rows / kTask, 2, 64) * kTask;
+  }
+
+  [[nodiscard]] Index row_splits(Index rows, Index /*features*/, Index draws) const override {
+    constexpr Index kTasks = 64;
+    constexpr Index kMinRows = 2048;
+    const Index wanted = kTasks / kernels::ceil_div(draws, kernels::cpu::kTaskDraws);
+    return std::max<Index>(std::min(wanted, rows / kMinRows), 1);
+  }
+
+ private:
+  int threads_;
+  RunStage run_stage_;
+};
+
+}  // namespace
+
+std::vector<int> supported_pack_bytes() {
+  std::vector<int> widths;
+  for (const InstructionSet& set : instruction_sets()) widths.push_back(set.pack_bytes);
+  return widths;
+}
+
+std::unique_ptr<Backend> make_cpu_backend(Precision precision, int threads, int pack_bytes) {
+  const std::vector<InstructionSet> sets = instruction_sets();
+  const auto chosen = std::ranges::find(sets, pack_bytes, &InstructionSet::pack_bytes);
+  return std::make_unique<CpuBackend>(precision, threads == 0 ? omp_get_max_threads() : threads,
+                                      (chosen == sets.end() ? sets.back() : *chosen).run);
+}
+
+DeviceInfo describe_cpu() {
+  const int threads = omp_get_max_threads();
+  return {Device::cpu, -1, true, "CPU",
+          fmt::format("{}, {} thread{}", instruction_sets().back().name, threads,
+                      threads == 1 ? "" : "s")};
+}
+
+}  // namespace cuelbo::detail

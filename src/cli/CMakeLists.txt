@@ -1,0 +1,13 @@
+# The program uses the public API alone.
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cuelbo_cli ${sources})
+target_link_libraries(cuelbo_cli PRIVATE cuelbo cuelbo_warnings CLI11::CLI11 fmt::fmt
+                                         nlohmann_json::nlohmann_json)
+target_compile_definitions(cuelbo_cli PRIVATE CUELBO_VERSION="${PROJECT_VERSION}")
+# Its time is all spent in the library, and its parsers are slow to optimise.
+target_compile_options(cuelbo_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(cuelbo_cli PROPERTIES OUTPUT_NAME cuelbo INSTALL_RPATH "$ORIGIN/${to_library}"
+                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS cuelbo_cli)

@@ -1,0 +1,104 @@
+#include "command.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include "text_table.hpp"
+
+namespace cuelbo::cli {
+
+Command::Command(CLI::App& app, const std::string& name, const std::string& summary)
+    : arguments_(*app.add_subcommand(name, summary)) {
+  const std::string group = "Options of every command";
+  for (CLI::Option* common :
+       {option("--device", context_options_.device, "NAME", "auto (default), cpu or cuda"),
+        option("--precision", context_options_.precision, "NAME", "f64 (default) or f32"),
+        option("--seed", seed_, "N", "Seed of the draws (default 0)"),
+        option("--threads", context_options_.threads, "N", "CPU threads (default: all)"),
+        arguments_.add_flag("--json", json_, "Print one JSON object")}) {
+    common->group(group);
+  }
+}
+
+void Command::take_models(bool several) {
+  arguments_.add_option("DATA", data_, "CSV file, or - for standard input")->required();
+  CLI::Option* models =
+      arguments_.add_option("MODEL", calls_, "A call such as \"logistic(y ~ a + b)\"")->required();
+  if (several) {
+    models->expected(2, -1);
+  } else {
+    models->expected(1)->allow_extra_args(false);
+  }
+  arguments_.add_flag("--drop-missing", model_options_.drop_missing,
+                      "Drop rows with a missing value in a column that is used");
+}
+
+std::vector<Model> Command::load_models() const {
+  std::vector<Model> models = make_models(read_table(data_), calls_, model_options_);
+  const Observations& observations = models.front().info().observations;
+  if (observations.dropped_rows > 0) warn("Using " + describe_rows(observations) + ".");
+  for (const Model& model : models) {
+    for (const std::string& message : model.info().warnings) warn(message);
+  }
+  return models;
+}
+
+void Command::check_destination(const std::filesystem::path& path) const {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(path, data_, ignored)) {
+    throw InputError(fmt::format("cannot write {}: it is the data file", path.string()));
+  }
+  if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
+    throw InputError(fmt::format("cannot write {}: its folder does not exist", path.string()));
+  }
+}
+
+void Command::execute() {
+  const auto start = std::chrono::steady_clock::now();
+  Context context(context_options_);
+  const Output output = run(context);
+  if (json_) {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    Json json{{"format", 1},
+              {"device", name(context.device())},
+              {"precision", name(context.precision())},
+              {"seed", seed_},
+              {"seconds", elapsed.count()}};
+    json.update(output.json);
+    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  } else {
+    std::cout << output.text;
+  }
+  if (!std::cout.flush()) throw Error("cannot write to standard output");
+}
+
+Approximation load_approximation(const std::string& path, const Model& model) {
+  const Fit saved = load_fit(path);
+  const std::vector<Parameter>& theirs = saved.model.parameters;
+  const std::vector<Parameter>& ours = model.info().parameters;
+  if (!std::ranges::equal(theirs, ours, {}, &Parameter::name, &Parameter::name)) {
+    throw InputError(fmt::format("{} is a fit of {}, whose unknowns are not those of {}", path,
+                                 saved.model.call, model.info().call));
+  }
+  const auto scaled_alike = [](const Parameter& a, const Parameter& b) {
+    return std::abs(a.centre - b.centre) + std::abs(a.scale - b.scale) < 1e-9 * a.scale;
+  };
+  if (!std::ranges::equal(theirs, ours, scaled_alike)) {
+    warn(path + " was fitted to columns that were standardised differently.");
+  }
+  return saved.q;
+}
+
+void warn(const std::string& message) { std::cerr << "warning: " << printable(message) << '\n'; }
+
+std::string describe_rows(const Observations& observations) {
+  const std::string rows =
+      fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");
+  if (observations.dropped_rows == 0) return rows;
+  return fmt::format("{} ({} dropped for missing values)", rows, observations.dropped_rows);
+}
+
+}  // namespace cuelbo::cli

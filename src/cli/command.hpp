@@ -1,0 +1,101 @@
+// What the commands share: their common options, and how results and warnings are printed.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <chrono>
+#include <cuelbo/cuelbo.hpp>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <type_traits>
+
+namespace cuelbo::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// Reads an option's value. CLI11's own conversions take 010 as octal and wrap -1 around.
+template <class T>
+void read_value(const std::string& text, T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    parse(text, value);
+  } else {
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value);
+    if (error == std::errc::result_out_of_range) throw InputError(text + " is out of range");
+    if (error != std::errc() || stop != end) {
+      throw InputError("'" + text + "' is not " +
+                       (std::is_floating_point_v<T> ? "a number"
+                        : std::is_signed_v<T>       ? "a whole number"
+                                                    : "a whole number of 0 or more"));
+    }
+  }
+}
+
+template <class T>
+void read_value(const std::string& text, std::optional<T>& value) {
+  read_value(text, value.emplace());
+}
+
+class Command {
+ public:
+  Command(CLI::App& app, const std::string& name, const std::string& summary);
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  virtual ~Command() = default;
+
+  [[nodiscard]] bool chosen() const { return arguments_.parsed(); }
+  /// Runs the command and prints its result.
+  void execute();
+
+ protected:
+  struct Output {
+    Json json;
+    std::string text;
+  };
+  virtual Output run(Context& context) = 0;
+
+  /// Adds an option whose value is a number or the name of a choice.
+  template <class T>
+  CLI::Option* option(const std::string& flag, T& value, const std::string& kind,
+                      const std::string& help) {
+    const auto read = [flag, &value](const std::string& text) {
+      try {
+        read_value(text, value);
+      } catch (const InputError& error) {
+        throw InputError(flag + ": " + error.what());
+      }
+    };
+    return arguments_.add_option_function<std::string>(flag, read, help)->type_name(kind);
+  }
+
+  /// Adds the DATA and MODEL arguments, which `load_models` then reads.
+  void take_models(bool several);
+  [[nodiscard]] std::vector<Model> load_models() const;
+
+  /// Refuses a path that cannot be written, or is the data, before any long work is done.
+  void check_destination(const std::filesystem::path& path) const;
+
+  CLI::App& arguments_;
+  std::uint64_t seed_ = 0;
+
+ private:
+  ContextOptions context_options_;
+  bool json_ = false;
+  std::string data_;
+  std::vector<std::string> calls_;
+  ModelOptions model_options_;
+};
+
+/// A saved fit's approximation, which must be over the model's own unknowns.
+Approximation load_approximation(const std::string& path, const Model& model);
+
+void warn(const std::string& message);
+
+/// "532 rows", with the count of dropped ones if there are any.
+std::string describe_rows(const Observations& observations);
+
+std::unique_ptr<Command> fit_command(CLI::App& app);
+std::unique_ptr<Command> compare_command(CLI::App& app);
+std::unique_ptr<Command> estimate_command(CLI::App& app);
+
+}  // namespace cuelbo::cli

@@ -1,0 +1,86 @@
+#include "command.hpp"
+#include "fit_text.hpp"
+
+namespace cuelbo::cli {
+namespace {
+
+/// A command that fits models.
+class Fitting : public Command {
+ protected:
+  Fitting(CLI::App& app, const std::string& name, const std::string& summary, bool several)
+      : Command(app, name, summary) {
+    take_models(several);
+    option("--family", options_.family, "NAME",
+           "meanfield or fullrank (default: fullrank up to 200 unknowns)");
+    option("--k", options_.k, "K", "Group size of the importance-weighted bound (default 64)");
+    option("--target-error", options_.target_error, "NATS",
+           "Standard error to aim for (default 0.003)");
+    option("--max-samples", options_.max_samples, "N",
+           "Most draws for each figure (default: by the model's cost)");
+    option("--max-iterations", options_.max_iterations, "N", "Most optimiser steps (default 2000)");
+  }
+
+  [[nodiscard]] FitOptions options() const {
+    FitOptions seeded = options_;
+    seeded.seed = seed_;
+    return seeded;
+  }
+
+ private:
+  FitOptions options_;
+};
+
+class FitCommand final : public Fitting {
+ public:
+  explicit FitCommand(CLI::App& app)
+      : Fitting(app, "fit", "Fit a model and estimate its evidence", false) {
+    arguments_.add_option("--save", save_, "Write the fit to this file")->type_name("FIT");
+  }
+
+ private:
+  Output run(Context& context) override {
+    const Model model = load_models().front();
+    if (!save_.empty()) check_destination(save_);
+    const Fit result = fit(context, model, options());
+    for (const std::string& message : result.warnings) warn(message);
+    if (!save_.empty()) save_fit(result, save_);
+    return {Json::parse(to_json(result)), to_text(result)};
+  }
+
+  std::string save_;
+};
+
+class CompareCommand final : public Fitting {
+ public:
+  explicit CompareCommand(CLI::App& app)
+      : Fitting(app, "compare", "Rank models of the same observations by their evidence", true) {}
+
+ private:
+  Output run(Context& context) override {
+    const Comparison comparison = compare(context, load_models(), options());
+    Json models = Json::array();
+    for (const ComparedModel& model : comparison.models) {
+      for (const std::string& message : model.fit.warnings) {
+        warn(model.fit.model.call + ": " + message);
+      }
+      Json& json = models.emplace_back(Json::parse(to_json(model.fit)));
+      json["rank"] = model.rank;
+      json["probability"] = model.probability;
+      json["probability_se"] = model.probability_error;
+      json["log_bayes_factor"] = {{"value", model.log_bayes_factor},
+                                  {"se", model.log_bayes_factor_error}};
+      json["too_close_to"] = model.too_close_to;
+    }
+    return {{{"reliable", comparison.reliable}, {"models", models}}, to_text(comparison)};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> fit_command(CLI::App& app) { return std::make_unique<FitCommand>(app); }
+
+std::unique_ptr<Command> compare_command(CLI::App& app) {
+  return std::make_unique<CompareCommand>(app);
+}
+
+}  // namespace cuelbo::cli

@@ -1,0 +1,126 @@
+#include "fit_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "command.hpp"
+#include "text_table.hpp"
+
+namespace cuelbo::cli {
+namespace {
+
+std::string_view explain(Stop stop) {
+  switch (stop) {
+    case Stop::converged:
+      return "converged: more draws no longer move the optimum";
+    case Stop::iteration_limit:
+      return "NOT CONVERGED: the iteration limit was reached";
+    case Stop::sample_limit:
+      return "NOT CONVERGED: the optimum still moves with the most draws allowed";
+    case Stop::stalled:
+      break;
+  }
+  return "NOT CONVERGED: no step improves the objective";
+}
+
+std::string format_pareto_k(const Evidence& evidence) {
+  return evidence.pareto_k ? fmt::format("{:.2f}", *evidence.pareto_k) : "n/a";
+}
+
+std::string verdict(bool reliable) { return reliable ? "yes" : "NO"; }
+
+bool is_standardised(const ModelInfo& model) {
+  return std::ranges::any_of(model.parameters,
+                             [](const Parameter& p) { return p.centre != 0 || p.scale != 1; });
+}
+
+std::string posterior_table(const Fit& fit) {
+  TextTable table("<>><", {"Parameter", "Mean", "SD", "Prior"});
+  for (std::size_t i = 0; i < fit.posterior.size(); ++i) {
+    const Marginal& m = fit.posterior[i];
+    table.add({m.name, format_beside(m.mean, m.sd), format_beside(m.sd, m.sd),
+               fit.model.parameters[i].prior});
+  }
+  return table.str() + (is_standardised(fit.model)
+                            ? "Coefficients are per standard deviation of each column.\n"
+                            : "");
+}
+
+std::string bounds_table(const Fit& fit) {
+  TextTable table("<>>><", {"Quantity", "Nats", "SE", "Draws", "Reliable"});
+  const auto add = [&](const std::string& label, const auto& e) {
+    table.add({label, fmt::format("{:.3f}", e.value), format_error(e.standard_error),
+               std::to_string(e.samples), verdict(e.reliable)});
+  };
+  add("ELBO", fit.elbo);
+  add(fmt::format("Importance-weighted bound (K = {})", fit.k), fit.iw_bound);
+  add("Log evidence", fit.log_evidence);
+  return table.str() + fmt::format("Pareto k-hat {}, effective sample size {:.0f}.\n",
+                                   format_pareto_k(fit.log_evidence), fit.log_evidence.ess);
+}
+
+/// Such as "a, b: Normal(0, 10); sigma: HalfNormal(10)".
+std::string describe_priors(const ModelInfo& model) {
+  const std::vector<Parameter>& all = model.parameters;
+  std::vector<std::string> runs;
+  for (auto first = all.begin(); first != all.end();) {
+    const auto last =
+        std::find_if(first, all.end(), [&](const Parameter& p) { return p.prior != first->prior; });
+    const auto count = last - first;
+    const std::string names = count == 1   ? first->name
+                              : count == 2 ? first->name + " and " + (last - 1)->name
+                                           : first->name + " to " + (last - 1)->name;
+    runs.push_back(fmt::format("{} for {}", first->prior,
+                               last - first == std::ssize(all) ? "all coefficients" : names));
+    first = last;
+  }
+  return fmt::format("{}{}", fmt::join(runs, "; "),
+                     is_standardised(model) ? ", on standardised columns" : "");
+}
+
+}  // namespace
+
+std::string to_text(const Fit& fit) {
+  return fmt::format("{}\n{}; {} approximation; {} iterations, {}.\n\n{}\n{}",
+                     printable(fit.model.call), describe_rows(fit.model.observations),
+                     name(fit.q.family()), fit.iterations, explain(fit.stop), posterior_table(fit),
+                     bounds_table(fit));
+}
+
+std::string to_text(const Comparison& comparison) {
+  std::vector<const ComparedModel*> ranked(comparison.models.size());
+  for (const ComparedModel& model : comparison.models) ranked[model.rank - 1] = &model;
+
+  TextTable table("<>>>>>>><", {"Rank", "Log evidence", "SE", "Log BF", "Probability", "ELBO",
+                                "Gap", "k-hat", "Reliable"});
+  std::string legend;
+  std::string notes;
+  for (const ComparedModel* model : ranked) {
+    const Fit& fit = model->fit;
+    const Evidence& evidence = fit.log_evidence;
+    table.add({std::to_string(model->rank), fmt::format("{:.2f}", evidence.value),
+               format_error(evidence.standard_error),
+               fmt::format("{:.2f}", model->log_bayes_factor),
+               model->probability < 5e-4 ? "<0.001" : fmt::format("{:.3f}", model->probability),
+               fmt::format("{:.2f}", fit.elbo.value),
+               fmt::format("{:.3f}", evidence.value - fit.elbo.value), format_pareto_k(evidence),
+               verdict(evidence.reliable)});
+    legend += fmt::format("{:<6}{}\n      Priors: {}\n", model->rank, printable(fit.model.call),
+                          printable(describe_priors(fit.model)));
+    for (const std::size_t other : model->too_close_to) {
+      const std::size_t rank = comparison.models[other].rank;
+      if (rank < model->rank) continue;
+      notes += fmt::format(
+          "Ranks {} and {} are too close to call: their difference is within its error.\n",
+          model->rank, rank);
+    }
+  }
+  if (!comparison.reliable) notes += "Some evidence is unreliable, and so are the probabilities.\n";
+  const Observations& observations = ranked.front()->fit.model.observations;
+  return fmt::format("Models of {}, {}, equally likely beforehand.\n\n{}{}\n{}",
+                     printable(observations.response), describe_rows(observations), table.str(),
+                     notes, legend);
+}
+
+}  // namespace cuelbo::cli

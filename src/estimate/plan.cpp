@@ -1,0 +1,41 @@
+#include "estimate/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cuelbo/error.hpp"
+#include "require.hpp"
+
+namespace cuelbo::detail {
+
+Plan make_plan(const EstimateOptions& options, Index chunk_draws) {
+  constexpr Index kMaxSobolPoints = Index{1} << (kernels::kSobolBits - 1);
+  Plan plan{.k = options.bound.k};
+  require_between<Index>("samples", options.samples, 1, Index{1} << 48);
+  require_between<Index>("k", plan.k, 1, Index{1} << 24);
+  if (options.bound.kind == Bound::Kind::elbo && plan.k != 1) {
+    throw InputError("the ELBO has k = 1; for larger groups use the importance-weighted bound");
+  }
+
+  const bool paired = options.sampling == Sampling::antithetic;
+  const bool scrambled = options.sampling == Sampling::rqmc;
+  if (scrambled) require_between("scrambles", options.scrambles, 1, 1024);
+  const Index least_groups = scrambled ? options.scrambles : paired ? 2 : 1;
+  plan.groups = options.samples / plan.k / least_groups * least_groups;
+  if (plan.groups == 0) {
+    throw InputError(fmt::format("samples is {}, but k = {} with this sampling needs at least {}",
+                                 options.samples, plan.k, plan.k * least_groups));
+  }
+  plan.unit_groups = scrambled ? plan.groups / options.scrambles : least_groups;
+  if (plan.unit_groups > kMaxSobolPoints) {
+    throw InputError("a Sobol scramble has at most 2^31 points; use more scrambles");
+  }
+
+  const Index step = paired ? 2 : 1;
+  plan.span_groups = std::clamp(chunk_draws / plan.k / step * step, step, plan.groups);
+  plan.capacity = std::min(plan.span_groups * plan.k, chunk_draws);
+  return plan;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/workspace.hpp"
+#include "estimate/plan.hpp"
+
+namespace cuelbo::detail {
+
+/// The running mean of the groups' values on a back end, with its error.
+class GroupTally {
+ public:
+  GroupTally(Workspace& workspace, const Plan& plan, Sampling sampling);
+
+  /// `span` says which groups the values belong to.
+  void add(const double* values, kernels::Share span);
+  /// Everything but the gradient.
+  [[nodiscard]] Estimate result() const;
+
+ private:
+  Workspace& workspace_;
+  Plan plan_;
+  Sampling sampling_;
+  Index slot_count_;
+  kernels::Moments* slots_;
+  double* pair_means_;
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuelbo/fit.hpp"
+#include "models/target.hpp"
+
+namespace cuelbo::detail {
+
+/// How many draws a fit may spend on each figure that it reports. It follows the model's cost
+/// rather than the clock, so that results repeat.
+struct Budget {
+  Index first;  ///< Made in any case.
+  Index most;
+  double target_error;
+
+  Budget(const Target& target, const FitOptions& options) : target_error(options.target_error) {
+    const auto dim = static_cast<double>(target.dim());
+    const double cost = target.cost() + dim * (dim + 100);
+    most =
+        options.max_samples.value_or(static_cast<Index>(std::clamp(2e11 / cost, 0x1p14, 0x1p22)));
+    first = std::min(static_cast<Index>(std::clamp(5e8 / cost, 0x1p12, 0x1p15)), most);
+  }
+
+  /// The total to draw next, after `made` draws gave this error; `made` itself if that will do.
+  [[nodiscard]] Index next(Index made, double error) const {
+    if (error <= target_error) return made;
+    const double growth = std::clamp(1.2 * std::pow(error / target_error, 2), 1.5, 8.0);
+    return std::min(static_cast<Index>(growth * static_cast<double>(made)), most);
+  }
+};
+
+}  // namespace cuelbo::detail

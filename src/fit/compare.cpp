@@ -1,0 +1,92 @@
+#include "cuelbo/compare.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cuelbo/error.hpp"
+
+namespace cuelbo {
+namespace {
+
+/// Why two models' evidence cannot be compared, or nothing if it can.
+std::string difference(const Observations& a, const Observations& b) {
+  if (a.rows != b.rows) {
+    return fmt::format("one has {} rows and the other {}; make_models drops rows for all alike",
+                       a.rows, b.rows);
+  }
+  if (a.fingerprint != b.fingerprint) {
+    return a.response == b.response
+               ? fmt::format("{} has other values or other rows in each", a.response)
+               : fmt::format("one is of {} and the other of {}, which is another response or scale",
+                             a.response, b.response);
+  }
+  if (a.discrete != b.discrete) {
+    return "one gives them a probability and the other a density, which is another scale";
+  }
+  return {};
+}
+
+void rank(std::vector<ComparedModel>& models) {
+  const auto value = [&](std::size_t i) { return models[i].fit.log_evidence.value; };
+  const auto error = [&](std::size_t i) { return models[i].fit.log_evidence.standard_error; };
+  std::vector<std::size_t> order(models.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), value);
+  const std::size_t best = order.front();
+
+  double total = 0;
+  for (const std::size_t i : order) total += std::exp(value(i) - value(best));
+  for (std::size_t place = 0; place < order.size(); ++place) {
+    const std::size_t i = order[place];
+    models[i].rank = place + 1;
+    models[i].log_bayes_factor = value(i) - value(best);
+    models[i].log_bayes_factor_error = i == best ? 0 : std::hypot(error(i), error(best));
+    models[i].probability = std::exp(models[i].log_bayes_factor) / total;
+  }
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    double relative_error = 0;  // by the delta method
+    for (std::size_t j = 0; j < models.size(); ++j) {
+      const double sensitivity = (i == j ? 1 : 0) - models[j].probability;
+      relative_error = std::hypot(relative_error, sensitivity * error(j));
+      if (i != j && std::abs(value(i) - value(j)) <= 2 * std::hypot(error(i), error(j))) {
+        models[i].too_close_to.push_back(j);
+      }
+    }
+    models[i].probability_error = models[i].probability * relative_error;
+  }
+}
+
+}  // namespace
+
+Comparison compare(Context& context, const std::vector<Model>& models, const FitOptions& options) {
+  if (models.empty()) throw InputError("there are no models to compare");
+  const ModelInfo& first = models.front().info();
+  for (const Model& model : models) {
+    const std::string reason = difference(first.observations, model.info().observations);
+    if (reason.empty()) continue;
+    throw InputError(fmt::format("cannot compare {} with {}, because their observations differ: {}",
+                                 first.call, model.info().call, reason));
+  }
+
+  Comparison comparison;
+  FitOptions own = options;
+  for (const Model& model : models) {
+    try {
+      comparison.models.push_back({fit(context, model, own)});
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", model.info().call, error.what()));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", model.info().call, error.what()));
+    }
+    ++own.seed;
+  }
+  rank(comparison.models);
+  comparison.reliable = std::ranges::all_of(
+      comparison.models, [](const ComparedModel& m) { return m.fit.log_evidence.reliable; });
+  return comparison;
+}
+
+}  // namespace cuelbo

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "estimate/session.hpp"
+#include "families/distribution.hpp"
+#include "fit/budget.hpp"
+
+namespace cuelbo::detail {
+
+struct Posterior {
+  Evidence evidence;
+  std::vector<Marginal> marginals;
+};
+
+/// Importance sampling, until the log evidence meets the budget's target or its draws run out.
+Posterior sample_posterior(Session& session, const Model& model, const Distribution& proposal,
+                           const Budget& budget, std::uint64_t seed);
+
+/// The root mean square of the differences between log weights in the session's precision and in
+/// f64, on the same draws.
+double rounding_error(Session& session, const Model& model, const Distribution& q,
+                      std::uint64_t seed);
+
+}  // namespace cuelbo::detail

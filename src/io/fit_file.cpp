@@ -1,0 +1,176 @@
+// Fits as JSON. docs/file-formats.md describes the keys; any change to them must keep old files
+// loading.
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <charconv>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "cuelbo/error.hpp"
+#include "cuelbo/names.hpp"
+#include "families/distribution.hpp"
+#include "io/atomic_file.hpp"
+
+namespace cuelbo {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kKind = "cuelbo fit";
+constexpr int kVersion = 1;
+
+Json describe(const Estimate& e) {
+  return {{"value", e.value},
+          {"se", e.standard_error},
+          {"reliable", e.reliable},
+          {"samples", e.samples}};
+}
+
+Json describe(const Fit& fit) {
+  const Observations& observations = fit.model.observations;
+  const Evidence& evidence = fit.log_evidence;
+  Json json{{"model", fit.model.call},
+            {"rows", observations.rows},
+            {"dropped_rows", observations.dropped_rows},
+            {"observations",
+             {{"response", observations.response},
+              {"discrete", observations.discrete},
+              {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
+            {"family", name(fit.q.family())},
+            {"converged", fit.converged()},
+            {"stop", name(fit.stop)},
+            {"iterations", fit.iterations},
+            {"elbo", describe(fit.elbo)},
+            {"iw_bound", describe(fit.iw_bound)},
+            {"log_evidence",
+             {{"value", evidence.value},
+              {"se", evidence.standard_error},
+              {"pareto_k", evidence.pareto_k ? Json(*evidence.pareto_k) : Json()},
+              {"ess", evidence.ess},
+              {"reliable", evidence.reliable},
+              {"samples", evidence.samples}}},
+            {"posterior", Json::array()},
+            {"parameters", Json::array()},
+            {"q", {{"dim", fit.q.dim()}, {"parameters", fit.q.parameters()}}},
+            {"trace", fit.trace},
+            {"warnings", fit.warnings},
+            {"model_warnings", fit.model.warnings}};
+  json["iw_bound"]["k"] = fit.k;
+  for (const Marginal& m : fit.posterior) {
+    json["posterior"].push_back({{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}});
+  }
+  for (const Parameter& p : fit.model.parameters) {
+    json["parameters"].push_back({{"name", p.name},
+                                  {"prior", p.prior},
+                                  {"positive", p.positive},
+                                  {"centre", p.centre},
+                                  {"scale", p.scale}});
+  }
+  return json;
+}
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+/// JSON has no infinity, so an unknown standard error is written as null.
+double read_error(const Json& json) {
+  return json.at("se").is_null() ? kernels::kInfinity : json.at("se").get<double>();
+}
+
+Estimate read_estimate(const Json& json) {
+  return {json.at("value"), read_error(json), json.at("reliable"), json.at("samples"), {}};
+}
+
+template <class Choice>
+Choice read_choice(const Json& json) {
+  Choice choice{};
+  parse(json.get<std::string>(), choice);
+  return choice;
+}
+
+ModelInfo read_model(const Json& json) {
+  const Json& observed = json.at("observations");
+  ModelInfo model{
+      json.at("model"),
+      {observed.at("response"), json.at("rows"), json.at("dropped_rows"), observed.at("discrete")},
+      {},
+      json.at("model_warnings")};
+  const std::string digits = observed.at("fingerprint");
+  const char* end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, model.observations.fingerprint, 16).ptr != end) {
+    throw InputError("its fingerprint is not hexadecimal");
+  }
+  for (const Json& p : json.at("parameters")) {
+    model.parameters.push_back(
+        {p.at("name"), p.at("prior"), p.at("positive"), p.at("centre"), p.at("scale")});
+  }
+  return model;
+}
+
+Fit read_fit(const Json& json) {
+  if (!json.is_object() || json.value("kind", "") != kKind) {
+    throw InputError("it is not a saved fit; write one with --save or save_fit");
+  }
+  if (json.at("version") != kVersion) {
+    throw InputError(fmt::format("it has format version {}, and this release reads version {}",
+                                 json.at("version").dump(), kVersion));
+  }
+  const Json& q = json.at("q");
+  Fit fit{read_model(json), detail::make_approximation(read_choice<Family>(json.at("family")),
+                                                       q.at("dim"), q.at("parameters"))};
+  fit.stop = read_choice<Stop>(json.at("stop"));
+  fit.iterations = json.at("iterations");
+  json.at("trace").get_to(fit.trace);
+  fit.elbo = read_estimate(json.at("elbo"));
+  fit.iw_bound = read_estimate(json.at("iw_bound"));
+  fit.k = json.at("iw_bound").at("k");
+  const Json& e = json.at("log_evidence");
+  fit.log_evidence = {e.at("value"), read_error(e),   {},
+                      e.at("ess"),   e.at("samples"), e.at("reliable")};
+  if (!e.at("pareto_k").is_null()) fit.log_evidence.pareto_k = e.at("pareto_k").get<double>();
+  for (const Json& m : json.at("posterior")) {
+    fit.posterior.push_back({m.at("name"), m.at("mean"), m.at("sd")});
+  }
+  json.at("warnings").get_to(fit.warnings);
+  if (fit.model.parameters.size() != fit.q.dim() || fit.posterior.size() != fit.q.dim()) {
+    throw InputError("its parameters, posterior and q differ in length");
+  }
+  return fit;
+}
+
+bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+  constexpr int kMaxDepth = 16;
+  if (depth > kMaxDepth) throw InputError("it is nested too deeply to be a saved fit");
+  return true;
+}
+
+}  // namespace
+
+std::string to_json(const Fit& fit) { return dump(describe(fit)); }
+
+void save_fit(const Fit& fit, const std::filesystem::path& path) {
+  Json json{{"kind", kKind}, {"version", kVersion}};
+  json.update(describe(fit));
+  detail::write_atomically(path, dump(json) + "\n");
+}
+
+Fit load_fit(const std::filesystem::path& path) {
+  const auto failure = [&](std::string_view reason) {
+    return InputError(fmt::format("cannot load the fit {}: {}", path.string(), reason));
+  };
+  std::ifstream file(path);
+  if (!file) throw failure(std::generic_category().message(errno));
+  try {
+    return read_fit(Json::parse(file, refuse_deep_nesting));
+  } catch (const Json::exception& error) {
+    throw failure(fmt::format("it is damaged, or not a saved fit ({})", error.what()));
+  } catch (const std::ios_base::failure& error) {
+    throw failure(error.code().message());
+  } catch (const InputError& error) {
+    throw failure(error.what());
+  }
+}
+
+}  // namespace cuelbo

@@ -1,0 +1,67 @@
+#include "cuelbo/names.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <boost/algorithm/string/predicate.hpp>
+
+#include "cuelbo/error.hpp"
+
+namespace cuelbo {
+namespace {
+
+/// The names of an enumeration's values, in their order.
+template <std::size_t Count>
+struct Names {
+  std::string_view what;
+  std::array<std::string_view, Count> names;
+
+  template <class Choice>
+  [[nodiscard]] std::string_view of(Choice choice) const {
+    return names.at(static_cast<std::size_t>(choice));
+  }
+
+  template <class Choice>
+  void parse(std::string_view text, Choice& choice) const {
+    for (std::size_t i = 0; i < Count; ++i) {
+      if (!boost::iequals(names[i], text)) continue;
+      choice = static_cast<Choice>(i);
+      return;
+    }
+    throw InputError(
+        fmt::format("there is no {} '{}'; the choices are {}", what, text, fmt::join(names, ", ")));
+  }
+};
+
+template <class... Texts>
+constexpr Names<sizeof...(Texts)> names_of(std::string_view what, Texts... names) {
+  return {what, {names...}};
+}
+
+constexpr auto kDevices = names_of("device", "auto", "cpu", "cuda");
+constexpr auto kPrecisions = names_of("precision", "f64", "f32");
+constexpr auto kFamilies = names_of("family", "meanfield", "fullrank");
+constexpr auto kBounds = names_of("bound", "elbo", "iw");
+constexpr auto kGradients = names_of("gradient", "none", "reparam");
+constexpr auto kSamplings = names_of("sampling", "iid", "antithetic", "rqmc");
+constexpr auto kStops = names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled");
+
+}  // namespace
+
+std::string_view name(Device device) { return kDevices.of(device); }
+std::string_view name(Precision precision) { return kPrecisions.of(precision); }
+std::string_view name(Family family) { return kFamilies.of(family); }
+std::string_view name(Bound::Kind kind) { return kBounds.of(kind); }
+std::string_view name(Gradient gradient) { return kGradients.of(gradient); }
+std::string_view name(Sampling sampling) { return kSamplings.of(sampling); }
+std::string_view name(Stop stop) { return kStops.of(stop); }
+
+void parse(std::string_view text, Device& choice) { kDevices.parse(text, choice); }
+void parse(std::string_view text, Precision& choice) { kPrecisions.parse(text, choice); }
+void parse(std::string_view text, Family& choice) { kFamilies.parse(text, choice); }
+void parse(std::string_view text, Bound::Kind& choice) { kBounds.parse(text, choice); }
+void parse(std::string_view text, Gradient& choice) { kGradients.parse(text, choice); }
+void parse(std::string_view text, Sampling& choice) { kSamplings.parse(text, choice); }
+void parse(std::string_view text, Stop& choice) { kStops.parse(text, choice); }
+
+}  // namespace cuelbo

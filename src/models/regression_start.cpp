@@ -1,0 +1,207 @@
+// Finds a regression's posterior mode, on the host and in double, by Newton steps for the
+// coefficients that alternate with a search for the dispersion.
+#include <Eigen/QR>
+#include <algorithm>
+#include <cmath>
+
+#include "cuelbo/error.hpp"
+#include "linear_algebra.hpp"
+#include "models/regression_target.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// A likelihood's formulas for scalars, without its type.
+struct Formulas {
+  kernels::Term<double> (*term)(double, kernels::Row<double>, double) = nullptr;
+  double (*prepare)(double) = nullptr;
+  kernels::LogSloped<double> (*normaliser)(double, const kernels::NormaliserData&) = nullptr;
+  bool is_scale = false;
+};
+
+template <class L>
+Formulas formulas_of() {
+  Formulas f{.is_scale = std::is_base_of_v<kernels::ScaleLikelihood, L>};
+  f.term = [](double d, kernels::Row<double> row, double prepared) {
+    kernels::Term<double> term = L::term(d, row, prepared);
+    if (L::kHasDivisor) term.value -= std::log(term.divisor);
+    return term;
+  };
+  f.prepare = [](double dispersion) { return L::prepare(dispersion); };
+  if constexpr (L::kHasDispersion) {
+    f.normaliser = [](double at, const kernels::NormaliserData& data) {
+      return L::normaliser(at, data);
+    };
+  }
+  return f;
+}
+
+class ModeFinder {
+ public:
+  explicit ModeFinder(const Regression& r)
+      : r_(r),
+        x_(as_rows(r.design, r.features)),
+        beta_(as_vector(r.prior_mean)),
+        d_(Vector::Zero(r.rows)) {
+    r.likelihood.visit([this](auto chosen) { f_ = formulas_of<decltype(chosen)>(); });
+    if (f_.is_scale) {
+      const auto shift = as_vector(r.shift).array();
+      const double spread = std::sqrt((shift - shift.mean()).square().mean());
+      log_dispersion_ = std::log(spread > 0 ? spread : r.dispersion_prior_scale);
+    }
+  }
+
+  Guess find() {
+    constexpr int kMaxSteps = 60;
+    constexpr double kSmallGain = 0.01;
+    // The first step expands about the anchors, where every row is fitted well.
+    const Vector from_anchors = beta_ + newton_step(predictors(beta_));
+    if (!(log_joint(beta_) > log_joint(from_anchors))) beta_ = from_anchors;
+    // With few rows per coefficient, the joint mode of sigma lies far below its posterior.
+    const bool moves_dispersion = r_.has_dispersion && r_.rows > 2 * r_.features;
+    for (int step = 0; step < kMaxSteps; ++step) {
+      const double before = log_joint(beta_);
+      d_ = predictors(beta_);
+      if (moves_dispersion) move_dispersion();
+      if (climb(newton_step(d_)) - before < kSmallGain) break;
+    }
+    d_ = predictors(beta_);
+    refuse_exact_fit();
+    return assemble();
+  }
+
+ private:
+  [[nodiscard]] Vector predictors(const Vector& beta) const {
+    return x_ * beta + as_vector(r_.shift);
+  }
+
+  [[nodiscard]] kernels::Term<double> term(Index row, double d, double prepared) const {
+    return f_.term(d, {r_.observed[to_size(2 * row)], r_.observed[to_size(2 * row + 1)]}, prepared);
+  }
+
+  /// The log likelihood and the dispersion's prior, with their slope in the log dispersion.
+  [[nodiscard]] kernels::LogSloped<double> sum_rows(const Vector& d, double log_dispersion) const {
+    kernels::LogSloped<double> sum{};
+    if (r_.has_dispersion) sum = f_.normaliser(log_dispersion, r_.normaliser_data());
+    const double prepared = f_.prepare(std::exp(log_dispersion));
+    for (Index i = 0; i < r_.rows; ++i) {
+      const kernels::Term<double> t = term(i, d[i], prepared);
+      sum.value += t.value;
+      sum.slope += t.dispersion_slope;
+    }
+    return sum;
+  }
+
+  [[nodiscard]] double log_joint(const Vector& beta) const {
+    return sum_rows(predictors(beta), log_dispersion_).value -
+           0.5 * (beta - as_vector(r_.prior_mean))
+                     .cwiseQuotient(as_vector(r_.prior_sd))
+                     .squaredNorm();
+  }
+
+  /// The Newton step from the predictors `current`, with the likelihood expanded about d_. It is
+  /// solved as least squares, a block of rows at a time: raw collinear columns would lose every
+  /// digit in the normal equations. Columns are reversed, so that the triangle's inverse is the
+  /// covariance's lower Cholesky factor.
+  Vector newton_step(const Vector& current) {
+    const Index p = r_.features;
+    const Index block = std::min(std::max<Index>(4 * p, 256), r_.rows);
+    const Vector prior_root = as_vector(r_.prior_sd).cwiseInverse();
+    Matrix stack = Matrix::Zero(p + block, p + 1);
+    stack.topLeftCorner(p, p).diagonal() = prior_root.reverse();
+    stack.col(p).head(p) = (as_vector(r_.prior_mean) - beta_).cwiseProduct(prior_root).reverse();
+
+    const double prepared = f_.prepare(std::exp(log_dispersion_));
+    const double h = 1e-4 * (f_.is_scale ? std::exp(log_dispersion_) : 1);
+    for (Index first = 0; first < r_.rows; first += block) {
+      stack.bottomRows(block).setZero();
+      for (Index i = first; i < std::min(first + block, r_.rows); ++i) {
+        const double slope = term(i, d_[i], prepared).slope;
+        double curvature = (slope - term(i, d_[i] + h, prepared).slope) / h;
+        // Where a row's term is not concave, as for a Student outlier, use its secant instead.
+        if (!(curvature > 0)) curvature = -slope / d_[i];
+        if (!(curvature > 0) || !std::isfinite(curvature)) continue;
+        const double root = std::sqrt(curvature);
+        stack.row(p + i - first) << root * x_.row(i).reverse(),
+            slope / root + root * (d_[i] - current[i]);
+      }
+      const Eigen::HouseholderQR<Eigen::Ref<Matrix>> in_place(stack);
+      stack.topRows(p).triangularView<Eigen::StrictlyLower>().setZero();
+    }
+    triangle_ = stack.topLeftCorner(p, p);
+    return triangle_.triangularView<Eigen::Upper>().solve(stack.col(p).head(p)).reverse();
+  }
+
+  /// Takes as much of the step as raises the log joint, and returns the new value.
+  double climb(Vector step) {
+    const double before = log_joint(beta_);
+    for (int halving = 0; halving < 40; ++halving, step /= 2) {
+      const double after = log_joint(beta_ + step);
+      if (after >= before) {
+        beta_ += step;
+        return after;
+      }
+    }
+    return before;
+  }
+
+  /// The slope and minus the second derivative, in the log dispersion.
+  [[nodiscard]] std::pair<double, double> dispersion_shape() const {
+    constexpr double kStep = 1e-3;
+    const double slope = sum_rows(d_, log_dispersion_).slope;
+    return {slope, (slope - sum_rows(d_, log_dispersion_ + kStep).slope) / kStep};
+  }
+
+  void move_dispersion() {
+    double reach = 2;
+    double last_move = 0;
+    for (int step = 0; step < 40; ++step) {
+      const auto [slope, curvature] = dispersion_shape();
+      if (!std::isfinite(slope)) return;
+      if (slope * last_move < 0) reach /= 2;
+      last_move = std::clamp(slope / std::max(curvature, 1e-9), -reach, reach);
+      log_dispersion_ += last_move;
+      if (std::abs(last_move * slope) < 1e-3) return;
+    }
+  }
+
+  /// With no residuals, the likelihood grows without limit as sigma falls.
+  void refuse_exact_fit() const {
+    if (!f_.is_scale || r_.rows <= r_.features) return;
+    const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
+    if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(log_dispersion_) <= rounding) {
+      throw InputError(
+          "the predictors fit the response exactly, so sigma has no proper posterior and the "
+          "evidence is infinite; is the response constant, or a function of the predictors?");
+    }
+  }
+
+  [[nodiscard]] Guess assemble() const {
+    const Index p = r_.features;
+    const Index dim = p + (r_.has_dispersion ? 1 : 0);
+    Matrix factor = Matrix::Zero(dim, dim);
+    factor.topLeftCorner(p, p) =
+        triangle_.triangularView<Eigen::Upper>().solve(Matrix::Identity(p, p)).reverse();
+    for (Index j = 0; j < p; ++j) factor.col(j) *= factor(j, j) < 0 ? -1 : 1;
+    std::vector<double> mean = flatten(beta_);
+    if (r_.has_dispersion) {
+      mean.push_back(log_dispersion_);
+      factor(p, p) = 1 / std::sqrt(std::max(4.0, dispersion_shape().second));
+    }
+    return {mean, flatten(factor)};
+  }
+
+  const Regression& r_;
+  Formulas f_;
+  Eigen::Map<const RowMatrix> x_;
+  Vector beta_;
+  double log_dispersion_ = 0;
+  Vector d_;         ///< The linear predictors, less their anchors, that Newton expands about.
+  Matrix triangle_;  ///< R, with R^T R the precision of the reversed coefficients.
+};
+
+}  // namespace
+
+Guess laplace_guess(const Regression& regression) { return ModeFinder(regression).find(); }
+
+}  // namespace cuelbo::detail

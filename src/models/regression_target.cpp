@@ -1,0 +1,177 @@
+#include "models/regression_target.hpp"
+
+#include <cmath>
+#include <map>
+
+#include "cuelbo/error.hpp"
+
+namespace cuelbo {
+namespace detail {
+namespace {
+
+using kernels::AnyLikelihood;
+
+AnyLikelihood choose_likelihood(const RegressionSpec& spec) {
+  switch (spec.likelihood) {
+    case Likelihood::logistic:
+      return spec.trials.empty() ? AnyLikelihood::of<kernels::Logistic>()
+                                 : AnyLikelihood::of<kernels::Binomial>();
+    case Likelihood::probit:
+      return AnyLikelihood::of<kernels::Probit>();
+    case Likelihood::poisson:
+      return AnyLikelihood::of<kernels::Poisson>();
+    case Likelihood::negbin:
+      return AnyLikelihood::of<kernels::NegativeBinomial>();
+    case Likelihood::gaussian:
+      return AnyLikelihood::of<kernels::Gaussian>();
+    case Likelihood::student:
+      return AnyLikelihood::of<kernels::Student>();
+    case Likelihood::gamma:
+      return AnyLikelihood::of<kernels::Gamma>();
+  }
+  throw InputError("the likelihood is not one of Likelihood's values");
+}
+
+template <class L>
+void observe_rows(const RegressionSpec& spec, Regression& r) {
+  r.has_dispersion = L::kHasDispersion;
+  r.shift.reserve(spec.response.size());
+  r.observed.reserve(2 * spec.response.size());
+  std::map<double, double> repeats;
+  for (std::size_t i = 0; i < spec.response.size(); ++i) {
+    const kernels::Observation row =
+        L::observe(spec.response[i], spec.trials.empty() ? 1 : spec.trials[i]);
+    r.shift.push_back((spec.offset.empty() ? 0 : spec.offset[i]) - row.anchor);
+    r.observed.push_back(row.row.first);
+    r.observed.push_back(row.row.second);
+    r.constant += row.constant;
+    if (L::kNeedsCounts) ++repeats[spec.response[i]];
+  }
+  for (const auto& [count, times] : repeats) {
+    r.counts.push_back(count);
+    r.repeats.push_back(times);
+  }
+}
+
+class RegressionEvaluator final : public Evaluator {
+ public:
+  RegressionEvaluator(const Regression& r, Backend& backend)
+      : r_(r), resident_(backend), design_(backend.share(r.design)) {
+    centre_rows_.items = r.rows;
+    centre_rows_.width = r.features;
+    centre_rows_.design = static_cast<const double*>(design_.get());
+    centre_rows_.shift = resident_.copy_of<double>(r.shift);
+    centre_rows_.centred = resident_.reals(r.rows);
+
+    rows_.likelihood = r.likelihood;
+    rows_.rows = r.rows;
+    rows_.features = r.features;
+    rows_.design = backend.single() ? resident_.reals(r.design) : kernels::Reals{design_.get()};
+    rows_.observed = resident_.reals(r.observed);
+    rows_.centred = centre_rows_.centred;
+
+    finish_.rows = r.features;
+    finish_.likelihood = r.likelihood;
+    finish_.normaliser = r.normaliser_data();
+    if (!r.counts.empty()) {
+      finish_.normaliser.counts = resident_.copy_of<double>(r.counts);
+      finish_.normaliser.repeats = resident_.copy_of<double>(r.repeats);
+    }
+  }
+
+  void prepare(Workspace& workspace, std::span<const double> centre, Index capacity,
+               bool gradient) override {
+    Backend& backend = workspace.backend();
+    centre_rows_.centre = workspace.copy_of(centre);
+    backend.run(centre_rows_);
+    prior_ = expand_normal(workspace, r_.prior_mean, r_.prior_sd, centre);
+    prior_.constant += r_.constant;
+    finish_.log_dispersion = r_.has_dispersion ? centre.back() : 0;
+    rows_.dispersion = std::exp(finish_.log_dispersion);
+
+    kernels::RowSums& sums = rows_.sums;
+    sums.stride = Workspace::stride_for(capacity);
+    sums.splits = backend.row_splits(r_.rows, r_.features, capacity);
+    sums.per_split = gradient ? r_.features + 2 : 1;
+    sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
+    finish_.sums = sums;
+  }
+
+  void evaluate(const Chunk& chunk) override {
+    Backend& backend = resident_.backend();
+    add_normal(backend, prior_, chunk);
+
+    rows_.draws = finish_.draws = chunk.draws;
+    rows_.deviation = finish_.deviation = chunk.deviation;
+    kernels::RegressionRows rows = rows_;
+    if (!chunk.gradient) rows.sums.per_split = 1;
+    backend.run(rows);
+    const kernels::RowSums& sums = rows.sums;
+    if (sums.splits > 1) {
+      backend.run(kernels::AddSplits{{sums.per_split * sums.stride, sums.splits}, sums});
+    }
+
+    finish_.log_weights = chunk.log_weights;
+    finish_.gradient = chunk.gradient;
+    backend.run(finish_);
+  }
+
+ private:
+  const Regression& r_;
+  Workspace resident_;
+  Buffer design_;
+  kernels::CentreRows centre_rows_;
+  kernels::NormalDensity prior_;
+  kernels::RegressionRows rows_;
+  kernels::FinishRegression finish_;
+};
+
+class RegressionTarget final : public Target {
+ public:
+  explicit RegressionTarget(RegressionSpec spec) : Target(std::move(spec.info)) {
+    r_.likelihood = choose_likelihood(spec);
+    r_.rows = size_of(spec.response);
+    r_.features = static_cast<Index>(spec.features);
+    r_.design = std::move(spec.design);
+    r_.prior_mean = std::move(spec.prior_mean);
+    r_.prior_sd = std::move(spec.prior_sd);
+    r_.dispersion_prior_scale = spec.dispersion_prior_scale;
+    r_.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r_); });
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
+    return std::make_unique<RegressionEvaluator>(r_, backend);
+  }
+
+  [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
+
+  [[nodiscard]] double cost() const override {
+    constexpr Index kTermCost = 25;
+    return static_cast<double>(r_.rows * (r_.features + kTermCost));
+  }
+
+ private:
+  Regression r_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
+                               const ModelOptions& options) {
+  std::vector<Model> models;
+  for (detail::RegressionSpec& spec : detail::specify_regressions(table, calls, options)) {
+    models.emplace_back(std::make_shared<detail::RegressionTarget>(std::move(spec)));
+  }
+  return models;
+}
+
+Model make_model(const Table& table, std::string_view call, const ModelOptions& options) {
+  return make_models(table, {std::string(call)}, options).front();
+}
+
+Model make_regression(const RegressionArrays& arrays) {
+  return Model(std::make_shared<detail::RegressionTarget>(detail::specify_regression(arrays)));
+}
+
+}  // namespace cuelbo

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "models/likelihoods.hpp"
+#include "models/regression_spec.hpp"
+#include "models/target.hpp"
+
+namespace cuelbo::detail {
+
+/// A regression in the form that the kernels read.
+struct Regression {
+  kernels::AnyLikelihood likelihood;
+  bool has_dispersion = false;
+  Index rows = 0;
+  Index features = 0;
+  std::vector<double> design;
+  std::vector<double> shift;     ///< Each row's offset, less its anchor.
+  std::vector<double> observed;  ///< Each row's kernels::Row, as two numbers.
+  double constant = 0;           ///< The sum of the rows' constants.
+  std::vector<double> prior_mean;
+  std::vector<double> prior_sd;
+  double dispersion_prior_scale = 1;
+  std::vector<double> counts;   ///< The distinct responses, if the likelihood needs them,
+  std::vector<double> repeats;  ///< and how often each occurs.
+
+  /// Points to `counts` and `repeats` on the host.
+  [[nodiscard]] kernels::NormaliserData normaliser_data() const {
+    return {static_cast<double>(rows), dispersion_prior_scale, size_of(counts), counts.data(),
+            repeats.data()};
+  }
+};
+
+/// The Laplace approximation, with the coefficients independent of the dispersion.
+Guess laplace_guess(const Regression& regression);
+
+}  // namespace cuelbo::detail
