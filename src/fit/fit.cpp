@@ -114,10 +114,11 @@ Fit fit(Context& context, const Model& model, const FitOptions& options) {
   if (small || family == Family::full_rank) {
     optimum = maximise_elbo(session, model, Family::full_rank, optimum.q, {}, options);
   }
-  const Normal correlated = optimum.q;
+  Normal correlated = optimum.q;
   if (family == Family::mean_field) {
     optimum = maximise_elbo(session, model, family, correlated.nearest_independent(),
                             correlated.factor, options);
+    if (!small) correlated.mean = optimum.q.mean;  // nearer the posterior's mean than the mode is
   }
 
   Fit result{model.info(), Approximation(std::make_shared<LocationScale>(optimum.q.as(family)))};

@@ -98,7 +98,7 @@ class Optimiser {
   Optimum run() {
     const Index dim = result_.q.dim();
     const auto first = std::max<Index>(32, static_cast<Index>(std::bit_ceil(to_size(2 * dim + 2))));
-    const Index most = std::max(4 * first, std::min(Index{1} << 17, (Index{1} << 23) / dim));
+    const Index most = std::max(4 * first, std::min(Index{1} << 19, (Index{1} << 24) / dim));
     for (int stage = 0; first << stage <= most; ++stage) {
       noise_ = matched_noise(session_, dim, first << stage, options_.seed, stage);
       begin_stage();
@@ -156,8 +156,9 @@ class Optimiser {
       if (iterations() >= options_.max_iterations) return Stop::iteration_limit;
       const double before = value_;
       run_round(whitening, gradient);
-      if (value_ - before < kRoundTolerance && iterations() < options_.max_iterations) {
-        return left_to_gain < 2 * kStageTolerance ? Stop::converged : Stop::stalled;
+      // Beside a cliff the curvature is high, and a sizeable gradient has little left to give.
+      if (value_ - before < kStageTolerance / 5 && iterations() < options_.max_iterations) {
+        return left_to_gain < 0.1 ? Stop::converged : Stop::stalled;
       }
     }
   }

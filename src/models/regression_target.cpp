@@ -38,15 +38,17 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   r.shift.reserve(spec.response.size());
   r.observed.reserve(2 * spec.response.size());
   std::map<double, double> repeats;
+  long double constant = 0;  // equal terms would all round the same way in double
   for (std::size_t i = 0; i < spec.response.size(); ++i) {
     const kernels::Observation row =
         L::observe(spec.response[i], spec.trials.empty() ? 1 : spec.trials[i]);
     r.shift.push_back((spec.offset.empty() ? 0 : spec.offset[i]) - row.anchor);
     r.observed.push_back(row.row.first);
     r.observed.push_back(row.row.second);
-    r.constant += row.constant;
+    constant += row.constant;
     if (L::kNeedsCounts) ++repeats[spec.response[i]];
   }
+  r.constant = static_cast<double>(constant);
   for (const auto& [count, times] : repeats) {
     r.counts.push_back(count);
     r.repeats.push_back(times);

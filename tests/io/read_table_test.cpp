@@ -11,6 +11,7 @@
 
 #include "cuelbo/table.hpp"
 #include "io/table_data.hpp"
+#include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/temp_dir.hpp"
 
@@ -48,7 +49,7 @@ std::string complaint(std::string_view text) {
 }
 
 TEST(ReadTable, ReadsPima) {
-  const Table table = read_table(CUELBO_DATA_DIR "/pima.csv");
+  const Table table = read_table(test::data_file("pima.csv"));
   EXPECT_EQ(table.rows(), 532U);
   EXPECT_THAT(table.column_names(),
               ElementsAre("npreg", "glu", "bp", "skin", "bmi", "ped", "age", "type"));

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/temp_dir.hpp"
 
@@ -49,7 +50,7 @@ std::vector<std::string> priors_of(const RegressionSpec& spec) {
 }
 
 TEST(RegressionSpec, DescribesABinomialModel) {
-  const RegressionSpec spec = specify(read_table(CUELBO_DATA_DIR "/menarche.csv"),
+  const RegressionSpec spec = specify(read_table(test::data_file("menarche.csv")),
                                       " probit(Menarche ~ ., trials=Total, prior_scale=10) ");
   EXPECT_EQ(spec.info.call, "probit(Menarche ~ ., trials=Total, prior_scale=10)");
   EXPECT_EQ(spec.likelihood, Likelihood::probit);

@@ -1,0 +1,78 @@
+#include "cli/program.hpp"
+
+namespace cuelbo::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+TEST_F(Program, FitsSavesAndEstimates) {
+  const auto fit = json({"fit", pima_, kPimaSmall, "--save", file("fit"), "--seed", "010"});
+  for (const char* key :
+       {"/seconds", "/iterations", "/elbo/se", "/iw_bound/k", "/iw_bound/value",
+        "/log_evidence/pareto_k", "/log_evidence/ess", "/posterior/4/sd", "/trace/0"}) {
+    EXPECT_TRUE(fit.at(nlohmann::json::json_pointer(key)).is_number()) << key;
+  }
+  EXPECT_EQ(fit["format"], 1);
+  EXPECT_EQ(fit["device"], "cpu");
+  EXPECT_EQ(fit["precision"], "f64");
+  EXPECT_EQ(fit["seed"], 10);
+  EXPECT_EQ(fit["model"], kPimaSmall);
+  EXPECT_EQ(fit["rows"], 532);
+  EXPECT_EQ(fit["converged"], true);
+  EXPECT_EQ(fit["log_evidence"]["reliable"], true);
+  EXPECT_EQ(fit["posterior"][0]["name"], "(Intercept)");
+
+  const auto e = json({"estimate", pima_, kPimaSmall, "--q", file("fit"), "--bound", "iw", "--k",
+                       "500", "--precision", "f32"});
+  EXPECT_NEAR(e["bound"]["value"], kPimaSmallEvidence, 4 * e["bound"]["se"].get<double>());
+  EXPECT_EQ(e["gradient"].size(), 20);
+  expect_refusal({"estimate", pima_, kPimaLarge, "--q", file("fit")}, "unknowns are not those");
+  expect_refusal({"estimate", pima_, kPimaSmall, "--q", file("fit"), "--samples", "1e30"},
+                 "--samples");
+}
+
+TEST_F(Program, ComparesInTheOrderGivenAndPrintsByRank) {
+  const auto models = json({"compare", pima_, kPimaLarge, kPimaSmall})["models"];
+  EXPECT_NEAR(models[0]["log_evidence"]["value"], kPimaLargeEvidence, 0.005);
+  EXPECT_NEAR(models[1]["probability"], 0.9324, 0.001);
+  const Result text = run({"compare", pima_, kPimaLarge, kPimaSmall});
+  EXPECT_THAT(text.out, ContainsRegex("1 +-257.23 +0.00.*\n2 +-259.86 +0.00"));
+  EXPECT_THAT(text.out, HasSubstr("Normal(0, 10)"));
+  EXPECT_EQ(text.err, "");
+}
+
+TEST_F(Program, DropsMissingRowsOnlyOnRequest) {
+  const std::string data = folder_.write("d.csv", "y,a,b\n1,2,1\n0,NA,3\n3,1,\n2,5,4\n4,3,9\n");
+  expect_refusal({"fit", data, "poisson(y ~ a)"}, "row 2");
+  const auto models =
+      json({"compare", data, "poisson(y ~ a)", "poisson(y ~ b)", "--drop-missing"})["models"];
+  EXPECT_EQ(models[0]["rows"], 3);
+  EXPECT_EQ(models[1]["dropped_rows"], 2);
+}
+
+TEST_F(Program, BadInputNamesItsCause) {
+  expect_refusal({}, "Usage");
+  expect_refusal({"fit", file("absent.csv"), kPimaSmall}, "absent.csv");
+  expect_refusal({"fit", pima_, "logistic(type ~ glucose)"}, "glucose");
+  expect_refusal({"fit", pima_, "logistic(type ~ glu +)"}, "^");
+  expect_refusal({"fit", pima_, "poisson(bmi ~ glu)"}, "row 1");
+  expect_refusal({"fit", pima_, kPimaSmall, "--family", "fancy"}, "meanfield, fullrank");
+  expect_refusal({"fit", pima_, kPimaSmall, "--seed", "-1"}, "--seed");
+  expect_refusal({"fit", pima_, kPimaSmall, "--save", file("no/fit")}, "folder does not exist");
+  expect_refusal({"compare", pima_, kPimaSmall}, "MODEL");
+  expect_refusal({"compare", pima_, "gaussian(bmi ~ glu)", "gaussian(log(bmi) ~ glu)"},
+                 "observations differ");
+  const std::string data = folder_.write("d.csv", "y\n1\n2\n");
+  expect_refusal({"fit", data, "poisson(y ~ 1)", "--save", data}, "it is the data file");
+}
+
+TEST_F(Program, NeverFallsBackFromAGpuThatWasAskedFor) {
+  const auto listed = json({"devices", "--device", "auto"});
+  const bool has_gpu = listed["devices"][1]["usable"];
+  EXPECT_EQ(listed["device"], has_gpu ? "cuda" : "cpu");
+  if (!has_gpu) expect_refusal({"fit", pima_, kPimaSmall, "--device", "cuda"}, "no usable GPU", 1);
+}
+
+}  // namespace
+}  // namespace cuelbo::test

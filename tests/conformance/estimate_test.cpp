@@ -1,0 +1,137 @@
+#include <fmt/format.h>
+
+#include <random>
+
+#include "conformance/conformance.hpp"
+#include "families/location_scale.hpp"
+
+namespace cuelbo::test {
+namespace {
+
+TEST_P(Conformance, EveryLikelihoodAtEveryKernelWidth) {
+  for (const Variant& variant : kVariants) {
+    for (const std::size_t features : {3, 13, 19, 37}) {
+      SCOPED_TRACE(fmt::format("likelihood {}, {} features", &variant - kVariants, features));
+      const PlainRegression r = random_regression(variant, 139, features);
+      const Model model = r.model();
+      expect_plain(model, r, random_approximation(Family::mean_field, model.dim()),
+                   {.samples = 67});
+    }
+  }
+}
+
+TEST_P(Conformance, FullRankAcrossTiles) {
+  for (const std::size_t features : {1, 6, 7, 70, 131}) {
+    SCOPED_TRACE(features);
+    const PlainRegression r = random_regression({Likelihood::student}, 23, features);
+    expect_plain(r.model(), r, random_approximation(Family::full_rank, features + 1),
+                 {.samples = 77, .seed = 0xfedcba9876543210});
+  }
+}
+
+TEST_P(Conformance, ManyRowsAndFewDrawsSplitTheRows) {
+  for (const std::size_t features : {2, 33}) {
+    const PlainRegression r =
+        random_regression({Likelihood::gaussian}, slow() ? 4201 : 70001, features);
+    expect_plain(r.model(), r, random_approximation(Family::mean_field, features + 1),
+                 {.samples = 3});
+  }
+}
+
+TEST_P(Conformance, LongRunsOfRowsFoldIntoDouble) {
+  const PlainRegression r = random_regression({Likelihood::logistic}, 1151, 2);
+  expect_plain(r.model(), r, random_approximation(Family::mean_field, 2), {.samples = 4301});
+}
+
+TEST_P(Conformance, ImportanceWeightedGroupsOfEverySize) {
+  const PlainRegression r = random_regression({Likelihood::negbin}, 9, 2);
+  for (const std::int64_t k : {1, 2, 7, 33, 1025}) {
+    SCOPED_TRACE(k);
+    expect_plain(r.model(), r, random_approximation(Family::full_rank, 3),
+                 {.bound = Bound::importance_weighted(k), .samples = 2300});
+  }
+}
+
+TEST_P(Conformance, DrawsAndGroupsLargerThanAChunk) {
+  const GaussianTarget target{{0.2}, {0.8}, -3};
+  const Model model = make_gaussian_target(target);
+  const Approximation q = random_approximation(Family::mean_field, 1, 1.2);
+  const std::int64_t chunk = session().backend().chunk_draws(1);
+  expect_plain(model, plain_gaussian(target), q, {.samples = chunk + 77});
+  expect_plain(model, plain_gaussian(target), q,
+               {.bound = Bound::importance_weighted(chunk + 77), .samples = chunk + 77});
+  if (slow()) return;
+  expect_plain(model, plain_gaussian(target), q,
+               {.bound = Bound::importance_weighted(chunk / 2 + 3),
+                .samples = 3 * chunk,
+                .sampling = Sampling::antithetic});
+}
+
+TEST_P(Conformance, GaussianTargetsAndAntitheticPairs) {
+  const GaussianTarget target = random_gaussian_target(67);
+  for (const std::int64_t k : {1, 3}) {
+    expect_plain(
+        make_gaussian_target(target), plain_gaussian(target),
+        random_approximation(Family::full_rank, 67, 5),
+        {.bound = Bound::importance_weighted(k), .samples = 71, .sampling = Sampling::antithetic});
+  }
+}
+
+TEST_P(Conformance, RandomSizes) {
+  std::mt19937_64 engine(11);
+  for (int trial = 0; trial < (slow() ? 8 : 40); ++trial) {
+    const std::size_t features = 1 + engine() % 45;
+    const PlainRegression r = random_regression(kVariants[engine() % std::size(kVariants)],
+                                                1 + engine() % 300, features, engine());
+    const auto k = static_cast<std::int64_t>(1 + engine() % 4);
+    const auto samples = k + static_cast<std::int64_t>(engine() % 150);
+    SCOPED_TRACE(trial);
+    const Model model = r.model();
+    expect_plain(model, r, random_approximation(static_cast<Family>(engine() % 2), model.dim()),
+                 {.bound = Bound::importance_weighted(k), .samples = samples, .seed = engine()});
+  }
+}
+
+TEST_P(Conformance, DrawsPastThirtyTwoBitsAreTheirOwn) {
+  constexpr std::int64_t kFirst = (std::int64_t{1} << 32) - 3;
+  detail::Workspace& workspace = session().workspace();
+  const kernels::Batch batch = workspace.batch(5, 9);
+  session().backend().run(kernels::DrawNoise{{9, 5}, {.seed = 42}, kFirst, batch});
+  const Values ours = workspace.fetch(batch, 5, 9);
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    EXPECT_NEAR(ours[i], plain_noise(42, kFirst + i / 5, 5)[i % 5], tolerance(0));
+  }
+  EXPECT_GT(std::abs(ours[40] - plain_noise(42, 5, 5)[0]), 1e-3);
+}
+
+TEST_P(Conformance, EachSobolScrambleFillsEveryCellOfTheSquare) {
+  constexpr std::size_t kPoints = 64;
+  constexpr std::size_t kMembers = 2;
+  const Values noise = detail::draw_noise(session(), 2,
+                                          {{.bound = Bound::importance_weighted(kMembers),
+                                            .samples = 3 * kPoints * kMembers,
+                                            .sampling = Sampling::rqmc,
+                                            .scrambles = 3}});
+  const auto eighth = [](double z) { return static_cast<int>(4 * std::erfc(-z / std::sqrt(2))); };
+  std::vector<int> visits(3 * kMembers * kPoints);
+  for (std::size_t draw = 0; draw < visits.size(); ++draw) {
+    const std::size_t set = draw / (kPoints * kMembers) * kMembers + draw % kMembers;
+    ++visits[set * kPoints + 8 * eighth(noise[2 * draw]) + eighth(noise[2 * draw + 1])];
+  }
+  EXPECT_EQ(visits, std::vector(visits.size(), 1));
+}
+
+TEST_P(Conformance, StudentDrawsCarryTheirOwnDensity) {
+  // Whatever the proposal, the mean weight is the evidence.
+  const GaussianTarget target = random_gaussian_target(3);
+  const detail::LocationScale t(Family::full_rank, 3,
+                                random_approximation(Family::full_rank, 3, 1.4).parameters(), 4);
+  const Estimate e = detail::run_pipeline(
+      session(), make_gaussian_target(target), t,
+      {{.bound = Bound::importance_weighted(500), .gradient = Gradient::none, .samples = 16000}});
+  EXPECT_NEAR(e.value, target.log_evidence, 4 * e.standard_error);
+  EXPECT_LT(e.standard_error, 0.02);
+}
+
+}  // namespace
+}  // namespace cuelbo::test

@@ -1,0 +1,30 @@
+// Seeded random problems.
+#pragma once
+
+#include <cstdint>
+
+#include "reference/plain.hpp"
+
+namespace cuelbo::test {
+
+struct Variant {
+  Likelihood likelihood;
+  bool trials = false;
+};
+
+inline constexpr Variant kVariants[] = {
+    {Likelihood::logistic},     {Likelihood::logistic, true}, {Likelihood::probit},
+    {Likelihood::probit, true}, {Likelihood::poisson},        {Likelihood::negbin},
+    {Likelihood::gaussian},     {Likelihood::student},        {Likelihood::gamma}};
+
+PlainRegression random_regression(Variant variant, std::size_t rows, std::size_t features,
+                                  std::uint64_t seed = 1);
+
+/// Means near 0, and scales near `spread` / sqrt(dim).
+Approximation random_approximation(Family family, std::size_t dim, double spread = 0.3,
+                                   std::uint64_t seed = 2);
+
+/// A correlated target with log evidence -3.
+GaussianTarget random_gaussian_target(std::size_t dim, std::uint64_t seed = 3);
+
+}  // namespace cuelbo::test
