@@ -23,6 +23,10 @@ def exp_remainder(r: mp.mpf) -> mp.mpf:
     return mp.hyp1f1(1, 3, r) / 2
 
 
+def exp2_slope(t: mp.mpf) -> mp.mpf:
+    return mp.ln2 * mp.hyp1f1(1, 2, t * mp.ln2)
+
+
 def log_remainder(t: mp.mpf) -> mp.mpf:
     return 2 * mp.hyp2f1(1, 1.5, 2.5, t) / 3
 
@@ -45,6 +49,13 @@ APPROXIMATIONS = (
         exp_remainder,
         (-0.3466, 0.3466),
         (2e-7, 2e-16),
+    ),
+    Approximation(
+        "exp2_slope",
+        "(2^t - 1) / t for |t| <= 1 / 2.",
+        exp2_slope,
+        (-0.5, 0.5),
+        (5e-7, 2e-16),
     ),
     Approximation(
         "log_remainder",

@@ -8,7 +8,7 @@
 #define CUELBO_JOIN(a, b) CUELBO_JOIN_TOKENS(a, b)
 #define CUELBO_SIMD_NAMESPACE cuelbo::kernels::cpu::CUELBO_JOIN(bytes, CUELBO_PACK_BYTES)
 
-namespace CUELBO_SIMD_NAMESPACE {
+namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 
 template <class Real>
 using Native = Pack<Real, CUELBO_PACK_BYTES / sizeof(Real)>;
@@ -23,8 +23,14 @@ void for_each_task(int threads, Index tasks, Index work, const F& f) {
     for (Index task = 0; task < tasks; ++task) f(task);
     return;
   }
+  // Light tasks keep their data in one core's cache. Heavy ones go to whichever core is free.
+  if (work / tasks < kWorthThreads) {  // NOLINT(bugprone-branch-clone): the schedules differ
 #pragma omp parallel for num_threads(threads) schedule(static)
-  for (Index task = 0; task < tasks; ++task) f(task);
+    for (Index task = 0; task < tasks; ++task) f(task);
+  } else {
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+    for (Index task = 0; task < tasks; ++task) f(task);
+  }
 }
 
 template <class V>

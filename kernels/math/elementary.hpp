@@ -15,6 +15,8 @@ struct Exponential {
 
 namespace packed {
 
+inline constexpr double kLog2OfE = 1.44269504088896340736;
+
 template <class V>
 struct Format {
   using Word = std::conditional_t<kIsSingle<V>, std::uint32_t, std::uint64_t>;
@@ -37,12 +39,24 @@ CUELBO_INLINE Exponential<V> exponential(V x) {
   using F = Format<V>;
   x = at_least(x, splat<V>(kIsSingle<V> ? -88 : -709));
   const V rounder = splat<V>(1.5 * F::kFirstInteger + F::kBias);
-  const V rounded = x * splat<V>(1.44269504088896340736) + rounder;
+  const V rounded = x * splat<V>(kLog2OfE) + rounder;
   const V twos = rounded - rounder;
   const V rest = x - twos * splat<V>(F::kLogTwoHigh) - twos * splat<V>(F::kLogTwoLow);
   const V growth = exp_remainder(rest) * (rest * rest) + rest;
   const V value = F::number(F::bits(rounded) << F::kFractionBits) * (growth + 1);
   return {value, twos == 0 ? growth : value - 1};
+}
+
+/// exp(-x) in the fewest steps, by the GPU's method: a power of two, with log2(e) rounded.
+template <class V>
+CUELBO_INLINE V decay(V x) {
+  using F = Format<V>;
+  x = at_most(x, splat<V>(kIsSingle<V> ? 88 : 709));
+  const V rounder = splat<V>(1.5 * F::kFirstInteger + F::kBias);
+  const V rounded = x * splat<V>(-kLog2OfE) + rounder;
+  const V rest = x * splat<V>(-kLog2OfE) + (rounder - rounded);
+  const V power = F::number(F::bits(rounded) << F::kFractionBits);
+  return exp2_slope(rest) * (rest * power) + power;
 }
 
 template <class V>
@@ -106,15 +120,15 @@ CUELBO_INLINE V exp(V x) {
   }
 }
 
-/// exp(-x) for x >= 0. On a GPU in f32 it is one special-function instruction, within 2 + 1.2 x
-/// ulp.
+/// exp(-x) for x >= 0, within 3 + 1.2 x ulp. On a GPU in f32 it is one special-function
+/// instruction.
 template <class V>
 CUELBO_INLINE V decay(V x) {
 #ifdef __CUDA_ARCH__
   if constexpr (kIsSingle<V>) return __expf(-x);
 #endif
   if constexpr (kIsPack<V>) {
-    return packed::exponential(-x).value;
+    return packed::decay(x);
   } else {
     return std::exp(-x);
   }

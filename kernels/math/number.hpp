@@ -8,6 +8,12 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
+
+#if defined(__SSE2__) && !defined(__CUDACC__)
+#include <immintrin.h>
+#define CUELBO_X86_PACKS
+#endif
 
 // Always inlined, so that the linker never picks a copy built for another instruction set.
 #ifdef __CUDACC__
@@ -68,7 +74,8 @@ CUELBO_INLINE auto lane_of(V v, [[maybe_unused]] int lane) {
 template <class V>
 using ScalarOf = decltype(lane_of(V{}, 0));
 template <class V>
-inline constexpr int kLanes = sizeof(V) / sizeof(ScalarOf<V>);
+inline constexpr int kLanes =
+    sizeof(V) / sizeof(ScalarOf<V>);  // NOLINT(bugprone-sizeof-expression)
 template <class V>
 inline constexpr bool kIsSingle = std::is_same_v<ScalarOf<V>, float>;
 /// As many lanes as V has, of type T.
@@ -122,19 +129,40 @@ CUELBO_INLINE void store(ScalarOf<V>* to, V v) {
   }
 }
 
+template <int First, class V, int... Lane>
+CUELBO_INLINE auto lanes_from(V v, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return Pack<double, sizeof...(Lane)>{static_cast<double>(v[First + Lane])...};
+}
+
 /// Adds `v` to sums that are kept in double.
 template <class V>
 CUELBO_INLINE void add_to(double* sums, V v) {
-  store(sums, load<Like<double, V>>(sums) + convert<double>(v));
+  if constexpr (kIsPack<V> && kIsSingle<V>) {
+    // By halves, because GCC passes a pack wider than a register through the stack.
+    constexpr int kHalf = kLanes<V> / 2;
+    add_to(sums, lanes_from<0>(v, std::make_integer_sequence<int, kHalf>()));
+    add_to(sums + kHalf, lanes_from<kHalf>(v, std::make_integer_sequence<int, kHalf>()));
+  } else {
+    store(sums, load<Like<double, V>>(sums) + convert<double>(v));
+  }
 }
 
 /// Both keep a NaN in `v`, so that clamping never hides one.
 template <class V>
 CUELBO_INLINE V at_most(V v, V limit) {
+#if defined(CUELBO_X86_PACKS) && defined(__AVX__)
+  // With a constant limit, GCC would compare and blend.
+  if constexpr (std::is_same_v<V, Pack<float, 8>>) return _mm256_min_ps(limit, v);
+  if constexpr (std::is_same_v<V, Pack<double, 4>>) return _mm256_min_pd(limit, v);
+#endif
   return limit < v ? limit : v;
 }
 template <class V>
 CUELBO_INLINE V at_least(V v, V limit) {
+#if defined(CUELBO_X86_PACKS) && defined(__AVX__)
+  if constexpr (std::is_same_v<V, Pack<float, 8>>) return _mm256_max_ps(limit, v);
+  if constexpr (std::is_same_v<V, Pack<double, 4>>) return _mm256_max_pd(limit, v);
+#endif
   return limit > v ? limit : v;
 }
 template <class V>

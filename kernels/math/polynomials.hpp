@@ -18,6 +18,19 @@ CUELBO_INLINE V exp_remainder(V t) {
   }
 }
 
+/// (2^t - 1) / t for |t| <= 1 / 2.
+template <class V>
+CUELBO_INLINE V exp2_slope(V t) {
+  if constexpr (kIsSingle<V>) {
+    return horner(t, 0.693147181, 0.24022349, 0.0555038101, 0.00966636852, 0.00133813025);
+  } else {
+    return horner(t, 0.6931471805599453, 0.24022650695910097, 0.0555041086648216,
+                  0.009618129107606888, 0.0013333558146416936, 0.0001540353044173605,
+                  1.525273382983612e-05, 1.321544258792169e-06, 1.0178062445845774e-07,
+                  7.072585949269223e-09, 4.4549605981865186e-10);
+  }
+}
+
 /// (2 atanh(s) - 2 s) / s^3 at t = s^2, for |s| <= 3 - sqrt(8).
 template <class V>
 CUELBO_INLINE V log_remainder(V t) {

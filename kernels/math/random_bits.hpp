@@ -5,8 +5,6 @@
 
 #ifdef __CUDACC__
 #include <curand_philox4x32_x.h>
-#elif defined(__SSE2__)
-#include <immintrin.h>
 #endif
 
 namespace cuelbo::kernels {
@@ -24,7 +22,7 @@ struct WideProduct {
 
 template <class U>
 CUELBO_INLINE WideProduct<U> multiply_wide(U a, std::uint32_t b) {
-#if defined(__SSE2__) && !defined(__CUDACC__)
+#ifdef CUELBO_X86_PACKS
   // Compilers do not find the widening multiplication in the portable form, which is 3x slower.
   constexpr bool kNative = sizeof(U) >= 16 && sizeof(U) <= __BIGGEST_ALIGNMENT__;
   if constexpr (kNative) {

@@ -48,6 +48,27 @@ struct Batch {
   CUELBO_INLINE explicit operator bool() const { return static_cast<bool>(values); }
 };
 
+/// Adds f(first) + ... + f(last - 1) to sums in double, by short runs in the working precision.
+template <class V, class F>
+CUELBO_INLINE void add_rows_to(double* sums, Index first, Index last, const F& f) {
+  constexpr Index kRunRows = 16;
+  for (; first < last; first += kRunRows) {
+    V run{};
+    for (Index row = first; row < at_most(first + kRunRows, last); ++row) run += f(row);
+    add_to(sums, run);
+  }
+}
+
+/// Sets, or adds to, the doubles of the draws that V covers.
+template <class V>
+CUELBO_INLINE void fill(double* to, double value) {
+  for (int lane = 0; lane < kLanes<V>; ++lane) to[lane] = value;
+}
+template <class V>
+CUELBO_INLINE void raise(double* to, double value) {
+  for (int lane = 0; lane < kLanes<V>; ++lane) to[lane] += value;
+}
+
 struct DrawStage {
   Index draws = 0;
   Index rows = 0;  ///< How many rows of a batch each draw visits.
@@ -80,7 +101,7 @@ struct Share {
 };
 
 CUELBO_INLINE Share share_of(Index slot, Index share, Index count, Index origin = 0) {
-  const Index first = at_least<Index>(slot * share - origin, 0);
+  const auto first = at_least<Index>(slot * share - origin, 0);
   return {first, at_least<Index>(at_most((slot + 1) * share - origin, count) - first, 0)};
 }
 

@@ -6,18 +6,6 @@
 
 namespace cuelbo::kernels {
 
-/// The sum of squares of rows [first, last) of a draw.
-template <class V>
-CUELBO_INLINE Like<double, V> squared_length(const Batch& batch, Index first, Index last,
-                                             Index draw) {
-  Like<double, V> sum{};
-  for (Index row = first; row < last; ++row) {
-    const V value = batch.get<V>(row, draw);
-    sum += convert<double>(value * value);
-  }
-  return sum;
-}
-
 /// Starts each log weight at -log q(z) for a normal base.
 struct NormalBase : DrawStage {
   Batch noise;
@@ -26,27 +14,39 @@ struct NormalBase : DrawStage {
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
-    store(log_weights + draw, 0.5 * squared_length<V>(noise, 0, rows, draw) + log_normaliser);
+    fill<V>(log_weights + draw, log_normaliser);
+    add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) {
+      const V value = noise.get<V>(row, draw);
+      return value * value * ScalarOf<V>(0.5);
+    });
   }
 };
 
 /// Turns the noise into a multivariate t in place, using `degrees` further rows of it for the
 /// chi-squared divisor, and starts each log weight at -log q(z).
 struct StudentBase : DrawStage {
+  static constexpr bool kInDouble = true;
+
   Batch noise;
   Index degrees = 0;
   double log_normaliser = 0;
   double* log_weights = nullptr;
 
-  template <class V>
+  template <class V, class Real>
   CUELBO_INLINE void at(Index draw) const {
-    using Real = ScalarOf<V>;
-    const V chi_squared = convert<Real>(squared_length<V>(noise, rows, rows + degrees, draw));
-    const V stretch = sqrt(splat<V>(degrees) / chi_squared);
-    for (Index row = 0; row < rows; ++row) noise.set(row, draw, noise.get<V>(row, draw) * stretch);
-    const auto ratio = squared_length<V>(noise, 0, rows, draw) / static_cast<double>(degrees);
+    const auto normal = [&](Index row) {
+      return convert<double>(noise.get<Like<Real, V>>(row, draw));
+    };
+    V chi_squared{};
+    for (Index row = rows; row < rows + degrees; ++row) chi_squared += normal(row) * normal(row);
+    const V stretch = sqrt(static_cast<double>(degrees) / chi_squared);
+    V squares{};
+    for (Index row = 0; row < rows; ++row) {
+      squares += normal(row) * normal(row);
+      noise.set(row, draw, convert<Real>(normal(row) * stretch));
+    }
     const double power = 0.5 * static_cast<double>(degrees + rows);
-    store(log_weights + draw, power * log1p(ratio) + log_normaliser);
+    store(log_weights + draw, power * log1p(squares / chi_squared) + log_normaliser);
   }
 };
 

@@ -19,15 +19,14 @@ struct NormalDensity : DrawStage {
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
     using Real = ScalarOf<V>;
-    auto sum = splat<Like<double, V>>(constant);
-    for (Index row = 0; row < rows; ++row) {
+    raise<V>(log_weights + draw, constant);
+    add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) {
       const V d = deviation.get<V>(row, draw);
       const Real at_centre = slope.as<Real>()[row];
       const V pull = d * precision.as<Real>()[row];
-      sum += convert<double>(d * (at_centre - pull * Real(0.5)));
       if (gradient) gradient.set(row, draw, at_centre - pull);
-    }
-    add_to(log_weights + draw, sum);
+      return d * (at_centre - pull * Real(0.5));
+    });
   }
 };
 

@@ -45,8 +45,8 @@ double effective_size(const Array& weights) {
 /// Weights that sum to 1, raised to a power if too few draws would count otherwise.
 Array tempered_weights(const Array& log_weights, double least_size) {
   Array weights = log_weights.exp();
-  for (double power = 0.8; effective_size(weights) < least_size && power > 1e-6; power *= 0.8) {
-    weights = (power * log_weights).exp();
+  for (int step = 1; step < 60 && effective_size(weights) < least_size; ++step) {
+    weights = (std::pow(0.8, step) * log_weights).exp();
   }
   return weights / weights.sum();
 }

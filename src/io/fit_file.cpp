@@ -1,4 +1,4 @@
-// Fits as JSON. docs/file-formats.md describes the keys; any change to them must keep old files
+// Fits as JSON. docs/commands.md describes the keys; any change to them must keep old files
 // loading.
 #include <fmt/format.h>
 

@@ -53,6 +53,9 @@ TYPED_TEST(PackedMath, Exponentials) {
   EXPECT_LT(this->worst_error(
                 this->any_exponent, [](V x) { return exponential(x).minus_one; }, expm1l),
             4);
+  EXPECT_LT(this->worst_error([](double u) { return 2 * u; }, [](V x) { return decay(x); },
+                              [](long double x) { return expl(-x); }),
+            4);
   EXPECT_EQ(exp(splat<V>(-1e4))[0], 0);
   EXPECT_EQ(decay(splat<V>(kInfinity))[0], 0);
   EXPECT_EQ(exp(splat<V>(1e4))[0], kInfinity);
