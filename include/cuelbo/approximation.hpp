@@ -13,12 +13,26 @@ namespace detail {
 class Distribution;
 }
 
+/// Every family is z = location + S u, for a scale matrix S and a base distribution of u.
+/// Parameters are the location, then S's, then the base's; docs/estimators.md has the formulas.
+/// Some families have a `size`, for which 0 takes the default.
 enum class Family {
-  /// Independent normals. Parameters: the means, then the logs of the standard deviations.
+  /// Independent normals. S has the logs of the standard deviations.
   mean_field,
-  /// A normal with covariance L L^T. Parameters: the means, the logs of L's diagonal, then the
-  /// entries below the diagonal, row after row.
+  /// A normal. S is lower triangular: the logs of its diagonal, then the rest, row after row.
   full_rank,
+  /// As mean_field, but each standard deviation is the softplus of its parameter.
+  softplus,
+  /// As full_rank, but S is symmetric.
+  symmetric,
+  /// A normal whose covariance is diagonal plus rank `size` (2).
+  low_rank,
+  /// A multivariate t with `size` degrees of freedom (10).
+  student,
+  /// `size` normals (2), each with its own weight, mean and scales in u.
+  mixture,
+  /// `size` autoregressive layers (2), which skew, bend and stretch u.
+  flow,
 };
 
 /// An immutable distribution q over a model's unknowns, with positive ones on the log scale.
@@ -32,10 +46,16 @@ class CUELBO_API Approximation {
   /// `cholesky` is L, dim x dim, row after row, with zeros above a positive diagonal.
   static Approximation full_rank(std::span<const double> mean, std::span<const double> cholesky);
 
+  /// The member of another family that is nearest to this one's location and scale. It is the same
+  /// distribution where both are normal and the new family can express it.
+  [[nodiscard]] Approximation as(Family family, int size = 0) const;
+
   explicit Approximation(std::shared_ptr<const detail::Distribution> distribution);
 
   [[nodiscard]] Family family() const;
   [[nodiscard]] std::size_t dim() const;
+  [[nodiscard]] int size() const;  ///< 0 for a family that has none.
+  /// A flow's have no closed form, and are refused.
   [[nodiscard]] std::vector<double> mean() const;
   [[nodiscard]] std::vector<double> sd() const;
 

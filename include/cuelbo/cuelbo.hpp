@@ -6,6 +6,8 @@
 #include "cuelbo/error.hpp"
 #include "cuelbo/estimate.hpp"
 #include "cuelbo/fit.hpp"
+#include "cuelbo/gap.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
 #include "cuelbo/table.hpp"
+#include "cuelbo/variance.hpp"

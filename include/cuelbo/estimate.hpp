@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "cuelbo/approximation.hpp"
@@ -11,19 +13,63 @@ namespace cuelbo {
 
 /// What to estimate. Bounds are in nats with every constant included, and higher is better.
 struct Bound {
-  enum class Kind { elbo, importance_weighted };
+  enum class Kind {
+    elbo,
+    importance_weighted,
+    miwae,
+    ciwae,
+    piwae,
+    renyi,
+    jackknife,
+    thermodynamic,
+    cubo,
+    beta_weighted,
+    annealed,
+  };
 
   Kind kind = Kind::elbo;
-  std::int64_t k = 1;  ///< Draws in each group, at most 2^24.
+  std::int64_t k = 1;    ///< Draws in each group, at most 2^24.
+  double parameter = 0;  ///< The last argument of the functions below that take one more.
 
   static Bound elbo() { return {}; }
   /// The expected log of the mean of k importance weights.
   static Bound importance_weighted(std::int64_t k) { return {Kind::importance_weighted, k}; }
+  /// The same, averaged over M = samples / k groups.
+  static Bound miwae(std::int64_t k) { return {Kind::miwae, k}; }
+  /// beta x the ELBO + (1 - beta) x the importance-weighted bound.
+  static Bound ciwae(std::int64_t k, double beta) { return {Kind::ciwae, k, beta}; }
+  /// MIWAE for q. The model's objective, which pools all the draws, is one of the result's parts.
+  static Bound piwae(std::int64_t k) { return {Kind::piwae, k}; }
+  /// VR-IWAE: the importance-weighted bound at alpha = 0, tending to the ELBO as alpha nears 1.
+  static Bound renyi(std::int64_t k, double alpha) { return {Kind::renyi, k, alpha}; }
+  /// The importance-weighted bound with its bias of order 1 / k removed.
+  static Bound jackknife(std::int64_t k) { return {Kind::jackknife, k}; }
+  /// The left Riemann sum along the geometric path, with knots at (j / steps)^2.
+  static Bound thermodynamic(std::int64_t k, int steps) {
+    return {Kind::thermodynamic, k, static_cast<double>(steps)};
+  }
+  /// log E[w^n] / n, from all the draws as one group.
+  static Bound cubo(double n = 2) { return {Kind::cubo, 1, n}; }
+  /// E log p(x | z) - beta KL(q, prior).
+  static Bound beta_weighted(double beta) { return {Kind::beta_weighted, 1, beta}; }
+  /// beta E log p(x | z) - KL(q, prior).
+  static Bound annealed(double beta) { return {Kind::annealed, 1, beta}; }
 };
 
+/// How a value stands to the log evidence, in expectation.
+enum class Meaning { lower_bound, upper_bound, estimate, training_objective };
+
+/// All are unbiased. Combinations that would not be are refused.
 enum class Gradient {
   none,
-  reparam,  ///< The derivative of the estimate itself, with its noise held fixed.
+  reparam,     ///< The derivative of the estimate itself, with its noise held fixed.
+  stl,         ///< Sticking the landing, for the ELBO.
+  dreg,        ///< Doubly reparameterised.
+  score,       ///< The score function, with no baseline.
+  rloo,        ///< The score function with a leave-one-out baseline, for the ELBO.
+  vimco,       ///< The same for importance-weighted bounds.
+  linearised,  ///< reparam, less a linear model of log p's gradient. For the ELBO of a normal q.
+  local,       ///< Fresh noise for each row of a regression. For the ELBO of a normal q.
 };
 
 /// How draws are spread. The draws within a group are always independent of each other.
@@ -43,6 +89,29 @@ struct EstimateOptions {
   /// Under rqmc, the scrambles that share the draws, at most 1024. More give a surer standard
   /// error; fewer give a smaller one.
   int scrambles = 32;
+  /// Use a normal q's exact entropy in the ELBO, instead of the mean of -log q.
+  bool exact_entropy = false;
+  /// Also report the ELBO's expected log likelihood and KL to the prior.
+  bool split = false;
+  /// Also report the bound at K = 1, 2, 4, ... up to k, from the same draws.
+  bool curve = false;
+  /// If not 0, the ELBO is estimated from random subsets of this many rows,
+  std::int64_t batch_rows = 0;
+  /// and the draws are shared among this many subsets, whose spread gives the standard error.
+  int batches = 16;
+};
+
+/// A further figure from an estimate's draws.
+struct Part {
+  std::string name;  ///< "expected_log_likelihood", "kl_to_prior" or "model_objective".
+  double value = 0;
+  double standard_error = 0;
+};
+
+struct CurvePoint {
+  std::int64_t k = 0;
+  double value = 0;
+  double standard_error = 0;
 };
 
 struct Estimate {
@@ -54,6 +123,11 @@ struct Estimate {
   bool reliable = false;
   std::int64_t samples = 0;      ///< The draws that were made.
   std::vector<double> gradient;  ///< Uphill, in the order of Approximation::parameters().
+  Meaning meaning = Meaning::lower_bound;
+  /// For CUBO, the tail index of w^n. If it is high, the estimate is too low and is not reliable.
+  std::optional<double> pareto_k{};
+  std::vector<Part> parts{};
+  std::vector<CurvePoint> curve{};
 };
 
 /// Estimates a bound on the model's log evidence, and its gradient in q's parameters.

@@ -13,19 +13,30 @@
 
 namespace cuelbo {
 
+enum class Optimiser {
+  automatic,  ///< L-BFGS wherever it applies.
+  lbfgs,      ///< On fixed draws: for the ELBO of a normal family other than low rank, on all rows.
+  adam,       ///< On fresh draws, with a rate that sets itself.
+};
+
 struct FitOptions {
   /// If unset: full rank up to 200 unknowns, and mean field beyond.
   std::optional<Family> family{};
   std::uint64_t seed = 0;
   /// If unset, the fit starts from the Laplace approximation.
   std::optional<Approximation> start{};
-  int max_iterations = 2000;
+  /// If unset, 2000 for L-BFGS and 20,000 for Adam.
+  std::optional<int> max_iterations{};
   /// The group size of the reported importance-weighted bound.
   std::int64_t k = 64;
   /// Drawing goes on until the ELBO and the log evidence have this standard error, in nats,
   double target_error = 0.003;
   /// or until each has had this many draws (1024 to 2^24). If unset, it follows the model's cost.
   std::optional<std::int64_t> max_samples{};
+  int family_size = 0;  ///< See Family.
+  Bound bound{};        ///< What to maximise; CUBO is minimised.
+  Optimiser optimiser = Optimiser::automatic;
+  std::int64_t batch_rows = 0;  ///< If not 0, each Adam step sees this many random rows.
 };
 
 /// An importance-sampling estimate of log p(x).
@@ -48,7 +59,7 @@ struct Marginal {
 };
 
 enum class Stop {
-  converged,        ///< Doubling the draws gained under 0.005 nat.
+  converged,        ///< More draws, or a lower rate, no longer gain.
   iteration_limit,  ///< FitOptions::max_iterations was reached.
   sample_limit,     ///< The optimum still moved with the most draws that a step may use.
   stalled,          ///< No step improved the objective, though its gradient is not small.
@@ -59,7 +70,7 @@ struct Fit {
   Approximation q;
   Stop stop = Stop::converged;
   int iterations = 0;
-  /// The objective at the start and after each iteration, on the draws being optimised.
+  /// The objective on fixed draws: at the start, then after each L-BFGS step or round of Adam.
   std::vector<double> trace{};
   /// These two are for q, from fresh draws, and have no gradient.
   Estimate elbo{};
@@ -69,11 +80,14 @@ struct Fit {
   std::vector<Marginal> posterior{};
   /// Reasons for doubt, as sentences. The model's own are in `model.warnings`.
   std::vector<std::string> warnings{};
+  /// What was optimised, and its value from fresh draws.
+  Bound bound{};
+  Estimate objective{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 };
 
-/// Maximises the ELBO, then estimates the evidence. Models may have up to 2048 unknowns.
+/// Optimises q, then estimates the evidence. Models may have up to 2048 unknowns.
 CUELBO_API Fit fit(Context& context, const Model& model, const FitOptions& options = {});
 
 /// Writes a versioned JSON file. A failed save leaves any file already there as it was.

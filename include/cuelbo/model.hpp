@@ -100,4 +100,11 @@ struct GaussianTarget {
 
 CUELBO_API Model make_gaussian_target(const GaussianTarget& target);
 
+/// Targets that no normal fits, for trying families and estimators. Both have log evidence 0 and
+/// are standard normal in their other coordinates. Here z1 is 0.3 N(-distance / 2, 1) + 0.7
+/// N(distance / 2, 1).
+CUELBO_API Model make_two_mode_target(std::size_t dim, double distance);
+/// z2 is N(bend (z1^2 - 1), 1).
+CUELBO_API Model make_banana_target(std::size_t dim, double bend);
+
 }  // namespace cuelbo

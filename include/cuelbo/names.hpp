@@ -14,6 +14,8 @@ CUELBO_API std::string_view name(Bound::Kind kind);
 CUELBO_API std::string_view name(Gradient gradient);
 CUELBO_API std::string_view name(Sampling sampling);
 CUELBO_API std::string_view name(Stop stop);
+CUELBO_API std::string_view name(Meaning meaning);
+CUELBO_API std::string_view name(Optimiser optimiser);
 
 /// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
 CUELBO_API void parse(std::string_view text, Device& choice);
@@ -23,5 +25,7 @@ CUELBO_API void parse(std::string_view text, Bound::Kind& choice);
 CUELBO_API void parse(std::string_view text, Gradient& choice);
 CUELBO_API void parse(std::string_view text, Sampling& choice);
 CUELBO_API void parse(std::string_view text, Stop& choice);
+CUELBO_API void parse(std::string_view text, Meaning& choice);
+CUELBO_API void parse(std::string_view text, Optimiser& choice);
 
 }  // namespace cuelbo

@@ -21,10 +21,8 @@ struct Gamma : LikelihoodDefaults {
 
   template <class V>
   static CUELBO_INLINE LogSloped<V> normaliser(V log_shape, const NormaliserData& data) {
-    const LogSloped<V> prior = exponential_prior(log_shape, data.prior_scale);
     const LogSloped<V> remainder = stirling_remainder(exp(log_shape));
-    return {prior.value + data.rows * (0.5 * log_shape - remainder.value),
-            prior.slope + data.rows * (0.5 - remainder.slope)};
+    return {data.rows * (0.5 * log_shape - remainder.value), data.rows * (0.5 - remainder.slope)};
   }
 };
 

@@ -6,7 +6,8 @@
 // and, if it has a positive parameter (its dispersion):
 //
 //   prepare(dispersion)            what term needs of it, once per draw
-//   normaliser(log_dispersion, ..) the terms without the linear predictor, and the prior, in double
+//   normaliser(log_dispersion, ..) the terms without the linear predictor, in double
+//   prior(log_dispersion, scale)   with the Jacobian, in double
 //
 // `d` is the linear predictor minus the row's anchor, a value near where the row alone would put
 // it. The anchor is subtracted in double, so d and the term are small however large the response
@@ -38,10 +39,9 @@ struct Term {
   V divisor{};  ///< With kHasDivisor: in [1, 2], and log(divisor) is still to be subtracted.
 };
 
-/// What a normaliser needs of the data and the prior.
+/// What a normaliser needs of the data.
 struct NormaliserData {
   double rows = 0;
-  double prior_scale = 1;
   Index distinct = 0;               ///< With kNeedsCounts: how many distinct responses there are,
   const double* counts = nullptr;   ///< their values,
   const double* repeats = nullptr;  ///< and how often each occurs.
@@ -57,14 +57,14 @@ struct LikelihoodDefaults {
   static CUELBO_INLINE V prepare(V dispersion) {
     return dispersion;
   }
-};
 
-/// The log density of log x when x has an exponential prior.
-template <class V>
-CUELBO_INLINE LogSloped<V> exponential_prior(V log_x, double scale) {
-  const V ratio = exp(log_x) / scale;
-  return {log_x - log(scale) - ratio, 1 - ratio};
-}
+  /// Exponential.
+  template <class V>
+  static CUELBO_INLINE LogSloped<V> prior(V log_x, double scale) {
+    const V ratio = exp(log_x) / scale;
+    return {log_x - log(scale) - ratio, 1 - ratio};
+  }
+};
 
 /// The base of likelihoods whose dispersion is a scale sigma, with a half-normal prior.
 struct ScaleLikelihood : LikelihoodDefaults {
@@ -77,10 +77,13 @@ struct ScaleLikelihood : LikelihoodDefaults {
 
   template <class V>
   static CUELBO_INLINE LogSloped<V> normaliser(V log_sigma, const NormaliserData& data) {
-    const V ratio = exp(log_sigma) / data.prior_scale;
-    const double constant = log(2 / data.prior_scale) - kHalfLogTwoPi;
-    return {(1 - data.rows) * log_sigma - 0.5 * ratio * ratio + constant,
-            (1 - data.rows) - ratio * ratio};
+    return {-data.rows * log_sigma, splat<V>(-data.rows)};
+  }
+
+  template <class V>
+  static CUELBO_INLINE LogSloped<V> prior(V log_sigma, double scale) {
+    const V ratio = exp(log_sigma) / scale;
+    return {log_sigma - 0.5 * ratio * ratio + (log(2 / scale) - kHalfLogTwoPi), 1 - ratio * ratio};
   }
 };
 

@@ -36,7 +36,7 @@ struct NegativeBinomial : LikelihoodDefaults {
   static CUELBO_INLINE LogSloped<V> normaliser(V log_phi, const NormaliserData& data) {
     const V phi = prepare(exp(log_phi));
     const LogSloped<V> own = stirling_remainder(phi);
-    LogSloped<V> sum = exponential_prior(log_phi, data.prior_scale);
+    LogSloped<V> sum{};
     for (Index i = 0; i < data.distinct; ++i) {
       const LogSloped<V> one = at_anchor(data.counts[i], phi, own);
       sum.value += data.repeats[i] * one.value;

@@ -45,6 +45,10 @@ struct Batch {
   CUELBO_INLINE void set(Index index, Index draw, V value) const {
     store(row<ScalarOf<V>>(index) + draw, value);
   }
+  /// The rows from `index` on, where a number has `real_bytes` bytes.
+  [[nodiscard]] Batch from_row(Index index, std::size_t real_bytes) const {
+    return {{values.as<char>() + index * stride * static_cast<Index>(real_bytes)}, stride};
+  }
   CUELBO_INLINE explicit operator bool() const { return static_cast<bool>(values); }
 };
 
@@ -84,8 +88,9 @@ struct TeamStage {
 /// The position, or pack of positions, that a team member is at. Teams work in double.
 template <class V>
 struct Cursor {
-  using Number = V;
   Index index;
+
+  static CUELBO_INLINE V constant(double value) { return splat<V>(value); }
 
   template <class T>
   CUELBO_INLINE V operator()(const T* array) const {

@@ -28,6 +28,7 @@ struct DrawNoise : DrawStage {
   NoiseSource source;
   Index first = 0;
   Batch noise;
+  Index first_block = 0;  ///< Row 0 is coordinate 4 * first_block. For independent draws only.
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
@@ -47,7 +48,7 @@ struct DrawNoise : DrawStage {
       variant = owen_scramble(variant, philox(counter, source.seed).word[0]);
     }
     for (Index row = 0; row < rows; row += 4) {
-      counter.word[0] = splat<U>(row / 4);
+      counter.word[0] = splat<U>(first_block + row / 4);
       const Words<U> random = philox(counter, source.seed);
       CUELBO_UNROLL
       for (int i = 0; i < 4; ++i) {

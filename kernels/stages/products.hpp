@@ -16,6 +16,22 @@ struct Multiply {
   Batch out;
 };
 
+/// out = diag(scale) * in, plus `base` if that is given. Without `scale`, it copies.
+struct ScaleRows : DrawStage {
+  Reals scale;
+  Batch in;
+  Batch out;
+  Batch base{};
+
+  template <class V>
+  CUELBO_INLINE void at(Index draw) const {
+    for (Index row = 0; row < rows; ++row) {
+      const V scaled = in.get<V>(row, draw) * (scale ? scale.as<ScalarOf<V>>()[row] : 1);
+      out.set(row, draw, base ? base.get<V>(row, draw) + scaled : scaled);
+    }
+  }
+};
+
 /// Adds left * right^T to a row-major matrix in double. The draws are shared out among `slots`
 /// copies of that matrix, which the host adds up at the end.
 struct OuterSum {

@@ -91,30 +91,38 @@ struct FinishRegression : DrawStage {
   AnyLikelihood likelihood;
   RowSums sums;
   NormaliserData normaliser;
+  double prior_scale = 1;
   double log_dispersion = 0;  ///< At q's centre.
+  double constant = 0;        ///< The sum of all rows' constants.
+  double row_weight = 1;      ///< All rows over those that were summed.
+  double weight = 1;          ///< Of the whole log likelihood.
   Batch deviation;
   double* log_weights = nullptr;
+  double* log_likelihoods = nullptr;  ///< Optional, and not weighted.
   Batch gradient;  ///< Optional. The coefficients' rows hold the prior's gradient.
 
   template <class V, class Real>
   CUELBO_INLINE void at(Index draw) const {
     using R = Like<Real, V>;
-    V value = load<V>(sums.value(0) + draw);
+    V value = row_weight * load<V>(sums.value(0) + draw) + constant;
     likelihood.visit([&](auto chosen) {
       using L = decltype(chosen);
       if constexpr (L::kHasDispersion) {
         const V at = convert<double>(deviation.get<R>(rows, draw)) + log_dispersion;
         const LogSloped<V> rest = L::normaliser(at, normaliser);
+        const LogSloped<V> prior = L::prior(at, prior_scale);
         value += rest.value;
+        add_to(log_weights + draw, prior.value);
         if (!gradient) return;
-        const V slope = load<V>(sums.dispersion_slope(0) + draw) + rest.slope;
-        gradient.set(rows, draw, convert<Real>(slope));
+        const V slope = row_weight * load<V>(sums.dispersion_slope(0) + draw) + rest.slope;
+        gradient.set(rows, draw, convert<Real>(weight * slope + prior.slope));
       }
     });
-    add_to(log_weights + draw, value);
+    add_to(log_weights + draw, weight * value);
+    if (log_likelihoods != nullptr) store(log_likelihoods + draw, value);
     if (!gradient) return;
     for (Index row = 0; row < rows; ++row) {
-      const R slope = convert<Real>(load<V>(sums.slope(0, row) + draw));
+      const R slope = convert<Real>(weight * row_weight * load<V>(sums.slope(0, row) + draw));
       gradient.set(row, draw, gradient.get<R>(row, draw) + slope);
     }
   }

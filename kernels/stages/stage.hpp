@@ -3,17 +3,22 @@
 
 #include <variant>
 
-#include "stages/location_scale.hpp"
+#include "stages/bases.hpp"
+#include "stages/flow.hpp"
 #include "stages/noise.hpp"
 #include "stages/normal_density.hpp"
 #include "stages/products.hpp"
 #include "stages/regression.hpp"
+#include "stages/row_sampling.hpp"
+#include "stages/shapes.hpp"
 #include "stages/weights.hpp"
 
 namespace cuelbo::kernels {
 
-using Stage = std::variant<DrawNoise, NormalBase, StudentBase, ScaleRows, NormalDensity, CentreRows,
-                           RegressionRows, AddSplits, FinishRegression, Multiply, OuterSum, RowSum,
-                           WeighGroups, WeighGradient, AveragePairs, Tally>;
+using Stage =
+    std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient, FlowForward,
+                 FlowBackward, ScaleRows, NormalDensity, Reshape, GatherRows, LocalRows, CentreRows,
+                 RegressionRows, AddSplits, FinishRegression, Multiply, OuterSum, RowSum,
+                 WeighGroups, WeighGradient, AddPull, AverageRuns, Tally>;
 
 }  // namespace cuelbo::kernels

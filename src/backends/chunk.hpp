@@ -11,6 +11,8 @@ struct Chunk {
   kernels::Batch deviation;       ///< z less q's centre.
   double* log_weights = nullptr;  ///< The family sets -log q(z), and the model adds log p(x, z).
   kernels::Batch gradient;        ///< The model sets d log p / dz, if this batch is present.
+  double* log_likelihoods = nullptr;  ///< The model sets log p(x | z), if this is present.
+  Index first = 0;                    ///< The first draw's number.
 };
 
 }  // namespace cuelbo::detail

@@ -36,6 +36,37 @@ void Command::take_models(bool several) {
                       "Drop rows with a missing value in a column that is used");
 }
 
+void Command::take_bound() {
+  option("--bound", kind_, "NAME",
+         "elbo, iw, miwae, ciwae, piwae, renyi, jackknife, tvo, cubo, beta or annealed");
+  option("--k", k_, "K", "Draws in each group of an importance-weighted bound (default 64)");
+  option("--alpha", bound_settings_["--alpha"], "X", "For renyi (default 0.5)");
+  option("--beta", bound_settings_["--beta"], "X", "For ciwae, beta and annealed (default 0.5)");
+  option("--steps", bound_settings_["--steps"], "N", "For tvo (default 8)");
+  option("--order", bound_settings_["--order"], "X", "For cubo (default 2)");
+}
+
+Bound Command::bound(Bound::Kind otherwise) const {
+  using enum Bound::Kind;
+  const Bound::Kind kind = kind_.value_or(otherwise);
+  const bool grouped = kind != elbo && kind != beta_weighted && kind != annealed && kind != cubo;
+  Bound chosen{kind, k_.value_or(grouped ? 64 : 1)};
+
+  static const std::map<Bound::Kind, std::pair<std::string, double>> kSettings{
+      {renyi, {"--alpha", 0.5}},        {ciwae, {"--beta", 0.5}},
+      {beta_weighted, {"--beta", 0.5}}, {annealed, {"--beta", 0.5}},
+      {thermodynamic, {"--steps", 8}},  {cubo, {"--order", 2}}};
+  const auto own = kSettings.find(kind);
+  for (const auto& [flag, value] : bound_settings_) {
+    if (own != kSettings.end() && own->second.first == flag) {
+      chosen.parameter = value.value_or(own->second.second);
+    } else if (value) {
+      throw InputError(fmt::format("{} does not apply to the {} bound", flag, name(kind)));
+    }
+  }
+  return chosen;
+}
+
 std::vector<Model> Command::load_models() const {
   std::vector<Model> models = make_models(read_table(data_), calls_, model_options_);
   const Observations& observations = models.front().info().observations;

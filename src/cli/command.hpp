@@ -5,7 +5,9 @@
 #include <charconv>
 #include <chrono>
 #include <cuelbo/cuelbo.hpp>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <string>
 #include <type_traits>
 
@@ -34,6 +36,14 @@ void read_value(const std::string& text, T& value) {
 template <class T>
 void read_value(const std::string& text, std::optional<T>& value) {
   read_value(text, value.emplace());
+}
+
+/// A list separated by commas.
+template <class T>
+void read_value(const std::string& text, std::vector<T>& values) {
+  values.clear();
+  std::istringstream items(text);
+  for (std::string item; std::getline(items, item, ',');) read_value(item, values.emplace_back());
 }
 
 class Command {
@@ -68,6 +78,11 @@ class Command {
     return arguments_.add_option_function<std::string>(flag, read, help)->type_name(kind);
   }
 
+  /// Adds --bound, --k and the bounds' settings, which `bound` then reads.
+  void take_bound();
+  [[nodiscard]] Bound bound(Bound::Kind otherwise) const;
+  [[nodiscard]] std::optional<std::int64_t> k() const { return k_; }
+
   /// Adds the DATA and MODEL arguments, which `load_models` then reads.
   void take_models(bool several);
   [[nodiscard]] std::vector<Model> load_models() const;
@@ -84,6 +99,9 @@ class Command {
   std::string data_;
   std::vector<std::string> calls_;
   ModelOptions model_options_;
+  std::optional<Bound::Kind> kind_;
+  std::optional<std::int64_t> k_;
+  std::map<std::string, std::optional<double>> bound_settings_;
 };
 
 /// A saved fit's approximation, which must be over the model's own unknowns.
@@ -97,5 +115,6 @@ std::string describe_rows(const Observations& observations);
 std::unique_ptr<Command> fit_command(CLI::App& app);
 std::unique_ptr<Command> compare_command(CLI::App& app);
 std::unique_ptr<Command> estimate_command(CLI::App& app);
+std::unique_ptr<Command> variance_command(CLI::App& app);
 
 }  // namespace cuelbo::cli

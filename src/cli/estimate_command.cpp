@@ -9,7 +9,7 @@ namespace {
 std::string gradient_table(const Model& model, const std::vector<double>& gradient) {
   const std::vector<Parameter>& parameters = model.info().parameters;
   const std::size_t dim = parameters.size();
-  TextTable table("<>>", {"Gradient", "In the mean", "In the log scale"});
+  TextTable table("<>>", {"Gradient", "In the mean", "In the scale's parameter"});
   for (std::size_t i = 0; i < dim; ++i) {
     table.add({parameters[i].positive ? "log " + parameters[i].name : parameters[i].name,
                fmt::format("{:.4g}", gradient[i]), fmt::format("{:.4g}", gradient[dim + i])});
@@ -19,6 +19,45 @@ std::string gradient_table(const Model& model, const std::vector<double>& gradie
                             : "");
 }
 
+std::int64_t group_size(const Bound& bound, const Estimate& e) {
+  return bound.kind == Bound::Kind::cubo ? e.samples : bound.k;
+}
+
+Json to_json(const Bound& bound, const Estimate& e) {
+  Json json{{"bound",
+             {{"name", name(bound.kind)},
+              {"k", group_size(bound, e)},
+              {"parameter", bound.parameter},
+              {"meaning", name(e.meaning)},
+              {"value", e.value},
+              {"se", e.standard_error},
+              {"reliable", e.reliable},
+              {"samples", e.samples},
+              {"pareto_k", e.pareto_k ? Json(*e.pareto_k) : Json()}}},
+            {"parts", Json::object()},
+            {"curve", Json::array()},
+            {"gradient", e.gradient}};
+  for (const Part& p : e.parts)
+    json["parts"][p.name] = {{"value", p.value}, {"se", p.standard_error}};
+  for (const CurvePoint& p : e.curve)
+    json["curve"].push_back({{"k", p.k}, {"value", p.value}, {"se", p.standard_error}});
+  return json;
+}
+
+std::string bound_table(const Bound& bound, const Estimate& e) {
+  TextTable table("<>>>", {"Quantity", "K", "Nats", "SE"});
+  const auto add = [&](std::string_view label, const std::string& k, const auto& figure) {
+    table.add({spaced(label), k, fmt::format("{:.4f}", figure.value),
+               format_error(figure.standard_error)});
+  };
+  for (const CurvePoint& point : e.curve) add(name(bound.kind), std::to_string(point.k), point);
+  if (e.curve.empty()) add(name(bound.kind), std::to_string(group_size(bound, e)), e);
+  for (const Part& part : e.parts) add(part.name, "", part);
+  return fmt::format("{}Meaning: {}. From {} draws{}; {}.\n", table.str(), spaced(name(e.meaning)),
+                     e.samples, e.pareto_k ? fmt::format(", Pareto k-hat {:.2f}", *e.pareto_k) : "",
+                     e.reliable ? "reliable" : "NOT RELIABLE");
+}
+
 class EstimateCommand final : public Command {
  public:
   explicit EstimateCommand(CLI::App& app)
@@ -26,9 +65,15 @@ class EstimateCommand final : public Command {
     take_models(false);
     arguments_.add_option("--q", fit_, "A file from fit --save")->type_name("FIT")->required();
     option("--samples", options_.samples, "S", "All draws (default 16384)");
-    option("--bound", kind_, "NAME", "elbo or iw (default: elbo, or iw with --k)");
-    option("--k", k_, "K", "Draws in each group (default 64 for iw)");
-    option("--gradient", options_.gradient, "NAME", "reparam (default) or none");
+    take_bound();
+    option("--gradient", options_.gradient, "NAME",
+           "reparam (default), stl, dreg, score, rloo, vimco, linearised, local or none");
+    arguments_.add_flag("--exact-entropy", options_.exact_entropy,
+                        "Use a normal q's entropy in closed form");
+    arguments_.add_flag("--split", options_.split, "Split the ELBO into likelihood and KL terms");
+    arguments_.add_flag("--curve", options_.curve, "Also give the bound at K = 1, 2, 4, ...");
+    option("--batch-rows", options_.batch_rows, "N", "Rows in each minibatch (default: all)");
+    option("--batches", options_.batches, "N", "Minibatches that share the draws (default 16)");
     option("--sampling", options_.sampling, "NAME", "iid (default), antithetic or rqmc");
     option("--scrambles", options_.scrambles, "N", "Independent scrambles under rqmc (default 32)");
   }
@@ -36,34 +81,20 @@ class EstimateCommand final : public Command {
  private:
   Output run(Context& context) override {
     const Model model = load_models().front();
-    Bound& bound = options_.bound;
-    bound.kind = kind_.value_or(k_ ? Bound::Kind::importance_weighted : Bound::Kind::elbo);
-    bound.k = k_.value_or(bound.kind == Bound::Kind::elbo ? 1 : 64);
+    options_.bound =
+        bound(k() || options_.curve ? Bound::Kind::importance_weighted : Bound::Kind::elbo);
     options_.seed = seed_;
     const Estimate e = estimate(context, model, load_approximation(fit_, model), options_);
-    if (!e.reliable) warn("The standard error rests on too few draws to be trusted.");
-
-    TextTable table("<>>>><", {"Bound", "K", "Nats", "SE", "Draws", "Reliable"});
-    table.add({std::string(name(bound.kind)), std::to_string(bound.k),
-               fmt::format("{:.4f}", e.value), format_error(e.standard_error),
-               std::to_string(e.samples), e.reliable ? "yes" : "NO"});
-    return {{{"model", model.info().call},
-             {"rows", model.info().observations.rows},
-             {"dropped_rows", model.info().observations.dropped_rows},
-             {"bound",
-              {{"name", name(bound.kind)},
-               {"k", bound.k},
-               {"value", e.value},
-               {"se", e.standard_error},
-               {"reliable", e.reliable},
-               {"samples", e.samples}}},
-             {"gradient", e.gradient}},
-            table.str() + (e.gradient.empty() ? "" : "\n" + gradient_table(model, e.gradient))};
+    if (!e.reliable) warn("This estimate rests on too few of its draws to be trusted.");
+    Json json{{"model", model.info().call},
+              {"rows", model.info().observations.rows},
+              {"dropped_rows", model.info().observations.dropped_rows}};
+    json.update(to_json(options_.bound, e));
+    return {json, bound_table(options_.bound, e) +
+                      (e.gradient.empty() ? "" : "\n" + gradient_table(model, e.gradient))};
   }
 
   std::string fit_;
-  std::optional<Bound::Kind> kind_;
-  std::optional<std::int64_t> k_;
   EstimateOptions options_;
 };
 

@@ -4,6 +4,18 @@
 namespace cuelbo::cli {
 namespace {
 
+Json describe(const Difference& d) { return {{"value", d.value}, {"se", d.standard_error}}; }
+
+Json describe(const Gap& gap) {
+  Json json{
+      {"total", describe(gap.total)},   {"optimiser", describe(gap.optimiser)},
+      {"family", describe(gap.family)}, {"reliable", gap.reliable},
+      {"gains", Json::object()},        {"advice", gap.advice ? Json(name(*gap.advice)) : Json()}};
+  for (const RicherFamily& r : gap.richer)
+    json["gains"][std::string(name(r.family))] = describe(r.gain);
+  return json;
+}
+
 /// A command that fits models.
 class Fitting : public Command {
  protected:
@@ -11,18 +23,29 @@ class Fitting : public Command {
       : Command(app, name, summary) {
     take_models(several);
     option("--family", options_.family, "NAME",
-           "meanfield or fullrank (default: fullrank up to 200 unknowns)");
-    option("--k", options_.k, "K", "Group size of the importance-weighted bound (default 64)");
+           "meanfield, fullrank, softplus, symmetric, lowrank, student, mixture or flow (default: "
+           "fullrank up to 200 unknowns)");
+    option("--family-size", options_.family_size, "N",
+           "The rank, degrees of freedom, components or layers");
+    take_bound();
+    option("--optimiser", options_.optimiser, "NAME", "auto (default), lbfgs or adam");
+    option("--batch-rows", options_.batch_rows, "N",
+           "Rows in each of Adam's minibatches (default: all)");
+
     option("--target-error", options_.target_error, "NATS",
            "Standard error to aim for (default 0.003)");
     option("--max-samples", options_.max_samples, "N",
            "Most draws for each figure (default: by the model's cost)");
-    option("--max-iterations", options_.max_iterations, "N", "Most optimiser steps (default 2000)");
+    option("--max-iterations", options_.max_iterations, "N",
+           "Most optimiser steps (default 2000, or 20000 for Adam)");
   }
 
   [[nodiscard]] FitOptions options() const {
     FitOptions seeded = options_;
     seeded.seed = seed_;
+    seeded.k = k().value_or(seeded.k);
+    seeded.bound = bound(Bound::Kind::elbo);
+    if (seeded.bound.kind == Bound::Kind::elbo) seeded.bound.k = 1;
     return seeded;
   }
 
@@ -35,6 +58,8 @@ class FitCommand final : public Fitting {
   explicit FitCommand(CLI::App& app)
       : Fitting(app, "fit", "Fit a model and estimate its evidence", false) {
     arguments_.add_option("--save", save_, "Write the fit to this file")->type_name("FIT");
+    arguments_.add_flag("--gap", gap_,
+                        "Say where the gap to the evidence lies, by fitting richer families");
   }
 
  private:
@@ -44,10 +69,17 @@ class FitCommand final : public Fitting {
     const Fit result = fit(context, model, options());
     for (const std::string& message : result.warnings) warn(message);
     if (!save_.empty()) save_fit(result, save_);
-    return {Json::parse(to_json(result)), to_text(result)};
+    Output output{Json::parse(to_json(result)), to_text(result)};
+    if (gap_) {
+      const Gap gap = explain_gap(context, model, result, seed_);
+      output.json["gap"] = describe(gap);
+      output.text += "\n" + to_text(gap);
+    }
+    return output;
   }
 
   std::string save_;
+  bool gap_ = false;
 };
 
 class CompareCommand final : public Fitting {

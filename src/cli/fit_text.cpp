@@ -13,7 +13,7 @@ namespace {
 std::string_view explain(Stop stop) {
   switch (stop) {
     case Stop::converged:
-      return "converged: more draws no longer move the optimum";
+      return "converged: further work no longer gains";
     case Stop::iteration_limit:
       return "NOT CONVERGED: the iteration limit was reached";
     case Stop::sample_limit:
@@ -55,6 +55,11 @@ std::string bounds_table(const Fit& fit) {
   };
   add("ELBO", fit.elbo);
   add(fmt::format("Importance-weighted bound (K = {})", fit.k), fit.iw_bound);
+  if (fit.bound.kind != Bound::Kind::elbo) {
+    add(fmt::format("Optimised: {} ({})", name(fit.bound.kind),
+                    spaced(name(fit.objective.meaning))),
+        fit.objective);
+  }
   add("Log evidence", fit.log_evidence);
   return table.str() + fmt::format("Pareto k-hat {}, effective sample size {:.0f}.\n",
                                    format_pareto_k(fit.log_evidence), fit.log_evidence.ess);
@@ -86,6 +91,22 @@ std::string to_text(const Fit& fit) {
                      printable(fit.model.call), describe_rows(fit.model.observations),
                      name(fit.q.family()), fit.iterations, explain(fit.stop), posterior_table(fit),
                      bounds_table(fit));
+}
+
+std::string to_text(const Gap& gap) {
+  TextTable table("<>>", {"Gap", "Nats", "SE"});
+  const auto add = [&](const std::string& label, const Difference& d) {
+    table.add({label, fmt::format("{:.3f}", d.value), format_error(d.standard_error)});
+  };
+  add("Log evidence less the ELBO", gap.total);
+  add("  left by the optimiser", gap.optimiser);
+  add("  beyond the family", gap.family);
+  for (const RicherFamily& r : gap.richer) add(fmt::format("Gained by {}", name(r.family)), r.gain);
+  return table.str() +
+         (gap.advice ? fmt::format("To close most of what can be closed, use --family {}.\n",
+                                   name(*gap.advice))
+                     : "No richer family gains enough to matter.\n") +
+         (gap.reliable ? "" : "The log evidence is unreliable, so the gap may be larger.\n");
 }
 
 std::string to_text(const Comparison& comparison) {

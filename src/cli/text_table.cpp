@@ -66,6 +66,12 @@ std::string printable(std::string_view text, bool keep_newlines) {
   return clean;
 }
 
+std::string spaced(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
 std::string format_error(double error) {
   return std::isinf(error) ? "unknown" : to_digits_of(error, error, 2);
 }

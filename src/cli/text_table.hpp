@@ -23,6 +23,9 @@ class TextTable {
 /// Replaces control characters, so that names from a file cannot break lines or steer a terminal.
 std::string printable(std::string_view text, bool keep_newlines = false);
 
+/// A name with spaces for its underscores.
+std::string spaced(std::string_view name);
+
 /// A standard error to two significant digits.
 std::string format_error(double error);
 

@@ -12,12 +12,6 @@ namespace cuelbo::detail {
 Plan make_plan(const EstimateOptions& options, Index chunk_draws) {
   constexpr Index kMaxSobolPoints = Index{1} << (kernels::kSobolBits - 1);
   Plan plan{.k = options.bound.k};
-  require_between<Index>("samples", options.samples, 1, Index{1} << 48);
-  require_between<Index>("k", plan.k, 1, Index{1} << 24);
-  if (options.bound.kind == Bound::Kind::elbo && plan.k != 1) {
-    throw InputError("the ELBO has k = 1; for larger groups use the importance-weighted bound");
-  }
-
   const bool paired = options.sampling == Sampling::antithetic;
   const bool scrambled = options.sampling == Sampling::rqmc;
   if (scrambled) require_between("scrambles", options.scrambles, 1, 1024);

@@ -21,7 +21,7 @@ struct Plan {
   }
 };
 
-/// Checks the options. `chunk_draws` is a multiple of the draw padding.
+/// The options have passed make_recipe. `chunk_draws` is a multiple of the draw padding.
 Plan make_plan(const EstimateOptions& options, Index chunk_draws);
 
 }  // namespace cuelbo::detail

@@ -40,7 +40,7 @@ void GroupTally::add(const double* values, kernels::Share span) {
   }
   const Index units = span.count / plan_.unit_groups;
   if (sampling_ == Sampling::antithetic) {
-    backend.run(kernels::AveragePairs{{units, 2}, values, pair_means_});
+    backend.run(kernels::AverageRuns{{units, 2}, values, pair_means_});
     values = pair_means_;
   }
   backend.run(kernels::Tally{
@@ -52,14 +52,13 @@ Estimate GroupTally::result() const {
   for (const kernels::Moments& slot : workspace_.fetch(slots_, slot_count_)) {
     units = merge(units, sampling_ == Sampling::rqmc ? kernels::Moments{1, slot.mean} : slot);
   }
-  Estimate estimate;
-  estimate.value = units.mean;
-  estimate.standard_error = units.count > 1
-                                ? std::sqrt(units.squares / (units.count - 1) / units.count)
-                                : kernels::kInfinity;
-  estimate.reliable = error_is_reliable(units);
-  estimate.samples = plan_.samples();
-  return estimate;
+  return summarise_units(units, plan_.samples());
+}
+
+Estimate summarise_units(const kernels::Moments& units, Index samples) {
+  const double error = units.count > 1 ? std::sqrt(units.squares / (units.count - 1) / units.count)
+                                       : kernels::kInfinity;
+  return {units.mean, error, error_is_reliable(units), samples, {}};
 }
 
 }  // namespace cuelbo::detail

@@ -24,4 +24,7 @@ class GroupTally {
   double* pair_means_;
 };
 
+/// The mean of independent units, with its error and verdict.
+Estimate summarise_units(const kernels::Moments& units, Index samples);
+
 }  // namespace cuelbo::detail

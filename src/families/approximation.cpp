@@ -5,44 +5,50 @@
 #include <cmath>
 
 #include "cuelbo/error.hpp"
-#include "families/location_scale.hpp"
+#include "families/base.hpp"
+#include "families/normal.hpp"
+#include "families/scale.hpp"
+#include "require.hpp"
 
 namespace cuelbo {
 namespace {
 
-using detail::Index;
-using detail::LocationScale;
-using detail::size_of;
-
-Index checked_dim(Family family, std::size_t dim) {
-  const std::size_t limit = family == Family::mean_field ? 1 << 20 : 1 << 12;
-  if (dim < 1 || dim > limit) {
-    throw InputError(fmt::format("this family takes 1 to {} dimensions, not {}", limit, dim));
-  }
-  return static_cast<Index>(dim);
-}
+using namespace detail;
 
 Approximation standard_normal(Family family, std::size_t dim) {
-  const Index count = LocationScale::count_parameters(family, checked_dim(family, dim));
-  return detail::make_approximation(family, static_cast<Index>(dim),
-                                    std::vector<double>(detail::to_size(count)));
+  const auto n = static_cast<Index>(dim);
+  const Index count =
+      Distribution::count_parameters(family, n, Distribution::checked_size(family, n, 0));
+  return make_approximation(family, n, 0, std::vector<double>(to_size(count)));
+}
+
+struct Moments {
+  Vector mean;
+  Vector sd;
+};
+
+Moments moments_of(const Distribution& q) {
+  const Scale scale(q);
+  Moments m{as_vector(q.centre()), scale.matrix().row_norms()};
+  const auto size = static_cast<double>(q.size());
+  if (q.traits().base == BaseForm::student) m.sd *= std::sqrt(size / (size - 2));
+  if (q.traits().base == BaseForm::flow) {
+    throw InputError("a flow's mean and sd have no closed form; a fit's posterior has estimates");
+  }
+  if (q.traits().base == BaseForm::mixture) {
+    const Vector weights = as_vector(mixture_weights(q));
+    const auto both = as_columns(q.base_parameters().subspan(to_size(q.size())), q.dim());
+    const Matrix& s = scale.matrix().left;
+    const Matrix offsets = s * both.leftCols(q.size());
+    const Vector shift = offsets * weights;
+    const Matrix within = s.cwiseAbs2() * (2 * both.rightCols(q.size())).array().exp().matrix();
+    m.mean += shift;
+    m.sd = ((within + (offsets.colwise() - shift).cwiseAbs2()) * weights).cwiseSqrt();
+  }
+  return m;
 }
 
 }  // namespace
-
-Approximation detail::make_approximation(Family family, Index dim, std::vector<double> parameters) {
-  const Index count = LocationScale::count_parameters(family, checked_dim(family, to_size(dim)));
-  if (size_of(parameters) != count) {
-    throw InputError(fmt::format("this approximation has {} parameters, but {} were given", count,
-                                 parameters.size()));
-  }
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (!std::isfinite(parameters[i])) {
-      throw InputError(fmt::format("the approximation's parameter {} is {}", i, parameters[i]));
-    }
-  }
-  return Approximation(std::make_shared<LocationScale>(family, dim, std::move(parameters)));
-}
 
 Approximation::Approximation(std::shared_ptr<const detail::Distribution> distribution)
     : distribution_(std::move(distribution)) {}
@@ -64,7 +70,7 @@ Approximation Approximation::mean_field(std::span<const double> mean, std::span<
     if (!(sd[i] > 0)) throw InputError(fmt::format("sd[{}] is {}; it must be positive", i, sd[i]));
     parameters.push_back(std::log(sd[i]));
   }
-  return detail::make_approximation(Family::mean_field, size_of(mean), std::move(parameters));
+  return make_approximation(Family::mean_field, size_of(mean), 0, std::move(parameters));
 }
 
 Approximation Approximation::full_rank(std::span<const double> mean,
@@ -82,24 +88,32 @@ Approximation Approximation::full_rank(std::span<const double> mean,
                                    j, entry, i == j ? "positive" : "0"));
     }
   }
-  return detail::make_approximation(Family::full_rank, size_of(mean),
-                                    LocationScale::pack(mean, cholesky));
+  Distribution::checked_size(Family::full_rank, size_of(mean), 0);
+  const Normal normal{as_vector(mean), as_rows(cholesky, size_of(mean))};
+  return make_approximation(Family::full_rank, normal.dim(), 0,
+                            normal.as(Family::full_rank).parameters());
+}
+
+Approximation Approximation::as(Family family, int size) const {
+  require_between<std::size_t>("the dimension of a converted approximation", dim(), 1, 4096);
+  return make_approximation(family, distribution_->dim(), size,
+                            Normal::from(*distribution_).as(family, size).parameters());
 }
 
 Family Approximation::family() const { return distribution_->family(); }
 
 std::size_t Approximation::dim() const { return detail::to_size(distribution_->dim()); }
 
-std::vector<double> Approximation::mean() const {
-  return {distribution_->centre().begin(), distribution_->centre().end()};
-}
+int Approximation::size() const { return static_cast<int>(distribution_->size()); }
 
-std::vector<double> Approximation::sd() const { return distribution_->sd(); }
+std::vector<double> Approximation::mean() const { return flatten(moments_of(*distribution_).mean); }
+
+std::vector<double> Approximation::sd() const { return flatten(moments_of(*distribution_).sd); }
 
 const std::vector<double>& Approximation::parameters() const { return distribution_->parameters(); }
 
 Approximation Approximation::with_parameters(std::vector<double> parameters) const {
-  return detail::make_approximation(family(), distribution_->dim(), std::move(parameters));
+  return make_approximation(family(), distribution_->dim(), size(), std::move(parameters));
 }
 
 }  // namespace cuelbo

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "backends/chunk.hpp"
@@ -10,48 +9,53 @@
 
 namespace cuelbo::detail {
 
-/// A distribution set up on a back end for one estimate.
-class Sampler {
- public:
-  virtual ~Sampler() = default;
+enum class ScaleForm { log_diagonal, softplus_diagonal, cholesky, symmetric, low_rank };
+enum class BaseForm { normal, student, mixture, flow };
 
-  /// Turns the chunk's noise into deviations, and sets its log weights to -log q.
-  virtual void transform(const Chunk& chunk) = 0;
-  /// Carries the chunk's gradient, already weighted, back to the parameters.
-  virtual void accumulate(const Chunk& chunk) = 0;
-  /// The gradient, averaged over groups.
-  [[nodiscard]] virtual std::vector<double> gradient(Index groups) const = 0;
+struct FamilyTraits {
+  ScaleForm scale;
+  BaseForm base;
+  Index most_dim;
+  Index default_size = 0;  ///< 0 if the family has no size.
+  Index least_size = 0;
+  Index most_size = 0;
 };
 
-/// One member of a family of approximations. Its parameters start with the centre that draws
-/// deviate from.
+const FamilyTraits& traits_of(Family family);
+
+/// z = centre + S u. The parameters are the centre, then S's, then the base's.
 class Distribution {
  public:
-  Distribution(Family family, Index dim, std::vector<double> parameters)
-      : family_(family), dim_(dim), parameters_(std::move(parameters)) {}
-  virtual ~Distribution() = default;
+  Distribution(Family family, Index dim, Index size, std::vector<double> parameters);
+
+  /// Checks the dimension and size, and returns the size with its default filled in.
+  static Index checked_size(Family family, Index dim, Index size);
+  static Index count_parameters(Family family, Index dim, Index size = 0);
 
   [[nodiscard]] Family family() const { return family_; }
+  [[nodiscard]] const FamilyTraits& traits() const { return traits_of(family_); }
+  [[nodiscard]] bool is_normal() const { return traits().base == BaseForm::normal; }
   [[nodiscard]] Index dim() const { return dim_; }
+  [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] const std::vector<double>& parameters() const { return parameters_; }
-  [[nodiscard]] std::span<const double> centre() const {
-    return std::span(parameters_).first(to_size(dim_));
-  }
+  [[nodiscard]] std::span<const double> centre() const;
+  [[nodiscard]] std::span<const double> scale_parameters() const;
+  [[nodiscard]] std::span<const double> base_parameters() const;
 
-  [[nodiscard]] virtual std::vector<double> sd() const = 0;
   /// How many standard normals one draw takes.
-  [[nodiscard]] virtual Index noise_rows() const { return dim_; }
-  /// `capacity` is the most draws in a chunk.
-  [[nodiscard]] virtual std::unique_ptr<Sampler> bind(Workspace& workspace, Index capacity,
-                                                      bool gradient) const = 0;
+  [[nodiscard]] Index noise_rows() const;
+  /// About how many numbers one draw keeps in each batch, from which chunks are sized.
+  [[nodiscard]] Index working_rows() const;
 
  private:
   Family family_;
   Index dim_;
+  Index size_;
   std::vector<double> parameters_;
 };
 
 /// Checks the parameters' number and values.
-Approximation make_approximation(Family family, Index dim, std::vector<double> parameters);
+Approximation make_approximation(Family family, Index dim, Index size,
+                                 std::vector<double> parameters);
 
 }  // namespace cuelbo::detail

@@ -1,8 +1,8 @@
 #include "fit/evidence.hpp"
 
 #include "cuelbo/error.hpp"
+#include "estimate/draws.hpp"
 #include "estimate/importance.hpp"
-#include "estimate/pipeline.hpp"
 #include "linear_algebra.hpp"
 
 namespace cuelbo::detail {

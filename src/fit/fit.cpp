@@ -17,7 +17,13 @@ namespace {
 constexpr std::size_t kMaxUnknowns = 2048;
 constexpr std::size_t kMaxFullRankByDefault = 200;
 
-void check(const Model& model, const FitOptions& options) {
+bool lbfgs_applies(Family family, const FitOptions& options) {
+  const FamilyTraits& traits = traits_of(family);
+  return traits.base == BaseForm::normal && traits.scale != ScaleForm::low_rank &&
+         options.bound.kind == Bound::Kind::elbo && options.batch_rows == 0;
+}
+
+void check(const Model& model, Family family, const FitOptions& options) {
   if (model.dim() > kMaxUnknowns) {
     throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}", kMaxUnknowns,
                                  model.info().call, model.dim()));
@@ -26,7 +32,15 @@ void check(const Model& model, const FitOptions& options) {
     throw InputError(fmt::format("the start has {} dimensions, but {} has {}", options.start->dim(),
                                  model.info().call, model.dim()));
   }
-  require_between("max_iterations", options.max_iterations, 0, 1'000'000);
+  Distribution::checked_size(family, static_cast<Index>(model.dim()), options.family_size);
+  if (options.optimiser == Optimiser::lbfgs && !lbfgs_applies(family, options)) {
+    throw InputError(
+        "lbfgs fits the ELBO of a normal family other than lowrank, on all the rows; use adam");
+  }
+  require_between<Index>("the bound's k", options.bound.k, 1, Index{1} << 16);
+  make_recipe({.bound = options.bound, .batch_rows = options.batch_rows}, *model.target(),
+              Approximation::mean_field(model.dim()).distribution());
+  require_between("max_iterations", options.max_iterations.value_or(0), 0, 1'000'000);
   require_between<Index>("k", options.k, 1, Index{1} << 16);
   require_between("target_error", options.target_error, 1e-6, 1e6);
   if (options.max_samples) {
@@ -35,11 +49,66 @@ void check(const Model& model, const FitOptions& options) {
 }
 
 Normal starting_point(const Model& model, const FitOptions& options) {
-  if (options.start) {
-    return Normal::from(dynamic_cast<const LocationScale&>(options.start->distribution()));
-  }
+  if (options.start) return Normal::from(options.start->distribution());
   const Guess guess = model.target()->guess();
   return {as_vector(guess.mean), as_rows(guess.cholesky, size_of(guess.mean))};
+}
+
+struct Optimised {
+  Optimum optimum;
+  /// The evidence needs the posterior's correlations whatever the family.
+  Normal correlated;
+};
+
+/// The full-rank ELBO fit comes first where it is affordable, and every other fit starts from it.
+Optimised optimise(const Job& job, Family family) {
+  const FitOptions& options = job.options;
+  const bool adam = options.optimiser == Optimiser::adam || !lbfgs_applies(family, options);
+  // A softplus or a symmetric root gives the same distributions as its plainer twin.
+  const Family plain = family == Family::softplus    ? Family::mean_field
+                       : family == Family::symmetric ? Family::full_rank
+                                                     : family;
+  const bool small = job.model.dim() <= kMaxFullRankByDefault;
+  const bool direct =
+      plain == Family::full_rank && (!adam || options.bound.kind == Bound::Kind::elbo);
+  const bool prefit = small && !direct && options.batch_rows == 0;
+
+  Normal correlated = starting_point(job.model, options);
+  if (prefit) {
+    const FitOptions unlimited{.seed = options.seed};
+    correlated = Normal::from(
+        maximise_elbo({job.session, job.model, unlimited}, correlated.as(Family::full_rank)).q);
+  }
+  const bool resumes = options.start && options.start->family() == plain &&
+                       options.start->size() ==
+                           Distribution::checked_size(plain, correlated.dim(), options.family_size);
+  Distribution start = resumes                    ? options.start->distribution()
+                       : plain == Family::mixture ? start_mixture(job, correlated)
+                                                  : correlated.as(plain, options.family_size);
+  Optimum optimum = adam ? run_adam(job, std::move(start), correlated.factor)
+                         : maximise_elbo(job, std::move(start), correlated.factor);
+
+  if (direct) correlated = Normal::from(optimum.q);
+  // Nearer the posterior's mean than its mode is.
+  if (!prefit && is_linear(options.bound.kind)) correlated.mean = as_vector(optimum.q.centre());
+  if (family != plain) optimum.q = Normal::from(optimum.q).as(family);
+  return {std::move(optimum), std::move(correlated)};
+}
+
+/// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
+Posterior report_posterior(const Job& job, const Optimised& fitted, const Budget& budget) {
+  const std::uint64_t seed = job.options.seed;
+  Posterior from_t = sample_posterior(
+      job.session, job.model,
+      adapt_proposal(job.session, job.model, fitted.correlated, budget, seed), budget, seed);
+  const Distribution& q = fitted.optimum.q;
+  if (q.base_parameters().empty()) return from_t;
+  Posterior from_q = sample_posterior(job.session, job.model, q, budget, ~seed);
+  const Evidence& t = from_t.evidence;
+  const Evidence& own = from_q.evidence;
+  const bool finds_more =
+      own.value - t.value > 4 * std::hypot(own.standard_error, t.standard_error);
+  return finds_more || (own.reliable && !t.reliable) ? from_q : from_t;
 }
 
 /// Sobol draws, because a mean-field q's log weights can have an sd of tens of nats, mostly in
@@ -59,15 +128,14 @@ Estimate report_elbo(Session& session, const Model& model, const Distribution& q
   }
 }
 
-Estimate report_iw_bound(Session& session, const Model& model, const Distribution& q,
-                         const Budget& budget, const FitOptions& options) {
+Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound, Purpose purpose,
+                      const Budget& budget) {
   constexpr Index kLeastGroups = 32;
-  const Request request{{.bound = Bound::importance_weighted(options.k),
-                         .gradient = Gradient::none,
-                         .samples = std::max(budget.first / 2, kLeastGroups * options.k),
-                         .seed = options.seed},
-                        stream_for(Purpose::iw_bound)};
-  return require_finite(run_pipeline(session, model, q, request), session.backend().precision());
+  const Request request{
+      {bound, Gradient::none, std::max(budget.first / 2, kLeastGroups * bound.k), job.options.seed},
+      stream_for(purpose)};
+  return require_finite(run_pipeline(job.session, job.model, q, request),
+                        job.session.backend().precision());
 }
 
 void add_warnings(Fit& fit, const Budget& budget, double rounding) {
@@ -92,7 +160,7 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding) {
                     budget.target_error, evidence.samples));
   }
   if (!(rounding <= kHarmlessRounding)) {
-    evidence.reliable = fit.elbo.reliable = fit.iw_bound.reliable = false;
+    evidence.reliable = fit.elbo.reliable = fit.iw_bound.reliable = fit.objective.reliable = false;
     fit.warnings.push_back(fmt::format(
         "Rounding in f32 moves this model's log density by {:.2g} nat. Use f64.", rounding));
   }
@@ -103,44 +171,33 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding) {
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
   using namespace detail;
-  check(model, options);
-  Session& session = context.session();
-  const bool small = model.dim() <= kMaxFullRankByDefault;
-  const Family family = options.family.value_or(small ? Family::full_rank : Family::mean_field);
+  const Family family = options.family.value_or(
+      model.dim() <= kMaxFullRankByDefault ? Family::full_rank : Family::mean_field);
+  check(model, family, options);
+  const Job job{context.session(), model, options};
+  const Optimised fitted = optimise(job, family);
+  const Distribution& q = fitted.optimum.q;
 
-  // The evidence needs the posterior's correlations whatever the family, and so does the search for
-  // a mean-field q's mean.
-  Optimum optimum{starting_point(model, options)};
-  if (small || family == Family::full_rank) {
-    optimum = maximise_elbo(session, model, Family::full_rank, optimum.q, {}, options);
-  }
-  Normal correlated = optimum.q;
-  if (family == Family::mean_field) {
-    optimum = maximise_elbo(session, model, family, correlated.nearest_independent(),
-                            correlated.factor, options);
-    if (!small) correlated.mean = optimum.q.mean;  // nearer the posterior's mean than the mode is
-  }
-
-  Fit result{model.info(), Approximation(std::make_shared<LocationScale>(optimum.q.as(family)))};
-  result.stop = optimum.stop;
-  result.iterations = static_cast<int>(optimum.trace.size()) - 1;
-  result.trace = std::move(optimum.trace);
-
+  Fit result{model.info(), make_approximation(family, q.dim(), q.size(), q.parameters()),
+             fitted.optimum.stop, fitted.optimum.iterations, fitted.optimum.trace};
   const Budget budget(*model.target(), options);
-  const Distribution& q = result.q.distribution();
-  result.elbo = report_elbo(session, model, q, budget, options.seed);
+  result.elbo = report_elbo(job.session, model, q, budget, options.seed);
   result.k = options.k;
-  result.iw_bound = report_iw_bound(session, model, q, budget, options);
-  Posterior posterior = sample_posterior(
-      session, model, adapt_proposal(session, model, correlated, budget, options.seed), budget,
-      options.seed);
+  result.iw_bound =
+      report_bound(job, q, Bound::importance_weighted(options.k), Purpose::iw_bound, budget);
+  result.bound = options.bound;
+  result.objective = options.bound.kind == Bound::Kind::elbo
+                         ? result.elbo
+                         : report_bound(job, q, options.bound, Purpose::objective, budget);
+  Posterior posterior = report_posterior(job, fitted, budget);
   result.log_evidence = posterior.evidence;
   result.posterior = std::move(posterior.marginals);
 
-  const bool single = session.backend().single();
-  add_warnings(
-      result, budget,
-      single ? rounding_error(session, model, correlated.as(Family::full_rank), options.seed) : 0);
+  const Distribution correlated = fitted.correlated.as(Family::full_rank);
+  add_warnings(result, budget,
+               job.session.backend().single()
+                   ? rounding_error(job.session, model, correlated, options.seed)
+                   : 0);
   return result;
 }
 

@@ -5,7 +5,7 @@
 #include <Eigen/Cholesky>
 #include <array>
 
-#include "estimate/pipeline.hpp"
+#include "estimate/draws.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -26,7 +26,7 @@ Pilot draw_pilot(Session& session, const Model& model, const Normal& shape,
                  const Request& request) {
   Pilot pilot{Matrix(shape.dim(), request.options.samples), Array(request.options.samples)};
   Index done = 0;
-  visit_draws(session, model, shape.as(Family::full_rank, kPilotDegrees), request,
+  visit_draws(session, model, shape.as(Family::student, kPilotDegrees), request,
               [&](const WeightedDraws& chunk) {
                 const Index count = size_of(chunk.log_weights);
                 pilot.draws.middleCols(done, count) = as_columns(chunk.deviations, shape.dim());
@@ -113,8 +113,8 @@ Tails choose_tails(const Pilot& pilot, const Normal& moved, Index most_degrees) 
 
 }  // namespace
 
-LocationScale adapt_proposal(Session& session, const Model& model, Normal start,
-                             const Budget& budget, std::uint64_t seed) {
+Distribution adapt_proposal(Session& session, const Model& model, Normal start,
+                            const Budget& budget, std::uint64_t seed) {
   Normal shape = std::move(start);
   const Index dim = shape.dim();
   const Index most_draws = std::min(budget.most / 8, (Index{1} << 22) / dim);
@@ -126,7 +126,7 @@ LocationScale adapt_proposal(Session& session, const Model& model, Normal start,
                                    {{.gradient = Gradient::none, .samples = draws, .seed = seed},
                                     stream_for(Purpose::adapt, round)});
     // The final draws meet the same fault, and report it.
-    if (pilot.log_weights.hasNaN()) return shape.as(Family::full_rank, kPilotDegrees);
+    if (pilot.log_weights.hasNaN()) return shape.as(Family::student, kPilotDegrees);
     const Normal moved = weighted_moments(pilot);
     shape = {shape.mean + shape.factor * moved.mean, shape.lower() * moved.factor};
 
@@ -140,7 +140,7 @@ LocationScale adapt_proposal(Session& session, const Model& model, Normal start,
     if (good || settled || round + 1 == kMaxRounds || spent > budget.most / 2) {
       const Tails tails = choose_tails(pilot, moved, good ? 32 : 16);
       shape.factor *= tails.stretch;
-      return shape.as(Family::full_rank, tails.degrees);
+      return shape.as(Family::student, tails.degrees);
     }
     if (!well_estimated && 2 * draws <= most_draws) draws *= 2;
     last_efficiency = efficiency;

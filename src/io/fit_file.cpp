@@ -20,43 +20,52 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kKind = "cuelbo fit";
 constexpr int kVersion = 1;
 
+Json describe(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
 Json describe(const Estimate& e) {
   return {{"value", e.value},
           {"se", e.standard_error},
           {"reliable", e.reliable},
-          {"samples", e.samples}};
+          {"samples", e.samples},
+          {"meaning", name(e.meaning)}};
 }
 
 Json describe(const Fit& fit) {
   const Observations& observations = fit.model.observations;
   const Evidence& evidence = fit.log_evidence;
-  Json json{{"model", fit.model.call},
-            {"rows", observations.rows},
-            {"dropped_rows", observations.dropped_rows},
-            {"observations",
-             {{"response", observations.response},
-              {"discrete", observations.discrete},
-              {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
-            {"family", name(fit.q.family())},
-            {"converged", fit.converged()},
-            {"stop", name(fit.stop)},
-            {"iterations", fit.iterations},
-            {"elbo", describe(fit.elbo)},
-            {"iw_bound", describe(fit.iw_bound)},
-            {"log_evidence",
-             {{"value", evidence.value},
-              {"se", evidence.standard_error},
-              {"pareto_k", evidence.pareto_k ? Json(*evidence.pareto_k) : Json()},
-              {"ess", evidence.ess},
-              {"reliable", evidence.reliable},
-              {"samples", evidence.samples}}},
-            {"posterior", Json::array()},
-            {"parameters", Json::array()},
-            {"q", {{"dim", fit.q.dim()}, {"parameters", fit.q.parameters()}}},
-            {"trace", fit.trace},
-            {"warnings", fit.warnings},
-            {"model_warnings", fit.model.warnings}};
+  Json json{
+      {"model", fit.model.call},
+      {"rows", observations.rows},
+      {"dropped_rows", observations.dropped_rows},
+      {"observations",
+       {{"response", observations.response},
+        {"discrete", observations.discrete},
+        {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
+      {"family", name(fit.q.family())},
+      {"converged", fit.converged()},
+      {"stop", name(fit.stop)},
+      {"iterations", fit.iterations},
+      {"elbo", describe(fit.elbo)},
+      {"iw_bound", describe(fit.iw_bound)},
+      {"objective", describe(fit.objective)},
+      {"log_evidence",
+       {{"value", evidence.value},
+        {"se", evidence.standard_error},
+        {"pareto_k", describe(evidence.pareto_k)},
+        {"ess", evidence.ess},
+        {"reliable", evidence.reliable},
+        {"samples", evidence.samples}}},
+      {"posterior", Json::array()},
+      {"parameters", Json::array()},
+      {"q", {{"dim", fit.q.dim()}, {"size", fit.q.size()}, {"parameters", fit.q.parameters()}}},
+      {"trace", fit.trace},
+      {"warnings", fit.warnings},
+      {"model_warnings", fit.model.warnings}};
   json["iw_bound"]["k"] = fit.k;
+  json["objective"].update({{"name", name(fit.bound.kind)},
+                            {"k", fit.bound.k},
+                            {"parameter", fit.bound.parameter},
+                            {"pareto_k", describe(fit.objective.pareto_k)}});
   for (const Marginal& m : fit.posterior) {
     json["posterior"].push_back({{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}});
   }
@@ -79,8 +88,9 @@ double read_error(const Json& json) {
   return json.at("se").is_null() ? kernels::kInfinity : json.at("se").get<double>();
 }
 
-Estimate read_estimate(const Json& json) {
-  return {json.at("value"), read_error(json), json.at("reliable"), json.at("samples"), {}};
+std::optional<double> read_pareto_k(const Json& json) {
+  const Json k = json.value("pareto_k", Json());
+  return k.is_null() ? std::nullopt : std::optional(k.get<double>());
 }
 
 template <class Choice>
@@ -88,6 +98,16 @@ Choice read_choice(const Json& json) {
   Choice choice{};
   parse(json.get<std::string>(), choice);
   return choice;
+}
+
+Estimate read_estimate(const Json& json) {
+  return {json.at("value"),
+          read_error(json),
+          json.at("reliable"),
+          json.at("samples"),
+          {},
+          read_choice<Meaning>(json.at("meaning")),
+          read_pareto_k(json)};
 }
 
 ModelInfo read_model(const Json& json) {
@@ -118,8 +138,9 @@ Fit read_fit(const Json& json) {
                                  json.at("version").dump(), kVersion));
   }
   const Json& q = json.at("q");
-  Fit fit{read_model(json), detail::make_approximation(read_choice<Family>(json.at("family")),
-                                                       q.at("dim"), q.at("parameters"))};
+  Fit fit{read_model(json),
+          detail::make_approximation(read_choice<Family>(json.at("family")), q.at("dim"),
+                                     q.at("size"), q.at("parameters"))};
   fit.stop = read_choice<Stop>(json.at("stop"));
   fit.iterations = json.at("iterations");
   json.at("trace").get_to(fit.trace);
@@ -127,9 +148,12 @@ Fit read_fit(const Json& json) {
   fit.iw_bound = read_estimate(json.at("iw_bound"));
   fit.k = json.at("iw_bound").at("k");
   const Json& e = json.at("log_evidence");
-  fit.log_evidence = {e.at("value"), read_error(e),   {},
+  fit.log_evidence = {e.at("value"), read_error(e),   read_pareto_k(e),
                       e.at("ess"),   e.at("samples"), e.at("reliable")};
-  if (!e.at("pareto_k").is_null()) fit.log_evidence.pareto_k = e.at("pareto_k").get<double>();
+  const Json& objective = json.at("objective");
+  fit.objective = read_estimate(objective);
+  fit.bound = {read_choice<Bound::Kind>(objective.at("name")), objective.at("k"),
+               objective.at("parameter")};
   for (const Json& m : json.at("posterior")) {
     fit.posterior.push_back({m.at("name"), m.at("mean"), m.at("sd")});
   }

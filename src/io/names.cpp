@@ -40,9 +40,15 @@ constexpr Names<sizeof...(Texts)> names_of(std::string_view what, Texts... names
 
 constexpr auto kDevices = names_of("device", "auto", "cpu", "cuda");
 constexpr auto kPrecisions = names_of("precision", "f64", "f32");
-constexpr auto kFamilies = names_of("family", "meanfield", "fullrank");
-constexpr auto kBounds = names_of("bound", "elbo", "iw");
-constexpr auto kGradients = names_of("gradient", "none", "reparam");
+constexpr auto kFamilies = names_of("family", "meanfield", "fullrank", "softplus", "symmetric",
+                                    "lowrank", "student", "mixture", "flow");
+constexpr auto kBounds = names_of("bound", "elbo", "iw", "miwae", "ciwae", "piwae", "renyi",
+                                  "jackknife", "tvo", "cubo", "beta", "annealed");
+constexpr auto kGradients = names_of("gradient", "none", "reparam", "stl", "dreg", "score", "rloo",
+                                     "vimco", "linearised", "local");
+constexpr auto kMeanings =
+    names_of("meaning", "lower_bound", "upper_bound", "estimate", "training_objective");
+constexpr auto kOptimisers = names_of("optimiser", "auto", "lbfgs", "adam");
 constexpr auto kSamplings = names_of("sampling", "iid", "antithetic", "rqmc");
 constexpr auto kStops = names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled");
 
@@ -55,6 +61,8 @@ std::string_view name(Bound::Kind kind) { return kBounds.of(kind); }
 std::string_view name(Gradient gradient) { return kGradients.of(gradient); }
 std::string_view name(Sampling sampling) { return kSamplings.of(sampling); }
 std::string_view name(Stop stop) { return kStops.of(stop); }
+std::string_view name(Meaning meaning) { return kMeanings.of(meaning); }
+std::string_view name(Optimiser optimiser) { return kOptimisers.of(optimiser); }
 
 void parse(std::string_view text, Device& choice) { kDevices.parse(text, choice); }
 void parse(std::string_view text, Precision& choice) { kPrecisions.parse(text, choice); }
@@ -63,5 +71,7 @@ void parse(std::string_view text, Bound::Kind& choice) { kBounds.parse(text, cho
 void parse(std::string_view text, Gradient& choice) { kGradients.parse(text, choice); }
 void parse(std::string_view text, Sampling& choice) { kSamplings.parse(text, choice); }
 void parse(std::string_view text, Stop& choice) { kStops.parse(text, choice); }
+void parse(std::string_view text, Meaning& choice) { kMeanings.parse(text, choice); }
+void parse(std::string_view text, Optimiser& choice) { kOptimisers.parse(text, choice); }
 
 }  // namespace cuelbo

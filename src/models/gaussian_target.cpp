@@ -11,10 +11,10 @@ namespace cuelbo {
 namespace detail {
 namespace {
 
-class Normal final : public Target {
+class NormalTarget final : public Target {
  public:
   /// `factor` is the sds as one column, or the covariance's Cholesky factor.
-  Normal(ModelInfo info, const GaussianTarget& target, Matrix factor)
+  NormalTarget(ModelInfo info, const GaussianTarget& target, Matrix factor)
       : Target(std::move(info)),
         mean_(target.mean),
         factor_(std::move(factor)),
@@ -36,18 +36,18 @@ class Normal final : public Target {
 
   class Independent final : public Evaluator {
    public:
-    Independent(const Normal& target, Backend& backend) : target_(target), backend_(backend) {}
+    Independent(const NormalTarget& target, Backend& backend)
+        : target_(target), backend_(backend) {}
 
-    void prepare(Workspace& workspace, std::span<const double> centre, Index /*capacity*/,
-                 bool /*gradient*/) override {
-      density_ = expand_normal(workspace, target_.mean_, flatten(target_.factor_), centre);
+    void prepare(Workspace& workspace, const Evaluation& e) override {
+      density_ = expand_normal(workspace, target_.mean_, flatten(target_.factor_), e.centre);
       density_.constant += target_.log_evidence_;
     }
 
     void evaluate(const Chunk& chunk) override { add_normal(backend_, density_, chunk); }
 
    private:
-    const Normal& target_;
+    const NormalTarget& target_;
     Backend& backend_;
     kernels::NormalDensity density_;
   };
@@ -55,7 +55,7 @@ class Normal final : public Target {
   /// Whitens each draw, takes the standard normal density, and maps its gradient back.
   class Correlated final : public Evaluator {
    public:
-    Correlated(const Normal& target, Backend& backend)
+    Correlated(const NormalTarget& target, Backend& backend)
         : target_(target),
           resident_(backend),
           inverse_(target.factor_.triangularView<Eigen::Lower>().solve(
@@ -63,13 +63,13 @@ class Normal final : public Target {
           whiten_(resident_.reals(flatten(inverse_))),
           unwhiten_(resident_.reals(flatten(inverse_.transpose()))) {}
 
-    void prepare(Workspace& workspace, std::span<const double> centre, Index capacity,
-                 bool /*gradient*/) override {
+    void prepare(Workspace& workspace, const Evaluation& e) override {
+      const std::span<const double> centre = e.centre;
       const Vector whitened = inverse_ * (as_vector(centre) - as_vector(target_.mean_));
       density_ = expand_normal(workspace, std::vector<double>(centre.size(), 0),
                                std::vector<double>(centre.size(), 1), flatten(whitened));
       density_.constant += target_.log_evidence_ + inverse_.diagonal().array().log().sum();
-      white_ = workspace.batch(target_.dim(), capacity);
+      white_ = workspace.batch(target_.dim(), e.capacity);
     }
 
     void evaluate(const Chunk& c) override {
@@ -83,7 +83,7 @@ class Normal final : public Target {
     }
 
    private:
-    const Normal& target_;
+    const NormalTarget& target_;
     Workspace resident_;
     Matrix inverse_;
     kernels::Reals whiten_;
@@ -124,12 +124,8 @@ Model make_gaussian_target(const GaussianTarget& target) {
       !detail::as_vector(target.covariance).allFinite() || !std::isfinite(target.log_evidence)) {
     throw InputError("a Gaussian target's mean, covariance and log evidence must be finite");
   }
-  ModelInfo info;
-  info.call = fmt::format("gaussian_target(dim={})", target.mean.size());
-  for (std::size_t i = 1; i <= target.mean.size(); ++i) {
-    info.parameters.push_back({fmt::format("z{}", i), ""});
-  }
-  return Model(std::make_shared<detail::Normal>(
+  ModelInfo info = detail::describe_synthetic("gaussian_target", target.mean.size());
+  return Model(std::make_shared<detail::NormalTarget>(
       std::move(info), target, detail::factorise(target.covariance, detail::size_of(target.mean))));
 }
 

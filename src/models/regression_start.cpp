@@ -15,7 +15,7 @@ namespace {
 struct Formulas {
   kernels::Term<double> (*term)(double, kernels::Row<double>, double) = nullptr;
   double (*prepare)(double) = nullptr;
-  kernels::LogSloped<double> (*normaliser)(double, const kernels::NormaliserData&) = nullptr;
+  kernels::LogSloped<double> (*rest)(double, const Regression&) = nullptr;
   bool is_scale = false;
 };
 
@@ -29,8 +29,11 @@ Formulas formulas_of() {
   };
   f.prepare = [](double dispersion) { return L::prepare(dispersion); };
   if constexpr (L::kHasDispersion) {
-    f.normaliser = [](double at, const kernels::NormaliserData& data) {
-      return L::normaliser(at, data);
+    f.rest = [](double at, const Regression& r) {
+      const kernels::LogSloped<double> normaliser = L::normaliser(at, r.normaliser_data());
+      const kernels::LogSloped<double> prior = L::prior(at, r.dispersion_prior_scale);
+      return kernels::LogSloped<double>{normaliser.value + prior.value,
+                                        normaliser.slope + prior.slope};
     };
   }
   return f;
@@ -82,7 +85,7 @@ class ModeFinder {
   /// The log likelihood and the dispersion's prior, with their slope in the log dispersion.
   [[nodiscard]] kernels::LogSloped<double> sum_rows(const Vector& d, double log_dispersion) const {
     kernels::LogSloped<double> sum{};
-    if (r_.has_dispersion) sum = f_.normaliser(log_dispersion, r_.normaliser_data());
+    if (r_.has_dispersion) sum = f_.rest(log_dispersion, r_);
     const double prepared = f_.prepare(std::exp(log_dispersion));
     for (Index i = 0; i < r_.rows; ++i) {
       const kernels::Term<double> t = term(i, d[i], prepared);

@@ -55,79 +55,6 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   }
 }
 
-class RegressionEvaluator final : public Evaluator {
- public:
-  RegressionEvaluator(const Regression& r, Backend& backend)
-      : r_(r), resident_(backend), design_(backend.share(r.design)) {
-    centre_rows_.items = r.rows;
-    centre_rows_.width = r.features;
-    centre_rows_.design = static_cast<const double*>(design_.get());
-    centre_rows_.shift = resident_.copy_of<double>(r.shift);
-    centre_rows_.centred = resident_.reals(r.rows);
-
-    rows_.likelihood = r.likelihood;
-    rows_.rows = r.rows;
-    rows_.features = r.features;
-    rows_.design = backend.single() ? resident_.reals(r.design) : kernels::Reals{design_.get()};
-    rows_.observed = resident_.reals(r.observed);
-    rows_.centred = centre_rows_.centred;
-
-    finish_.rows = r.features;
-    finish_.likelihood = r.likelihood;
-    finish_.normaliser = r.normaliser_data();
-    if (!r.counts.empty()) {
-      finish_.normaliser.counts = resident_.copy_of<double>(r.counts);
-      finish_.normaliser.repeats = resident_.copy_of<double>(r.repeats);
-    }
-  }
-
-  void prepare(Workspace& workspace, std::span<const double> centre, Index capacity,
-               bool gradient) override {
-    Backend& backend = workspace.backend();
-    centre_rows_.centre = workspace.copy_of(centre);
-    backend.run(centre_rows_);
-    prior_ = expand_normal(workspace, r_.prior_mean, r_.prior_sd, centre);
-    prior_.constant += r_.constant;
-    finish_.log_dispersion = r_.has_dispersion ? centre.back() : 0;
-    rows_.dispersion = std::exp(finish_.log_dispersion);
-
-    kernels::RowSums& sums = rows_.sums;
-    sums.stride = Workspace::stride_for(capacity);
-    sums.splits = backend.row_splits(r_.rows, r_.features, capacity);
-    sums.per_split = gradient ? r_.features + 2 : 1;
-    sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
-    finish_.sums = sums;
-  }
-
-  void evaluate(const Chunk& chunk) override {
-    Backend& backend = resident_.backend();
-    add_normal(backend, prior_, chunk);
-
-    rows_.draws = finish_.draws = chunk.draws;
-    rows_.deviation = finish_.deviation = chunk.deviation;
-    kernels::RegressionRows rows = rows_;
-    if (!chunk.gradient) rows.sums.per_split = 1;
-    backend.run(rows);
-    const kernels::RowSums& sums = rows.sums;
-    if (sums.splits > 1) {
-      backend.run(kernels::AddSplits{{sums.per_split * sums.stride, sums.splits}, sums});
-    }
-
-    finish_.log_weights = chunk.log_weights;
-    finish_.gradient = chunk.gradient;
-    backend.run(finish_);
-  }
-
- private:
-  const Regression& r_;
-  Workspace resident_;
-  Buffer design_;
-  kernels::CentreRows centre_rows_;
-  kernels::NormalDensity prior_;
-  kernels::RegressionRows rows_;
-  kernels::FinishRegression finish_;
-};
-
 class RegressionTarget final : public Target {
  public:
   explicit RegressionTarget(RegressionSpec spec) : Target(std::move(spec.info)) {
@@ -142,8 +69,10 @@ class RegressionTarget final : public Target {
   }
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return std::make_unique<RegressionEvaluator>(r_, backend);
+    return bind_regression(r_, backend);
   }
+
+  [[nodiscard]] bool has_likelihood() const override { return true; }
 
   [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
 

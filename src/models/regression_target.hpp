@@ -24,10 +24,11 @@ struct Regression {
 
   /// Points to `counts` and `repeats` on the host.
   [[nodiscard]] kernels::NormaliserData normaliser_data() const {
-    return {static_cast<double>(rows), dispersion_prior_scale, size_of(counts), counts.data(),
-            repeats.data()};
+    return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
   }
 };
+
+std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
 
 /// The Laplace approximation, with the coefficients independent of the dispersion.
 Guess laplace_guess(const Regression& regression);

@@ -1,5 +1,7 @@
 #include "models/target.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 namespace cuelbo {
@@ -11,6 +13,13 @@ std::size_t Model::dim() const { return info().parameters.size(); }
 const ModelInfo& Model::info() const { return target_->info(); }
 
 namespace detail {
+
+ModelInfo describe_synthetic(std::string_view name, std::size_t dim) {
+  ModelInfo info;
+  info.call = fmt::format("{}(dim={})", name, dim);
+  for (std::size_t i = 1; i <= dim; ++i) info.parameters.push_back({fmt::format("z{}", i), ""});
+  return info;
+}
 
 kernels::NormalDensity expand_normal(Workspace& workspace, std::span<const double> mean,
                                      std::span<const double> sd, std::span<const double> centre) {

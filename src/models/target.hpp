@@ -10,14 +10,33 @@
 
 namespace cuelbo::detail {
 
+/// What an estimate asks of a model. The members after `gradient` are for models with a likelihood.
+struct Evaluation {
+  std::span<const double> centre;  ///< That draws deviate from.
+  Index capacity = 0;              ///< The most draws in a chunk.
+  bool gradient = false;
+  double likelihood_weight = 1;
+  std::span<const Index> rows{};  ///< If given, these stand in for all the rows.
+  /// If given, each row's linear predictor takes noise of its own from `local_noise`, as under the
+  /// normal with this square root of its covariance, row after row.
+  std::span<const double> local_scale{};
+  kernels::NoiseSource local_noise{};
+};
+
+/// A gradient in a normal q's location and in its scale matrix, row after row.
+struct DenseGradient {
+  std::vector<double> location;
+  std::vector<double> scale;
+};
+
 /// A model's data on a back end.
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
 
-  /// Gets ready for chunks of up to `capacity` draws that deviate from `centre`.
-  virtual void prepare(Workspace& workspace, std::span<const double> centre, Index capacity,
-                       bool gradient) = 0;
+  virtual void prepare(Workspace& workspace, const Evaluation& evaluation) = 0;
+  /// With local noise: the part of the gradient that the chunks did not carry, summed over draws.
+  [[nodiscard]] virtual DenseGradient local_gradient() const { return {}; }
   /// Adds log p(x, z) to the log weights, and sets the gradient if the chunk has one.
   virtual void evaluate(const Chunk& chunk) = 0;
 };
@@ -39,6 +58,8 @@ class Target {
 
   /// The target must outlive the evaluator.
   [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
+  /// Whether it is a prior times a likelihood over rows.
+  [[nodiscard]] virtual bool has_likelihood() const { return false; }
   /// Where a fit starts.
   [[nodiscard]] virtual Guess guess() const = 0;
   /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
@@ -47,6 +68,9 @@ class Target {
  private:
   ModelInfo info_;
 };
+
+/// For a target with no data, whose unknowns are z1, z2, ...
+ModelInfo describe_synthetic(std::string_view name, std::size_t dim);
 
 /// Independent normal densities, expanded about a centre in double.
 kernels::NormalDensity expand_normal(Workspace& workspace, std::span<const double> mean,

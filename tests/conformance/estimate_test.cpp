@@ -3,7 +3,6 @@
 #include <random>
 
 #include "conformance/conformance.hpp"
-#include "families/location_scale.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -124,8 +123,8 @@ TEST_P(Conformance, EachSobolScrambleFillsEveryCellOfTheSquare) {
 TEST_P(Conformance, StudentDrawsCarryTheirOwnDensity) {
   // Whatever the proposal, the mean weight is the evidence.
   const GaussianTarget target = random_gaussian_target(3);
-  const detail::LocationScale t(Family::full_rank, 3,
-                                random_approximation(Family::full_rank, 3, 1.4).parameters(), 4);
+  const detail::Distribution t(Family::student, 3, 4,
+                               random_approximation(Family::full_rank, 3, 1.4).parameters());
   const Estimate e = detail::run_pipeline(
       session(), make_gaussian_target(target), t,
       {{.bound = Bound::importance_weighted(500), .gradient = Gradient::none, .samples = 16000}});

@@ -1,0 +1,92 @@
+// noise -> z and log q -> log p and its gradient
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "estimate/plan.hpp"
+#include "estimate/recipe.hpp"
+#include "estimate/session.hpp"
+#include "families/sampler.hpp"
+
+namespace cuelbo::detail {
+
+/// What draws are for. Draws for different purposes, or different rounds, are independent.
+enum class Purpose : std::uint8_t {
+  estimate,
+  optimise,
+  elbo,
+  iw_bound,
+  adapt,
+  evidence,
+  adam_step,
+  adam_check,
+  restart,
+  objective,
+  variance,
+  reference,
+};
+
+constexpr std::uint32_t stream_for(Purpose purpose, int round = 0) {
+  return static_cast<std::uint32_t>(purpose) << 24 | static_cast<std::uint32_t>(round);
+}
+
+/// What a request's side bits are for.
+enum SideUse : std::uint8_t { kLocalNoise, kBatchSeed, kBatchRow, kBaselineSeed };
+
+struct Request {
+  EstimateOptions options;
+  std::uint32_t stream = 0;
+  /// If given, the noise to use: one draw after another.
+  std::span<const double> noise{};
+  /// Near the bound's value, and independent of these draws. A mixture's gradient needs one.
+  std::optional<double> baseline{};
+  std::span<const Index> rows{};  ///< A minibatch.
+
+  /// 64 random bits of the request's own, apart from its draws.
+  [[nodiscard]] std::uint64_t side_bits(SideUse use, std::uint32_t index = 0) const;
+};
+
+/// Makes any chunk of a request's draws, with their log weights. It takes over the workspace.
+class DrawMaker {
+ public:
+  DrawMaker(Session& session, const Model& model, const Distribution& q, const Request& request,
+            const Recipe& recipe);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] Sampler& sampler() const { return *sampler_; }
+  [[nodiscard]] const Evaluator& evaluator() const { return evaluator_; }
+
+  /// The chunk has a gradient batch if the recipe has a gradient, but the model fills it only if
+  /// `differentiate`. The log weights and log likelihoods go to the arrays, where they are given.
+  Chunk make(Index first, Index draws, bool differentiate, double* log_weights = nullptr,
+             double* log_likelihoods = nullptr);
+
+ private:
+  Workspace& workspace_;
+  Index noise_rows_;
+  Plan plan_;
+  kernels::NoiseSource source_;
+  std::span<const double> fixed_noise_;
+  Evaluator& evaluator_;
+  Chunk chunk_;
+  std::unique_ptr<Sampler> sampler_;
+};
+
+/// A chunk of draws on the host, one draw after another.
+struct WeightedDraws {
+  std::vector<double> deviations;  ///< From q's centre.
+  std::vector<double> log_weights;
+  std::vector<double> gradients;  ///< Of log p, if the request has a gradient.
+};
+
+/// Passes the request's draws to `use`, a chunk at a time.
+void visit_draws(Session& session, const Model& model, const Distribution& q,
+                 const Request& request, const std::function<void(const WeightedDraws&)>& use);
+
+/// The noise that the request would use, one draw after another.
+std::vector<double> draw_noise(Session& session, Index rows, const Request& request);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,180 @@
+#include "estimate/recipe.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuelbo/names.hpp"
+#include "require.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using Kind = Bound::Kind;
+using kernels::Objective;
+using kernels::Rule;
+
+constexpr Index kMaxDenseDim = 2048;
+
+void refuse_if(bool condition, std::string_view message) {
+  if (condition) throw InputError(std::string(message));
+}
+
+void set_objective(Recipe& r) {
+  Bound& bound = r.options.bound;
+  const double p = bound.parameter;
+  r.weigh.blend = is_linear(bound.kind) ? 1 : 0;
+  switch (bound.kind) {
+    case Kind::ciwae:
+      require_between("ciwae's beta", p, 0.0, 1.0);
+      r.weigh.blend = p;
+      break;
+    case Kind::renyi:
+      require_between("renyi's alpha", p, 0.0, 100.0);
+      refuse_if(std::abs(p - 1) < 1e-6, "at alpha = 1 the Renyi bound is the ELBO; use elbo");
+      r.weigh.power = 1 - p;
+      break;
+    case Kind::jackknife:
+      refuse_if(bound.k < 2, "the jackknife needs k of at least 2");
+      r.weigh.objective = Objective::jackknife;
+      break;
+    case Kind::thermodynamic:
+      require_between("tvo's steps", p, 1.0, 1000.0);
+      refuse_if(p != std::floor(p), "tvo's steps must be a whole number");
+      r.weigh.objective = Objective::thermodynamic;
+      r.weigh.steps = static_cast<int>(p);
+      break;
+    case Kind::cubo:
+      require_between("cubo's n", p, 1.0, 100.0);
+      require_between<Index>("cubo's samples", r.options.samples, 1, Index{1} << 24);
+      refuse_if(r.options.sampling != Sampling::iid, "cubo pools all its draws; use iid sampling");
+      r.weigh.power = p;
+      bound.k = r.options.samples;
+      break;
+    case Kind::beta_weighted:
+      require_between("beta", p, 1e-6, 1e6);
+      r.likelihood_weight = 1 / p;
+      r.multiplier = p;
+      break;
+    case Kind::annealed:
+      require_between("annealed's beta", p, 0.0, 1e6);
+      r.likelihood_weight = p;
+      break;
+    case Kind::piwae:
+      refuse_if(r.options.sampling != Sampling::iid, "piwae pools all its draws; use iid sampling");
+      refuse_if(r.options.samples >> 24 > bound.k, "piwae takes at most 2^24 groups");
+      break;
+    default:
+      break;
+  }
+}
+
+void set_rule(Recipe& r, const Distribution& q) {
+  const Gradient gradient = r.options.gradient;
+  Bound& bound = r.options.bound;
+  const bool power_mean = r.weigh.objective == Objective::power_mean;
+  const bool linear = is_linear(bound.kind) || (power_mean && bound.k == 1);
+  const auto only_if = [&](bool suits, std::string_view instead) {
+    refuse_if(!suits,
+              fmt::format("the {} gradient would be biased for the {} bound with k = {}; use {}",
+                          name(gradient), name(bound.kind), bound.k,
+                          power_mean ? instead : "reparam or score"));
+  };
+  switch (gradient) {
+    case Gradient::stl:
+      only_if(linear, "dreg");
+      [[fallthrough]];
+    case Gradient::dreg:
+      only_if(power_mean, "reparam");
+      r.rule = Rule::path_only;
+      break;
+    case Gradient::rloo:
+      only_if(linear, "vimco");
+      [[fallthrough]];
+    case Gradient::vimco:
+      only_if(power_mean, "score");
+      r.rule = Rule::leave_one_out;
+      if (bound.k == 1) {
+        // Groups do not change the ELBO. They only say whose mean is a draw's baseline.
+        const Index units = r.options.sampling == Sampling::rqmc ? r.options.scrambles : 2;
+        r.weigh.blend = 1;
+        bound.k = std::clamp<Index>(r.options.samples / std::max<Index>(units, 1), 2, 16);
+      }
+      break;
+    case Gradient::score:
+      r.rule = Rule::score;
+      break;
+    case Gradient::linearised:
+    case Gradient::local:
+      only_if(linear, "dreg");
+      bound.k = 1;  // groups do not change the ELBO
+      refuse_if(!q.is_normal() || q.dim() > kMaxDenseDim,
+                fmt::format("the {} gradient needs a normal q of up to {} dimensions; use stl",
+                            name(gradient), kMaxDenseDim));
+      break;
+    default:
+      break;
+  }
+  r.weigh.path_rule = r.rule;
+  const bool others_serve = r.rule != Rule::score && power_mean && bound.k > 1;
+  r.weigh.score_rule = others_serve ? Rule::leave_one_out : Rule::score;
+}
+
+void check_extras(const Recipe& r, const Target& target, const Distribution& q) {
+  const EstimateOptions& o = r.options;
+  const Kind kind = o.bound.kind;
+  const bool local = o.gradient == Gradient::local;
+  const bool reweighted = kind == Kind::beta_weighted || kind == Kind::annealed;
+  refuse_if(
+      (local || reweighted || o.split || o.batch_rows != 0) && !target.has_likelihood(),
+      fmt::format("{} has no rows or separate likelihood, which local gradients, minibatches, "
+                  "split, and the beta and annealed bounds need",
+                  target.info().call));
+  refuse_if(o.split && kind != Kind::elbo, "only the ELBO splits into a likelihood and a KL term");
+  refuse_if(o.curve && (is_linear(kind) || kind == Kind::cubo || kind == Kind::jackknife),
+            "the curve against K is for the iw, miwae, ciwae, piwae, renyi and tvo bounds");
+  refuse_if(o.exact_entropy && (!is_linear(kind) || !q.is_normal() || r.rule != Rule::total),
+            "the exact entropy is for the ELBO of a normal q, with the reparam gradient or its "
+            "linearised or local forms");
+  if (o.batch_rows == 0) return;
+  refuse_if(!is_linear(kind),
+            fmt::format("minibatches would bias the {} bound, which is not linear "
+                        "in the rows; use the ELBO, or all the rows",
+                        name(kind)));
+  refuse_if(local, "the local gradient uses all the rows; with minibatches use reparam or stl");
+  require_between<Index>("batch_rows", o.batch_rows, 1,
+                         static_cast<Index>(target.info().observations.rows));
+  require_between<Index>("batches", o.batches, 1, o.samples);
+}
+
+}  // namespace
+
+bool is_linear(Kind kind) {
+  return kind == Kind::elbo || kind == Kind::beta_weighted || kind == Kind::annealed;
+}
+
+Meaning meaning_of(const Bound& bound) {
+  switch (bound.kind) {
+    case Kind::jackknife:
+      return Meaning::estimate;
+    case Kind::cubo:
+      return bound.parameter > 1 ? Meaning::upper_bound : Meaning::estimate;
+    case Kind::beta_weighted:
+      return bound.parameter >= 1 ? Meaning::lower_bound : Meaning::training_objective;
+    case Kind::annealed:
+      return bound.parameter == 1 ? Meaning::lower_bound : Meaning::training_objective;
+    default:
+      return Meaning::lower_bound;
+  }
+}
+
+Recipe make_recipe(const EstimateOptions& options, const Target& target, const Distribution& q) {
+  require_between<Index>("samples", options.samples, 1, Index{1} << 48);
+  require_between<Index>("k", options.bound.k, 1, Index{1} << 24);
+  Recipe recipe{options, meaning_of(options.bound)};
+  set_objective(recipe);
+  set_rule(recipe, q);
+  check_extras(recipe, target, q);
+  return recipe;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cuelbo/estimate.hpp"
+#include "families/distribution.hpp"
+#include "models/target.hpp"
+
+namespace cuelbo::detail {
+
+/// A bound and a gradient, in the pipeline's terms.
+struct Recipe {
+  EstimateOptions options;  ///< With the group size that will be used.
+  Meaning meaning = Meaning::lower_bound;
+  kernels::Rule rule = kernels::Rule::total;
+  kernels::WeighGroups weigh{};  ///< Without its arrays.
+  double likelihood_weight = 1;
+  double multiplier = 1;  ///< Of the value, its error and the gradient.
+
+  [[nodiscard]] bool gradient() const { return options.gradient != Gradient::none; }
+  [[nodiscard]] bool has_path() const {
+    return gradient() && (rule == kernels::Rule::total || rule == kernels::Rule::path_only);
+  }
+};
+
+/// Whether the bound is an expectation of log weights: the ELBO, perhaps with its terms reweighted.
+bool is_linear(Bound::Kind kind);
+Meaning meaning_of(const Bound& bound);
+
+/// Refuses what is out of range or would be biased, and says what to use instead.
+Recipe make_recipe(const EstimateOptions& options, const Target& target, const Distribution& q);
+
+}  // namespace cuelbo::detail

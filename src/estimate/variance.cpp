@@ -1,0 +1,190 @@
+#include "cuelbo/variance.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "cuelbo/names.hpp"
+#include "estimate/pipeline.hpp"
+#include "linear_algebra.hpp"
+#include "require.hpp"
+
+namespace cuelbo {
+namespace detail {
+namespace {
+
+/// Repeated gradient estimates, one per column.
+struct Repeats {
+  Matrix gradients;
+  std::vector<double> seconds;
+  Index samples = 0;
+
+  [[nodiscard]] Vector mean() const { return gradients.rowwise().mean(); }
+  /// Each repeat's share of the variance; their mean is unbiased for it.
+  [[nodiscard]] Eigen::ArrayXd spreads() const {
+    const auto count = static_cast<double>(gradients.cols());
+    return (gradients.colwise() - mean()).colwise().squaredNorm().transpose() * count / (count - 1);
+  }
+  [[nodiscard]] double variance_of_mean() const {
+    return spreads().mean() / static_cast<double>(gradients.cols());
+  }
+};
+
+class Comparer {
+ public:
+  Comparer(Session& session, const Model& model, const Distribution& q,
+           const VarianceOptions& options)
+      : session_(session), model_(model), q_(q), options_(options) {}
+
+  void compare_at(Index k, VarianceReport& report) {
+    std::vector<EstimatorVariance> rows;
+    std::optional<Repeats> reference;
+    for (const Gradient gradient : gradients_for(k)) {
+      for (const Sampling sampling : options_.samplings) {
+        const EstimateOptions options = options_for(gradient, sampling, k, options_.samples);
+        if (const auto reason = refusal(options)) {
+          const std::string note = fmt::format("Left out at k = {}: {}.", k, *reason);
+          const bool is_new = std::ranges::find(report.notes, note) == report.notes.end();
+          if (is_new) report.notes.push_back(note);
+          continue;
+        }
+        if (!reference) reference = reference_gradient(k);
+        rows.push_back(measure(options, *reference));
+      }
+    }
+    if (rows.empty()) return;
+    EstimatorVariance& best = *std::ranges::min_element(rows, {}, &EstimatorVariance::cost);
+    best.best = true;
+    report.notes.push_back(fmt::format("Best at k = {}: {} with {} sampling.", k,
+                                       name(best.gradient), name(best.sampling)));
+    note_useless_samplings(rows, report.notes);
+    report.rows.insert(report.rows.end(), rows.begin(), rows.end());
+  }
+
+ private:
+  [[nodiscard]] std::vector<Gradient> gradients_for(Index k) const {
+    using enum Gradient;
+    if (!options_.gradients.empty()) return options_.gradients;
+    if (k > 1) return {reparam, dreg, score, vimco};
+    std::vector<Gradient> all{reparam, stl, score, rloo};
+    if (q_.is_normal()) all.push_back(linearised);
+    if (q_.is_normal() && model_.target()->has_likelihood()) all.push_back(local);
+    return all;
+  }
+
+  /// One scramble, since the repeats give the error.
+  [[nodiscard]] EstimateOptions options_for(Gradient gradient, Sampling sampling, Index k,
+                                            Index samples) const {
+    return {k == 1 ? Bound::elbo() : Bound::importance_weighted(k),
+            gradient,
+            samples,
+            options_.seed,
+            sampling,
+            1};
+  }
+
+  [[nodiscard]] std::optional<std::string> refusal(const EstimateOptions& options) const {
+    if (options.gradient == Gradient::none) return "none is not a gradient";
+    try {
+      make_plan(make_recipe(options, *model_.target(), q_).options, kernels::kDrawPadding);
+      if (options.sampling == Sampling::rqmc) session_.sobol_directions(q_.noise_rows());
+    } catch (const InputError& error) {
+      return error.what();
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Repeats repeat(const EstimateOptions& options, Purpose purpose, int count) const {
+    Repeats repeats{Matrix(size_of(q_.parameters()), count), {}};
+    for (int r = 0; r < count; ++r) {
+      const auto start = std::chrono::steady_clock::now();
+      const Estimate e =
+          require_finite(run_pipeline(session_, model_, q_, {options, stream_for(purpose, r)}),
+                         session_.backend().precision());
+      repeats.seconds.push_back(
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+      repeats.gradients.col(r) = as_vector(e.gradient);
+      repeats.samples = e.samples;
+    }
+    return repeats;
+  }
+
+  /// From other and more draws, by the estimator that is best near an optimum.
+  [[nodiscard]] Repeats reference_gradient(Index k) const {
+    constexpr int kScrambles = 16;
+    const Index samples = std::max({4 * options_.samples, 16 * k, Index{4096}});
+    const Sampling sampling = q_.noise_rows() <= kSobolDimensions ? Sampling::rqmc : Sampling::iid;
+    return repeat(options_for(Gradient::dreg, sampling, k, samples), Purpose::reference,
+                  kScrambles);
+  }
+
+  [[nodiscard]] EstimatorVariance measure(const EstimateOptions& options,
+                                          const Repeats& reference) const {
+    Repeats repeats = repeat(options, Purpose::variance, options_.repeats);
+    const Eigen::ArrayXd spreads = repeats.spreads();
+    EstimatorVariance row{options.gradient, options.sampling, options.bound.k, repeats.samples,
+                          spreads.mean()};
+    // On the log scale, where the mean of these skewed numbers is nearer normal.
+    const double error =
+        std::sqrt((spreads - row.variance).square().mean() / (options_.repeats - 1));
+    const double factor = row.variance > 0 ? std::exp(1.96 * error / row.variance) : 1;
+    row.variance_low = row.variance / factor;
+    row.variance_high = row.variance * factor;
+    const double signal = reference.mean().norm();
+    row.snr = signal > 0 ? signal / std::sqrt(row.variance) : 0;
+    row.bias = (repeats.mean() - reference.mean()).norm();
+    row.bias_noise = std::sqrt(repeats.variance_of_mean() + reference.variance_of_mean());
+    std::ranges::sort(repeats.seconds);
+    row.seconds = repeats.seconds[repeats.seconds.size() / 2];
+    row.cost = row.variance * row.seconds;
+    return row;
+  }
+
+  /// A sampling helps a gradient if its whole interval lies below that of independent draws.
+  static void note_useless_samplings(const std::vector<EstimatorVariance>& rows,
+                                     std::vector<std::string>& notes) {
+    for (const Sampling sampling : {Sampling::antithetic, Sampling::rqmc}) {
+      std::vector<std::string_view> unhelped;
+      for (const EstimatorVariance& row : rows) {
+        const auto plain = std::ranges::find_if(rows, [&](const EstimatorVariance& other) {
+          return other.gradient == row.gradient && other.sampling == Sampling::iid;
+        });
+        if (row.sampling == sampling && plain != rows.end() &&
+            row.variance_high >= plain->variance_low) {
+          unhelped.push_back(name(row.gradient));
+        }
+      }
+      if (unhelped.empty()) continue;
+      notes.push_back(fmt::format("At k = {}, {} draws do not help: {}.", rows.front().k,
+                                  name(sampling), fmt::join(unhelped, ", ")));
+    }
+  }
+
+  Session& session_;
+  const Model& model_;
+  const Distribution& q_;
+  const VarianceOptions& options_;
+};
+
+}  // namespace
+}  // namespace detail
+
+VarianceReport compare_estimators(Context& context, const Model& model, const Approximation& q,
+                                  const VarianceOptions& options) {
+  using namespace detail;
+  require_same_dim(model, q);
+  require_between<Index>("samples", options.samples, 1, Index{1} << 28);
+  require_between<Index>("repeats", options.repeats, 8,
+                         std::min<Index>(100'000, (Index{1} << 28) / size_of(q.parameters())));
+  for (const Index k : options.ks) require_between<Index>("k", k, 1, Index{1} << 24);
+  VarianceReport report;
+  Comparer comparer(context.session(), model, q.distribution(), options);
+  for (const Index k : options.ks) comparer.compare_at(k, report);
+  if (report.rows.empty()) {
+    throw InputError(
+        fmt::format("there is no estimator to compare. {}", fmt::join(report.notes, " ")));
+  }
+  return report;
+}
+
+}  // namespace cuelbo

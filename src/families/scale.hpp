@@ -1,0 +1,57 @@
+#pragma once
+
+#include "families/distribution.hpp"
+#include "linear_algebra.hpp"
+
+namespace cuelbo::detail {
+
+/// diag(diagonal) + left * right, where an empty `diagonal` or `left` is 0 and an empty `right` is
+/// I.
+struct Linear {
+  Vector diagonal{};
+  Matrix left{};
+  Matrix right{};
+  bool lower = false;
+
+  [[nodiscard]] Matrix dense() const;
+  [[nodiscard]] Linear transposed() const;
+  [[nodiscard]] Vector row_norms() const;
+};
+
+/// What a scale's gradient needs of G, the gradient in its dense matrix.
+struct ScaleSums {
+  Vector diagonal{};  ///< G's, for the diagonal and low-rank forms.
+  Matrix whole{};     ///< G for a dense form; G right^T for the low-rank one,
+  Matrix mirrored{};  ///< which also needs G^T left.
+};
+
+/// A distribution's scale matrix S. The low-rank form is diag(d) (I + U U^T), whose square is
+/// diagonal plus low rank, and whose determinant and inverse are cheap.
+class Scale {
+ public:
+  explicit Scale(const Distribution& q);
+
+  [[nodiscard]] const Linear& matrix() const { return matrix_; }
+  [[nodiscard]] Linear inverse_transposed() const;
+  [[nodiscard]] double log_determinant() const;
+
+  [[nodiscard]] ScaleSums sums_of(const Matrix& dense_gradient) const;
+  /// The gradient in the parameters, with that of `entropy` times the log determinant added.
+  [[nodiscard]] Vector chain(ScaleSums sums, double entropy) const;
+
+ private:
+  /// I + U^T U.
+  [[nodiscard]] Matrix capacitance() const;
+
+  ScaleForm form_;
+  Index dim_;
+  Eigen::Map<const Vector> parameters_;
+  Linear matrix_;
+};
+
+/// A lower triangle's entries in the parameters' order, with `diagonal` in place of its own.
+Vector pack_triangle(const Vector& diagonal, const Matrix& triangle);
+/// The triangle that `pack_triangle` packed.
+Matrix unpack_triangle(const Eigen::Ref<const Vector>& packed, Index dim);
+
+}  // namespace cuelbo::detail
