@@ -126,8 +126,7 @@ Approximation load_approximation(const std::string& path, const Model& model) {
 void warn(const std::string& message) { std::cerr << "warning: " << printable(message) << '\n'; }
 
 std::string describe_rows(const Observations& observations) {
-  const std::string rows =
-      fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");
+  std::string rows = fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");
   if (observations.dropped_rows == 0) return rows;
   return fmt::format("{} ({} dropped for missing values)", rows, observations.dropped_rows);
 }

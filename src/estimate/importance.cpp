@@ -24,7 +24,7 @@ struct Pareto {
 /// Zhang and Stephens' (2009) fit of a generalised Pareto distribution to ascending excesses.
 std::optional<Pareto> fit_pareto(std::span<const double> x) {
   const auto n = static_cast<double>(x.size());
-  const double quartile = x[static_cast<std::size_t>(n / 4 + 0.5) - 1];
+  const double quartile = x[static_cast<std::size_t>(std::lround(n / 4)) - 1];
   if (!(quartile > 0)) return std::nullopt;
   const auto shape_at = [&](double theta) {
     double sum = 0;

@@ -122,7 +122,7 @@ class Lbfgs {
     // LBFGS++ makes its first step one unit long. In these units that is Newton's step, if short.
     const double unit = std::min(start_gradient.norm(), 1.0);
     const double start_value = value_;
-    struct OutOfIterations {};
+    struct OutOfIterations : std::exception {};
     const auto objective = [&](const Vector& x, Vector& gradient) {
       if (x.isZero(0)) {
         gradient = -unit * start_gradient;

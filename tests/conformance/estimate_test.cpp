@@ -111,7 +111,9 @@ TEST_P(Conformance, EachSobolScrambleFillsEveryCellOfTheSquare) {
                                             .samples = 3 * kPoints * kMembers,
                                             .sampling = Sampling::rqmc,
                                             .scrambles = 3}});
-  const auto eighth = [](double z) { return static_cast<int>(4 * std::erfc(-z / std::sqrt(2))); };
+  const auto eighth = [](double z) {
+    return static_cast<std::size_t>(4 * std::erfc(-z / std::sqrt(2)));
+  };
   std::vector<int> visits(3 * kMembers * kPoints);
   for (std::size_t draw = 0; draw < visits.size(); ++draw) {
     const std::size_t set = draw / (kPoints * kMembers) * kMembers + draw % kMembers;
