@@ -12,10 +12,13 @@ function(add_benchmark name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS throughput/*.cpp)
-add_benchmark(cuelbo_bench ${sources})
+add_benchmark(cuelbo_bench ${sources} problems.cpp)
 target_link_libraries(cuelbo_bench PRIVATE benchmark::benchmark)
 
 add_benchmark(cuelbo_peak_memory memory/peak_memory.cpp)
 
 add_benchmark(cuelbo_time_glm peers/time_glm.cpp)
 target_link_libraries(cuelbo_time_glm PRIVATE nlohmann_json::nlohmann_json)
+
+add_benchmark(cuelbo_variance_suite variance/suite.cpp problems.cpp)
+target_link_libraries(cuelbo_variance_suite PRIVATE nlohmann_json::nlohmann_json)

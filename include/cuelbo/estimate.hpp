@@ -82,7 +82,8 @@ enum class Sampling {
 struct EstimateOptions {
   Bound bound{};
   Gradient gradient = Gradient::reparam;
-  /// All draws, at most 2^48. Those left over after whole groups, pairs or scrambles are not made.
+  /// All draws: a multiple of k, at most 2^48. Groups left over after whole pairs or scrambles are
+  /// not made.
   std::int64_t samples = 16384;
   std::uint64_t seed = 0;
   Sampling sampling = Sampling::iid;

@@ -28,7 +28,7 @@
 #elif defined(__CUDACC__)
 #define CUELBO_UNROLL
 #else
-#define CUELBO_UNROLL _Pragma("GCC unroll 16")
+#define CUELBO_UNROLL _Pragma("GCC unroll 64")
 #endif
 
 namespace cuelbo::kernels {
@@ -170,13 +170,24 @@ CUELBO_INLINE V clamp(V v, double low, double high) {
   return at_most(at_least(v, splat<V>(low)), splat<V>(high));
 }
 
-/// c0 + c1 t + c2 t^2 + ...
-template <class V, class... Rest>
-CUELBO_INLINE V horner([[maybe_unused]] V t, double c0, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return splat<V>(c0);
+/// c0 + c1 t + c2 t^2 + ... A core would wait on one long chain of packs, so those go as four
+/// polynomials in t^4. A GPU has other warps to run meanwhile.
+template <class V, class... Coefficients>
+CUELBO_INLINE V horner(V t, Coefficients... coefficients) {
+  constexpr int kCount = sizeof...(coefficients);
+  constexpr int kChains = kIsPack<V> && kCount > 12 ? 4 : 1;
+  const double c[] = {static_cast<double>(coefficients)...};
+  const V step = kChains == 1 ? t : (t * t) * (t * t);
+  V chain[kChains] = {};
+  CUELBO_UNROLL
+  for (int i = kCount - 1; i >= 0; --i) {
+    V& own = chain[i % kChains];
+    own = i + kChains >= kCount ? splat<V>(c[i]) : own * step + splat<V>(c[i]);
+  }
+  if constexpr (kChains == 1) {
+    return chain[0];
   } else {
-    return horner(t, rest...) * t + splat<V>(c0);
+    return (chain[3] * t + chain[2]) * (t * t) + (chain[1] * t + chain[0]);
   }
 }
 

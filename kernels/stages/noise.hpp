@@ -28,7 +28,7 @@ struct DrawNoise : DrawStage {
   NoiseSource source;
   Index first = 0;
   Batch noise;
-  Index first_block = 0;  ///< Row 0 is coordinate 4 * first_block. For independent draws only.
+  Index first_block = 0;  ///< Row 0 is coordinate 4 * first_block. Not for Sobol draws.
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
@@ -49,15 +49,22 @@ struct DrawNoise : DrawStage {
     }
     for (Index row = 0; row < rows; row += 4) {
       counter.word[0] = splat<U>(first_block + row / 4);
-      const Words<U> random = philox(counter, source.seed);
+      Words<U> bits = philox(counter, source.seed);
+      const Index count = at_most<Index>(rows - row, 4);
       CUELBO_UNROLL
       for (int i = 0; i < 4; ++i) {
-        if (row + i >= rows) break;
-        const U bits = is_sobol ? owen_scramble(sobol(variant, source.point_bits,
-                                                      source.directions + (row + i) * kSobolBits),
-                                                random.word[i])
-                                : random.word[i] ^ variant;
-        noise.set(row + i, draw, normal_from_bits<V>(bits));
+        if (!is_sobol) {
+          bits.word[i] ^= variant;
+        } else if (i < count) {
+          const std::uint32_t* directions = source.directions + (row + i) * kSobolBits;
+          bits.word[i] = owen_scramble(sobol(variant, source.point_bits, directions), bits.word[i]);
+        }
+      }
+      // All four with no branch between them, so that their long chains overlap. Spare ones go to
+      // the last row, which its own then overwrites.
+      CUELBO_UNROLL
+      for (int i = 3; i >= 0; --i) {
+        noise.set(row + at_most<Index>(i, count - 1), draw, normal_from_bits<V>(bits.word[i]));
       }
     }
   }

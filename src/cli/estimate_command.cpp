@@ -47,8 +47,8 @@ Json to_json(const Bound& bound, const Estimate& e) {
 std::string bound_table(const Bound& bound, const Estimate& e) {
   TextTable table("<>>>", {"Quantity", "K", "Nats", "SE"});
   const auto add = [&](std::string_view label, const std::string& k, const auto& figure) {
-    table.add({spaced(label), k, fmt::format("{:.4f}", figure.value),
-               format_error(figure.standard_error)});
+    table.add(
+        {spaced(label), k, format_fixed(figure.value, 4), format_error(figure.standard_error)});
   };
   for (const CurvePoint& point : e.curve) add(name(bound.kind), std::to_string(point.k), point);
   if (e.curve.empty()) add(name(bound.kind), std::to_string(group_size(bound, e)), e);
@@ -64,7 +64,7 @@ class EstimateCommand final : public Command {
       : Command(app, "estimate", "Estimate a bound and its gradient at a saved fit") {
     take_models(false);
     arguments_.add_option("--q", fit_, "A file from fit --save")->type_name("FIT")->required();
-    option("--samples", options_.samples, "S", "All draws (default 16384)");
+    option("--samples", options_.samples, "S", "All draws, a multiple of K (default: about 16384)");
     take_bound();
     option("--gradient", options_.gradient, "NAME",
            "reparam (default), stl, dreg, score, rloo, vimco, linearised, local or none");
@@ -84,6 +84,14 @@ class EstimateCommand final : public Command {
     options_.bound =
         bound(k() || options_.curve ? Bound::Kind::importance_weighted : Bound::Kind::elbo);
     options_.seed = seed_;
+    if (const std::int64_t size = options_.bound.k;
+        size > 0 && arguments_.count("--samples") == 0) {
+      constexpr std::int64_t kLeastGroups = 32;
+      options_.samples =
+          std::max(options_.samples / size, kLeastGroups) * std::min<std::int64_t>(size, 1 << 24);
+    }
+    refuse_without("--scrambles", options_.sampling == Sampling::rqmc, "--sampling rqmc");
+    refuse_without("--batches", options_.batch_rows != 0, "--batch-rows");
     const Estimate e = estimate(context, model, load_approximation(fit_, model), options_);
     if (!e.reliable) warn("This estimate rests on too few of its draws to be trusted.");
     Json json{{"model", model.info().call},
@@ -92,6 +100,11 @@ class EstimateCommand final : public Command {
     json.update(to_json(options_.bound, e));
     return {json, bound_table(options_.bound, e) +
                       (e.gradient.empty() ? "" : "\n" + gradient_table(model, e.gradient))};
+  }
+
+  void refuse_without(const std::string& flag, bool applies, std::string_view needed) const {
+    if (arguments_.count(flag) > 0 && !applies)
+      throw InputError(fmt::format("{} needs {}", flag, needed));
   }
 
   std::string fit_;

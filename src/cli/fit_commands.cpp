@@ -65,10 +65,11 @@ class FitCommand final : public Fitting {
  private:
   Output run(Context& context) override {
     const Model model = load_models().front();
-    if (!save_.empty()) check_destination(save_);
+    const bool saving = arguments_.count("--save") > 0;
+    if (saving) check_destination(save_);
     const Fit result = fit(context, model, options());
     for (const std::string& message : result.warnings) warn(message);
-    if (!save_.empty()) save_fit(result, save_);
+    if (saving) save_fit(result, save_);
     Output output{Json::parse(to_json(result)), to_text(result)};
     if (gap_) {
       const Gap gap = explain_gap(context, model, result, seed_);

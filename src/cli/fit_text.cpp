@@ -25,7 +25,7 @@ std::string_view explain(Stop stop) {
 }
 
 std::string format_pareto_k(const Evidence& evidence) {
-  return evidence.pareto_k ? fmt::format("{:.2f}", *evidence.pareto_k) : "n/a";
+  return evidence.pareto_k ? format_fixed(*evidence.pareto_k, 2) : "n/a";
 }
 
 std::string verdict(bool reliable) { return reliable ? "yes" : "NO"; }
@@ -50,7 +50,7 @@ std::string posterior_table(const Fit& fit) {
 std::string bounds_table(const Fit& fit) {
   TextTable table("<>>><", {"Quantity", "Nats", "SE", "Draws", "Reliable"});
   const auto add = [&](const std::string& label, const auto& e) {
-    table.add({label, fmt::format("{:.3f}", e.value), format_error(e.standard_error),
+    table.add({label, format_fixed(e.value, 3), format_error(e.standard_error),
                std::to_string(e.samples), verdict(e.reliable)});
   };
   add("ELBO", fit.elbo);
@@ -96,7 +96,7 @@ std::string to_text(const Fit& fit) {
 std::string to_text(const Gap& gap) {
   TextTable table("<>>", {"Gap", "Nats", "SE"});
   const auto add = [&](const std::string& label, const Difference& d) {
-    table.add({label, fmt::format("{:.3f}", d.value), format_error(d.standard_error)});
+    table.add({label, format_fixed(d.value, 3), format_error(d.standard_error)});
   };
   add("Log evidence less the ELBO", gap.total);
   add("  left by the optimiser", gap.optimiser);
@@ -120,13 +120,11 @@ std::string to_text(const Comparison& comparison) {
   for (const ComparedModel* model : ranked) {
     const Fit& fit = model->fit;
     const Evidence& evidence = fit.log_evidence;
-    table.add({std::to_string(model->rank), fmt::format("{:.2f}", evidence.value),
-               format_error(evidence.standard_error),
-               fmt::format("{:.2f}", model->log_bayes_factor),
-               model->probability < 5e-4 ? "<0.001" : fmt::format("{:.3f}", model->probability),
-               fmt::format("{:.2f}", fit.elbo.value),
-               fmt::format("{:.3f}", evidence.value - fit.elbo.value), format_pareto_k(evidence),
-               verdict(evidence.reliable)});
+    table.add({std::to_string(model->rank), format_fixed(evidence.value, 2),
+               format_error(evidence.standard_error), format_fixed(model->log_bayes_factor, 2),
+               model->probability < 5e-4 ? "<0.001" : format_fixed(model->probability, 3),
+               format_fixed(fit.elbo.value, 2), format_fixed(evidence.value - fit.elbo.value, 3),
+               format_pareto_k(evidence), verdict(evidence.reliable)});
     legend += fmt::format("{:<6}{}\n      Priors: {}\n", model->rank, printable(fit.model.call),
                           printable(describe_priors(fit.model)));
     for (const std::size_t other : model->too_close_to) {

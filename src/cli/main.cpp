@@ -36,6 +36,9 @@ int run(int argc, char** argv) {
   CLI::App app("Bounds on Bayesian evidence, each with its error.", "cuelbo");
   app.set_version_flag("--version", CUELBO_VERSION);
   app.require_subcommand(0, 1);
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return "error: " + printable(CLI::FailureMessage::simple(failed, error), true);
+  });
   const std::array<std::unique_ptr<Command>, 5> commands{
       fit_command(app), compare_command(app), estimate_command(app), variance_command(app),
       std::make_unique<DevicesCommand>(app)};

@@ -16,10 +16,12 @@ std::size_t width_of(std::string_view text) {
 
 std::string to_digits_of(double value, double spread, int digits) {
   if (!(spread > 1e-7 && spread < 1e7 && std::abs(value) < 1e12)) {
-    return fmt::format("{:.{}g}", value, value == spread ? digits : 10);
+    const double more =
+        spread > 0 ? std::floor(std::log10(std::abs(value))) - std::floor(std::log10(spread)) : 10;
+    return fmt::format("{:.{}g}", value, static_cast<int>(std::clamp(digits + more, 1.0, 15.0)));
   }
   const int decimals = digits - 1 - static_cast<int>(std::floor(std::log10(spread)));
-  return fmt::format("{:.{}f}", value, std::max(decimals, 0));
+  return format_fixed(value, std::max(decimals, 0));
 }
 
 }  // namespace
@@ -70,6 +72,12 @@ std::string spaced(std::string_view name) {
   std::string text(name);
   std::ranges::replace(text, '_', ' ');
   return text;
+}
+
+std::string format_fixed(double value, int decimals) {
+  if (!(std::abs(value) < 1e15)) return fmt::format("{:.6g}", value);
+  const bool rounds_to_zero = std::abs(value) * std::pow(10, decimals) < 0.5;
+  return fmt::format("{:.{}f}", rounds_to_zero ? 0 : value, decimals);
 }
 
 std::string format_error(double error) {

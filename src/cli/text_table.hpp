@@ -26,6 +26,9 @@ std::string printable(std::string_view text, bool keep_newlines = false);
 /// A name with spaces for its underscores.
 std::string spaced(std::string_view name);
 
+/// Never "-0.00", and never hundreds of digits.
+std::string format_fixed(double value, int decimals);
+
 /// A standard error to two significant digits.
 std::string format_error(double error);
 

@@ -49,6 +49,7 @@ DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q
   if (recipe.options.gradient == Gradient::local) {
     scale = dense_scale(q);
     evaluation.local_scale = scale;
+    if (source_.kind == kernels::NoiseKind::antithetic) evaluation.local_noise.kind = source_.kind;
     evaluation.local_noise.seed = request.side_bits(kLocalNoise);
   }
   evaluator_.prepare(workspace_, evaluation);

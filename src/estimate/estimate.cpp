@@ -18,7 +18,7 @@ Estimate require_finite(Estimate estimate, Precision precision) {
   }
   throw Error(fmt::format(
       "the {} is not finite: the model's density overflows at some of q's draws; start from a "
-      "narrower or fitted q, or standardise the predictors{}",
+      "narrower or fitted q, or rescale data that are huge or tiny{}",
       value_is_finite ? "gradient" : "bound", precision == Precision::f32 ? ", or use f64" : ""));
 }
 
@@ -33,6 +33,7 @@ void require_same_dim(const Model& model, const Approximation& q) {
 Estimate estimate(Context& context, const Model& model, const Approximation& q,
                   const EstimateOptions& options) {
   detail::require_same_dim(model, q);
+  detail::require_whole_groups(options.samples, options.bound.k);
   return detail::require_finite(
       detail::run_pipeline(context.session(), model, q.distribution(), {options}),
       context.precision());

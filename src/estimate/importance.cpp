@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cuelbo/error.hpp"
+#include "estimate/rounding.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -119,7 +120,7 @@ Evidence summarise_weights(std::span<const double> log_weights) {
   const bool light_tail =
       evidence.pareto_k && *evidence.pareto_k < std::min(1 - 1 / std::log10(count), 0.7);
   evidence.reliable = count * raw.efficiency() >= 100 && (nearly_equal || light_tail);
-  return evidence;
+  return allow_for_rounding(evidence);
 }
 
 }  // namespace cuelbo::detail

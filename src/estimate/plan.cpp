@@ -9,6 +9,16 @@
 
 namespace cuelbo::detail {
 
+void require_whole_groups(Index samples, Index k) {
+  require_between<Index>("samples", samples, 1, Index{1} << 48);
+  require_between<Index>("k", k, 1, Index{1} << 24);
+  if (samples % k == 0) return;
+  const Index fewer = samples / k * k;
+  throw InputError(fmt::format("samples is {}, which is not a multiple of k = {}; use {}{}",
+                               samples, k, fewer > 0 ? fmt::format("{} or ", fewer) : "",
+                               fewer + k));
+}
+
 Plan make_plan(const EstimateOptions& options, Index chunk_draws) {
   constexpr Index kMaxSobolPoints = Index{1} << (kernels::kSobolBits - 1);
   Plan plan{.k = options.bound.k};

@@ -21,6 +21,9 @@ struct Plan {
   }
 };
 
+/// Refuses a count of draws that would leave part of a group over.
+void require_whole_groups(Index samples, Index k);
+
 /// The options have passed make_recipe. `chunk_draws` is a multiple of the draw padding.
 Plan make_plan(const EstimateOptions& options, Index chunk_draws);
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "estimate/rounding.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -58,7 +60,7 @@ Estimate GroupTally::result() const {
 Estimate summarise_units(const kernels::Moments& units, Index samples) {
   const double error = units.count > 1 ? std::sqrt(units.squares / (units.count - 1) / units.count)
                                        : kernels::kInfinity;
-  return {units.mean, error, error_is_reliable(units), samples, {}};
+  return allow_for_rounding(Estimate{units.mean, error, error_is_reliable(units), samples, {}});
 }
 
 }  // namespace cuelbo::detail

@@ -16,7 +16,6 @@ namespace {
 /// Repeated gradient estimates, one per column.
 struct Repeats {
   Matrix gradients;
-  std::vector<double> seconds;
   Index samples = 0;
 
   [[nodiscard]] Vector mean() const { return gradients.rowwise().mean(); }
@@ -38,6 +37,7 @@ class Comparer {
 
   void compare_at(Index k, VarianceReport& report) {
     std::vector<EstimatorVariance> rows;
+    std::vector<EstimateOptions> measured;
     std::optional<Repeats> reference;
     for (const Gradient gradient : gradients_for(k)) {
       for (const Sampling sampling : options_.samplings) {
@@ -50,9 +50,11 @@ class Comparer {
         }
         if (!reference) reference = reference_gradient(k);
         rows.push_back(measure(options, *reference));
+        measured.push_back(options);
       }
     }
     if (rows.empty()) return;
+    time_in_turn(measured, rows);
     EstimatorVariance& best = *std::ranges::min_element(rows, {}, &EstimatorVariance::cost);
     best.best = true;
     report.notes.push_back(fmt::format("Best at k = {}: {} with {} sampling.", k,
@@ -95,14 +97,12 @@ class Comparer {
   }
 
   [[nodiscard]] Repeats repeat(const EstimateOptions& options, Purpose purpose, int count) const {
-    Repeats repeats{Matrix(size_of(q_.parameters()), count), {}};
+    Repeats repeats{Matrix(size_of(q_.parameters()), count)};
     for (int r = 0; r < count; ++r) {
-      const auto start = std::chrono::steady_clock::now();
       const Estimate e =
           require_finite(run_pipeline(session_, model_, q_, {options, stream_for(purpose, r)}),
                          session_.backend().precision());
-      repeats.seconds.push_back(
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+
       repeats.gradients.col(r) = as_vector(e.gradient);
       repeats.samples = e.samples;
     }
@@ -120,7 +120,7 @@ class Comparer {
 
   [[nodiscard]] EstimatorVariance measure(const EstimateOptions& options,
                                           const Repeats& reference) const {
-    Repeats repeats = repeat(options, Purpose::variance, options_.repeats);
+    const Repeats repeats = repeat(options, Purpose::variance, options_.repeats);
     const Eigen::ArrayXd spreads = repeats.spreads();
     EstimatorVariance row{options.gradient, options.sampling, options.bound.k, repeats.samples,
                           spreads.mean()};
@@ -134,10 +134,27 @@ class Comparer {
     row.snr = signal > 0 ? signal / std::sqrt(row.variance) : 0;
     row.bias = (repeats.mean() - reference.mean()).norm();
     row.bias_noise = std::sqrt(repeats.variance_of_mean() + reference.variance_of_mean());
-    std::ranges::sort(repeats.seconds);
-    row.seconds = repeats.seconds[repeats.seconds.size() / 2];
-    row.cost = row.variance * row.seconds;
     return row;
+  }
+
+  /// In turn, so that a change in the machine's speed falls on all alike.
+  void time_in_turn(const std::vector<EstimateOptions>& all,
+                    std::vector<EstimatorVariance>& rows) const {
+    using Clock = std::chrono::steady_clock;
+    Matrix seconds(std::clamp(options_.repeats / 4, 5, 50), size_of(all));
+    for (auto round : seconds.rowwise()) {
+      for (Index i = 0; i < round.size(); ++i) {
+        const Clock::time_point start = Clock::now();
+        run_pipeline(session_, model_, q_, {all[to_size(i)]});
+        round[i] = std::chrono::duration<double>(Clock::now() - start).count();
+      }
+    }
+    for (Index i = 0; i < seconds.cols(); ++i) {
+      std::sort(seconds.col(i).begin(), seconds.col(i).end());
+      EstimatorVariance& row = rows[to_size(i)];
+      row.seconds = seconds(seconds.rows() / 2, i);
+      row.cost = row.variance * row.seconds;
+    }
   }
 
   /// A sampling helps a gradient if its whole interval lies below that of independent draws.

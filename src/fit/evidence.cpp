@@ -29,7 +29,10 @@ class WeightedMarginals {
       // The cap only keeps draws of no weight from overflowing.
       if (parameters_[to_size(i)].positive) x.row(i) = x.row(i).array().min(100).expm1();
     }
-    x = x * (log_weights.array() > peak - 700).cast<double>().matrix().asDiagonal();
+    // In units of the first draws' size, so that no square overflows.
+    if (units_.size() == 0) units_ = x.cwiseAbs().rowwise().maxCoeff().cwiseMax(1e-300);
+    x = units_.cwiseInverse().asDiagonal() * x *
+        (log_weights.array() > peak - 700).cast<double>().matrix().asDiagonal();
     total_ = rescale * total_ + weights.sum();
     sums_ = rescale * sums_ + x * weights;
     squares_ = rescale * squares_ + x.cwiseAbs2() * weights;
@@ -41,7 +44,7 @@ class WeightedMarginals {
       const Parameter& parameter = parameters_[to_size(i)];
       const double origin =
           parameter.positive ? std::exp(centre_[to_size(i)]) : centre_[to_size(i)];
-      const double unit = parameter.positive ? origin : 1;
+      const double unit = units_[i] * (parameter.positive ? origin : 1);
       const double mean = sums_[i] / total_;
       const double variance = std::max(squares_[i] / total_ - mean * mean, 0.0);
       marginals.push_back({parameter.name, origin + unit * mean, unit * std::sqrt(variance)});
@@ -56,6 +59,7 @@ class WeightedMarginals {
   double total_ = 0;
   Vector sums_;
   Vector squares_;
+  Vector units_;
 };
 
 }  // namespace

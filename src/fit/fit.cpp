@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "estimate/pipeline.hpp"
+#include "estimate/rounding.hpp"
 #include "fit/evidence.hpp"
 #include "fit/optimise.hpp"
 #include "fit/proposal.hpp"
@@ -141,6 +142,12 @@ Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound,
 void add_warnings(Fit& fit, const Budget& budget, double rounding) {
   constexpr double kHarmlessRounding = 0.01;
   Evidence& evidence = fit.log_evidence;
+  if (!allow_for_rounding(Estimate{evidence.value, 0, true, 0, {}}).reliable) {
+    fit.warnings.emplace_back(
+        "The log density is too large for a double to keep its digits. The priors are probably far "
+        "from the data's scale.");
+    return;
+  }
   if (!fit.converged()) {
     fit.warnings.emplace_back("The fit did not converge, so the ELBO may be below its maximum.");
   }

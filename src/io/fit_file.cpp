@@ -6,6 +6,7 @@
 #include <charconv>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "cuelbo/error.hpp"
 #include "cuelbo/names.hpp"
@@ -83,6 +84,15 @@ std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
+/// The JSON library's own conversions would truncate a fraction and wrap a negative number.
+template <class T = std::int64_t>
+T read_count(const Json& json, const char* key) {
+  const Json& count = json.at(key);
+  if (count.is_number_unsigned() && std::in_range<T>(count.get<std::uint64_t>()))
+    return count.get<T>();
+  throw InputError(fmt::format("its {} is not a count", key));
+}
+
 /// JSON has no infinity, so an unknown standard error is written as null.
 double read_error(const Json& json) {
   return json.at("se").is_null() ? kernels::kInfinity : json.at("se").get<double>();
@@ -104,7 +114,7 @@ Estimate read_estimate(const Json& json) {
   return {json.at("value"),
           read_error(json),
           json.at("reliable"),
-          json.at("samples"),
+          read_count(json, "samples"),
           {},
           read_choice<Meaning>(json.at("meaning")),
           read_pareto_k(json)};
@@ -112,11 +122,11 @@ Estimate read_estimate(const Json& json) {
 
 ModelInfo read_model(const Json& json) {
   const Json& observed = json.at("observations");
-  ModelInfo model{
-      json.at("model"),
-      {observed.at("response"), json.at("rows"), json.at("dropped_rows"), observed.at("discrete")},
-      {},
-      json.at("model_warnings")};
+  ModelInfo model{json.at("model"),
+                  {observed.at("response"), read_count<std::size_t>(json, "rows"),
+                   read_count<std::size_t>(json, "dropped_rows"), observed.at("discrete")},
+                  {},
+                  json.at("model_warnings")};
   const std::string digits = observed.at("fingerprint");
   const char* end = digits.data() + digits.size();
   if (std::from_chars(digits.data(), end, model.observations.fingerprint, 16).ptr != end) {
@@ -139,20 +149,21 @@ Fit read_fit(const Json& json) {
   }
   const Json& q = json.at("q");
   Fit fit{read_model(json),
-          detail::make_approximation(read_choice<Family>(json.at("family")), q.at("dim"),
-                                     q.at("size"), q.at("parameters"))};
+          detail::make_approximation(read_choice<Family>(json.at("family")), read_count(q, "dim"),
+                                     read_count(q, "size"), q.at("parameters"))};
   fit.stop = read_choice<Stop>(json.at("stop"));
-  fit.iterations = json.at("iterations");
+  fit.iterations = read_count<int>(json, "iterations");
   json.at("trace").get_to(fit.trace);
   fit.elbo = read_estimate(json.at("elbo"));
   fit.iw_bound = read_estimate(json.at("iw_bound"));
-  fit.k = json.at("iw_bound").at("k");
+  fit.k = read_count(json.at("iw_bound"), "k");
   const Json& e = json.at("log_evidence");
-  fit.log_evidence = {e.at("value"), read_error(e),   read_pareto_k(e),
-                      e.at("ess"),   e.at("samples"), e.at("reliable")};
+  fit.log_evidence = {
+      e.at("value"),   read_error(e), read_pareto_k(e), e.at("ess"), read_count(e, "samples"),
+      e.at("reliable")};
   const Json& objective = json.at("objective");
   fit.objective = read_estimate(objective);
-  fit.bound = {read_choice<Bound::Kind>(objective.at("name")), objective.at("k"),
+  fit.bound = {read_choice<Bound::Kind>(objective.at("name")), read_count(objective, "k"),
                objective.at("parameter")};
   for (const Json& m : json.at("posterior")) {
     fit.posterior.push_back({m.at("name"), m.at("mean"), m.at("sd")});

@@ -72,6 +72,9 @@ DenseGradient LocalSum::gradient() const {
   const Index p = r_.features;
   Vector location = Vector::Zero(scale_.rows());
   location.head(p) = x.transpose() * sums.col(0);
+  // The chunks carried the couplings' pull on the dispersion's deviation, which its mean leaves
+  // alone.
+  if (r_.has_dispersion) location[p] = -couplings_.dot(sums.col(0));
 
   // A row's root t = S^T x splits into its coupling along the dispersion's root, and a remainder
   // whose length is its spread.

@@ -55,7 +55,8 @@ class ModeFinder {
   }
 
   Guess find() {
-    constexpr int kMaxSteps = 60;
+    // Enough for a sigma that has no mode, as with a Student response of mostly ties, to collapse.
+    constexpr int kMaxSteps = 400;
     constexpr double kSmallGain = 0.01;
     // The first step expands about the anchors, where every row is fitted well.
     const Vector from_anchors = beta_ + newton_step(predictors(beta_));
@@ -174,8 +175,9 @@ class ModeFinder {
     const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
     if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(log_dispersion_) <= rounding) {
       throw InputError(
-          "the predictors fit the response exactly, so sigma has no proper posterior and the "
-          "evidence is infinite; is the response constant, or a function of the predictors?");
+          "the predictors fit the response exactly, in all or most rows, so sigma has no proper "
+          "posterior and the evidence is infinite; is the response mostly one value, or a function "
+          "of the predictors?");
     }
   }
 

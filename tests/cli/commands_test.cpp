@@ -42,6 +42,38 @@ TEST_F(Program, ComparesInTheOrderGivenAndPrintsByRank) {
   EXPECT_EQ(text.err, "");
 }
 
+TEST_F(Program, ComparesEstimators) {
+  const auto rows = json({"variance", pima_, kPimaSmall, "--gradient", "reparam,stl,dreg", "--k",
+                          "1,10", "--sampling", "iid", "--repeats", "20"})["rows"];
+  ASSERT_EQ(rows.size(), 5);
+  EXPECT_EQ(rows[1]["gradient"], "stl");
+  EXPECT_EQ(rows[4]["samples"], 1020);
+  EXPECT_LT(rows[1]["variance"], rows[0]["variance"].get<double>() / 50);
+  for (const char* key : {"k", "snr", "seconds", "bias", "cost"})
+    EXPECT_TRUE(rows[0][key].is_number());
+  EXPECT_THAT(run({"variance", pima_, kPimaSmall, "--k", "1", "--gradient", "reparam"}).out,
+              HasSubstr("antithetic draws do not help"));
+}
+
+TEST_F(Program, TakesEveryBoundsSettings) {
+  const auto fit =
+      json({"fit", pima_, kPimaSmall, "--family", "meanfield", "--gap", "--save", file("fit")});
+  EXPECT_NEAR(fit["gap"]["family"]["value"],
+              kPimaSmallEvidence - fit["elbo"]["value"].get<double>(), 0.02);
+  const auto with = [&](Arguments more) {
+    more.insert(more.begin(), {"estimate", pima_, kPimaSmall, "--q", file("fit")});
+    return more;
+  };
+  EXPECT_EQ(json(with({"--bound", "beta", "--beta", "0.5"}))["bound"]["meaning"],
+            "training_objective");
+  EXPECT_EQ(json(with({"--bound", "renyi", "--k", "10", "--curve"}))["curve"].size(), 5);
+  EXPECT_GT(json(with({"--split"}))["parts"]["kl_to_prior"]["value"], 0);
+  expect_refusal(with({"--k", "8", "--gradient", "stl"}), "use dreg");
+  expect_refusal(with({"--k", "64", "--samples", "1000"}), "not a multiple of k");
+  expect_refusal(with({"--alpha", "0.2"}), "does not apply");
+  expect_refusal(with({"--scrambles", "4"}), "needs --sampling rqmc");
+}
+
 TEST_F(Program, DropsMissingRowsOnlyOnRequest) {
   const std::string data = folder_.write("d.csv", "y,a,b\n1,2,1\n0,NA,3\n3,1,\n2,5,4\n4,3,9\n");
   expect_refusal({"fit", data, "poisson(y ~ a)"}, "row 2");
@@ -60,7 +92,8 @@ TEST_F(Program, BadInputNamesItsCause) {
   expect_refusal({"fit", pima_, kPimaSmall, "--family", "fancy"}, "meanfield, fullrank");
   expect_refusal({"fit", pima_, kPimaSmall, "--seed", "-1"}, "--seed");
   expect_refusal({"fit", pima_, kPimaSmall, "--save", file("no/fit")}, "folder does not exist");
-  expect_refusal({"compare", pima_, kPimaSmall}, "MODEL");
+  expect_refusal({"fit", pima_, kPimaSmall, "--save", ""}, "name is empty");
+  expect_refusal({"compare", pima_, kPimaSmall}, "error: MODEL");
   expect_refusal({"compare", pima_, "gaussian(bmi ~ glu)", "gaussian(log(bmi) ~ glu)"},
                  "observations differ");
   const std::string data = folder_.write("d.csv", "y\n1\n2\n");

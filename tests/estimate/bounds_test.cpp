@@ -11,14 +11,11 @@ namespace {
 using testing::HasSubstr;
 using Bounds = OnPlatform;
 
-constexpr double kToyEvidence = -1.5155121234846454;
-Model toy() { return make_gaussian_target({{0.5}, {0.5}, kToyEvidence}); }
-
 TEST_P(Bounds, EqualTheEvidenceAtThePosterior) {
   const Approximation posterior = Approximation::mean_field(Values{0.5}, Values{std::sqrt(0.5)});
   for (const std::int64_t k : {1, 7, 64}) {
     const Estimate e = estimate(context(), toy(), posterior,
-                                {.bound = Bound::importance_weighted(k), .samples = 1000});
+                                {.bound = Bound::importance_weighted(k), .samples = 896});
     EXPECT_NEAR(e.value, kToyEvidence, single() ? 1e-6 : 1e-14);
     EXPECT_TRUE(e.reliable);
   }
@@ -27,7 +24,7 @@ TEST_P(Bounds, EqualTheEvidenceAtThePosterior) {
 TEST_P(Bounds, RiseWithKFromTheElboToTheEvidence) {
   const auto at = [&](std::int64_t k) {
     return estimate(context(), toy(), Approximation::mean_field(1),
-                    {.bound = Bound::importance_weighted(k), .samples = 20000});
+                    {.bound = Bound::importance_weighted(k), .samples = 21000});
   };
   EXPECT_NEAR(at(1).value, -1.918939, 4 * at(1).standard_error);
   EXPECT_GT(at(3).value, at(1).value + 0.1);
@@ -110,7 +107,7 @@ TEST(Threads, DoNotChangeABit) {
       Context context({Device::cpu, precision, threads});
       Estimate e =
           estimate(context, tall, q,
-                   {.bound = Bound::importance_weighted(3), .samples = 2500, .seed = seed});
+                   {.bound = Bound::importance_weighted(3), .samples = 2499, .seed = seed});
       e.gradient.insert(e.gradient.end(), {e.value, e.standard_error});
       return std::pair(e.gradient,
                        to_json(fit(context, model_of("pima.csv", kPimaSmall), {.seed = seed})));
@@ -120,6 +117,32 @@ TEST(Threads, DoNotChangeABit) {
     EXPECT_EQ(with(5, 9), alone);
     EXPECT_NE(with(2, 10).first, alone.first);
   }
+}
+
+TEST(EstimateOptions, ThatWouldBeBiasedAreRefusedWithTheAlternative) {
+  Context context({Device::cpu});
+  const Model model = random_regression({Likelihood::poisson}, 9, 1).model();
+  const auto expect = [&](const EstimateOptions& options, const char* advice,
+                          Family family = Family::mean_field) {
+    EXPECT_THAT(error_from([&] {
+                  return estimate(context, model, Approximation::mean_field(1).as(family), options);
+                }),
+                HasSubstr(advice));
+  };
+  expect({Bound::importance_weighted(8), Gradient::stl},
+         "biased for the iw bound with k = 8; use dreg");
+  expect({Bound::renyi(8, 0.5), Gradient::rloo}, "use vimco");
+  expect({Bound::importance_weighted(8), Gradient::local}, "use dreg");
+  expect({Bound::cubo(), Gradient::stl}, "use dreg");
+  expect({Bound::jackknife(8), Gradient::dreg}, "use reparam or score");
+  expect({.gradient = Gradient::linearised}, "needs a normal q", Family::student);
+  expect({.exact_entropy = true}, "ELBO of a normal q", Family::flow);
+  for (const Bound bound : {Bound::importance_weighted(8), Bound::renyi(8, 0.5), Bound::cubo()}) {
+    expect({.bound = bound, .batch_rows = 3}, "use the ELBO, or all the rows");
+  }
+  expect({.batch_rows = 10}, "batch_rows must be from 1 to 9");
+  expect({Bound::renyi(8, 1)}, "use elbo");
+  expect({Bound::renyi(8, NAN)}, "alpha must be");
 }
 
 TEST(EstimateOptions, AreRefusedByName) {
@@ -132,7 +155,10 @@ TEST(EstimateOptions, AreRefusedByName) {
   EXPECT_THAT(refusal({.samples = std::int64_t{1} << 60}), HasSubstr("samples must be from 1"));
   EXPECT_THAT(refusal({.bound = Bound::importance_weighted(0)}), HasSubstr("k must be"));
   EXPECT_THAT(refusal({.bound = Bound::importance_weighted(9), .samples = 8}),
-              HasSubstr("at least 9"));
+              HasSubstr("not a multiple of k = 9; use 9"));
+  EXPECT_THAT(refusal({.bound = Bound::renyi(64, 0.5), .samples = 1000}),
+              HasSubstr("use 960 or 1024"));
+  EXPECT_THAT(refusal({.samples = 8, .sampling = Sampling::rqmc}), HasSubstr("at least 32"));
   EXPECT_THAT(refusal({.sampling = Sampling::rqmc, .scrambles = 0}), HasSubstr("scrambles"));
   EXPECT_THAT(refusal({}, 2), HasSubstr("has 2 dimensions"));
   EXPECT_THAT(error_from([] { return Context({.threads = -1}); }), HasSubstr("threads"));

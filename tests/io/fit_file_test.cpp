@@ -42,6 +42,11 @@ TEST_F(FitFile, OtherFilesAreRefusedWithTheCause) {
   const std::string whole = R"({"kind": "cuelbo fit", "version": 1,)" + body;
   EXPECT_THAT(refusal(R"({"kind": "cuelbo fit", "version": 99,)" + body), HasSubstr("version 99"));
   EXPECT_THAT(refusal("{" + body), HasSubstr("not a saved fit"));
+  for (const char* dim : {"-1", "4.5", "18446744073709551615"}) {
+    std::string changed = whole;
+    changed.replace(changed.find("\"dim\": ") + 7, 1, dim);
+    EXPECT_THAT(refusal(changed), HasSubstr("dim is not a count"));
+  }
   EXPECT_THAT(refusal(std::string(100000, '[')), HasSubstr("nested"));
   for (std::size_t length = 0; length < whole.size(); length += 97) {
     EXPECT_THAT(refusal(whole.substr(0, length)), HasSubstr("damaged"));

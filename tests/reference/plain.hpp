@@ -41,6 +41,17 @@ std::array<std::uint32_t, 4> plain_philox(std::array<std::uint32_t, 4> counter, 
 /// Draw number `draw` of `estimate`'s independent standard normal vectors.
 Values plain_noise(std::uint64_t seed, std::uint64_t draw, std::size_t dim);
 
+/// A log weight, its total derivative in q's parameters, and log q's derivative at fixed z.
+struct PlainDraw {
+  double log_weight = 0;
+  Values total;
+  Values score;
+};
+
+/// One group's value under a bound, from its log weights, and then with its gradient.
+double plain_bound(const Values& log_weights, const Bound& bound);
+Density plain_group(const std::vector<PlainDraw>& draws, const Bound& bound, Gradient gradient);
+
 /// What `estimate` should return for independent or antithetic draws and a Gaussian q.
 Estimate plain_estimate(const LogJoint& log_joint, const Approximation& q,
                         const EstimateOptions& options);

@@ -22,39 +22,29 @@ std::vector<Values> factor_columns(const Approximation& q) {
   return columns;
 }
 
-/// One draw's log weight, and its total derivative in q's parameters.
-Density log_weight(const LogJoint& log_joint, const Approximation& q,
-                   const std::vector<Values>& columns, const Values& noise) {
+PlainDraw make_draw(const LogJoint& log_joint, const Approximation& q,
+                    const std::vector<Values>& columns, const Values& noise) {
   const std::size_t dim = q.dim();
   Values z = q.mean();
   double log_q = 0;
-  for (std::size_t j = 0; j < dim; ++j) {
+  Values pull = noise;  // minus log q's gradient in z, by back substitution
+  for (std::size_t j = dim; j-- > 0;) {
     for (std::size_t i = j; i < dim; ++i) z[i] += columns[j][i] * noise[j];
+    for (std::size_t i = j + 1; i < dim; ++i) pull[j] -= columns[j][i] * pull[i];
+    pull[j] /= columns[j][j];
     log_q -= 0.5 * (noise[j] * noise[j] + std::log(2 * std::numbers::pi)) + std::log(columns[j][j]);
   }
-  const Density p = log_joint(z);
-  Density w{p.value - log_q, p.gradient};
-  for (std::size_t i = 0; i < dim; ++i) {
-    w.gradient.push_back(p.gradient[i] * noise[i] * columns[i][i] + 1);
-  }
-  for (std::size_t i = 0; i < dim && q.family() == Family::full_rank; ++i) {
-    for (std::size_t j = 0; j < i; ++j) w.gradient.push_back(p.gradient[i] * noise[j]);
-  }
-  return w;
-}
-
-Density log_mean_exp(const std::vector<Density>& terms) {
-  const double peak = std::ranges::max(terms, {}, &Density::value).value;
-  double total = 0;
-  for (const Density& term : terms) total += std::exp(term.value - peak);
-  Density mean{peak + std::log(total / static_cast<double>(terms.size())),
-               Values(terms.front().gradient.size())};
-  for (const Density& term : terms) {
-    for (std::size_t i = 0; i < term.gradient.size(); ++i) {
-      mean.gradient[i] += std::exp(term.value - peak) / total * term.gradient[i];
+  const auto in_parameters = [&](const Values& in_z, double entropy) {
+    Values all = in_z;
+    for (std::size_t i = 0; i < dim; ++i)
+      all.push_back(in_z[i] * noise[i] * columns[i][i] + entropy);
+    for (std::size_t i = 0; i < dim && q.family() == Family::full_rank; ++i) {
+      for (std::size_t j = 0; j < i; ++j) all.push_back(in_z[i] * noise[j]);
     }
-  }
-  return mean;
+    return all;
+  };
+  const Density p = log_joint(z);
+  return {p.value - log_q, in_parameters(p.gradient, 1), in_parameters(pull, -1)};
 }
 
 }  // namespace
@@ -93,13 +83,13 @@ Estimate plain_estimate(const LogJoint& log_joint, const Approximation& q,
   e.gradient.resize(q.parameters().size());
   Values unit_means(units);
   for (std::size_t group = 0; group < units * sides; ++group) {
-    std::vector<Density> weights;
+    std::vector<PlainDraw> draws;
     for (std::size_t member = 0; member < k; ++member) {
       Values noise = plain_noise(options.seed, group / sides * k + member, q.dim());
       for (double& value : noise) value *= group % sides == 0 ? 1 : -1;
-      weights.push_back(log_weight(log_joint, q, columns, noise));
+      draws.push_back(make_draw(log_joint, q, columns, noise));
     }
-    const Density bound = log_mean_exp(weights);
+    const Density bound = plain_group(draws, options.bound, options.gradient);
     unit_means[group / sides] += bound.value / static_cast<double>(sides);
     e.value += bound.value / groups;
     for (std::size_t i = 0; i < e.gradient.size(); ++i) e.gradient[i] += bound.gradient[i] / groups;
@@ -131,18 +121,18 @@ double exact_elbo(const GaussianTarget& target, const Approximation& q) {
 
 double log_integral(const std::function<double(const Values&)>& f, const Values& low,
                     const Values& high, int steps) {
-  std::vector<Density> points;
+  Values points;
   for (int index = 0; index < (low.size() == 1 ? steps : steps * steps); ++index) {
     Values z;
     for (int axis = 0, rest = index; axis < std::ssize(low); ++axis, rest /= steps) {
       z.push_back(std::lerp(low[axis], high[axis], (rest % steps + 0.5) / steps));
     }
-    points.push_back({f(z), {}});
+    points.push_back(f(z));
   }
   double log_volume = 0;
   for (std::size_t axis = 0; axis < low.size(); ++axis)
     log_volume += std::log(high[axis] - low[axis]);
-  return log_mean_exp(points).value + log_volume;
+  return plain_bound(points, Bound::importance_weighted(std::ssize(points))) + log_volume;
 }
 
 }  // namespace cuelbo::test
