@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -58,6 +59,12 @@ class CUELBO_API Approximation {
   /// A flow's have no closed form, and are refused.
   [[nodiscard]] std::vector<double> mean() const;
   [[nodiscard]] std::vector<double> sd() const;
+
+  /// `count` draws, one after another, made on the host. Model::constrain maps them to a model's
+  /// scale.
+  [[nodiscard]] std::vector<double> draw(std::size_t count, std::uint64_t seed = 0) const;
+  /// log q at each of these points, one after another.
+  [[nodiscard]] std::vector<double> log_density(std::span<const double> points) const;
 
   /// The unconstrained parameters, in the order that gradients use.
   [[nodiscard]] const std::vector<double>& parameters() const;

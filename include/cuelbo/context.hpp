@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cuelbo/export.hpp"
@@ -22,6 +25,22 @@ enum class Device {
 /// The precision of draws and of per-row work. Log weights and long sums are always double.
 enum class Precision { f64, f32 };
 
+/// Where an array lives. Device memory needs a CUDA context.
+enum class Memory { host, device };
+
+/// Supplies a context's working memory, on its device and aligned to 64 bytes. Give both functions
+/// or neither. A block is released only once the stream has finished with it.
+struct Allocator {
+  std::function<void*(std::size_t bytes)> allocate{};  ///< Throws or returns null if it cannot.
+  std::function<void(void* memory, std::size_t bytes)> release{};
+};
+
+struct Progress {
+  std::string_view task;   ///< Such as "optimising".
+  std::int64_t done = 0;   ///< Draws made for this task.
+  std::int64_t total = 0;  ///< 0 if it is not known.
+};
+
 struct ContextOptions {
   Device device = Device::automatic;
   Precision precision = Precision::f64;
@@ -29,6 +48,13 @@ struct ContextOptions {
   int threads = 0;
   /// The CUDA device's number; -1 takes the calling thread's current one.
   int gpu = -1;
+  /// A cudaStream_t on that device, which must outlive the context. If null, the context makes its
+  /// own; for the default stream, pass cudaStreamLegacy.
+  void* stream = nullptr;
+  Allocator allocator{};
+  /// Called on the calling thread, at least once for each chunk of draws. Return false to stop the
+  /// call, which then throws Cancelled.
+  std::function<bool(const Progress&)> progress{};
 };
 
 /// Owns a device's stream, threads and working memory, and keeps the last model's data there.
@@ -45,6 +71,8 @@ class CUELBO_API Context {
   /// The device that was chosen: never `automatic`.
   [[nodiscard]] Device device() const;
   [[nodiscard]] Precision precision() const;
+  /// The cudaStream_t that all its work goes on. Null on the CPU.
+  [[nodiscard]] void* stream() const;
 
   /// For the library's own use.
   [[nodiscard]] detail::Session& session() const;

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "cuelbo/approximation.hpp"
+#include "cuelbo/callback.hpp"
 #include "cuelbo/compare.hpp"
 #include "cuelbo/context.hpp"
 #include "cuelbo/error.hpp"
 #include "cuelbo/estimate.hpp"
+#include "cuelbo/estimator.hpp"
 #include "cuelbo/fit.hpp"
 #include "cuelbo/gap.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
 #include "cuelbo/table.hpp"
+#include "cuelbo/traced.hpp"
 #include "cuelbo/variance.hpp"
+#include "cuelbo/weights.hpp"

@@ -19,4 +19,10 @@ class CUELBO_API InputError : public Error {
   using Error::Error;
 };
 
+/// ContextOptions::progress returned false.
+class CUELBO_API Cancelled : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace cuelbo

@@ -116,6 +116,8 @@ struct CurvePoint {
 };
 
 struct Estimate {
+  /// Minus infinity if a user's model has no density where q draws, in a way that the bound cannot
+  /// absorb. The error is then infinite and the gradients are empty.
   double value = 0;
   /// From independent groups, pairs or scrambles. Infinite if there was only one.
   double standard_error = 0;
@@ -129,6 +131,7 @@ struct Estimate {
   std::optional<double> pareto_k{};
   std::vector<Part> parts{};
   std::vector<CurvePoint> curve{};
+  std::vector<double> tuned_gradient{};  ///< Uphill, in Model::tuned().
 };
 
 /// Estimates a bound on the model's log evidence, and its gradient in q's parameters.

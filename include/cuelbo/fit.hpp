@@ -23,7 +23,8 @@ struct FitOptions {
   /// If unset: full rank up to 200 unknowns, and mean field beyond.
   std::optional<Family> family{};
   std::uint64_t seed = 0;
-  /// If unset, the fit starts from the Laplace approximation.
+  /// If unset, a regression starts from its Laplace approximation, and a user's model from a narrow
+  /// q.
   std::optional<Approximation> start{};
   /// If unset, 2000 for L-BFGS and 20,000 for Adam.
   std::optional<int> max_iterations{};
@@ -50,8 +51,8 @@ struct Evidence {
   bool reliable = false;
 };
 
-/// An unknown's posterior mean and standard deviation, corrected by importance weights. Positive
-/// unknowns are on their natural scale.
+/// The posterior mean and standard deviation of one of Model::reported(), corrected by importance
+/// weights.
 struct Marginal {
   std::string name;
   double mean = 0;
@@ -83,6 +84,8 @@ struct Fit {
   /// What was optimised, and its value from fresh draws.
   Bound bound{};
   Estimate objective{};
+  /// The best values of `model.tuned`. Every figure here is for Model::with_tuned of them.
+  std::vector<double> tuned{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 };

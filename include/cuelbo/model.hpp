@@ -43,7 +43,13 @@ struct ModelInfo {
   Observations observations;
   std::vector<Parameter> parameters;
   std::vector<std::string> warnings;
+  /// The model's own parameters, which `fit` optimises along with q instead of integrating.
+  std::vector<Parameter> tuned{};
 };
+
+/// The observations of a response, by which `compare` can set a user's model beside any other.
+CUELBO_API Observations observations_of(std::string response, std::span<const double> values,
+                                        bool discrete);
 
 /// An immutable log joint density, log p(x, z), with its data. Copies are cheap.
 class CUELBO_API Model {
@@ -54,11 +60,22 @@ class CUELBO_API Model {
   [[nodiscard]] std::size_t dim() const;
   [[nodiscard]] const ModelInfo& info() const;
 
+  /// The names of what a fit's posterior reports: the unknowns on their constrained scales, and
+  /// whatever a traced model derives from them.
+  [[nodiscard]] std::vector<std::string> reported() const;
+  /// Maps draws of q to those values. Both hold one draw after another.
+  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws) const;
+
+  /// The values of `info().tuned`, and the same model at others.
+  [[nodiscard]] const std::vector<double>& tuned() const { return tuned_; }
+  [[nodiscard]] Model with_tuned(std::vector<double> values) const;
+
   /// For the library's own use.
   [[nodiscard]] const std::shared_ptr<const detail::Target>& target() const { return target_; }
 
  private:
   std::shared_ptr<const detail::Target> target_;
+  std::vector<double> tuned_;
 };
 
 struct ModelOptions {

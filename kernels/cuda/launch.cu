@@ -58,6 +58,26 @@ cudaError_t launch(const Stage& stage, cudaStream_t stream) {
   return cudaGetLastError();
 }
 
+struct Payload {
+  unsigned char bytes[4000];  // kernel arguments may take 4 KiB
+};
+
+__global__ void __launch_bounds__(kBlockThreads)
+    copy_kernel(unsigned char* to, const __grid_constant__ Payload payload, unsigned count) {
+  for (unsigned i = threadIdx.x; i < count; i += kBlockThreads) to[i] = payload.bytes[i];
+}
+
+cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  Payload payload{};
+  for (std::size_t done = 0; done < bytes; done += sizeof payload) {
+    const auto count = static_cast<unsigned>(at_most(bytes - done, sizeof payload));
+    std::memcpy(payload.bytes, static_cast<const unsigned char*>(from) + done, count);
+    copy_kernel<<<1, kBlockThreads, 0, stream>>>(static_cast<unsigned char*>(to) + done, payload,
+                                                 count);
+  }
+  return cudaGetLastError();
+}
+
 template cudaError_t launch<float>(const Stage&, cudaStream_t);
 template cudaError_t launch<double>(const Stage&, cudaStream_t);
 

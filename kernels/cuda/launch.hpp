@@ -10,6 +10,10 @@ namespace cuelbo::kernels::cuda {
 template <class Real>
 cudaError_t launch(const Stage& stage, cudaStream_t stream);
 
+/// Copies host bytes as kernel arguments. A captured graph keeps those, whereas a captured
+/// cudaMemcpyAsync would read the host's memory again at each replay.
+cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
 template <class Real>
 void launch_regression(const RegressionRows& stage, cudaStream_t stream);
 

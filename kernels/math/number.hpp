@@ -36,6 +36,7 @@ namespace cuelbo::kernels {
 using Index = std::int64_t;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kHalfLogTwoPi = 0.918938533204672741780;
 
 CUELBO_INLINE constexpr Index ceil_div(Index count, Index step) {

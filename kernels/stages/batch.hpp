@@ -2,11 +2,9 @@
 //
 // - A DrawStage is written once, for one draw: `at<V>(draw)`. A GPU gives each draw a thread; a CPU
 //   takes a pack of draws at a time, running on into a batch's padding.
-// - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. A team
-// is
-//   a thread, warp or block on a GPU, and the lanes of one core on a CPU. It offers sum, max and
-//   each over `count` positions, always in the same order, and `leads()` for the member that
-//   writes.
+// - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. On a GPU
+//   a team is a thread, warp or block, and on a CPU the lanes of one core. It offers sum, max and
+//   each over `count` positions, always in the same order, and `leads()` for the one that writes.
 // - Products have a tiled kernel in each back end.
 #pragma once
 

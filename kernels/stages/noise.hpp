@@ -20,6 +20,8 @@ struct NoiseSource {
   Index points = 1;                           ///< Sobol: groups in each scramble,
   int point_bits = 0;                         ///< the bits that number them,
   const std::uint32_t* directions = nullptr;  ///< and kSobolBits direction numbers per coordinate.
+  /// If given, a count in the back end's memory that changes the seed, so that a replay is fresh.
+  const std::uint64_t* round = nullptr;
 };
 
 /// Fills a batch with draws first, first + 1, ... of a source. The Philox key is the seed and the
@@ -33,6 +35,9 @@ struct DrawNoise : DrawStage {
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
     using U = Like<std::uint32_t, V>;
+    // A large odd step keeps the rounds of one seed apart from those of the next.
+    const std::uint64_t seed =
+        source.seed + (source.round == nullptr ? 0 : *source.round * 0x9E3779B97F4A7C15U);
     Words<U> counter{{U{}, U{}, U{}, splat<U>(source.stream)}};
     U variant{};
     for (int lane = 0; lane < kLanes<V>; ++lane) {
@@ -45,11 +50,11 @@ struct DrawNoise : DrawStage {
     if (is_sobol) {
       // Each member of a group walks the points in its own order, or members would move together.
       counter.word[0] = ~U{};
-      variant = owen_scramble(variant, philox(counter, source.seed).word[0]);
+      variant = owen_scramble(variant, philox(counter, seed).word[0]);
     }
     for (Index row = 0; row < rows; row += 4) {
       counter.word[0] = splat<U>(first_block + row / 4);
-      Words<U> bits = philox(counter, source.seed);
+      Words<U> bits = philox(counter, seed);
       const Index count = at_most<Index>(rows - row, 4);
       CUELBO_UNROLL
       for (int i = 0; i < 4; ++i) {

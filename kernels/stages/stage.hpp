@@ -4,7 +4,10 @@
 #include <variant>
 
 #include "stages/bases.hpp"
+#include "stages/exchange.hpp"
+#include "stages/finish.hpp"
 #include "stages/flow.hpp"
+#include "stages/importance.hpp"
 #include "stages/noise.hpp"
 #include "stages/normal_density.hpp"
 #include "stages/products.hpp"
@@ -19,6 +22,7 @@ using Stage =
     std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient, FlowForward,
                  FlowBackward, ScaleRows, NormalDensity, Reshape, GatherRows, LocalRows, CentreRows,
                  RegressionRows, AddSplits, FinishRegression, Multiply, OuterSum, RowSum,
-                 WeighGroups, WeighGradient, AddPull, AverageRuns, Tally>;
+                 WeighGroups, WeighGradient, AddPull, AverageRuns, Tally, ExportDraws,
+                 ImportDensities, FindPeaks, GatherRuns, SumShortfalls, AddTerms, FinishEstimate>;
 
 }  // namespace cuelbo::kernels

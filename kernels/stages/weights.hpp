@@ -18,10 +18,11 @@ enum class Rule {
   leave_one_out,  ///< No path, and a baseline from the rest of the group.
 };
 
-/// Where the coefficients go, one per draw. Either may be null.
+/// Where the coefficients go, one per draw. Any may be null.
 struct Coefficients {
   double* path = nullptr;  ///< May be the log weights themselves, unless thermodynamic.
   double* score = nullptr;
+  double* weight = nullptr;  ///< The value's derivative in l, for a model's own parameters.
 };
 
 /// Gives each group of `width` draws its value and its coefficients. The score coefficient that is
@@ -66,6 +67,7 @@ struct WeighGroups : TeamStage {
     team.each(width, [&](auto at) {
       const auto w = weight(at);
       if (out.score != nullptr) at.set(out.score + first, value - baseline - w);
+      if (out.weight != nullptr) at.set(out.weight + first, w);
       if (out.path != nullptr) at.set(out.path + first, w);
     });
   }
@@ -79,6 +81,9 @@ struct WeighGroups : TeamStage {
       team.each(width, [&](auto at) { at.set(out.score + first, others.coefficient(at(l))); });
     } else if (out.score != nullptr) {
       team.each(width, [&](auto at) { at.set(out.score + first, mean.score(at(l), baseline)); });
+    }
+    if (out.weight != nullptr) {
+      team.each(width, [&](auto at) { at.set(out.weight + first, mean.weight(at(l))); });
     }
     if (out.path != nullptr) {
       team.each(width, [&](auto at) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "cuelbo/context.hpp"
@@ -37,6 +39,13 @@ class Backend {
   virtual void zero(void* to, std::size_t bytes) = 0;
   virtual void run(const kernels::Stage& stage) = 0;
 
+  /// The cudaStream_t, or null on the CPU.
+  [[nodiscard]] virtual void* stream() const { return nullptr; }
+  /// Runs a user's code, which may add work to the stream.
+  virtual void lend(const std::function<void()>& work) { work(); }
+  /// Refuses a user's array that stages cannot reach, as far as that can be known.
+  virtual void require_reachable(const void* /*memory*/, std::string_view /*name*/) const {}
+
   /// How many draws to take at a time, when each has `rows` numbers. Like `row_splits`, it fixes
   /// the order of sums, so it never depends on the thread count.
   [[nodiscard]] virtual Index chunk_draws(Index rows) const = 0;
@@ -51,11 +60,16 @@ class Backend {
 std::vector<int> supported_pack_bytes();
 
 /// `pack_bytes` is one of supported_pack_bytes(), or 0 for the widest.
-std::unique_ptr<Backend> make_cpu_backend(Precision precision, int threads, int pack_bytes = 0);
+std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes = 0);
+/// One thread in f64, for small jobs that have no context.
+inline std::unique_ptr<Backend> make_host_backend() { return make_cpu_backend({.threads = 1}); }
 DeviceInfo describe_cpu();
 
-/// Throws if the GPU cannot be used. `gpu` is -1 for the current one.
-std::unique_ptr<Backend> make_cuda_backend(Precision precision, int gpu);
+/// Throws if the GPU cannot be used.
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options);
 std::vector<DeviceInfo> describe_gpus();
+
+/// Memory from a user's allocator. `settle` waits for work that may still use it.
+Buffer borrow(const Allocator& allocator, std::size_t bytes, std::function<void()> settle);
 
 }  // namespace cuelbo::detail

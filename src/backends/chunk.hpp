@@ -13,6 +13,7 @@ struct Chunk {
   kernels::Batch gradient;        ///< The model sets d log p / dz, if this batch is present.
   double* log_likelihoods = nullptr;  ///< The model sets log p(x | z), if this is present.
   Index first = 0;                    ///< The first draw's number.
+  kernels::Batch tuned_gradient{};    ///< Set along with the gradient, if the model has any.
 };
 
 }  // namespace cuelbo::detail

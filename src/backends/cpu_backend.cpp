@@ -37,20 +37,28 @@ std::vector<InstructionSet> instruction_sets() {
 #endif
 }
 
+Buffer from_heap(std::size_t bytes) {
+  constexpr std::align_val_t kCacheLine{64};
+  void* memory = ::operator new(bytes, kCacheLine, std::nothrow);
+  if (memory == nullptr) throw Error(fmt::format("out of memory: {} bytes were refused", bytes));
+  return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
+}
+
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Precision precision, int threads, RunStage run_stage)
-      : Backend(precision), threads_(threads), run_stage_(run_stage) {}
+  CpuBackend(const ContextOptions& options, const InstructionSet& set)
+      : Backend(options.precision),
+        threads_(options.threads == 0 ? omp_get_max_threads() : options.threads),
+        allocator_(options.allocator),
+        set_(set) {}
 
   [[nodiscard]] Device device() const override { return Device::cpu; }
 
   Buffer allocate(std::size_t bytes) override {
-    constexpr std::align_val_t kCacheLine{64};
-    void* memory = ::operator new(bytes, kCacheLine, std::nothrow);
-    if (memory == nullptr) throw Error(fmt::format("out of memory: {} bytes were refused", bytes));
+    Buffer buffer = allocator_.allocate ? borrow(allocator_, bytes, [] {}) : from_heap(bytes);
     // Packs run on into padding, which must not be uninitialised.
-    std::memset(memory, 0, bytes);
-    return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
+    std::memset(buffer.get(), 0, bytes);
+    return buffer;
   }
 
   Buffer share(std::span<const double> host) override {
@@ -64,7 +72,7 @@ class CpuBackend final : public Backend {
     std::memcpy(to, from, bytes);
   }
   void zero(void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
-  void run(const kernels::Stage& stage) override { run_stage_(stage, single(), threads_); }
+  void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
 
   [[nodiscard]] Index chunk_draws(Index rows) const override {
     constexpr Index kCacheNumbers = Index{1} << 16;  // a few such batches fit the cores' L2 caches
@@ -81,7 +89,8 @@ class CpuBackend final : public Backend {
 
  private:
   int threads_;
-  RunStage run_stage_;
+  Allocator allocator_;
+  InstructionSet set_;
 };
 
 }  // namespace
@@ -92,11 +101,10 @@ std::vector<int> supported_pack_bytes() {
   return widths;
 }
 
-std::unique_ptr<Backend> make_cpu_backend(Precision precision, int threads, int pack_bytes) {
+std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes) {
   const std::vector<InstructionSet> sets = instruction_sets();
   const auto chosen = std::ranges::find(sets, pack_bytes, &InstructionSet::pack_bytes);
-  return std::make_unique<CpuBackend>(precision, threads == 0 ? omp_get_max_threads() : threads,
-                                      (chosen == sets.end() ? sets.back() : *chosen).run);
+  return std::make_unique<CpuBackend>(options, chosen == sets.end() ? sets.back() : *chosen);
 }
 
 DeviceInfo describe_cpu() {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backends/backend.hpp"
+#include "backends/cuda_calls.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/tuning.hpp"
 #include "cuelbo/error.hpp"
@@ -16,50 +17,31 @@ namespace tuning = kernels::cuda;
 
 constexpr int kOldestMajorVersion = 8;
 
-void check(cudaError_t status, std::string_view action) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would report this failure again
-  throw Error(fmt::format("CUDA failed to {}: {} ({})", action, cudaGetErrorString(status),
-                          cudaGetErrorName(status)));
-}
-
-int current_gpu() {
-  int gpu = 0;
-  check(cudaGetDevice(&gpu), "find the current device");
-  return gpu;
-}
-
-/// Switches to a GPU, and puts the caller's back afterwards.
-class OnGpu {
- public:
-  explicit OnGpu(int gpu) : gpu_(gpu), previous_(current_gpu()) {
-    if (gpu_ != previous_) check(cudaSetDevice(gpu_), "select the device");
-  }
-  OnGpu(const OnGpu&) = delete;
-  OnGpu& operator=(const OnGpu&) = delete;
-  ~OnGpu() {
-    if (gpu_ != previous_) cudaSetDevice(previous_);
-  }
-
- private:
-  int gpu_;
-  int previous_;
-};
-
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(Precision precision, int gpu) : Backend(precision), gpu_(gpu) {
+  CudaBackend(const ContextOptions& options, int gpu)
+      : Backend(options.precision),
+        gpu_(gpu),
+        allocator_(options.allocator),
+        owns_stream_(options.stream == nullptr),
+        stream_(static_cast<cudaStream_t>(options.stream)) {
     const OnGpu guard(gpu_);
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_),
           "count multiprocessors");
+    if (!owns_stream_) return;
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
   }
-  ~CudaBackend() override { cudaStreamDestroy(stream_); }
+  ~CudaBackend() override {
+    if (owns_stream_) cudaStreamDestroy(stream_);
+  }
 
   [[nodiscard]] Device device() const override { return Device::cuda; }
 
   Buffer allocate(std::size_t bytes) override {
     const OnGpu guard(gpu_);
+    if (allocator_.allocate) {
+      return borrow(allocator_, bytes, [stream = stream_] { cudaStreamSynchronize(stream); });
+    }
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes), fmt::format("allocate {} bytes", bytes));
     return {memory, cudaFree};  // cudaFree waits for work that may still use the memory
@@ -73,8 +55,13 @@ class CudaBackend final : public Backend {
 
   void upload(void* to, const void* from, std::size_t bytes) override {
     const OnGpu guard(gpu_);
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream_, &capture), "query the stream");
     // Pageable memory is staged before the call returns, so the caller may reuse it.
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_), "copy to the device");
+    check(capture == cudaStreamCaptureStatusNone
+              ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_)
+              : kernels::cuda::launch_copy(to, from, bytes, stream_),
+          "copy to the device");
   }
 
   void download(void* to, const void* from, std::size_t bytes) override {
@@ -95,6 +82,24 @@ class CudaBackend final : public Backend {
           "launch a kernel");
   }
 
+  [[nodiscard]] void* stream() const override { return stream_; }
+
+  void lend(const std::function<void()>& work) override {
+    const OnGpu guard(gpu_);
+    work();
+    check(cudaGetLastError(), "launch a callback's work");
+  }
+
+  void require_reachable(const void* memory, std::string_view name) const override {
+    const OnGpu guard(gpu_);
+    cudaPointerAttributes found{};
+    check(cudaPointerGetAttributes(&found, memory), "describe a pointer");
+    if (found.type == cudaMemoryTypeUnregistered ||
+        (found.type == cudaMemoryTypeDevice && found.device != gpu_)) {
+      throw InputError(fmt::format("{} must be in memory that GPU {} can reach", name, gpu_));
+    }
+  }
+
   [[nodiscard]] Index chunk_draws(Index rows) const override {
     const Index draws = kernels::round_up(tuning::kChunkNumbers / rows + 1, tuning::kBlockThreads);
     return std::min(draws, tuning::kMaxChunkDraws);
@@ -112,8 +117,10 @@ class CudaBackend final : public Backend {
 
  private:
   int gpu_;
+  Allocator allocator_;
+  bool owns_stream_;
+  cudaStream_t stream_;
   int multiprocessors_ = 0;
-  cudaStream_t stream_ = nullptr;
 };
 
 DeviceInfo describe_gpu(int gpu) {
@@ -147,7 +154,8 @@ std::vector<DeviceInfo> describe_gpus() {
   return gpus;
 }
 
-std::unique_ptr<Backend> make_cuda_backend(Precision precision, int gpu) {
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options) {
+  const int gpu = options.gpu;
   const std::vector<DeviceInfo> gpus = describe_gpus();
   if (gpus.front().gpu < 0) throw Error("no usable GPU: " + gpus.front().detail);
   const auto chosen = static_cast<std::size_t>(gpu < 0 ? current_gpu() : gpu);
@@ -157,7 +165,7 @@ std::unique_ptr<Backend> make_cuda_backend(Precision precision, int gpu) {
   if (!gpus[chosen].usable) {
     throw Error(fmt::format("no usable GPU: {} has {}", gpus[chosen].name, gpus[chosen].detail));
   }
-  return std::make_unique<CudaBackend>(precision, gpus[chosen].gpu);
+  return std::make_unique<CudaBackend>(options, gpus[chosen].gpu);
 }
 
 }  // namespace cuelbo::detail

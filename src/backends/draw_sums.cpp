@@ -1,6 +1,8 @@
 #include "backends/draw_sums.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
 namespace cuelbo::detail {
 namespace {
@@ -35,6 +37,34 @@ void RowTotals::add(Index draws, const kernels::Batch& left, const kernels::Batc
 void OuterTotals::add(Index draws, const kernels::Batch& left, const kernels::Batch& right) {
   workspace_.backend().run(
       kernels::OuterSum{draws, size_ / columns_, columns_, left, right, lower_, slots_, sums_});
+}
+
+std::vector<double> add_up(const GradientTerms& terms, Index size) {
+  std::vector<double> gradient(to_size(size));
+  std::map<const SlottedSums*, std::vector<double>> totals{{nullptr, {1}}};
+  terms([&](const GradientTerm& term) {
+    std::vector<double>& own = totals[term.sums];
+    if (own.empty()) own = term.sums->total();
+    gradient[to_size(term.entry)] += term.weight * own[to_size(term.position)];
+  });
+  return gradient;
+}
+
+void add_up(const GradientTerms& terms, Index size, Workspace& workspace, double* gradient) {
+  std::vector<Index> starts(to_size(size + 1));
+  terms([&](const GradientTerm& term) { ++starts[to_size(term.entry + 1)]; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Index> next = starts;
+  std::vector<kernels::SumTerm> sorted(to_size(starts.back()));
+  terms([&](const GradientTerm& term) {
+    sorted[to_size(next[to_size(term.entry)]++)] =
+        term.sums == nullptr ? kernels::SumTerm{term.weight}
+                             : term.sums->term(term.weight, term.position);
+  });
+  workspace.backend().run(kernels::AddTerms{{size, 1},
+                                            workspace.copy_of<kernels::SumTerm>(sorted),
+                                            workspace.copy_of<Index>(starts),
+                                            gradient});
 }
 
 }  // namespace cuelbo::detail

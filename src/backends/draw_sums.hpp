@@ -1,6 +1,7 @@
 // Sums over all the draws of an estimate, kept on the back end until the end.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/workspace.hpp"
@@ -14,6 +15,11 @@ class SlottedSums {
   SlottedSums(Workspace& workspace, Index size, Index capacity);
 
   [[nodiscard]] std::vector<double> total() const;
+  /// `weight` times one of the totals, for the back end to add up.
+  [[nodiscard]] kernels::SumTerm term(double weight, Index position) const {
+    return {weight, sums_ + position, static_cast<std::int32_t>(slots_),
+            static_cast<std::int32_t>(size_)};
+  }
 
  protected:
   Workspace& workspace_;
@@ -43,5 +49,22 @@ class OuterTotals : public SlottedSums {
   Index columns_;
   bool lower_;
 };
+
+/// An entry of a gradient gains `weight` times one of the totals, or `weight` if there are none.
+struct GradientTerm {
+  Index entry = 0;
+  double weight = 0;
+  const SlottedSums* sums = nullptr;
+  Index position = 0;
+};
+
+using AddTerm = std::function<void(const GradientTerm&)>;
+/// Passes each term of a gradient to its argument.
+using GradientTerms = std::function<void(const AddTerm&)>;
+
+/// Adds up a gradient of `size` entries on the host,
+std::vector<double> add_up(const GradientTerms& terms, Index size);
+/// or enqueues that on the back end.
+void add_up(const GradientTerms& terms, Index size, Workspace& workspace, double* gradient);
 
 }  // namespace cuelbo::detail

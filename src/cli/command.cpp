@@ -23,8 +23,12 @@ Command::Command(CLI::App& app, const std::string& name, const std::string& summ
   }
 }
 
-void Command::take_models(bool several) {
+void Command::take_data() {
   arguments_.add_option("DATA", data_, "CSV file, or - for standard input")->required();
+}
+
+void Command::take_models(bool several) {
+  take_data();
   CLI::Option* models =
       arguments_.add_option("MODEL", calls_, "A call such as \"logistic(y ~ a + b)\"")->required();
   if (several) {
@@ -68,7 +72,7 @@ Bound Command::bound(Bound::Kind otherwise) const {
 }
 
 std::vector<Model> Command::load_models() const {
-  std::vector<Model> models = make_models(read_table(data_), calls_, model_options_);
+  std::vector<Model> models = make_models(load_table(), calls_, model_options_);
   const Observations& observations = models.front().info().observations;
   if (observations.dropped_rows > 0) warn("Using " + describe_rows(observations) + ".");
   for (const Model& model : models) {

@@ -83,6 +83,10 @@ class Command {
   [[nodiscard]] Bound bound(Bound::Kind otherwise) const;
   [[nodiscard]] std::optional<std::int64_t> k() const { return k_; }
 
+  /// Adds the DATA argument, which `load_table` then reads.
+  void take_data();
+  [[nodiscard]] Table load_table() const { return read_table(data_); }
+
   /// Adds the DATA and MODEL arguments, which `load_models` then reads.
   void take_models(bool several);
   [[nodiscard]] std::vector<Model> load_models() const;
@@ -116,5 +120,6 @@ std::unique_ptr<Command> fit_command(CLI::App& app);
 std::unique_ptr<Command> compare_command(CLI::App& app);
 std::unique_ptr<Command> estimate_command(CLI::App& app);
 std::unique_ptr<Command> variance_command(CLI::App& app);
+std::unique_ptr<Command> weights_command(CLI::App& app);
 
 }  // namespace cuelbo::cli

@@ -47,22 +47,26 @@ std::string posterior_table(const Fit& fit) {
                             : "");
 }
 
-std::string bounds_table(const Fit& fit) {
+/// For a fit, or a summary of weights.
+template <class Figures>
+std::string bounds_table(const Figures& figures) {
   TextTable table("<>>><", {"Quantity", "Nats", "SE", "Draws", "Reliable"});
   const auto add = [&](const std::string& label, const auto& e) {
     table.add({label, format_fixed(e.value, 3), format_error(e.standard_error),
                std::to_string(e.samples), verdict(e.reliable)});
   };
-  add("ELBO", fit.elbo);
-  add(fmt::format("Importance-weighted bound (K = {})", fit.k), fit.iw_bound);
-  if (fit.bound.kind != Bound::Kind::elbo) {
-    add(fmt::format("Optimised: {} ({})", name(fit.bound.kind),
-                    spaced(name(fit.objective.meaning))),
-        fit.objective);
+  add("ELBO", figures.elbo);
+  add(fmt::format("Importance-weighted bound (K = {})", figures.k), figures.iw_bound);
+  if constexpr (std::is_same_v<Figures, Fit>) {
+    if (figures.bound.kind != Bound::Kind::elbo) {
+      add(fmt::format("Optimised: {} ({})", name(figures.bound.kind),
+                      spaced(name(figures.objective.meaning))),
+          figures.objective);
+    }
   }
-  add("Log evidence", fit.log_evidence);
+  add("Log evidence", figures.log_evidence);
   return table.str() + fmt::format("Pareto k-hat {}, effective sample size {:.0f}.\n",
-                                   format_pareto_k(fit.log_evidence), fit.log_evidence.ess);
+                                   format_pareto_k(figures.log_evidence), figures.log_evidence.ess);
 }
 
 /// Such as "a, b: Normal(0, 10); sigma: HalfNormal(10)".
@@ -92,6 +96,8 @@ std::string to_text(const Fit& fit) {
                      name(fit.q.family()), fit.iterations, explain(fit.stop), posterior_table(fit),
                      bounds_table(fit));
 }
+
+std::string to_text(const WeightsSummary& summary) { return bounds_table(summary); }
 
 std::string to_text(const Gap& gap) {
   TextTable table("<>>", {"Gap", "Nats", "SE"});

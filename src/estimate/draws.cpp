@@ -8,8 +8,10 @@ namespace {
 
 kernels::NoiseSource noise_source(Session& session, Index rows, const Request& request,
                                   const Plan& plan) {
-  kernels::NoiseSource source{
-      .seed = request.options.seed, .stream = request.stream, .group_size = plan.k};
+  kernels::NoiseSource source{.seed = request.options.seed,
+                              .stream = request.stream,
+                              .group_size = plan.k,
+                              .round = request.round};
   if (request.options.sampling == Sampling::antithetic)
     source.kind = kernels::NoiseKind::antithetic;
   if (request.options.sampling == Sampling::rqmc) {
@@ -31,7 +33,8 @@ std::uint64_t Request::side_bits(SideUse use, std::uint32_t index) const {
 
 DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q,
                      const Request& request, const Recipe& recipe)
-    : workspace_(session.workspace()),
+    : session_(session),
+      workspace_(session.workspace()),
       noise_rows_(q.noise_rows()),
       plan_(make_plan(recipe.options, session.backend().chunk_draws(q.working_rows()))),
       source_(noise_source(session, noise_rows_, request, plan_)),
@@ -43,8 +46,11 @@ DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q
   chunk_.log_weights = workspace_.per_draw(plan_.capacity);
   if (recipe.gradient()) chunk_.gradient = workspace_.batch(q.dim(), plan_.capacity);
 
-  Evaluation evaluation{q.centre(), plan_.capacity, recipe.has_path(), recipe.likelihood_weight,
-                        request.rows};
+  if (recipe.tuned > 0) chunk_.tuned_gradient = workspace_.batch(recipe.tuned, plan_.capacity);
+
+  Evaluation evaluation{q.centre(), plan_.capacity, recipe.differentiates_model(),
+                        recipe.likelihood_weight, request.rows};
+  evaluation.tuned = request.tuned.empty() ? model.tuned() : request.tuned;
   std::vector<double> scale;
   if (recipe.options.gradient == Gradient::local) {
     scale = dense_scale(q);
@@ -74,7 +80,11 @@ Chunk DrawMaker::make(Index first, Index draws, bool differentiate, double* log_
         fixed_noise_.subspan(to_size(first * noise_rows_), to_size(draws * noise_rows_)));
   }
   sampler_->transform(chunk);
-  evaluator_.evaluate(chunk);
+  {
+    const Session::Busy busy(session_);
+    evaluator_.evaluate(chunk);
+  }
+  session_.advance(draws);
   chunk.gradient = chunk_.gradient;
   return chunk;
 }
@@ -86,10 +96,14 @@ void visit_draws(Session& session, const Model& model, const Distribution& q,
   const Plan& plan = maker.plan();
   const Workspace& workspace = session.workspace();
   for (Index first = 0; first < plan.samples(); first += plan.capacity) {
+    const bool differentiate = recipe.differentiates_model();
     const Chunk c =
-        maker.make(first, std::min(plan.samples() - first, plan.capacity), recipe.gradient());
-    use({workspace.fetch(c.deviation, q.dim(), c.draws), workspace.fetch(c.log_weights, c.draws),
-         c.gradient ? workspace.fetch(c.gradient, q.dim(), c.draws) : std::vector<double>()});
+        maker.make(first, std::min(plan.samples() - first, plan.capacity), differentiate);
+    const auto fetch = [&](const kernels::Batch& batch, Index rows) {
+      return rows > 0 ? workspace.fetch(batch, rows, c.draws) : std::vector<double>();
+    };
+    use({fetch(c.deviation, q.dim()), workspace.fetch(c.log_weights, c.draws),
+         fetch(c.gradient, differentiate ? q.dim() : 0), fetch(c.tuned_gradient, recipe.tuned)});
   }
 }
 

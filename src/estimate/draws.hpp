@@ -43,7 +43,9 @@ struct Request {
   std::span<const double> noise{};
   /// Near the bound's value, and independent of these draws. A mixture's gradient needs one.
   std::optional<double> baseline{};
-  std::span<const Index> rows{};  ///< A minibatch.
+  std::span<const Index> rows{};         ///< A minibatch.
+  std::span<const double> tuned{};       ///< If given, in place of the model's values.
+  const std::uint64_t* round = nullptr;  ///< As in NoiseSource.
 
   /// 64 random bits of the request's own, apart from its draws.
   [[nodiscard]] std::uint64_t side_bits(SideUse use, std::uint32_t index = 0) const;
@@ -65,6 +67,7 @@ class DrawMaker {
              double* log_likelihoods = nullptr);
 
  private:
+  Session& session_;
   Workspace& workspace_;
   Index noise_rows_;
   Plan plan_;
@@ -79,7 +82,8 @@ class DrawMaker {
 struct WeightedDraws {
   std::vector<double> deviations;  ///< From q's centre.
   std::vector<double> log_weights;
-  std::vector<double> gradients;  ///< Of log p, if the request has a gradient.
+  std::vector<double> gradients;        ///< Of log p, if the request needs them,
+  std::vector<double> tuned_gradients;  ///< and in the model's own parameters.
 };
 
 /// Passes the request's draws to `use`, a chunk at a time.

@@ -5,17 +5,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <numeric>
 #include <optional>
 #include <vector>
 
 #include "cuelbo/error.hpp"
-#include "estimate/rounding.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using kernels::kInfinity;
 
 struct Pareto {
   double shape;
@@ -55,72 +54,124 @@ std::optional<Pareto> fit_pareto(std::span<const double> x) {
   return Pareto{(n * shape + 5) / (n + 10), -shape / theta};
 }
 
-/// Replaces the largest weights, the greatest of which is 1, by their fitted quantiles.
-std::optional<double> smooth_tail(std::vector<double>& weights) {
-  const auto count = static_cast<double>(weights.size());
-  const double length = std::ceil(std::min(count / 5, 3 * std::sqrt(count)));
-  if (length < 5) return std::nullopt;
-  const auto start = weights.end() - static_cast<std::ptrdiff_t>(length);
-  std::nth_element(weights.begin(), start - 1, weights.end());
-  std::sort(start, weights.end());
-  const double cutoff = *(start - 1);
+/// Replaces ascending excesses over the cutoff by their fitted quantiles. The greatest weight is 1.
+std::optional<double> smooth_tail(std::vector<double>& excesses, double cutoff) {
+  if (excesses.size() < 5) return std::nullopt;
   if (1 - cutoff < 1e-9) return std::nullopt;  // the tail is only rounding error
-
-  std::vector<double> excesses(start, weights.end());
-  for (double& excess : excesses) excess -= cutoff;
   const std::optional<Pareto> pareto = fit_pareto(excesses);
   if (!pareto) return std::nullopt;
-  for (auto weight = start; weight != weights.end(); ++weight) {
-    const double p = (static_cast<double>(weight - start) + 0.5) / length;
-    const double excess =
-        pareto->scale * std::expm1(-pareto->shape * std::log1p(-p)) / pareto->shape;
-    *weight = std::min(cutoff + excess, 1.0);
+  for (std::size_t i = 0; i < excesses.size(); ++i) {
+    const double p = (static_cast<double>(i) + 0.5) / static_cast<double>(excesses.size());
+    excesses[i] = std::min(
+        pareto->scale * std::expm1(-pareto->shape * std::log1p(-p)) / pareto->shape, 1 - cutoff);
   }
   return pareto->shape;
 }
 
+/// Sums are measured from the cutoff. Neither nearly equal weights nor a dominant tail then cancel.
 struct Spread {
   double mean = 0;
   double variance = 0;  ///< Divided by the count.
 
-  explicit Spread(std::span<const double> weights) {
-    const auto count = static_cast<double>(weights.size());
-    for (const double w : weights) mean += w;
-    mean /= count;
-    for (const double w : weights) variance += (w - mean) * (w - mean) / count;
+  Spread(double count, double cutoff, const kernels::Shortfall& body,
+         std::span<const double> excesses) {
+    const double shift =
+        (std::accumulate(excesses.begin(), excesses.end(), 0.0) - body.sum) / count;
+    const double squares =
+        std::inner_product(excesses.begin(), excesses.end(), excesses.begin(), body.squares);
+    mean = cutoff + shift;
+    variance = std::max(squares / count - shift * shift, 0.0);
   }
   [[nodiscard]] double efficiency() const { return mean * mean / (variance + mean * mean); }
 };
 
+[[noreturn]] void refuse_run(const Workspace& workspace, const double* log_weights,
+                             kernels::Share run) {
+  const std::vector<double> values = workspace.fetch(log_weights + run.first, run.count);
+  const auto bad = std::ranges::find_if(values, [](double l) { return !(l < kInfinity); });
+  throw InputError(fmt::format("log weight {} is {}", run.first + (bad - values.begin()) + 1,
+                               std::isnan(*bad) ? "NaN" : "plus infinity"));
+}
+
+/// The `wanted` largest log weights, ascending. They lie in the runs with the largest peaks, so
+/// only the peaks and those runs come to the host.
+std::vector<double> largest(Workspace& workspace, const double* log_weights, Index count,
+                            Index wanted) {
+  const Index width = kernels::round_up(std::llround(2 * std::sqrt(count / wanted)), 16);
+  kernels::WeightRuns runs{{kernels::ceil_div(count, width), width}, log_weights, count};
+  auto* on_backend = workspace.array<double>(runs.items);
+  workspace.backend().run(kernels::FindPeaks{runs, on_backend});
+  const std::vector<double> peaks = workspace.fetch(on_backend, runs.items);
+  if (const auto bad = std::ranges::find(peaks, kInfinity); bad != peaks.end()) {
+    refuse_run(workspace, log_weights, kernels::share_of(bad - peaks.begin(), width, count));
+  }
+
+  std::vector<Index> order(peaks.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto peak_of = [&](Index run) { return peaks[to_size(run)]; };
+  runs.items = std::min(wanted, runs.items);
+  std::ranges::nth_element(order, order.begin() + runs.items - 1, std::greater(), peak_of);
+  order.resize(to_size(runs.items));
+  auto* gathered = workspace.array<double>(runs.items * width);
+  workspace.backend().run(kernels::GatherRuns{runs, workspace.copy_of<Index>(order), gathered});
+  std::vector<double> values = workspace.fetch(gathered, runs.items * width);
+
+  const double least = runs.items == wanted ? peak_of(order.back()) : -kInfinity;
+  std::erase_if(values, [least](double l) { return l < least; });
+  std::ranges::nth_element(values, values.begin() + wanted - 1, std::greater());
+  values.resize(to_size(wanted));
+  std::ranges::sort(values);
+  return values;
+}
+
+kernels::Shortfall sum_shortfalls(Workspace& workspace, const double* log_weights, Index count,
+                                  double peak, double cutoff) {
+  constexpr Index kWidth = 2048;
+  const Index runs = kernels::ceil_div(count, kWidth);
+  auto* sums = workspace.array<kernels::Shortfall>(runs);
+  workspace.backend().run(
+      kernels::SumShortfalls{{{runs, kWidth}, log_weights, count}, peak, cutoff, sums});
+  kernels::Shortfall total;
+  for (const kernels::Shortfall& part : workspace.fetch(sums, runs)) {
+    total = {total.sum + part.sum, total.squares + part.squares,
+             total.zero_weights + part.zero_weights};
+  }
+  return total;
+}
+
 }  // namespace
 
-Evidence summarise_weights(std::span<const double> log_weights) {
-  double peak = -kInfinity;
-  for (std::size_t i = 0; i < log_weights.size(); ++i) {
-    if (!(log_weights[i] < kInfinity)) {
-      throw Error(fmt::format("log weight {} is {}", i + 1, log_weights[i]));
-    }
-    peak = std::max(peak, log_weights[i]);
-  }
-  const auto count = static_cast<double>(log_weights.size());
-  Evidence evidence{-kInfinity, kInfinity, {}, 0, std::ssize(log_weights), false};
-  if (peak == -kInfinity) return evidence;
+WeightsReport summarise_weights(Workspace& workspace, const double* log_weights, Index count) {
+  const auto n = static_cast<double>(count);
+  const auto tail = static_cast<Index>(std::ceil(std::min(n / 5, 3 * std::sqrt(n))));
+  std::vector<double> excesses = largest(workspace, log_weights, count, std::min(tail + 1, count));
+  const double peak = excesses.back();
+  Evidence evidence{-kInfinity, kInfinity, {}, 0, count, false};
+  if (peak == -kInfinity) return {evidence, count};
 
-  std::vector<double> weights(log_weights.begin(), log_weights.end());
-  for (double& w : weights) w = std::exp(w - peak);
-  const Spread raw(weights);
+  const double cutoff = std::exp(excesses.front() - peak);
+  excesses.erase(excesses.begin());
+  for (double& l : excesses) l = std::exp(l - peak) - cutoff;
+  const kernels::Shortfall body = sum_shortfalls(workspace, log_weights, count, peak, cutoff);
+  const Spread raw(n, cutoff, body, excesses);
   evidence.value = peak + std::log(raw.mean);
-  if (count > 1) evidence.standard_error = std::sqrt(raw.variance / (count - 1)) / raw.mean;
-  evidence.pareto_k = smooth_tail(weights);
-  evidence.ess = count * Spread(weights).efficiency();
+  if (count > 1) evidence.standard_error = std::sqrt(raw.variance / (n - 1)) / raw.mean;
+  evidence.pareto_k = smooth_tail(excesses, cutoff);
+  evidence.ess = n * Spread(n, cutoff, body, excesses).efficiency();
 
   // k-hat describes the tail's shape but not its size, so it cries wolf when the weights are nearly
   // equal. They are so if most draws count and the largest weight is a small share of the total.
-  const bool nearly_equal = raw.efficiency() >= 0.5 && 1 / (raw.mean * count) <= 0.01;
+  const bool nearly_equal = raw.efficiency() >= 0.5 && 1 / (raw.mean * n) <= 0.01;
   const bool light_tail =
-      evidence.pareto_k && *evidence.pareto_k < std::min(1 - 1 / std::log10(count), 0.7);
-  evidence.reliable = count * raw.efficiency() >= 100 && (nearly_equal || light_tail);
-  return allow_for_rounding(evidence);
+      evidence.pareto_k && *evidence.pareto_k < std::min(1 - 1 / std::log10(n), 0.7);
+  evidence.reliable = n * raw.efficiency() >= 100 && (nearly_equal || light_tail);
+  return {kernels::allow_for_rounding(evidence), std::llround(body.zero_weights)};
+}
+
+Evidence summarise_weights(std::span<const double> log_weights) {
+  const std::unique_ptr<Backend> host = make_host_backend();
+  Workspace workspace(*host);
+  return summarise_weights(workspace, log_weights.data(), size_of(log_weights)).evidence;
 }
 
 }  // namespace cuelbo::detail

@@ -2,12 +2,21 @@
 
 #include <span>
 
+#include "backends/workspace.hpp"
 #include "cuelbo/fit.hpp"
 
 namespace cuelbo::detail {
 
-/// The log mean weight with its error, Pareto diagnostics and verdict. A log weight of -infinity is
-/// a weight of 0; NaN and +infinity are errors.
+struct WeightsReport {
+  Evidence evidence;  ///< The log mean weight with its error, Pareto diagnostics and verdict.
+  Index zero_weights = 0;
+};
+
+/// For log weights in the back end's memory. Minus infinity is a weight of 0; NaN and plus infinity
+/// are refused.
+WeightsReport summarise_weights(Workspace& workspace, const double* log_weights, Index count);
+
+/// The same on the host.
 Evidence summarise_weights(std::span<const double> log_weights);
 
 }  // namespace cuelbo::detail

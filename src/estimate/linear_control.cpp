@@ -13,6 +13,7 @@ LinearControl::LinearControl(Session& session, const Model& model, const Distrib
   Request probe{{.bound = request.options.bound, .samples = 2 * dim_}, 0, noise};
   probe.options.bound.k = 1;
   probe.rows = request.rows;
+  probe.tuned = request.tuned;
   visit_draws(session, model, q, probe, [this](const WeightedDraws& chunk) {
     probes_.insert(probes_.end(), chunk.gradients.begin(), chunk.gradients.end());
   });

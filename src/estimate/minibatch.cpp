@@ -28,6 +28,11 @@ Estimate average_minibatches(Index rows, const Request& request,
   kernels::Moments values;
   std::vector<kernels::Moments> parts;
   std::vector<double> gradient;
+  std::vector<double> tuned_gradient;
+  const auto average = [batches](std::vector<double>& mean, const std::vector<double>& own) {
+    mean.resize(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) mean[i] += own[i] / batches;
+  };
   Estimate last;
   for (int batch = 0; batch < batches; ++batch) {
     Request own = request;
@@ -37,16 +42,18 @@ Estimate average_minibatches(Index rows, const Request& request,
     const std::vector<Index> chosen = choose_rows(rows, own);
     own.rows = chosen;
     last = run(own);
+    if (last.value == -kernels::kInfinity) return last;
 
     values = merge(values, {1, last.value});
     parts.resize(last.parts.size());
     for (std::size_t i = 0; i < parts.size(); ++i)
       parts[i] = merge(parts[i], {1, last.parts[i].value});
-    gradient.resize(last.gradient.size());
-    for (std::size_t i = 0; i < gradient.size(); ++i) gradient[i] += last.gradient[i] / batches;
+    average(gradient, last.gradient);
+    average(tuned_gradient, last.tuned_gradient);
   }
   Estimate estimate = summarise_units(values, last.samples * batches);
   estimate.gradient = std::move(gradient);
+  estimate.tuned_gradient = std::move(tuned_gradient);
   estimate.meaning = last.meaning;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Estimate part = summarise_units(parts[i], estimate.samples);

@@ -1,16 +1,21 @@
-// draws -> coefficients -> sums
+// The passes that make up an estimate.
 #pragma once
 
 #include "estimate/draws.hpp"
 
 namespace cuelbo::detail {
 
-/// The result may be non-finite.
+/// The result may be non-finite, as an optimiser's trial may.
 Estimate run_pipeline(Session& session, const Model& model, const Distribution& q,
                       const Request& request);
 
-/// Throws an error that explains a non-finite estimate.
-Estimate require_finite(Estimate estimate, Precision precision);
+/// The result is finite, or `vanished`. Anything else is an error that explains it.
+Estimate run_vetted(Session& session, const Model& model, const Distribution& q,
+                    const Request& request);
+
+/// A baseline for a mixture's choice of component, from a few other draws, if one is needed.
+std::optional<double> pilot_baseline(Session& session, const Model& model, const Distribution& q,
+                                     const Request& request);
 
 void require_same_dim(const Model& model, const Approximation& q);
 

@@ -124,11 +124,17 @@ void check_extras(const Recipe& r, const Target& target, const Distribution& q) 
   const Kind kind = o.bound.kind;
   const bool local = o.gradient == Gradient::local;
   const bool reweighted = kind == Kind::beta_weighted || kind == Kind::annealed;
-  refuse_if(
-      (local || reweighted || o.split || o.batch_rows != 0) && !target.has_likelihood(),
-      fmt::format("{} has no rows or separate likelihood, which local gradients, minibatches, "
-                  "split, and the beta and annealed bounds need",
-                  target.info().call));
+  const Abilities able = target.abilities();
+  const auto need = [&](bool wanted, bool offered, std::string_view lack) {
+    if (wanted && !offered) throw InputError(fmt::format("{} {}", target.info().call, lack));
+  };
+  need(r.has_path(), able.gradient,
+       "has no gradient; use rloo, vimco or score, or none for the bound alone");
+  need(reweighted || o.split, able.likelihood,
+       "has no separate likelihood, which split and the beta and annealed bounds need");
+  need(o.batch_rows != 0, able.rows > 0, "has no rows of one length, which minibatches need");
+  need(local, able.local_noise,
+       "is not a built-in regression, which the local gradient needs; use stl");
   refuse_if(o.split && kind != Kind::elbo, "only the ELBO splits into a likelihood and a KL term");
   refuse_if(o.curve && (is_linear(kind) || kind == Kind::cubo || kind == Kind::jackknife),
             "the curve against K is for the iw, miwae, ciwae, piwae, renyi and tvo bounds");
@@ -141,8 +147,7 @@ void check_extras(const Recipe& r, const Target& target, const Distribution& q) 
                         "in the rows; use the ELBO, or all the rows",
                         name(kind)));
   refuse_if(local, "the local gradient uses all the rows; with minibatches use reparam or stl");
-  require_between<Index>("batch_rows", o.batch_rows, 1,
-                         static_cast<Index>(target.info().observations.rows));
+  require_between<Index>("batch_rows", o.batch_rows, 1, able.rows);
   require_between<Index>("batches", o.batches, 1, o.samples);
 }
 
@@ -174,6 +179,9 @@ Recipe make_recipe(const EstimateOptions& options, const Target& target, const D
   set_objective(recipe);
   set_rule(recipe, q);
   check_extras(recipe, target, q);
+  if (recipe.gradient()) recipe.tuned = size_of(target.info().tuned);
+  refuse_if(recipe.tuned > 0 && options.bound.kind == Kind::piwae && options.samples > 1 << 24,
+            "piwae pools at most 2^24 draws for a model's tuned parameters");
   return recipe;
 }
 

@@ -14,11 +14,13 @@ struct Recipe {
   kernels::WeighGroups weigh{};  ///< Without its arrays.
   double likelihood_weight = 1;
   double multiplier = 1;  ///< Of the value, its error and the gradient.
+  Index tuned = 0;        ///< How many of the model's own parameters take a gradient.
 
   [[nodiscard]] bool gradient() const { return options.gradient != Gradient::none; }
   [[nodiscard]] bool has_path() const {
     return gradient() && (rule == kernels::Rule::total || rule == kernels::Rule::path_only);
   }
+  [[nodiscard]] bool differentiates_model() const { return has_path() || tuned > 0; }
 };
 
 /// Whether the bound is an expectation of log weights: the ELBO, perhaps with its terms reweighted.

@@ -45,33 +45,58 @@ const std::uint32_t* Session::sobol_directions(Index rows) {
   return directions_;
 }
 
+void Session::advance(Index draws) {
+  if (!listener_) return;
+  progress_.done += draws;
+  if (progress_.total > 0) progress_.done = std::min(progress_.done, progress_.total);
+  const Busy busy(*this);
+  if (!listener_(progress_)) throw Cancelled(fmt::format("cancelled while {}", progress_.task));
+}
+
 namespace {
 
 std::unique_ptr<Backend> make_backend(const ContextOptions& options) {
   require_between("threads", options.threads, 0, 1024);
+  if (!options.allocator.allocate != !options.allocator.release) {
+    throw InputError("an allocator needs both its functions");
+  }
   bool on_gpu = options.device == Device::cuda;
   if (options.device == Device::automatic) {
-    on_gpu = options.gpu >= 0 || std::ranges::any_of(describe_gpus(), &DeviceInfo::usable);
+    on_gpu = options.gpu >= 0 || options.stream != nullptr;
+    if (!on_gpu && options.allocator.allocate) {
+      throw InputError("an allocator serves one kind of memory, so choose the cpu or cuda device");
+    }
+    on_gpu = on_gpu || std::ranges::any_of(describe_gpus(), &DeviceInfo::usable);
   }
-  return on_gpu ? make_cuda_backend(options.precision, options.gpu)
-                : make_cpu_backend(options.precision, options.threads);
+  if (!on_gpu && options.stream != nullptr) throw InputError("the cpu device takes no stream");
+  return on_gpu ? make_cuda_backend(options) : make_cpu_backend(options);
+}
+
+Session& existing(const std::unique_ptr<Session>& session) {
+  if (!session) throw InputError("this Context has been moved from");
+  return *session;
 }
 
 }  // namespace
 }  // namespace detail
 
 Context::Context(const ContextOptions& options)
-    : session_(std::make_unique<detail::Session>(detail::make_backend(options))) {}
+    : session_(std::make_unique<detail::Session>(detail::make_backend(options), options.progress)) {
+}
 Context::Context(Context&& other) noexcept = default;
 Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
 
-Device Context::device() const { return session().backend().device(); }
+Device Context::device() const { return detail::existing(session_).backend().device(); }
 
-Precision Context::precision() const { return session().backend().precision(); }
+Precision Context::precision() const { return detail::existing(session_).backend().precision(); }
+
+void* Context::stream() const { return detail::existing(session_).backend().stream(); }
 
 detail::Session& Context::session() const {
-  if (!session_) throw InputError("this Context has been moved from");
+  if (detail::existing(session_).busy()) {
+    throw InputError("a callback cannot use the Context that called it; give it one of its own");
+  }
   return *session_;
 }
 

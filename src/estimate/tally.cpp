@@ -1,24 +1,9 @@
 #include "estimate/tally.hpp"
 
-#include <cmath>
-
-#include "estimate/rounding.hpp"
-
 namespace cuelbo::detail {
 namespace {
 
 constexpr Index kSlotValues = 2048;
-
-bool error_is_reliable(const kernels::Moments& units) {
-  constexpr double kLeastUnits = 8;
-  constexpr double kLeastContributors = 3;
-  constexpr double kRounding = 1e-6;
-  if (units.count < kLeastUnits) return false;
-  if (units.squares <= units.count * kRounding * kRounding) return true;
-  // How many units, in effect, make up the variance. A normal sample has a third of its size.
-  const double contributors = units.squares / units.fourths * units.squares;
-  return contributors >= std::min(kLeastContributors, units.count / kLeastUnits + 1);
-}
 
 }  // namespace
 
@@ -50,17 +35,21 @@ void GroupTally::add(const double* values, kernels::Share span) {
 }
 
 Estimate GroupTally::result() const {
-  kernels::Moments units;
-  for (const kernels::Moments& slot : workspace_.fetch(slots_, slot_count_)) {
-    units = merge(units, sampling_ == Sampling::rqmc ? kernels::Moments{1, slot.mean} : slot);
-  }
-  return summarise_units(units, plan_.samples());
+  const std::vector<kernels::Moments> slots = workspace_.fetch(slots_, slot_count_);
+  return summarise_units(merge_slots(slots.data(), slot_count_, sampling_ == Sampling::rqmc),
+                         plan_.samples());
+}
+
+void GroupTally::finish(kernels::FinishEstimate stage) const {
+  stage.slots = slots_;
+  stage.slot_count = slot_count_;
+  stage.slot_is_unit = sampling_ == Sampling::rqmc;
+  workspace_.backend().run(stage);
 }
 
 Estimate summarise_units(const kernels::Moments& units, Index samples) {
-  const double error = units.count > 1 ? std::sqrt(units.squares / (units.count - 1) / units.count)
-                                       : kernels::kInfinity;
-  return allow_for_rounding(Estimate{units.mean, error, error_is_reliable(units), samples, {}});
+  const kernels::Figure figure = summarise(units);
+  return {figure.value, figure.standard_error, figure.reliable != 0, samples, {}};
 }
 
 }  // namespace cuelbo::detail

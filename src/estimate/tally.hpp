@@ -14,6 +14,8 @@ class GroupTally {
   void add(const double* values, kernels::Share span);
   /// Everything but the gradient.
   [[nodiscard]] Estimate result() const;
+  /// Runs the stage on this tally, in place of `result`.
+  void finish(kernels::FinishEstimate stage) const;
 
  private:
   Workspace& workspace_;
@@ -26,5 +28,10 @@ class GroupTally {
 
 /// The mean of independent units, with its error and verdict.
 Estimate summarise_units(const kernels::Moments& units, Index samples);
+
+/// A bound that is minus infinity, because some draws have no weight.
+inline Estimate vanished(Index samples, Meaning meaning = Meaning::lower_bound) {
+  return {-kernels::kInfinity, kernels::kInfinity, false, samples, {}, meaning};
+}
 
 }  // namespace cuelbo::detail

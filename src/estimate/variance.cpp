@@ -67,10 +67,12 @@ class Comparer {
   [[nodiscard]] std::vector<Gradient> gradients_for(Index k) const {
     using enum Gradient;
     if (!options_.gradients.empty()) return options_.gradients;
+    const Abilities able = model_.target()->abilities();
+    if (!able.gradient) return {score, k > 1 ? vimco : rloo};
     if (k > 1) return {reparam, dreg, score, vimco};
     std::vector<Gradient> all{reparam, stl, score, rloo};
     if (q_.is_normal()) all.push_back(linearised);
-    if (q_.is_normal() && model_.target()->has_likelihood()) all.push_back(local);
+    if (q_.is_normal() && able.local_noise) all.push_back(local);
     return all;
   }
 
@@ -99,10 +101,13 @@ class Comparer {
   [[nodiscard]] Repeats repeat(const EstimateOptions& options, Purpose purpose, int count) const {
     Repeats repeats{Matrix(size_of(q_.parameters()), count)};
     for (int r = 0; r < count; ++r) {
-      const Estimate e =
-          require_finite(run_pipeline(session_, model_, q_, {options, stream_for(purpose, r)}),
-                         session_.backend().precision());
-
+      const Estimate e = run_vetted(session_, model_, q_, {options, stream_for(purpose, r)});
+      if (e.gradient.empty()) {
+        throw Error(
+            fmt::format("at k = {} the bound is minus infinity and has no gradient, because q "
+                        "draws where {} has no density; use a larger k",
+                        options.bound.k, model_.info().call));
+      }
       repeats.gradients.col(r) = as_vector(e.gradient);
       repeats.samples = e.samples;
     }
@@ -114,8 +119,8 @@ class Comparer {
     constexpr int kScrambles = 16;
     const Index samples = std::max({4 * options_.samples, 16 * k, Index{4096}});
     const Sampling sampling = q_.noise_rows() <= kSobolDimensions ? Sampling::rqmc : Sampling::iid;
-    return repeat(options_for(Gradient::dreg, sampling, k, samples), Purpose::reference,
-                  kScrambles);
+    const Gradient best = model_.target()->abilities().gradient ? Gradient::dreg : Gradient::vimco;
+    return repeat(options_for(best, sampling, k, samples), Purpose::reference, kScrambles);
   }
 
   [[nodiscard]] EstimatorVariance measure(const EstimateOptions& options,
@@ -195,6 +200,7 @@ VarianceReport compare_estimators(Context& context, const Model& model, const Ap
                          std::min<Index>(100'000, (Index{1} << 28) / size_of(q.parameters())));
   for (const Index k : options.ks) require_between<Index>("k", k, 1, Index{1} << 24);
   VarianceReport report;
+  context.session().begin("comparing estimators");
   Comparer comparer(context.session(), model, q.distribution(), options);
   for (const Index k : options.ks) comparer.compare_at(k, report);
   if (report.rows.empty()) {

@@ -5,8 +5,6 @@
 #include <numeric>
 #include <optional>
 
-#include "backends/draw_sums.hpp"
-
 namespace cuelbo::detail {
 namespace {
 
@@ -100,7 +98,9 @@ class MixtureBase final : public Base {
     s_.run(kernels::MixtureGradient{state_, coefficients, cotangent, pull_, shares_});
     sums_.add(draws, shares_);
   }
-  [[nodiscard]] std::vector<double> gradient() const override { return sums_.total(); }
+  void gradient(const AddTerm& add) const override {
+    for (Index i = 0; i < size_of(s_.q.base_parameters()); ++i) add({i, 1, &sums_, i});
+  }
 
  private:
   Setting s_;
@@ -165,19 +165,18 @@ class FlowBase final : public Base {
     }
   }
 
-  [[nodiscard]] std::vector<double> gradient() const override {
-    std::vector<double> all;
+  void gradient(const AddTerm& add) const override {
+    Index first = 0;
     for (const Layer& layer : layers_) {
-      std::vector<double> own = layer.bends.total();
-      const std::vector<double> stretches = layer.stretches.total();
-      const std::vector<double> skews = layer.skews.total();
       for (Index i = 0; i < dim_; ++i) {
-        own[at(i, i)] = skews[to_size(i)] * (1 - std::pow(layer.matrix[at(i, i)], 2));
-        for (Index j = 0; j < i; ++j) own[at(j, i)] = stretches[at(i, j)];
+        add({first + i * dim_ + i, 1 - std::pow(layer.matrix[at(i, i)], 2), &layer.skews, i});
+        for (Index j = 0; j < i; ++j) {
+          add({first + i * dim_ + j, 1, &layer.bends, i * dim_ + j});
+          add({first + j * dim_ + i, 1, &layer.stretches, i * dim_ + j});
+        }
       }
-      all.insert(all.end(), own.begin(), own.end());
+      first += dim_ * dim_;
     }
-    return all;
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backends/draw_sums.hpp"
 #include "families/distribution.hpp"
 
 namespace cuelbo::detail {
@@ -31,8 +32,8 @@ class Base {
   /// For a base with parameters. `cotangent` is the model's weighted gradient in u, and is spoiled.
   virtual void accumulate(Index /*draws*/, const kernels::Batch& /*coefficients*/,
                           const kernels::Batch& /*cotangent*/) {}
-  /// The sum over draws.
-  [[nodiscard]] virtual std::vector<double> gradient() const { return {}; }
+  /// The sum over draws, with entries numbered from the base's first parameter.
+  virtual void gradient(const AddTerm& /*add*/) const {}
 };
 
 /// `log_determinant` is the scale's, which -log q includes.

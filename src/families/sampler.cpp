@@ -57,6 +57,7 @@ class LocationScaleSampler final : public Sampler {
   LocationScaleSampler(const Distribution& q, Workspace& workspace, const Sampled& sampled)
       : backend_(workspace.backend()),
         dim_(q.dim()),
+        first_of_base_(dim_ + size_of(q.scale_parameters())),
         rule_(sampled.rule),
         base_learns_(!q.base_parameters().empty()),
         scale_(q),
@@ -108,27 +109,33 @@ class LocationScaleSampler final : public Sampler {
     }
   }
 
-  [[nodiscard]] std::vector<double> gradient(Index groups) const override {
-    const auto count = static_cast<double>(groups);
-    const Index columns = scale_.matrix().left.cols();
-    ScaleSums sums;
-    if (diagonal_sums_) sums.diagonal = as_vector(diagonal_sums_->total());
-    if (whole_sums_) sums.whole = as_rows(whole_sums_->total(), columns);
-    if (mirrored_sums_) sums.mirrored = as_rows(mirrored_sums_->total(), columns);
-    // Under the total derivative, each group's score coefficients sum to -1.
-    const double entropy =
-        coefficient_sums_ ? -coefficient_sums_->total()[kernels::kScoreRow] : count;
-
-    std::vector<double> gradient = location_sums_ ? location_sums_->total() : std::vector<double>();
-    for (const double sum : scale_.chain(std::move(sums), entropy)) gradient.push_back(sum);
-    for (const double sum : base_->gradient()) gradient.push_back(sum);
-    for (double& sum : gradient) sum /= count;
-    return gradient;
+  void gradient(Index groups, double multiplier, const AddTerm& add) const override {
+    const double unit = multiplier / static_cast<double>(groups);
+    const auto address = [](const auto& sums) -> const SlottedSums* {
+      return sums ? &*sums : nullptr;
+    };
+    const std::array of_scale{address(diagonal_sums_), address(whole_sums_),
+                              address(mirrored_sums_)};
+    for (Index i = 0; i < dim_; ++i) add({i, unit, address(location_sums_), i});
+    scale_.chain([&](Index parameter, double weight, ScaleSum sum, Index position) {
+      if (sum != ScaleSum::entropy) {
+        add({dim_ + parameter, unit * weight, of_scale[static_cast<std::size_t>(sum)], position});
+      } else if (coefficient_sums_) {
+        add({dim_ + parameter, -unit * weight, &*coefficient_sums_, kernels::kScoreRow});
+      } else {
+        // Under the total derivative, each group's score coefficients sum to -1.
+        add({dim_ + parameter, multiplier * weight});
+      }
+    });
+    base_->gradient([&](const GradientTerm& term) {
+      add({first_of_base_ + term.entry, unit * term.weight, term.sums, term.position});
+    });
   }
 
  private:
   Backend& backend_;
   Index dim_;
+  Index first_of_base_;
   kernels::Rule rule_;
   bool base_learns_;
   Scale scale_;
@@ -160,10 +167,12 @@ std::vector<double> dense_scale(const Distribution& q) {
 void add_dense_gradient(const Distribution& q, const DenseGradient& dense, double weight,
                         std::vector<double>& gradient) {
   const Scale scale(q);
-  Eigen::Map<Vector> sum(gradient.data(), size_of(gradient));
-  sum.head(q.dim()) += weight * as_vector(dense.location);
-  sum.tail(sum.size() - q.dim()) +=
-      weight * scale.chain(scale.sums_of(as_rows(dense.scale, q.dim())), 0);
+  Eigen::Map<Vector>(gradient.data(), q.dim()) += weight * as_vector(dense.location);
+  const auto sums = scale.sums_of(as_rows(dense.scale, q.dim()));
+  scale.chain([&](Index parameter, double slope, ScaleSum sum, Index position) {
+    gradient[to_size(q.dim() + parameter)] +=
+        weight * slope * sums[static_cast<std::size_t>(sum)][to_size(position)];
+  });
 }
 
 }  // namespace cuelbo::detail

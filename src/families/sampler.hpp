@@ -14,8 +14,8 @@ class Sampler {
   virtual void transform(const Chunk& chunk) = 0;
   /// Carries the model's gradient back to the parameters, under the draws' coefficients.
   virtual void accumulate(const Chunk& chunk, kernels::Coefficients coefficients) = 0;
-  /// The gradient, averaged over groups.
-  [[nodiscard]] virtual std::vector<double> gradient(Index groups) const = 0;
+  /// The gradient, averaged over groups and multiplied.
+  virtual void gradient(Index groups, double multiplier, const AddTerm& add) const = 0;
 };
 
 std::unique_ptr<Sampler> bind_sampler(const Distribution& q, Workspace& workspace,

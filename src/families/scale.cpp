@@ -31,6 +31,12 @@ Matrix Linear::dense() const {
   return left * right + Matrix(diagonal.asDiagonal());
 }
 
+Matrix Linear::times(const Matrix& x) const {
+  if (left.size() == 0) return diagonal.asDiagonal() * x;
+  if (right.size() == 0) return left * x;
+  return left * (right * x) + diagonal.asDiagonal() * x;
+}
+
 Linear Linear::transposed() const {
   if (right.size() == 0) return {diagonal, left.transpose()};
   return {diagonal, right.transpose(), left.transpose()};
@@ -89,38 +95,58 @@ double Scale::log_determinant() const {
          (form_ == ScaleForm::low_rank ? log_abs_determinant(capacitance()) : 0);
 }
 
-ScaleSums Scale::sums_of(const Matrix& dense_gradient) const {
-  if (form_ != ScaleForm::low_rank) return {dense_gradient.diagonal(), dense_gradient};
-  return {dense_gradient.diagonal(), dense_gradient * matrix_.right.transpose(),
-          dense_gradient.transpose() * matrix_.left};
+std::array<std::vector<double>, 4> Scale::sums_of(const Matrix& dense_gradient) const {
+  const std::vector<double> diagonal = flatten(dense_gradient.diagonal());
+  if (form_ != ScaleForm::low_rank) return {diagonal, flatten(dense_gradient), {}, {0}};
+  return {diagonal,
+          flatten(dense_gradient * matrix_.right.transpose()),
+          flatten(dense_gradient.transpose() * matrix_.left),
+          {0}};
 }
 
-Vector Scale::chain(ScaleSums sums, double entropy) const {
-  const auto d = matrix_.diagonal.array();
-  switch (form_) {
-    case ScaleForm::log_diagonal:
-      return sums.diagonal.array() * d + entropy;
-    case ScaleForm::softplus_diagonal:
-      return (sums.diagonal.array() + entropy / d) / (1 + (-parameters_.array()).exp());
-    case ScaleForm::cholesky:
-      return pack_triangle(
-          sums.whole.diagonal().cwiseProduct(matrix_.left.diagonal()).array() + entropy,
-          sums.whole);
-    case ScaleForm::symmetric:
-      sums.whole += entropy * matrix_.left.inverse();
-      return pack_triangle(sums.whole.diagonal().cwiseProduct(matrix_.left.diagonal()),
-                           sums.whole + sums.whole.transpose());
-    case ScaleForm::low_rank:
-      break;
+void Scale::chain(const AddTerm& add) const {
+  if (matrix_.diagonal.size() == 0) {
+    chain_dense(add);
+    return;
   }
-  const Matrix u = matrix_.right.transpose();
-  const Matrix of_u = matrix_.diagonal.asDiagonal() * sums.whole + sums.mirrored +
-                      2 * entropy * u * capacitance().inverse();
-  Vector gradient(parameters_.size());
-  gradient << (d * (sums.diagonal + sums.whole.cwiseProduct(u).rowwise().sum()).array() + entropy)
-                  .matrix(),
-      of_u.transpose().reshaped();
-  return gradient;
+  for (Index i = 0; i < dim_; ++i) {
+    const double d = matrix_.diagonal[i];
+    const double slope =
+        form_ == ScaleForm::softplus_diagonal ? 1 / (1 + std::exp(-parameters_[i])) : d;
+    add(i, slope, ScaleSum::diagonal, i);
+    add(i, form_ == ScaleForm::softplus_diagonal ? slope / d : 1, ScaleSum::entropy, 0);
+  }
+  if (form_ == ScaleForm::low_rank) chain_low_rank(add);
+}
+
+void Scale::chain_dense(const AddTerm& add) const {
+  const bool symmetric = form_ == ScaleForm::symmetric;
+  const Matrix inverse = symmetric ? Matrix(matrix_.left.inverse()) : Matrix();
+  for (Index i = 0, below = dim_; i < dim_; ++i) {
+    const double d = matrix_.left(i, i);
+    add(i, d, ScaleSum::whole, i * dim_ + i);
+    add(i, symmetric ? d * inverse(i, i) : 1, ScaleSum::entropy, 0);
+    for (Index j = 0; j < i; ++j, ++below) {
+      add(below, 1, ScaleSum::whole, i * dim_ + j);
+      if (!symmetric) continue;
+      add(below, 1, ScaleSum::whole, j * dim_ + i);
+      add(below, 2 * inverse(i, j), ScaleSum::entropy, 0);
+    }
+  }
+}
+
+void Scale::chain_low_rank(const AddTerm& add) const {
+  const Index rank = matrix_.right.rows();
+  const Matrix of_log_determinant = 2 * capacitance().inverse() * matrix_.right;
+  for (Index i = 0; i < dim_; ++i) {
+    for (Index r = 0; r < rank; ++r) {
+      const Index at = i * rank + r;
+      add(i, matrix_.left(i, r), ScaleSum::whole, at);
+      add(dim_ + at, matrix_.diagonal[i], ScaleSum::whole, at);
+      add(dim_ + at, 1, ScaleSum::mirrored, at);
+      add(dim_ + at, of_log_determinant(r, i), ScaleSum::entropy, 0);
+    }
+  }
 }
 
 }  // namespace cuelbo::detail

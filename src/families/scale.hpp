@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <functional>
+
 #include "families/distribution.hpp"
 #include "linear_algebra.hpp"
 
@@ -14,15 +17,17 @@ struct Linear {
   bool lower = false;
 
   [[nodiscard]] Matrix dense() const;
+  [[nodiscard]] Matrix times(const Matrix& x) const;
   [[nodiscard]] Linear transposed() const;
   [[nodiscard]] Vector row_norms() const;
 };
 
-/// What a scale's gradient needs of G, the gradient in its dense matrix.
-struct ScaleSums {
-  Vector diagonal{};  ///< G's, for the diagonal and low-rank forms.
-  Matrix whole{};     ///< G for a dense form; G right^T for the low-rank one,
-  Matrix mirrored{};  ///< which also needs G^T left.
+/// What a scale's gradient needs of G, the gradient in its dense matrix. Matrices go row after row.
+enum class ScaleSum : std::uint8_t {
+  diagonal,  ///< G's, for the diagonal and low-rank forms.
+  whole,     ///< G for a dense form; G right^T for the low-rank one,
+  mirrored,  ///< which also needs G^T left.
+  entropy,   ///< One number: the coefficient of the log determinant.
 };
 
 /// A distribution's scale matrix S. The low-rank form is diag(d) (I + U U^T), whose square is
@@ -35,11 +40,15 @@ class Scale {
   [[nodiscard]] Linear inverse_transposed() const;
   [[nodiscard]] double log_determinant() const;
 
-  [[nodiscard]] ScaleSums sums_of(const Matrix& dense_gradient) const;
-  /// The gradient in the parameters, with that of `entropy` times the log determinant added.
-  [[nodiscard]] Vector chain(ScaleSums sums, double entropy) const;
+  /// Each ScaleSum of a dense gradient, with no entropy.
+  [[nodiscard]] std::array<std::vector<double>, 4> sums_of(const Matrix& dense_gradient) const;
+  /// The gradient in the parameters, as terms: a parameter gains a weight times an entry of a sum.
+  using AddTerm = std::function<void(Index parameter, double weight, ScaleSum sum, Index position)>;
+  void chain(const AddTerm& add) const;
 
  private:
+  void chain_dense(const AddTerm& add) const;
+  void chain_low_rank(const AddTerm& add) const;
   /// I + U^T U.
   [[nodiscard]] Matrix capacitance() const;
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "estimate/faults.hpp"
 #include "estimate/pipeline.hpp"
 #include "fit/optimise.hpp"
-#include "fit/whitening.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -43,13 +43,18 @@ class Moments {
   int steps_ = 0;
 };
 
-EstimateOptions step_options(const FitOptions& fit, const Distribution& q) {
+EstimateOptions step_options(const Job& job, const Distribution& q) {
+  const FitOptions& fit = job.options;
   const Bound::Kind kind = fit.bound.kind;
   const bool plain = kind == Bound::Kind::jackknife || kind == Bound::Kind::thermodynamic;
   const bool pooled = kind == Bound::Kind::cubo || kind == Bound::Kind::piwae;
+  const bool has_path = job.model.target()->abilities().gradient;
+  // A score-function gradient's noise grows with the dimension.
+  const Index least = has_path ? 128 : 256 * std::clamp<Index>(q.dim() / 8, 1, 16);
   return {.bound = fit.bound,
-          .gradient = plain ? Gradient::reparam : Gradient::dreg,
-          .samples = kind == Bound::Kind::cubo ? 1024 : std::max<Index>(128, 4 * fit.bound.k),
+          .gradient = has_path ? (plain ? Gradient::reparam : Gradient::dreg)
+                               : (plain ? Gradient::score : Gradient::vimco),
+          .samples = kind == Bound::Kind::cubo ? 1024 : std::max<Index>(least, 4 * fit.bound.k),
           .seed = fit.seed,
           .sampling = pooled || q.noise_rows() > kSobolDimensions ? Sampling::iid : Sampling::rqmc,
           .scrambles = 1,
@@ -57,57 +62,86 @@ EstimateOptions step_options(const FitOptions& fit, const Distribution& q) {
           .batches = 1};
 }
 
+class Adam {
+ public:
+  Adam(const Job& job, Distribution start, const Matrix& shape)
+      : job_(job),
+        uphill_(job.options.bound.kind == Bound::Kind::cubo ? -1 : 1),
+        step_{step_options(job, start)},
+        check_{step_.options, stream_for(Purpose::adam_check)},
+        // Minimising an upper bound would move a model's own parameters the wrong way.
+        coordinates_(job.model, job.tunes && uphill_ > 0, shape),
+        best_{{std::move(start), job.model.tuned()}, Stop::iteration_limit} {
+    check_.options.gradient = Gradient::none;
+    check_.options.batch_rows = 0;
+    check_.options.samples *= job.options.batch_rows > 0 ? 2 : 32;
+  }
+
+  Optimum run() {
+    best_.trace.push_back(evaluate(best_, check_).value);
+    if (!std::isfinite(best_.trace.back())) refuse_start(job_, best_.q, check_);
+    const int most_steps = job_.options.max_iterations.value_or(kDefaultSteps);
+    while (best_.iterations < most_steps && rate_ >= kLastRate) {
+      const int steps = std::min(kRoundSteps, most_steps - best_.iterations);
+      const Vector average = run_round(steps);
+      const Candidate candidate = coordinates_.at(average);
+      const double value = evaluate(candidate, check_).value;
+      const double gain = std::isfinite(value) ? uphill_ * (value - best_.trace.back()) : -1;
+      if (gain > 0) static_cast<Candidate&>(best_) = candidate;
+      best_.trace.push_back(gain > 0 ? value : best_.trace.back());
+      if (gain < kSmallGain && steps == kRoundSteps && stride_ == 1) rate_ /= 2;
+      // A centre that ran one way for a whole round has far to go, as after a cold start.
+      const double run =
+          average.head(best_.q.dim()).cwiseAbs().maxCoeff() / (stride_ * rate_ * steps);
+      stride_ = gain > 1 && run > 0.3 ? 3 * stride_ : std::max(stride_ / 9, 1.0);
+    }
+    if (rate_ < kLastRate) best_.stop = Stop::converged;
+    return best_;
+  }
+
+ private:
+  [[nodiscard]] Estimate evaluate(const Candidate& candidate, Request request) const {
+    request.tuned = candidate.tuned;
+    return run_pipeline(job_.session, job_.model, candidate.q, request);
+  }
+
+  /// The average of the later iterates.
+  Vector run_round(int steps) {
+    step_.baseline = best_.trace.back();
+    coordinates_.centre_on(best_, [this](const Candidate& c) { return evaluate(c, step_); });
+    Moments moments(coordinates_.size());
+    Vector x = Vector::Zero(coordinates_.size());
+    Vector average = x;
+    const int settling = steps / 3;
+    for (int s = 0; s < steps; ++s) {
+      const Candidate candidate = coordinates_.at(x);
+      step_.stream = stream_for(Purpose::adam_step, best_.iterations++);
+      const Estimate e = evaluate(candidate, step_);
+      const Vector gradient = is_finite(e) ? coordinates_.pull_back(candidate, e) : Vector();
+      if (gradient.size() > 0 && gradient.allFinite()) {
+        Vector move = uphill_ * rate_ * moments.step(gradient);
+        move.head(candidate.q.dim()) *= stride_;
+        x += move;
+      }
+      if (s >= settling) average += x / (steps - settling);
+    }
+    return average;
+  }
+
+  const Job& job_;
+  double uphill_;
+  Request step_;
+  Request check_;
+  Coordinates coordinates_;
+  Optimum best_;
+  double rate_ = kFirstRate;
+  double stride_ = 1;  ///< Multiplies the centre's rate.
+};
+
 }  // namespace
 
 Optimum run_adam(const Job& job, Distribution start, const Matrix& shape) {
-  const double uphill = job.options.bound.kind == Bound::Kind::cubo ? -1 : 1;
-  Request step{step_options(job.options, start)};
-  Request check{step.options, stream_for(Purpose::adam_check)};
-  check.options.gradient = Gradient::none;
-  check.options.batch_rows = 0;
-  check.options.samples *= job.options.batch_rows > 0 ? 2 : 32;
-  const auto judge = [&](const Distribution& q) {
-    return run_pipeline(job.session, job.model, q, check);
-  };
-
-  Optimum best{std::move(start), Stop::iteration_limit};
-  double best_value = require_finite(judge(best.q), job.session.backend().precision()).value;
-  best.trace.push_back(best_value);
-  const int most_steps = job.options.max_iterations.value_or(kDefaultSteps);
-  double rate = kFirstRate;
-  while (best.iterations < most_steps) {
-    const Whitening whitening(best.q, shape);
-    Moments moments(whitening.size());
-    Vector x = Vector::Zero(whitening.size());
-    Vector average = x;
-    const int steps = std::min(kRoundSteps, most_steps - best.iterations);
-    const int settling = steps / 3;
-    step.baseline = best_value;
-    for (int s = 0; s < steps; ++s) {
-      const Distribution q = whitening.at(x);
-      step.stream = stream_for(Purpose::adam_step, best.iterations++);
-      const Estimate e = run_pipeline(job.session, job.model, q, step);
-      const Vector gradient = whitening.pull_back(q, as_vector(e.gradient));
-      if (std::isfinite(e.value) && gradient.allFinite())
-        x += uphill * rate * moments.step(gradient);
-      if (s >= settling) average += x / (steps - settling);
-    }
-
-    Distribution candidate = whitening.at(average);
-    const double value = judge(candidate).value;
-    const double gain = std::isfinite(value) ? uphill * (value - best_value) : -1;
-    if (gain > 0) {
-      best.q = std::move(candidate);
-      best_value = value;
-    }
-    best.trace.push_back(best_value);
-    if (gain < kSmallGain && steps == kRoundSteps) rate /= 2;
-    if (rate < kLastRate) {
-      best.stop = Stop::converged;
-      break;
-    }
-  }
-  return best;
+  return Adam(job, std::move(start), shape).run();
 }
 
 }  // namespace cuelbo::detail

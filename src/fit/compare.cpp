@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <typeinfo>
 
 #include "cuelbo/error.hpp"
+#include "models/target.hpp"
 
 namespace cuelbo {
 namespace {
@@ -76,10 +78,13 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
   for (const Model& model : models) {
     try {
       comparison.models.push_back({fit(context, model, own)});
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", model.info().call, error.what()));
     } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", model.info().call, error.what()));
+      // What a user's code threw must arrive as it is.
+      if (model.target()->abilities().calls_back) throw;
+      const std::string message = fmt::format("{}: {}", model.info().call, error.what());
+      if (typeid(error) == typeid(InputError)) throw InputError(message);
+      if (typeid(error) == typeid(Error)) throw Error(message);
+      throw;
     }
     ++own.seed;
   }

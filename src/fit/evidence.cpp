@@ -2,20 +2,25 @@
 
 #include "cuelbo/error.hpp"
 #include "estimate/draws.hpp"
+#include "estimate/faults.hpp"
 #include "estimate/importance.hpp"
 #include "linear_algebra.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-/// Running weighted moments of each unknown, measured from the proposal's centre.
+/// Running weighted moments of each reported value, measured from that at the proposal's centre.
 class WeightedMarginals {
  public:
-  WeightedMarginals(const std::vector<Parameter>& parameters, std::span<const double> centre)
-      : parameters_(parameters),
+  WeightedMarginals(const Model& model, std::span<const double> centre)
+      : model_(model),
+        names_(model.reported()),
         centre_(centre),
-        sums_(Vector::Zero(size_of(centre))),
-        squares_(sums_) {}
+        origin_(as_vector(constrain(centre))),
+        sums_(Vector::Zero(origin_.size())),
+        squares_(sums_) {
+    if (model.target()->derives()) origin_ = origin_.array().isFinite().select(origin_, 0);
+  }
 
   void add(const WeightedDraws& chunk) {
     const auto log_weights = as_vector(chunk.log_weights);
@@ -24,15 +29,16 @@ class WeightedMarginals {
     const double rescale = std::exp(peak_ - peak);
     peak_ = peak;
     const Vector weights = (log_weights.array() - peak).exp();
-    Matrix x = as_columns(chunk.deviations, sums_.size());
-    for (Index i = 0; i < x.rows(); ++i) {
-      // The cap only keeps draws of no weight from overflowing.
-      if (parameters_[to_size(i)].positive) x.row(i) = x.row(i).array().min(100).expm1();
+    Matrix x = offsets(chunk);
+    for (Index draw = 0; draw < x.cols(); ++draw) {
+      if (log_weights[draw] < peak - 700) x.col(draw).setZero();
     }
     // In units of the first draws' size, so that no square overflows.
-    if (units_.size() == 0) units_ = x.cwiseAbs().rowwise().maxCoeff().cwiseMax(1e-300);
-    x = units_.cwiseInverse().asDiagonal() * x *
-        (log_weights.array() > peak - 700).cast<double>().matrix().asDiagonal();
+    if (units_.size() == 0) {
+      units_ = x.cwiseAbs().rowwise().maxCoeff();
+      units_ = (units_.array() > 1e-300).select(units_, 1);
+    }
+    x = units_.cwiseInverse().asDiagonal() * x;
     total_ = rescale * total_ + weights.sum();
     sums_ = rescale * sums_ + x * weights;
     squares_ = rescale * squares_ + x.cwiseAbs2() * weights;
@@ -41,20 +47,45 @@ class WeightedMarginals {
   [[nodiscard]] std::vector<Marginal> result() const {
     std::vector<Marginal> marginals;
     for (Index i = 0; i < sums_.size(); ++i) {
-      const Parameter& parameter = parameters_[to_size(i)];
-      const double origin =
-          parameter.positive ? std::exp(centre_[to_size(i)]) : centre_[to_size(i)];
-      const double unit = units_[i] * (parameter.positive ? origin : 1);
+      const double unit = units_[i] * (is_relative(i) ? origin_[i] : 1);
       const double mean = sums_[i] / total_;
       const double variance = std::max(squares_[i] / total_ - mean * mean, 0.0);
-      marginals.push_back({parameter.name, origin + unit * mean, unit * std::sqrt(variance)});
+      const Marginal& m = marginals.emplace_back(
+          Marginal{names_[to_size(i)], origin_[i] + unit * mean, unit * std::sqrt(variance)});
+      if (std::isfinite(m.mean) && std::isfinite(m.sd)) continue;
+      throw Error(m.name + " is not finite at some of the posterior's draws");
     }
     return marginals;
   }
 
  private:
-  const std::vector<Parameter>& parameters_;
+  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws) const {
+    return model_.target()->constrain(draws, model_.tuned());
+  }
+
+  [[nodiscard]] bool is_relative(Index i) const {
+    return !model_.target()->derives() && model_.info().parameters[to_size(i)].positive;
+  }
+
+  /// From the origin. Where it can, it never adds the centre, which would cost digits.
+  [[nodiscard]] Matrix offsets(const WeightedDraws& chunk) const {
+    Matrix x = as_columns(chunk.deviations, size_of(centre_));
+    if (model_.target()->derives()) {
+      x.colwise() += as_vector(centre_);
+      return as_columns(constrain({x.data(), to_size(x.size())}), origin_.size()).colwise() -
+             origin_;
+    }
+    for (Index i = 0; i < x.rows(); ++i) {
+      // The cap only keeps draws of no weight from overflowing.
+      if (is_relative(i)) x.row(i) = x.row(i).array().min(100).expm1();
+    }
+    return x;
+  }
+
+  const Model& model_;
+  std::vector<std::string> names_;
   std::span<const double> centre_;
+  Vector origin_;
   double peak_ = -kernels::kInfinity;
   double total_ = 0;
   Vector sums_;
@@ -66,7 +97,7 @@ class WeightedMarginals {
 
 Posterior sample_posterior(Session& session, const Model& model, const Distribution& proposal,
                            const Budget& budget, std::uint64_t seed) {
-  WeightedMarginals marginals(model.info().parameters, proposal.centre());
+  WeightedMarginals marginals(model, proposal.centre());
   std::vector<double> log_weights;
   Evidence evidence;
   Index wanted = budget.first;
@@ -76,6 +107,7 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
     log_weights.reserve(to_size(wanted));
     visit_draws(session, model, proposal, {options, stream_for(Purpose::evidence, round)},
                 [&](const WeightedDraws& chunk) {
+                  require_densities(model, proposal, chunk, size_of(log_weights));
                   marginals.add(chunk);
                   log_weights.insert(log_weights.end(), chunk.log_weights.begin(),
                                      chunk.log_weights.end());
@@ -98,8 +130,11 @@ double rounding_error(Session& session, const Model& model, const Distribution& 
                 [&](const WeightedDraws& chunk) { all = as_vector(chunk.log_weights); });
     return all;
   };
-  Session exact(make_cpu_backend(Precision::f64, 1));
-  return (log_weights(session) - log_weights(exact)).norm() / std::sqrt(kDraws);
+  Session exact(make_host_backend());
+  const Vector rounded = log_weights(session);
+  const Vector truth = log_weights(exact);
+  // Draws of no weight in both agree.
+  return (rounded.array() == truth.array()).select(0, rounded - truth).norm() / std::sqrt(kDraws);
 }
 
 }  // namespace cuelbo::detail

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "estimate/pipeline.hpp"
-#include "estimate/rounding.hpp"
+
 #include "fit/evidence.hpp"
 #include "fit/optimise.hpp"
 #include "fit/proposal.hpp"
@@ -18,10 +18,11 @@ namespace {
 constexpr std::size_t kMaxUnknowns = 2048;
 constexpr std::size_t kMaxFullRankByDefault = 200;
 
-bool lbfgs_applies(Family family, const FitOptions& options) {
+bool lbfgs_applies(const Model& model, Family family, const FitOptions& options) {
   const FamilyTraits& traits = traits_of(family);
   return traits.base == BaseForm::normal && traits.scale != ScaleForm::low_rank &&
-         options.bound.kind == Bound::Kind::elbo && options.batch_rows == 0;
+         options.bound.kind == Bound::Kind::elbo && options.batch_rows == 0 &&
+         model.target()->abilities().gradient;
 }
 
 void check(const Model& model, Family family, const FitOptions& options) {
@@ -34,25 +35,21 @@ void check(const Model& model, Family family, const FitOptions& options) {
                                  model.info().call, model.dim()));
   }
   Distribution::checked_size(family, static_cast<Index>(model.dim()), options.family_size);
-  if (options.optimiser == Optimiser::lbfgs && !lbfgs_applies(family, options)) {
+  if (options.optimiser == Optimiser::lbfgs && !lbfgs_applies(model, family, options)) {
     throw InputError(
-        "lbfgs fits the ELBO of a normal family other than lowrank, on all the rows; use adam");
+        "lbfgs fits the ELBO of a normal family other than lowrank, on all the rows, with the "
+        "model's gradient; use adam");
   }
   require_between<Index>("the bound's k", options.bound.k, 1, Index{1} << 16);
-  make_recipe({.bound = options.bound, .batch_rows = options.batch_rows}, *model.target(),
-              Approximation::mean_field(model.dim()).distribution());
+  make_recipe(
+      {.bound = options.bound, .gradient = Gradient::none, .batch_rows = options.batch_rows},
+      *model.target(), Approximation::mean_field(model.dim()).distribution());
   require_between("max_iterations", options.max_iterations.value_or(0), 0, 1'000'000);
   require_between<Index>("k", options.k, 1, Index{1} << 16);
   require_between("target_error", options.target_error, 1e-6, 1e6);
   if (options.max_samples) {
     require_between<Index>("max_samples", *options.max_samples, 1024, Index{1} << 24);
   }
-}
-
-Normal starting_point(const Model& model, const FitOptions& options) {
-  if (options.start) return Normal::from(options.start->distribution());
-  const Guess guess = model.target()->guess();
-  return {as_vector(guess.mean), as_rows(guess.cholesky, size_of(guess.mean))};
 }
 
 struct Optimised {
@@ -62,9 +59,9 @@ struct Optimised {
 };
 
 /// The full-rank ELBO fit comes first where it is affordable, and every other fit starts from it.
-Optimised optimise(const Job& job, Family family) {
-  const FitOptions& options = job.options;
-  const bool adam = options.optimiser == Optimiser::adam || !lbfgs_applies(family, options);
+Optimised optimise(Session& session, Model model, const FitOptions& options, Family family) {
+  const Job job{session, model, options};
+  const bool adam = options.optimiser == Optimiser::adam || !lbfgs_applies(model, family, options);
   // A softplus or a symmetric root gives the same distributions as its plainer twin.
   const Family plain = family == Family::softplus    ? Family::mean_field
                        : family == Family::symmetric ? Family::full_rank
@@ -74,22 +71,28 @@ Optimised optimise(const Job& job, Family family) {
       plain == Family::full_rank && (!adam || options.bound.kind == Bound::Kind::elbo);
   const bool prefit = small && !direct && options.batch_rows == 0;
 
-  Normal correlated = starting_point(job.model, options);
+  const Guess guess = options.start ? Guess{} : model.target()->guess();
+  Normal correlated =
+      options.start ? Normal::from(options.start->distribution())
+                    : Normal{as_vector(guess.mean), as_rows(guess.cholesky, size_of(guess.mean))};
   if (prefit) {
     const FitOptions unlimited{.seed = options.seed};
-    correlated = Normal::from(
-        maximise_elbo({job.session, job.model, unlimited}, correlated.as(Family::full_rank)).q);
+    const Optimum first = fit_full_rank({session, model, unlimited}, correlated);
+    correlated = Normal::from(first.q);
+    model = model.with_tuned(first.tuned);
   }
+  const bool informed = prefit || guess.informed;
+  const Matrix shape = informed ? correlated.factor : Matrix();
   const bool resumes = options.start && options.start->family() == plain &&
                        options.start->size() ==
                            Distribution::checked_size(plain, correlated.dim(), options.family_size);
   Distribution start = resumes                    ? options.start->distribution()
                        : plain == Family::mixture ? start_mixture(job, correlated)
                                                   : correlated.as(plain, options.family_size);
-  Optimum optimum = adam ? run_adam(job, std::move(start), correlated.factor)
-                         : maximise_elbo(job, std::move(start), correlated.factor);
+  Optimum optimum =
+      adam ? run_adam(job, std::move(start), shape) : maximise_elbo(job, std::move(start), shape);
 
-  if (direct) correlated = Normal::from(optimum.q);
+  if (direct || !informed) correlated = Normal::from(optimum.q);
   // Nearer the posterior's mean than its mode is.
   if (!prefit && is_linear(options.bound.kind)) correlated.mean = as_vector(optimum.q.centre());
   if (family != plain) optimum.q = Normal::from(optimum.q).as(family);
@@ -121,8 +124,8 @@ Estimate report_elbo(Session& session, const Model& model, const Distribution& q
   for (int round = 0;; ++round) {
     request.options.samples = static_cast<Index>(std::bit_floor(to_size(wanted)));
     request.stream = stream_for(Purpose::elbo, round);
-    Estimate elbo =
-        require_finite(run_pipeline(session, model, q, request), session.backend().precision());
+    Estimate elbo = run_vetted(session, model, q, request);
+    if (!std::isfinite(elbo.value)) return elbo;
     wanted = 2 * budget.next(elbo.samples, elbo.standard_error) - 1;
     wanted = std::min(wanted, budget.most);
     if (wanted < 2 * elbo.samples) return elbo;
@@ -135,32 +138,44 @@ Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound,
   const Request request{
       {bound, Gradient::none, std::max(budget.first / 2, kLeastGroups * bound.k), job.options.seed},
       stream_for(purpose)};
-  return require_finite(run_pipeline(job.session, job.model, q, request),
-                        job.session.backend().precision());
+  return run_vetted(job.session, job.model, q, request);
 }
 
-void add_warnings(Fit& fit, const Budget& budget, double rounding) {
+void add_warnings(Fit& fit, const Budget& budget, double rounding, bool by_user) {
   constexpr double kHarmlessRounding = 0.01;
   Evidence& evidence = fit.log_evidence;
-  if (!allow_for_rounding(Estimate{evidence.value, 0, true, 0, {}}).reliable) {
+  if (!kernels::allow_for_rounding(Estimate{evidence.value, 0, true, 0, {}}).reliable) {
     fit.warnings.emplace_back(
         "The log density is too large for a double to keep its digits. The priors are probably far "
         "from the data's scale.");
     return;
   }
+  if (!fit.tuned.empty()) {
+    fit.warnings.emplace_back(
+        "The tuned parameters are optimised, not integrated, so this evidence is flattered beside "
+        "that of a model with priors on them.");
+  }
   if (!fit.converged()) {
     fit.warnings.emplace_back("The fit did not converge, so the ELBO may be below its maximum.");
   }
-  if (!fit.elbo.reliable) {
+  if (!std::isfinite(fit.elbo.value)) {
+    fit.warnings.emplace_back(
+        "The ELBO is minus infinity, because q draws where the model has no density. The log "
+        "evidence "
+        "counts those draws as zero weights. Transform the unknowns so that every value is "
+        "allowed.");
+  } else if (!fit.elbo.reliable) {
     fit.warnings.emplace_back(
         "A few draws dominate the ELBO, so its standard error may be too small.");
   }
   if (!evidence.reliable) {
     fit.warnings.push_back(fmt::format(
         "The log evidence and posterior summary are unreliable: the posterior is far from normal, "
-        "and {} draws are worth only {:.0f}. The evidence may be too low. A smaller prior_scale or "
-        "fewer predictors usually helps.",
-        evidence.samples, evidence.ess));
+        "and {} draws are worth only {:.0f}. The evidence may be too low. {}",
+        evidence.samples, evidence.ess,
+        by_user ? "Another parameterisation, such as a non-centred one, or the flow or mixture "
+                  "family may help."
+                : "A smaller prior_scale or fewer predictors usually helps."));
   } else if (evidence.standard_error > 3 * budget.target_error) {
     fit.warnings.push_back(
         fmt::format("The log evidence missed its target error of {} within {} draws.",
@@ -181,14 +196,19 @@ Fit fit(Context& context, const Model& model, const FitOptions& options) {
   const Family family = options.family.value_or(
       model.dim() <= kMaxFullRankByDefault ? Family::full_rank : Family::mean_field);
   check(model, family, options);
-  const Job job{context.session(), model, options};
-  const Optimised fitted = optimise(job, family);
+  Session& session = context.session();
+  session.begin("optimising");
+  const Optimised fitted = optimise(session, model, options, family);
   const Distribution& q = fitted.optimum.q;
+  const Model tuned = model.with_tuned(fitted.optimum.tuned);
+  const Job job{session, tuned, options};
 
   Fit result{model.info(), make_approximation(family, q.dim(), q.size(), q.parameters()),
              fitted.optimum.stop, fitted.optimum.iterations, fitted.optimum.trace};
+  result.tuned = tuned.tuned();
   const Budget budget(*model.target(), options);
-  result.elbo = report_elbo(job.session, model, q, budget, options.seed);
+  session.begin("estimating bounds");
+  result.elbo = report_elbo(session, tuned, q, budget, options.seed);
   result.k = options.k;
   result.iw_bound =
       report_bound(job, q, Bound::importance_weighted(options.k), Purpose::iw_bound, budget);
@@ -196,15 +216,19 @@ Fit fit(Context& context, const Model& model, const FitOptions& options) {
   result.objective = options.bound.kind == Bound::Kind::elbo
                          ? result.elbo
                          : report_bound(job, q, options.bound, Purpose::objective, budget);
+  session.begin("estimating the evidence");
   Posterior posterior = report_posterior(job, fitted, budget);
   result.log_evidence = posterior.evidence;
   result.posterior = std::move(posterior.marginals);
 
-  const Distribution correlated = fitted.correlated.as(Family::full_rank);
-  add_warnings(result, budget,
-               job.session.backend().single()
-                   ? rounding_error(job.session, model, correlated, options.seed)
-                   : 0);
+  // A callback is in double whatever the context's precision.
+  const Abilities able = model.target()->abilities();
+  const bool rounds = session.backend().single() && !able.calls_back;
+  add_warnings(
+      result, budget,
+      rounds ? rounding_error(session, tuned, fitted.correlated.as(Family::full_rank), options.seed)
+             : 0,
+      able.by_user);
   return result;
 }
 

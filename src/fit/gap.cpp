@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cuelbo/error.hpp"
 #include "estimate/pipeline.hpp"
 
 namespace cuelbo {
@@ -30,9 +31,15 @@ std::vector<Family> richer_than(Family family, std::size_t dim) {
 
 Gap explain_gap(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
   detail::require_same_dim(model, fit.q);
+  if (!std::isfinite(fit.elbo.value)) {
+    throw InputError("the fit's ELBO is minus infinity, so its gap cannot be split");
+  }
   // Its own seed, so that the refit's error is independent of the fit's.
   FitOptions options{.family = fit.q.family(), .seed = ~seed, .family_size = fit.q.size()};
   const Fit best = cuelbo::fit(context, model, options);
+  if (!std::isfinite(best.elbo.value)) {
+    throw InputError("the family's best ELBO is minus infinity, so the gap cannot be split");
+  }
   Evidence evidence = best.log_evidence;
 
   Gap gap;

@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <exception>
 #include <numbers>
 
-#include "cuelbo/error.hpp"
+#include "estimate/faults.hpp"
 #include "estimate/pipeline.hpp"
-#include "fit/whitening.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -44,7 +44,9 @@ std::vector<double> matched_noise(Session& session, Index dim, Index draws, std:
 class Lbfgs {
  public:
   Lbfgs(const Job& job, Distribution start, const Matrix& shape)
-      : job_(job), shape_(shape), result_{std::move(start)} {}
+      : job_(job),
+        coordinates_(job.model, job.tunes, shape),
+        result_{{std::move(start), job.model.tuned()}} {}
 
   Optimum run() {
     const Index dim = result_.q.dim();
@@ -53,35 +55,33 @@ class Lbfgs {
     for (int stage = 0; first << stage <= most; ++stage) {
       noise_ = matched_noise(job_.session, dim, first << stage, job_.options.seed, stage);
       begin_stage();
-      const double before = value_;
-      if (result_.trace.empty()) result_.trace.push_back(value_);
+      const double before = current_.value;
+      if (result_.trace.empty()) result_.trace.push_back(current_.value);
       result_.stop = finish_stage();
       if (result_.stop == Stop::iteration_limit) return result_;
-      if (stage > 0 && value_ - before < kStageTolerance) return result_;
+      if (stage > 0 && current_.value - before < kStageTolerance) return result_;
     }
     result_.stop = Stop::sample_limit;
     return result_;
   }
 
  private:
-  /// A non-finite result has the value -infinity.
-  [[nodiscard]] Estimate evaluate(const Distribution& q) const {
-    const Request request{{.samples = size_of(noise_) / q.dim()}, 0, noise_};
-    Estimate e = run_pipeline(job_.session, job_.model, q, request);
-    if (!std::isfinite(e.value) || !as_vector(e.gradient).allFinite())
-      e.value = -kernels::kInfinity;
-    return e;
+  [[nodiscard]] Request request_at(const Candidate& candidate) const {
+    Request request{{.samples = size_of(noise_) / candidate.q.dim()}, 0, noise_};
+    request.tuned = candidate.tuned;
+    return request;
   }
 
-  void accept(Distribution q, const Estimate& e) {
-    result_.q = std::move(q);
-    value_ = e.value;
-    gradient_ = as_vector(e.gradient);
+  /// A non-finite result has the value -infinity.
+  [[nodiscard]] Estimate evaluate(const Candidate& candidate) const {
+    Estimate e = run_pipeline(job_.session, job_.model, candidate.q, request_at(candidate));
+    if (!is_finite(e)) e.value = -kernels::kInfinity;
+    return e;
   }
 
   /// Evaluates q on new draws. One so wide that some fall off a cliff is first narrowed.
   void begin_stage() {
-    Estimate e = evaluate(result_.q);
+    Estimate e = evaluate(result_);
     for (int halving = 0; halving < 100; ++halving) {
       // The slope in an overall log scale is the entropy's, dim, less the likelihood's pull.
       const Index dim = result_.q.dim();
@@ -93,22 +93,23 @@ class Lbfgs {
       parameters.segment(dim, dim).array() -= std::numbers::ln2;
       below /= 2;
       result_.q = {result_.q.family(), dim, 0, flatten(parameters)};
-      e = evaluate(result_.q);
+      e = evaluate(result_);
     }
-    accept(result_.q, require_finite(e, job_.session.backend().precision()));
+    if (!std::isfinite(e.value)) refuse_start(job_, result_.q, request_at(result_));
+    current_ = std::move(e);
   }
 
   Stop finish_stage() {
     for (;;) {
-      const Whitening whitening(result_.q, shape_);
-      const Vector gradient = whitening.pull_back(result_.q, gradient_);
+      coordinates_.centre_on(result_, [this](const Candidate& c) { return evaluate(c); });
+      const Vector gradient = coordinates_.pull_back(result_, current_);
       const double left_to_gain = 0.5 * gradient.squaredNorm();
       if (left_to_gain < kRoundTolerance) return Stop::converged;
       if (out_of_iterations()) return Stop::iteration_limit;
-      const double before = value_;
-      run_round(whitening, gradient);
+      const double before = current_.value;
+      run_round(gradient);
       // Beside a cliff the curvature is high, and a sizeable gradient has little left to give.
-      if (value_ - before < kStageTolerance / 5 && !out_of_iterations()) {
+      if (current_.value - before < kStageTolerance / 5 && !out_of_iterations()) {
         return left_to_gain < 0.1 ? Stop::converged : Stop::stalled;
       }
     }
@@ -118,26 +119,35 @@ class Lbfgs {
     return result_.iterations >= job_.options.max_iterations.value_or(kDefaultIterations);
   }
 
-  void run_round(const Whitening& whitening, const Vector& start_gradient) {
+  void run_round(const Vector& start_gradient) {
     // LBFGS++ makes its first step one unit long. In these units that is Newton's step, if short.
     const double unit = std::min(start_gradient.norm(), 1.0);
-    const double start_value = value_;
-    struct OutOfIterations : std::exception {};
+    const double start_value = current_.value;
+    struct Interrupted : std::exception {};
+    std::exception_ptr failure;  // kept apart, because LBFGS++ throws standard exceptions too
     const auto objective = [&](const Vector& x, Vector& gradient) {
       if (x.isZero(0)) {
         gradient = -unit * start_gradient;
         return 0.0;
       }
-      if (out_of_iterations()) throw OutOfIterations{};
-      const Distribution q = whitening.at(unit * x);
-      const Estimate e = evaluate(q);
-      gradient = -unit * whitening.pull_back(q, as_vector(e.gradient));
-      if (e.value > value_) {
-        accept(q, e);
-        ++result_.iterations;
-        result_.trace.push_back(value_);
+      if (out_of_iterations()) throw Interrupted{};
+      const Candidate candidate = coordinates_.at(unit * x);
+      Estimate e;
+      try {
+        e = evaluate(candidate);
+      } catch (...) {
+        failure = std::current_exception();
+        throw Interrupted{};
       }
-      return start_value - e.value;
+      gradient = -unit * coordinates_.pull_back(candidate, e);
+      const double loss = start_value - e.value;
+      if (e.value > current_.value) {
+        static_cast<Candidate&>(result_) = candidate;
+        current_ = std::move(e);
+        ++result_.iterations;
+        result_.trace.push_back(current_.value);
+      }
+      return loss;
     };
 
     LBFGSpp::LBFGSParam<double> parameters;
@@ -147,16 +157,14 @@ class Lbfgs {
     parameters.epsilon_rel = 0;
     parameters.linesearch = LBFGSpp::LBFGS_LINESEARCH_BACKTRACKING_WOLFE;
     parameters.max_linesearch = 20;
-    Vector x = Vector::Zero(whitening.size());
+    Vector x = Vector::Zero(coordinates_.size());
     double minimum = 0;
     // However the round ends, the best point seen has been kept, and the caller judges it.
     try {
       LBFGSpp::LBFGSSolver<double, LBFGSpp::LineSearchBacktracking>(parameters)
           .minimize(objective, x, minimum);
-    } catch (const Error&) {
-      throw;
-    } catch (const OutOfIterations&) {
-      return;
+    } catch (const Interrupted&) {
+      if (failure) std::rethrow_exception(failure);
     } catch (const std::runtime_error&) {  // the line search failed
       return;
     } catch (const std::logic_error&) {  // rounding spoiled the search direction
@@ -165,11 +173,10 @@ class Lbfgs {
   }
 
   const Job& job_;
-  const Matrix& shape_;
+  Coordinates coordinates_;
   Optimum result_;
   std::vector<double> noise_;
-  double value_ = 0;  ///< Of result_.q on noise_,
-  Vector gradient_;   ///< in q's own parameters.
+  Estimate current_;  ///< Of result_ on noise_.
 };
 
 }  // namespace

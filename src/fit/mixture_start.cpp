@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "estimate/faults.hpp"
 #include "estimate/pipeline.hpp"
 #include "fit/optimise.hpp"
 
@@ -13,11 +14,11 @@ struct Mode {
 
 /// Distinct optima of the ELBO, best first, from narrow starts 2 to 16 sds away from `fitted`.
 std::vector<Mode> find_modes(const Job& job, const Normal& fitted, const Matrix& directions) {
-  constexpr int kSearchIterations = 25;
-  const FitOptions brief{.seed = job.options.seed, .max_iterations = kSearchIterations};
+  const Abilities able = job.model.target()->abilities();
+  const FitOptions brief{.seed = job.options.seed, .max_iterations = able.gradient ? 25 : 450};
   std::vector<Mode> found;
   const auto search_from = [&](const Normal& start) {
-    const Optimum o = maximise_elbo({job.session, job.model, brief}, start.as(Family::full_rank));
+    const Optimum o = fit_full_rank({job.session, job.model, brief, false}, start);
     found.push_back({Normal::from(o.q), o.trace.back()});
   };
   search_from(fitted);
@@ -25,9 +26,11 @@ std::vector<Mode> find_modes(const Job& job, const Normal& fitted, const Matrix&
     const Vector away = fitted.factor * directions.col(i).normalized() * (2 << i % 4);
     for (const double side : {-1.0, 1.0}) {
       const Normal start{fitted.mean + side * away, fitted.factor / 4};
-      const Request probe{{.samples = 8}};
-      const Estimate e = run_pipeline(job.session, job.model, start.as(Family::full_rank), probe);
-      if (std::isfinite(e.value) && as_vector(e.gradient).allFinite()) search_from(start);
+      // With more draws than Adam's first check, which does not narrow a start as L-BFGS does.
+      const Request probe{{.gradient = able.gradient ? Gradient::reparam : Gradient::none,
+                           .samples = able.gradient ? 8 : 1 << 17}};
+      if (is_finite(run_pipeline(job.session, job.model, start.as(Family::full_rank), probe)))
+        search_from(start);
     }
   }
   std::ranges::stable_sort(found, std::greater(), &Mode::elbo);

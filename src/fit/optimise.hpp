@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cuelbo/fit.hpp"
-#include "estimate/session.hpp"
+#include "estimate/draws.hpp"
 #include "families/normal.hpp"
+#include "fit/coordinates.hpp"
 
 namespace cuelbo::detail {
 
-struct Optimum {
-  Distribution q;
+struct Optimum : Candidate {
   Stop stop = Stop::converged;
   int iterations = 0;
   std::vector<double> trace{};
@@ -18,7 +18,11 @@ struct Job {
   Session& session;
   const Model& model;
   const FitOptions& options;
+  bool tunes = true;  ///< Whether the model's own parameters move too.
 };
+
+/// Throws an error that says why an optimiser cannot start from this request's draws.
+[[noreturn]] void refuse_start(const Job& job, const Distribution& q, const Request& request);
 
 /// Maximises the ELBO of a mean-field or full-rank q by L-BFGS on fixed draws. `shape` is as for
 /// Whitening.
@@ -27,6 +31,9 @@ Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape = 
 /// Optimises the options' bound by Adam on fresh draws. The family must not be the softplus or the
 /// symmetric one.
 Optimum run_adam(const Job& job, Distribution start, const Matrix& shape);
+
+/// The full-rank ELBO fit, by whichever optimiser the model allows.
+Optimum fit_full_rank(const Job& job, const Normal& start);
 
 /// A mixture with a component at each of the best modes that restarts around `fitted` can find.
 Distribution start_mixture(const Job& job, const Normal& fitted);

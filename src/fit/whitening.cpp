@@ -15,7 +15,9 @@ constexpr double kLogScaleUnit = 1 / std::numbers::sqrt2;
 Whitening::Whitening(Distribution origin, const Matrix& shape)
     : origin_(std::move(origin)),
       triangular_(origin_.traits().scale == ScaleForm::cholesky),
-      shape_(triangular_ ? Scale(origin_).matrix().left : shape) {}
+      shape_(triangular_ ? Scale(origin_).matrix().left : shape) {
+  if (shape_.size() == 0) shape_ = Scale(origin_).matrix().row_norms().asDiagonal();
+}
 
 Distribution Whitening::at(const Vector& x) const {
   const Index n = origin_.dim();

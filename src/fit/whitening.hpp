@@ -11,7 +11,7 @@ namespace cuelbo::detail {
 class Whitening {
  public:
   /// `shape` is a Cholesky factor of the posterior's covariance. It is used only if the origin's
-  /// own scale is not one.
+  /// own scale is not one. If it is empty, the origin's sds stand in.
   Whitening(Distribution origin, const Matrix& shape);
 
   [[nodiscard]] Index size() const { return size_of(origin_.parameters()); }

@@ -58,6 +58,7 @@ Json describe(const Fit& fit) {
         {"samples", evidence.samples}}},
       {"posterior", Json::array()},
       {"parameters", Json::array()},
+      {"tuned", Json::array()},
       {"q", {{"dim", fit.q.dim()}, {"size", fit.q.size()}, {"parameters", fit.q.parameters()}}},
       {"trace", fit.trace},
       {"warnings", fit.warnings},
@@ -76,6 +77,11 @@ Json describe(const Fit& fit) {
                                   {"positive", p.positive},
                                   {"centre", p.centre},
                                   {"scale", p.scale}});
+  }
+  for (std::size_t i = 0; i < fit.model.tuned.size(); ++i) {
+    const Parameter& p = fit.model.tuned[i];
+    json["tuned"].push_back(
+        {{"name", p.name}, {"positive", p.positive}, {"value", fit.tuned.at(i)}});
   }
   return json;
 }
@@ -110,8 +116,9 @@ Choice read_choice(const Json& json) {
   return choice;
 }
 
+/// A bound of minus infinity is null too.
 Estimate read_estimate(const Json& json) {
-  return {json.at("value"),
+  return {json.at("value").is_null() ? -kernels::kInfinity : json.at("value").get<double>(),
           read_error(json),
           json.at("reliable"),
           read_count(json, "samples"),
@@ -169,7 +176,11 @@ Fit read_fit(const Json& json) {
     fit.posterior.push_back({m.at("name"), m.at("mean"), m.at("sd")});
   }
   json.at("warnings").get_to(fit.warnings);
-  if (fit.model.parameters.size() != fit.q.dim() || fit.posterior.size() != fit.q.dim()) {
+  for (const Json& p : json.at("tuned")) {
+    fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
+    fit.tuned.push_back(p.at("value"));
+  }
+  if (fit.model.parameters.size() != fit.q.dim() || fit.posterior.size() < fit.q.dim()) {
     throw InputError("its parameters, posterior and q differ in length");
   }
   return fit;

@@ -72,7 +72,9 @@ class RegressionTarget final : public Target {
     return bind_regression(r_, backend);
   }
 
-  [[nodiscard]] bool has_likelihood() const override { return true; }
+  [[nodiscard]] Abilities abilities() const override {
+    return {.likelihood = true, .rows = r_.rows, .local_noise = true};
+  }
 
   [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
 

@@ -44,12 +44,8 @@ class ShapedTarget final : public Target {
     return std::make_unique<ShapedEvaluator>(backend, reshape_);
   }
 
-  /// A cold start, since the target is not log-concave.
   [[nodiscard]] Guess guess() const override {
-    const auto n = to_size(dim());
-    Guess cold{std::vector<double>(n), std::vector<double>(n * n)};
-    for (std::size_t i = 0; i < n; ++i) cold.cholesky[i * n + i] = 0.1;
-    return cold;
+    return Guess::cold(std::vector<double>(to_size(dim())));
   }
 
   [[nodiscard]] double cost() const override { return static_cast<double>(dim()); }

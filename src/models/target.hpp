@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -10,7 +11,7 @@
 
 namespace cuelbo::detail {
 
-/// What an estimate asks of a model. The members after `gradient` are for models with a likelihood.
+/// What an estimate asks of a model. It asks only what the model's Abilities allow.
 struct Evaluation {
   std::span<const double> centre;  ///< That draws deviate from.
   Index capacity = 0;              ///< The most draws in a chunk.
@@ -21,6 +22,7 @@ struct Evaluation {
   /// normal with this square root of its covariance, row after row.
   std::span<const double> local_scale{};
   kernels::NoiseSource local_noise{};
+  std::span<const double> tuned{};
 };
 
 /// A gradient in a normal q's location and in its scale matrix, row after row.
@@ -45,6 +47,20 @@ class Evaluator {
 struct Guess {
   std::vector<double> mean;
   std::vector<double> cholesky;  ///< Of the covariance, row after row.
+  bool informed = true;          ///< Whether its scales say anything of the posterior's.
+
+  /// Narrow, because the mode of a density that is not log-concave can be a trap.
+  static Guess cold(std::vector<double> mean);
+};
+
+struct Abilities {
+  bool gradient = true;
+  bool likelihood = false;  ///< Whether it is a prior times a likelihood.
+  Index rows = 0;           ///< That minibatches can choose from.
+  bool local_noise = false;
+  /// Whether a user wrote it. It may then be NaN by mistake, or minus infinity on purpose.
+  bool by_user = false;
+  std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
 };
 
 /// A log joint density.
@@ -58,8 +74,16 @@ class Target {
 
   /// The target must outlive the evaluator.
   [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
-  /// Whether it is a prior times a likelihood over rows.
-  [[nodiscard]] virtual bool has_likelihood() const { return false; }
+  [[nodiscard]] virtual Abilities abilities() const { return {}; }
+  [[nodiscard]] virtual std::vector<double> initial_tuned() const { return {}; }
+
+  /// Whether reports hold anything but the unknowns, with the positive ones exponentiated. If so,
+  /// the next two are overridden. They are as in Model.
+  [[nodiscard]] virtual bool derives() const { return false; }
+  [[nodiscard]] virtual std::vector<std::string> reported() const;
+  [[nodiscard]] virtual std::vector<double> constrain(std::span<const double> draws,
+                                                      std::span<const double> tuned) const;
+
   /// Where a fit starts.
   [[nodiscard]] virtual Guess guess() const = 0;
   /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
@@ -68,6 +92,9 @@ class Target {
  private:
   ModelInfo info_;
 };
+
+/// Refuses points that are not finite, or not whole draws of `dim` numbers.
+void require_points(std::span<const double> points, std::size_t dim);
 
 /// For a target with no data, whose unknowns are z1, z2, ...
 ModelInfo describe_synthetic(std::string_view name, std::size_t dim);

@@ -8,15 +8,14 @@ detail::Session& Conformance::session() {
   if (on_gpu()) return context().session();
   if (!session_) {
     session_ = std::make_unique<detail::Session>(
-        detail::make_cpu_backend(GetParam().precision, 0, GetParam().pack_bytes));
+        detail::make_cpu_backend({.precision = GetParam().precision}, GetParam().pack_bytes));
   }
   return *session_;
 }
 
 Estimate Conformance::run(const Model& model, const Approximation& q,
                           const EstimateOptions& options) {
-  return detail::require_finite(detail::run_pipeline(session(), model, q.distribution(), {options}),
-                                GetParam().precision);
+  return detail::run_vetted(session(), model, q.distribution(), {options});
 }
 
 void Conformance::expect_plain(const Model& model, const LogJoint& log_joint,

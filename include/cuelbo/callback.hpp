@@ -1,0 +1,56 @@
+// Models whose log density is the caller's own code.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cuelbo/context.hpp"
+#include "cuelbo/model.hpp"
+
+namespace cuelbo {
+
+/// A batch of points to evaluate. The arrays are in the callback's memory, and hold one draw after
+/// another. They are double in either precision.
+struct Draws {
+  std::size_t count = 0;
+  std::size_t dim = 0;
+  const double* z = nullptr;      ///< count x dim.
+  double* log_density = nullptr;  ///< Set each log p(x, z). Minus infinity is a weight of zero.
+  double* gradient = nullptr;     ///< count x dim: set it too, unless it is null.
+  /// For device memory, the cudaStream_t on which to enqueue the work. Do not wait for it.
+  void* stream = nullptr;
+};
+
+struct Callback {
+  /// Called on the thread that called the library, with the context's GPU current. What it throws
+  /// reaches that caller as it is.
+  std::function<void(const Draws&)> evaluate{};
+  /// One for each unknown. Unknowns range over all real numbers.
+  std::vector<std::string> names{};
+  bool has_gradient = true;  ///< If not, only score-function gradients apply.
+  Memory memory = Memory::host;
+  std::string name = "callback";
+  std::vector<double> start{};  ///< Where fits begin; 0 if empty.
+  Observations observations{};  ///< From observations_of. `compare` checks that models agree on it.
+};
+
+CUELBO_API Model make_callback_model(Callback callback);
+
+struct GradientCheck {
+  bool passed = false;
+  /// Names each coordinate at fault, with both values.
+  std::string message;
+  std::vector<std::size_t> faults{};
+  std::vector<double> supplied{};
+  std::vector<double> numerical{};
+};
+
+/// Compares a model's gradient at z with extrapolated finite differences. A coordinate passes if
+/// they agree to `tolerance`, relatively, or within the differences' own error. It needs f64.
+CUELBO_API GradientCheck check_gradient(Context& context, const Model& model,
+                                        std::span<const double> z, double tolerance = 1e-5);
+
+}  // namespace cuelbo

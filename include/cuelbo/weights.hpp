@@ -1,0 +1,39 @@
+// Log weights that were computed elsewhere.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cuelbo/fit.hpp"
+
+namespace cuelbo {
+
+struct WeightsOptions {
+  /// The bound's group size, which must divide the count. If 0, it is up to 64 with at least 32
+  /// groups, and the bound leaves out any weights left over.
+  std::int64_t k = 0;
+  Memory memory = Memory::host;
+};
+
+struct WeightsSummary {
+  Estimate elbo;
+  Estimate iw_bound;
+  std::int64_t k = 0;
+  Evidence log_evidence;
+  std::int64_t zero_weights = 0;  ///< Log weights of minus infinity. One makes the ELBO that too.
+  std::vector<std::string> warnings{};
+};
+
+/// Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence. A NaN or
+/// plus infinity is refused. Device memory is read in place, in the order of the context's stream.
+CUELBO_API WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
+                                             const WeightsOptions& options = {});
+
+/// The same for a column, with errors that name the row.
+CUELBO_API WeightsSummary reduce_log_weights(Context& context, const Table& table,
+                                             std::string_view column, std::int64_t k = 0);
+
+}  // namespace cuelbo

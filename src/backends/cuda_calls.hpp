@@ -1,0 +1,43 @@
+// Calling the CUDA runtime.
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
+
+#include <string_view>
+
+#include "cuelbo/error.hpp"
+
+namespace cuelbo::detail {
+
+inline void check(cudaError_t status, std::string_view action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would report this failure again
+  throw Error(fmt::format("CUDA failed to {}: {} ({})", action, cudaGetErrorString(status),
+                          cudaGetErrorName(status)));
+}
+
+inline int current_gpu() {
+  int gpu = 0;
+  check(cudaGetDevice(&gpu), "find the current device");
+  return gpu;
+}
+
+/// Switches to a GPU, and puts the caller's back afterwards.
+class OnGpu {
+ public:
+  explicit OnGpu(int gpu) : gpu_(gpu), previous_(current_gpu()) {
+    if (gpu_ != previous_) check(cudaSetDevice(gpu_), "select the device");
+  }
+  OnGpu(const OnGpu&) = delete;
+  OnGpu& operator=(const OnGpu&) = delete;
+  ~OnGpu() {
+    if (gpu_ != previous_) cudaSetDevice(previous_);
+  }
+
+ private:
+  int gpu_;
+  int previous_;
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,88 @@
+#include "estimate/faults.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuelbo/error.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+bool all_finite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
+}
+
+/// Such as "draw 17, where mu = 0.3, tau = 2.1".
+std::string describe_draw(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+                          Index first, Index draw) {
+  constexpr std::size_t kMostShown = 24;
+  std::vector<double> z(q.centre().begin(), q.centre().end());
+  for (Index i = 0; i < q.dim(); ++i)
+    z[to_size(i)] += chunk.deviations[to_size(draw * q.dim() + i)];
+  const std::vector<double> values = model.target()->constrain(z, model.tuned());
+  const std::vector<std::string> names = model.reported();
+  std::string text = fmt::format("draw {}, where ", first + draw + 1);
+  for (std::size_t i = 0; i < std::min(names.size(), kMostShown); ++i) {
+    text += fmt::format("{}{} = {}", i == 0 ? "" : ", ", names[i], values[i]);
+  }
+  return names.size() > kMostShown ? text + ", ..." : text;
+}
+
+std::string spell(double value) { return std::isnan(value) ? "NaN" : fmt::format("{:+}", value); }
+
+void require_gradients(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+                       Index first) {
+  const auto check = [&](const std::vector<double>& gradients, const std::vector<Parameter>& in) {
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      const std::size_t draw = i / in.size();
+      if (std::isfinite(gradients[i]) || chunk.log_weights[draw] == -kernels::kInfinity) continue;
+      throw Error(fmt::format("the gradient of {} in {} is {} at {}", model.info().call,
+                              in[i % in.size()].name, spell(gradients[i]),
+                              describe_draw(model, q, chunk, first, static_cast<Index>(draw))));
+    }
+  };
+  check(chunk.gradients, model.info().parameters);
+  check(chunk.tuned_gradients, model.info().tuned);
+}
+
+}  // namespace
+
+bool is_finite(const Estimate& e) {
+  return std::isfinite(e.value) && !std::isnan(e.standard_error) && all_finite(e.gradient) &&
+         all_finite(e.tuned_gradient);
+}
+
+void require_densities(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+                       Index first) {
+  for (Index draw = 0; draw < size_of(chunk.log_weights); ++draw) {
+    const double log_weight = chunk.log_weights[to_size(draw)];
+    if (log_weight < kernels::kInfinity) continue;
+    throw Error(fmt::format("the log density of {} is {} at {}", model.info().call,
+                            spell(log_weight), describe_draw(model, q, chunk, first, draw)));
+  }
+}
+
+void explain_non_finite(Session& session, const Model& model, const Distribution& q,
+                        const Request& request, const Estimate& estimate) {
+  if (model.target()->abilities().by_user) {
+    bool vanishes = false;
+    Index first = 0;
+    visit_draws(session, model, q, request, [&](const WeightedDraws& chunk) {
+      require_densities(model, q, chunk, first);
+      require_gradients(model, q, chunk, first);
+      vanishes = vanishes || !all_finite(chunk.log_weights);
+      first += size_of(chunk.log_weights);
+    });
+    if (vanishes && !std::isfinite(estimate.value)) return;
+  }
+  const bool value_is_finite =
+      std::isfinite(estimate.value) && !std::isnan(estimate.standard_error);
+  throw Error(fmt::format(
+      "the {} is not finite: the model's density overflows at some of q's draws; start from a "
+      "narrower or fitted q, or rescale data that are huge or tiny{}",
+      value_is_finite ? "gradient" : "bound", session.backend().single() ? ", or use f64" : ""));
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,18 @@
+// Why a result is not finite.
+#pragma once
+
+#include "estimate/draws.hpp"
+
+namespace cuelbo::detail {
+
+bool is_finite(const Estimate& estimate);
+
+/// Throws an error that names the cause. It returns only if a user's model gave draws no weight.
+void explain_non_finite(Session& session, const Model& model, const Distribution& q,
+                        const Request& request, const Estimate& estimate);
+
+/// Throws at the first draw whose log density is NaN or plus infinity. `first` draws came before.
+void require_densities(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+                       Index first);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,32 @@
+#include "estimate/points.hpp"
+
+namespace cuelbo::detail {
+
+PointValues evaluate_points(Session& session, const Model& model, std::span<const double> centre,
+                            std::span<const double> deviations, bool gradient) {
+  const Index dim = size_of(centre);
+  Evaluator& evaluator = session.evaluator(model);
+  Workspace& workspace = session.workspace();
+  workspace.reset();
+  Chunk chunk;
+  chunk.draws = size_of(deviations) / dim;
+  chunk.deviation = workspace.batch(dim, chunk.draws);
+  workspace.put(chunk.deviation, dim, deviations);
+  chunk.log_weights = workspace.zeros<double>(Workspace::stride_for(chunk.draws));
+  if (gradient) {
+    chunk.gradient = workspace.batch(dim, chunk.draws);
+    chunk.tuned_gradient = workspace.batch(size_of(model.tuned()), chunk.draws);
+  }
+  evaluator.prepare(
+      workspace,
+      {.centre = centre, .capacity = chunk.draws, .gradient = gradient, .tuned = model.tuned()});
+  {
+    const Session::Busy busy(session);
+    evaluator.evaluate(chunk);
+  }
+  session.advance(chunk.draws);
+  return {workspace.fetch(chunk.log_weights, chunk.draws),
+          gradient ? workspace.fetch(chunk.gradient, dim, chunk.draws) : std::vector<double>()};
+}
+
+}  // namespace cuelbo::detail

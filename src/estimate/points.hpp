@@ -1,0 +1,16 @@
+#pragma once
+
+#include "estimate/session.hpp"
+
+namespace cuelbo::detail {
+
+struct PointValues {
+  std::vector<double> log_densities;
+  std::vector<double> gradients;  ///< One point after another, if they were asked for.
+};
+
+/// A model at a few points, given by their deviations from a centre, one after another.
+PointValues evaluate_points(Session& session, const Model& model, std::span<const double> centre,
+                            std::span<const double> deviations, bool gradient);
+
+}  // namespace cuelbo::detail
