@@ -29,7 +29,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND widths 32 64)
 endif()
 foreach(bytes ${widths})
-  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp)
+  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp)
   target_compile_definitions(cuelbo_cpu_${bytes} PRIVATE CUELBO_PACK_BYTES=${bytes})
   target_compile_options(cuelbo_cpu_${bytes} PRIVATE ${flags_${bytes}} -ffp-contract=fast
                                                      -fno-math-errno)

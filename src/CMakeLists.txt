@@ -17,12 +17,21 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp estimate/*.cpp families/*.cpp fit/*.cpp io/*.cpp
-                                    models/*.cpp)
+                                    models/*.cpp traced/*.cpp)
 if(CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
-  target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart)
+  target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart ${CMAKE_DL_LIBS})
+  # What NVRTC needs to compile a traced model.
+  include(../cmake/embed.cmake)
+  embed_headers(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${PROJECT_SOURCE_DIR}/kernels
+                cuda/runtime_std.cuh cuda/traced_block.cuh cuda/tuning.hpp math/elementary.hpp
+                math/number.hpp math/polynomials.hpp math/special.hpp models/binomial.hpp
+                models/likelihood.hpp models/probit.hpp models/tilt.hpp stages/batch.hpp
+                traced/frame.hpp traced/operations.hpp)
+  set_source_files_properties(backends/cuda_compiler.cpp PROPERTIES INCLUDE_DIRECTORIES
+                              ${CMAKE_CURRENT_BINARY_DIR}/generated)
 else()
-  list(FILTER sources EXCLUDE REGEX "/cuda_backend.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/cuda_(backend|compiler|source).cpp$")
 endif()
 add_library(cuelbo_host OBJECT ${sources})
 target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)

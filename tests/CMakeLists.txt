@@ -3,6 +3,9 @@ include(GoogleTest)
 
 # Linked with the library's objects, so that tests can reach its insides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT CUELBO_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
+endif()
 add_executable(cuelbo_tests ${sources} ${CUELBO_OBJECTS})
 add_dependencies(cuelbo_tests cuelbo_cli)
 target_include_directories(cuelbo_tests PRIVATE .)

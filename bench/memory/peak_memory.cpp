@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "pima.hpp"
+#include "traced_logistic.hpp"
 
 namespace {
 
@@ -30,6 +31,14 @@ int main() try {
     std::cout << "Pima, " << name(bound.kind) << " with gradient, " << result.samples
               << " draws: " << result.value << " +/- " << result.standard_error << '\n';
   }
+  // Rows times draws would be 3.3 GB.
+  constexpr std::size_t kRows = 100'000;
+  const Model traced = bench::traced_logistic(Approximation::mean_field(8).draw(kRows),
+                                              std::vector<double>(kRows, 1), 10);
+  const Estimate long_data =
+      estimate(context, traced, Approximation::mean_field(8), {.samples = 4096});
+  std::cout << "Traced logistic, " << kRows << " rows, " << long_data.samples
+            << " draws: " << long_data.value << '\n';
   const double peak = peak_megabytes();
   std::cout << "Peak resident memory: " << peak << " MB (target: under " << kTargetMegabytes
             << " MB)\n";

@@ -46,9 +46,10 @@ def shared_settings(args: argparse.Namespace, size: Size) -> Report:
     return size._asdict() | {name: getattr(args, name) for name in names}
 
 
-def time_cuelbo(args: argparse.Namespace, size: Size) -> Report:
+def time_cuelbo(args: argparse.Namespace, size: Size, *, traced: bool = False) -> Report:
     problem = simulate(size.rows, size.features, args.family, args.seed)
     settings = shared_settings(args, size) | {"device": args.device, "prior_scale": PRIOR_SCALE}
+    settings["traced"] = traced
     with tempfile.NamedTemporaryFile(prefix="cuelbo-glm-") as file:
         file.write(json.dumps(settings).encode() + b"\n")
         for array in (problem.design, problem.response, problem.parameters):
@@ -88,13 +89,19 @@ def disagreements(ours: Report, peer: Report, size: Size, precision: str) -> lis
 
 def compare(args: argparse.Namespace, size: Size) -> Report:
     ours, peer = time_cuelbo(args, size), time_peer(args, size)
+    traced = time_cuelbo(args, size, traced=True)
     targeted = (args.device, args.family, args.precision) == ("cpu", "meanfield", "f32")
     return shared_settings(args, size) | {
         "cuelbo": ours,
+        "traced": traced,
         "peer": peer,
         "ratio": peer["seconds"] / ours["seconds"],
         "target": TARGETS[size] if targeted else None,
-        "disagreements": disagreements(ours, peer, size, args.precision),
+        "disagreements": [
+            problem
+            for own in (ours, traced)
+            for problem in disagreements(own, peer, size, args.precision)
+        ],
     }
 
 
@@ -111,6 +118,7 @@ def table_row(result: Report) -> dict[str, str]:
         "JAX ms": f"{peer['seconds'] * 1e3:.3f}",
         "Ratio": f"{result['ratio']:.2f}x",
         "Target": verdict,
+        "Traced ms": f"{result['traced']['seconds'] * 1e3:.3f}",
         "cuelbo ELBO": f"{ours['estimate']:.2f}",
         "JAX ELBO": f"{peer['estimate']:.2f}",
         "Agree": "NO" if result["disagreements"] else "yes",

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cuelbo/cuelbo.hpp"
+#include "traced_logistic.hpp"
 
 namespace {
 
@@ -55,12 +56,14 @@ Json time_problem(const std::filesystem::path& path) {
                                      ? Approximation::mean_field(features)
                                      : Approximation::full_rank(features);
   const Approximation q = standard.with_parameters(read_doubles(in, standard.parameters().size()));
-  const Model model = make_regression({.likelihood = Likelihood::logistic,
-                                       .predictors = design,
-                                       .response = response,
-                                       .intercept = false,
-                                       .standardize = false,
-                                       .prior_scale = settings.at("prior_scale").get<double>()});
+  const double prior_scale = settings.at("prior_scale");
+  const Model model = settings.at("traced") ? bench::traced_logistic(design, response, prior_scale)
+                                            : make_regression({.likelihood = Likelihood::logistic,
+                                                               .predictors = design,
+                                                               .response = response,
+                                                               .intercept = false,
+                                                               .standardize = false,
+                                                               .prior_scale = prior_scale});
 
   Context context({.device = choice<Device>(settings, "device"),
                    .precision = choice<Precision>(settings, "precision")});

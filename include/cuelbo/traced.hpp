@@ -131,7 +131,7 @@ CUELBO_API Distribution poisson(const Value& mean);
 CUELBO_API Distribution poisson_log(const Value& log_mean);
 /// Its variance is mean + mean^2 / phi.
 CUELBO_API Distribution negative_binomial(const Value& mean, const Value& phi);
-/// Over 0, 1, ..., with one vector of probabilities for all the elements.
+/// Over 0, 1, ..., in proportion to one vector of probabilities that serves all the elements.
 CUELBO_API Distribution categorical(const Value& probabilities);
 
 /// Records a model's unknowns and the terms of its log joint. Constrained unknowns bring their own

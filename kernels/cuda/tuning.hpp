@@ -37,6 +37,20 @@ inline constexpr int kNarrowFoldTiles = 8;
 inline constexpr Index kBlocksPerMultiprocessor = 8;
 inline constexpr Index kMinSplitRows = 128;
 
+/// A traced model's block has up to this many warps, each with this many positions at least,
+inline constexpr Index kTracedWarps = 8;
+inline constexpr Index kTracedWarpRows = 16;
+/// which it adds up in the working precision in runs of at most this many.
+inline constexpr Index kTracedRunRows = 64;
+/// All blocks together keep about this much memory, and one block this many rows of adjoints.
+inline constexpr Index kTracedScratchBytes = Index{1} << 28;
+inline constexpr Index kTracedAdjointRows = Index{1} << 13;
+
+/// A block's values, then each warp's adjoints.
+CUELBO_INLINE constexpr Index traced_slab_doubles(Index rows, Index warps, bool differentiates) {
+  return rows * kWarp * (differentiates ? 1 + warps : 1);
+}
+
 /// A chunk of draws is about this many numbers per batch, so that a few batches stay in L2.
 inline constexpr Index kChunkNumbers = Index{1} << 21;
 inline constexpr Index kMaxChunkDraws = Index{1} << 18;

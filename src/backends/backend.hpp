@@ -10,12 +10,27 @@
 #include "cuelbo/context.hpp"
 #include "stages/stage.hpp"
 
+namespace cuelbo::kernels {
+struct Frame;
+struct Program;
+}  // namespace cuelbo::kernels
+
 namespace cuelbo::detail {
 
 using kernels::Index;
 
 /// Memory that a back end's stages can reach.
 using Buffer = std::shared_ptr<void>;
+
+/// A traced model's program, ready to run on a back end.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// For a frame of up to `capacity` draws.
+  [[nodiscard]] virtual Index scratch_bytes(Index capacity) const = 0;
+  virtual void run(const kernels::Frame& frame) const = 0;
+};
 
 /// A place to run stages. Calls take effect in order; `download` waits for those before it.
 class Backend {
@@ -38,6 +53,9 @@ class Backend {
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void zero(void* to, std::size_t bytes) = 0;
   virtual void run(const kernels::Stage& stage) = 0;
+
+  /// The program and the back end must outlive the result.
+  virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
 
   /// The cudaStream_t, or null on the CPU.
   [[nodiscard]] virtual void* stream() const { return nullptr; }

@@ -6,34 +6,38 @@
 #include <new>
 
 #include "backends/backend.hpp"
+#include "cpu/interpreter.hpp"
 #include "cpu/runner.hpp"
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-using RunStage = void (*)(const kernels::Stage&, bool, int);
-
 struct InstructionSet {
   int pack_bytes;
   const char* name;
-  RunStage run;
+  decltype(&kernels::cpu::Runner<16>::run) run;
+  decltype(&kernels::cpu::Interpreter<16>::run) interpret;
 };
 
+template <int Bytes>
+InstructionSet named(const char* name) {
+  return {Bytes, name, kernels::cpu::Runner<Bytes>::run, kernels::cpu::Interpreter<Bytes>::run};
+}
+
 std::vector<InstructionSet> instruction_sets() {
-  using kernels::cpu::Runner;
 #ifdef __x86_64__
-  std::vector<InstructionSet> sets{{16, "SSE2", Runner<16>::run}};
+  std::vector<InstructionSet> sets{named<16>("SSE2")};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    sets.push_back({32, "AVX2", Runner<32>::run});
+    sets.push_back(named<32>("AVX2"));
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-      sets.push_back({64, "AVX-512", Runner<64>::run});
+      sets.push_back(named<64>("AVX-512"));
     }
   }
   return sets;
 #else
-  return {{16, "128-bit SIMD", Runner<16>::run}};
+  return {named<16>("128-bit SIMD")};
 #endif
 }
 
@@ -43,6 +47,30 @@ Buffer from_heap(std::size_t bytes) {
   if (memory == nullptr) throw Error(fmt::format("out of memory: {} bytes were refused", bytes));
   return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
 }
+
+class Interpreted final : public Executable {
+ public:
+  Interpreted(const kernels::Program& program, const InstructionSet& set, bool single, int threads)
+      : program_(program), layout_(program), set_(set), single_(single), threads_(threads) {}
+
+  [[nodiscard]] Index scratch_bytes(Index capacity) const override {
+    return workers(capacity) * layout_.bytes;
+  }
+  void run(const kernels::Frame& frame) const override {
+    set_.interpret(program_, layout_, frame, single_, workers(frame.draws));
+  }
+
+ private:
+  [[nodiscard]] int workers(Index draws) const {
+    return static_cast<int>(std::min<Index>(threads_, kernels::ceil_div(draws, 8)));
+  }
+
+  const kernels::Program& program_;
+  kernels::cpu::InterpreterLayout layout_;
+  InstructionSet set_;
+  bool single_;
+  int threads_;
+};
 
 class CpuBackend final : public Backend {
  public:
@@ -73,6 +101,10 @@ class CpuBackend final : public Backend {
   }
   void zero(void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
   void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
+
+  std::unique_ptr<Executable> load(const kernels::Program& program) override {
+    return std::make_unique<Interpreted>(program, set_, single(), threads_);
+  }
 
   [[nodiscard]] Index chunk_draws(Index rows) const override {
     constexpr Index kCacheNumbers = Index{1} << 16;  // a few such batches fit the cores' L2 caches

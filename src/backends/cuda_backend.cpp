@@ -6,6 +6,7 @@
 
 #include "backends/backend.hpp"
 #include "backends/cuda_calls.hpp"
+#include "backends/cuda_compiler.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/tuning.hpp"
 #include "cuelbo/error.hpp"
@@ -23,16 +24,14 @@ class CudaBackend final : public Backend {
       : Backend(options.precision),
         gpu_(gpu),
         allocator_(options.allocator),
-        owns_stream_(options.stream == nullptr),
+
         stream_(static_cast<cudaStream_t>(options.stream)) {
     const OnGpu guard(gpu_);
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_),
           "count multiprocessors");
-    if (!owns_stream_) return;
+    if (stream_ != nullptr) return;
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
-  }
-  ~CudaBackend() override {
-    if (owns_stream_) cudaStreamDestroy(stream_);
+    own_stream_.reset(stream_, cudaStreamDestroy);
   }
 
   [[nodiscard]] Device device() const override { return Device::cuda; }
@@ -82,6 +81,10 @@ class CudaBackend final : public Backend {
           "launch a kernel");
   }
 
+  std::unique_ptr<Executable> load(const kernels::Program& program) override {
+    return compiler_.load(program, single(), {gpu_, multiprocessors_, stream_});
+  }
+
   [[nodiscard]] void* stream() const override { return stream_; }
 
   void lend(const std::function<void()>& work) override {
@@ -118,9 +121,10 @@ class CudaBackend final : public Backend {
  private:
   int gpu_;
   Allocator allocator_;
-  bool owns_stream_;
+  std::shared_ptr<CUstream_st> own_stream_;
   cudaStream_t stream_;
   int multiprocessors_ = 0;
+  CudaCompiler compiler_;
 };
 
 DeviceInfo describe_gpu(int gpu) {

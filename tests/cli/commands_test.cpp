@@ -32,6 +32,22 @@ TEST_F(Program, FitsSavesAndEstimates) {
                  "--samples");
 }
 
+TEST_F(Program, ReducesAColumnOfLogWeights) {
+  const auto light = json({"weights", data_file("log_weights.csv"), "light", "--k", "50"});
+  EXPECT_NEAR(light["log_evidence"]["pareto_k"], 0.15235, 1e-5);
+  EXPECT_EQ(light["iw_bound"]["k"], 50);
+  EXPECT_LT(light["elbo"]["value"], light["iw_bound"]["value"]);
+
+  const std::string path =
+      folder_.write("w.csv", "a;b\n-Inf;0\n-inf;NaN\n0;1\n1,0986122886681098;2\n");
+  const auto zeros = json({"weights", path, "a"});
+  EXPECT_NEAR(zeros["log_evidence"]["value"], 0, 1e-15);
+  EXPECT_TRUE(zeros["elbo"]["value"].is_null());
+  EXPECT_THAT(run({"weights", path, "a"}).out, ContainsRegex("ELBO +-inf"));
+  expect_refusal({"weights", path, "b"}, "column 'b', row 2");
+  expect_refusal({"weights", path, "a", "--k", "3"}, "not a multiple");
+}
+
 TEST_F(Program, ComparesInTheOrderGivenAndPrintsByRank) {
   const auto models = json({"compare", pima_, kPimaLarge, kPimaSmall})["models"];
   EXPECT_NEAR(models[0]["log_evidence"]["value"], kPimaLargeEvidence, 0.005);

@@ -1,0 +1,11 @@
+# Writes files under `root` to `output` as C++ initialisers: {"name", "text"}, ...
+function(embed_headers output root)
+  set(entries)
+  foreach(name ${ARGN})
+    file(READ ${root}/${name} text)
+    string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${name})
+  endforeach()
+  file(WRITE ${output}.new "${entries}")
+  file(COPY_FILE ${output}.new ${output} ONLY_IF_DIFFERENT)
+endfunction()
