@@ -16,8 +16,10 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 # Eigen's own threads would make its sums depend on the thread count.
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp estimate/*.cpp families/*.cpp fit/*.cpp io/*.cpp
-                                    models/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp c_api/*.cpp estimate/*.cpp families/*.cpp
+                                    fit/*.cpp io/*.cpp models/*.cpp)
+set_source_files_properties(c_api/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")
 if(CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
   target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart)
@@ -40,5 +42,8 @@ target_include_directories(cuelbo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(cuelbo PRIVATE "LINKER:--version-script=${exports}")
+set_property(TARGET cuelbo APPEND PROPERTY LINK_DEPENDS ${exports})
 
 add_subdirectory(cli)

@@ -1,0 +1,31 @@
+// Turns exceptions into statuses, so that none reaches C.
+#pragma once
+
+#include <exception>
+
+#include "cuelbo/cuelbo.h"
+
+namespace cuelbo::c_api {
+
+/// Carries the code of a caller's function out through the library. It is not an Error, so nothing
+/// on the way rewords or absorbs it.
+struct StoppedByCaller : std::exception {
+  StoppedByCaller(cuelbo_status why, int returned) : status(why), code(returned) {}
+  cuelbo_status status;
+  int code;
+};
+
+/// Keeps the exception that is being handled as this thread's latest failure.
+cuelbo_status record_failure(const char* function) noexcept;
+
+template <class Work>
+cuelbo_status guard(const char* function, const Work& work) noexcept {
+  try {
+    work();
+    return CUELBO_OK;
+  } catch (...) {
+    return record_failure(function);
+  }
+}
+
+}  // namespace cuelbo::c_api

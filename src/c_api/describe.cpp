@@ -1,0 +1,45 @@
+// What contexts, models and approximations say about themselves.
+#include "c_api/handles.hpp"
+#include "c_api/result.hpp"
+#include "cuelbo/names.hpp"
+
+using namespace cuelbo;
+using namespace cuelbo::c_api;
+
+cuelbo_status cuelbo_context_describe(const cuelbo_context* context, cuelbo_result** result) {
+  return create(__func__, result, [&] {
+    return Json{{"device", name(unwrap(context).device())},
+                {"precision", name(unwrap(context).precision())}};
+  });
+}
+
+cuelbo_status cuelbo_model_describe(const cuelbo_model* model, cuelbo_result** result) {
+  return create(__func__, result, [&] {
+    const ModelInfo& info = unwrap(model).info();
+    Json parameters = Json::array();
+    for (const Parameter& p : info.parameters) {
+      parameters.push_back({{"name", p.name},
+                            {"prior", p.prior},
+                            {"positive", p.positive},
+                            {"centre", p.centre},
+                            {"scale", p.scale}});
+    }
+    return Json{{"model", info.call},
+                {"rows", info.observations.rows},
+                {"dropped_rows", info.observations.dropped_rows},
+                {"parameters", parameters},
+                {"reported", unwrap(model).reported()},
+                {"model_warnings", info.warnings}};
+  });
+}
+
+cuelbo_status cuelbo_approximation_describe(const cuelbo_approximation* q, cuelbo_result** result) {
+  return create(__func__, result, [&] {
+    const Approximation& described = unwrap(q);
+    Json json{
+        {"family", name(described.family())}, {"dim", described.dim()}, {"size", described.size()}};
+    if (described.family() != Family::flow)
+      json.update({{"mean", described.mean()}, {"sd", described.sd()}});
+    return json;
+  });
+}

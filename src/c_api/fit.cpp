@@ -1,0 +1,128 @@
+#include "c_api/bound_options.hpp"
+#include "c_api/handles.hpp"
+#include "c_api/result.hpp"
+#include "cuelbo/compare.hpp"
+
+using namespace cuelbo;
+using namespace cuelbo::c_api;
+
+namespace {
+
+FitOptions read_fit_options(const cuelbo_options* options) {
+  FitOptions chosen;
+  OptionReader reader(options);
+  reader.read("family", chosen.family);
+  reader.read("family-size", chosen.family_size);
+  reader.read("seed", chosen.seed);
+  reader.read("start", chosen.start);
+  reader.read("optimiser", chosen.optimiser);
+  reader.read("batch-rows", chosen.batch_rows);
+  reader.read("target-error", chosen.target_error);
+  reader.read("max-samples", chosen.max_samples);
+  reader.read("max-iterations", chosen.max_iterations);
+  reader.read("k", chosen.k);
+  chosen.bound = read_bound(reader, Bound::Kind::elbo);
+  // With the ELBO, k is only that of the reported importance-weighted bound.
+  if (chosen.bound.kind == Bound::Kind::elbo) chosen.bound.k = 1;
+  reader.finish();
+  return chosen;
+}
+
+Json describe(const Fit& fit) {
+  Json json = Json::parse(to_json(fit));
+  // JSON text has no infinities, so they came back as null.
+  json["elbo"].update(figure_with_error(fit.elbo));
+  json["iw_bound"].update(figure_with_error(fit.iw_bound));
+  json["objective"].update(figure_with_error(fit.objective));
+  json["log_evidence"].update(figure_with_error(fit.log_evidence));
+  json["log_evidence"]["pareto_k"] = figure(fit.log_evidence.pareto_k);
+  json["trace"] = fit.trace;
+  return json;
+}
+
+Json describe(const ComparedModel& model) {
+  Json json = describe(model.fit);
+  json.update({{"rank", model.rank},
+               {"probability", model.probability},
+               {"probability_se", model.probability_error},
+               {"log_bayes_factor",
+                {{"value", model.log_bayes_factor}, {"se", model.log_bayes_factor_error}}},
+               {"too_close_to", model.too_close_to}});
+  return json;
+}
+
+cuelbo_result result_of(const Fit& fit) { return cuelbo_result(describe(fit), fit); }
+
+template <class Source>
+const Source& source_of(const cuelbo_result* result, std::string_view what) {
+  const auto* source = std::get_if<Source>(&non_null(result, "the result")->source);
+  if (source == nullptr) throw InputError(fmt::format("this result is not {}", what));
+  return *source;
+}
+
+const Fit& fit_of(const cuelbo_result* result) { return source_of<Fit>(result, "a fit"); }
+
+}  // namespace
+
+cuelbo_status cuelbo_fit(cuelbo_context* context, const cuelbo_model* model,
+                         const cuelbo_options* options, cuelbo_result** fit) {
+  return create(__func__, fit, [&] {
+    return result_of(cuelbo::fit(unwrap(context), unwrap(model), read_fit_options(options)));
+  });
+}
+
+cuelbo_status cuelbo_fit_posterior(const cuelbo_result* fit, const char* name, double* mean,
+                                   double* sd) {
+  return guard(__func__, [&] {
+    const std::string_view wanted = non_null(name, "the name");
+    std::vector<std::string_view> names;
+    for (const Marginal& marginal : fit_of(fit).posterior) {
+      names.push_back(marginal.name);
+      if (marginal.name != wanted) continue;
+      *non_null(mean, "mean") = marginal.mean;
+      *non_null(sd, "sd") = marginal.sd;
+      return;
+    }
+    throw InputError(
+        fmt::format("the posterior has no '{}'; it has {}", wanted, fmt::join(names, ", ")));
+  });
+}
+
+cuelbo_status cuelbo_fit_approximation(const cuelbo_result* fit, cuelbo_approximation** q) {
+  return create(__func__, q, [&] { return fit_of(fit).q; });
+}
+
+cuelbo_status cuelbo_fit_save(const cuelbo_result* fit, const char* path) {
+  return guard(__func__, [&] { save_fit(fit_of(fit), non_null(path, "the path")); });
+}
+
+cuelbo_status cuelbo_fit_load(const char* path, cuelbo_result** fit) {
+  return create(__func__, fit, [&] { return result_of(load_fit(non_null(path, "the path"))); });
+}
+
+cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* models, size_t count,
+                             const cuelbo_options* options, cuelbo_result** comparison) {
+  return create(__func__, comparison, [&] {
+    std::vector<Model> rivals;
+    for (const cuelbo_model* model : array(models, count, "models")) {
+      rivals.push_back(non_null(model, fmt::format("models[{}]", rivals.size()))->model);
+    }
+    Comparison ranked = compare(unwrap(context), rivals, read_fit_options(options));
+    Json json{{"reliable", ranked.reliable}, {"models", Json::array()}};
+    std::vector<Fit> fits;
+    for (ComparedModel& model : ranked.models) {
+      json["models"].push_back(describe(model));
+      fits.push_back(std::move(model.fit));
+    }
+    return cuelbo_result(std::move(json), std::move(fits));
+  });
+}
+
+cuelbo_status cuelbo_comparison_fit(const cuelbo_result* comparison, size_t index,
+                                    cuelbo_result** fit) {
+  return create(__func__, fit, [&] {
+    const auto& fits = source_of<std::vector<Fit>>(comparison, "a comparison");
+    require_index(index, fits.size(), "models");
+    return cuelbo_result(comparison->tree["models"][index], fits[index]);
+  });
+}

@@ -1,0 +1,42 @@
+// The C++ objects behind the handles that simply wrap one.
+#pragma once
+
+#include <memory>
+
+#include "c_api/arguments.hpp"
+#include "cuelbo/approximation.hpp"
+#include "cuelbo/context.hpp"
+#include "cuelbo/model.hpp"
+
+struct cuelbo_context {
+  std::shared_ptr<cuelbo::Context> context;  ///< Shared with its estimators.
+};
+
+struct cuelbo_table {
+  cuelbo::Table table;
+};
+
+struct cuelbo_model {
+  cuelbo::Model model;
+};
+
+struct cuelbo_approximation {
+  cuelbo::Approximation q;
+};
+
+namespace cuelbo::c_api {
+
+inline Context& unwrap(const cuelbo_context* handle) {
+  return *non_null(handle, "the context")->context;
+}
+inline const Table& unwrap(const cuelbo_table* handle) {
+  return non_null(handle, "the table")->table;
+}
+inline const Model& unwrap(const cuelbo_model* handle) {
+  return non_null(handle, "the model")->model;
+}
+inline const Approximation& unwrap(const cuelbo_approximation* handle) {
+  return non_null(handle, "the approximation")->q;
+}
+
+}  // namespace cuelbo::c_api

@@ -1,0 +1,43 @@
+// A result is a JSON tree with the command line's keys, so a new figure needs no new function.
+#pragma once
+
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cuelbo/cuelbo.h"
+#include "cuelbo/fit.hpp"
+
+namespace cuelbo::c_api {
+
+using Json = nlohmann::ordered_json;
+
+inline Json figure(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
+/// The keys that an Estimate and an Evidence share.
+template <class Figure>
+Json figure_with_error(const Figure& f) {
+  return {{"value", f.value},
+          {"se", f.standard_error},
+          {"reliable", f.reliable},
+          {"samples", f.samples}};
+}
+
+}  // namespace cuelbo::c_api
+
+struct cuelbo_result {
+  /// What the tree describes, where more than its figures can be asked for: a fit or a comparison.
+  using Source = std::variant<std::monostate, cuelbo::Fit, std::vector<cuelbo::Fit>>;
+
+  explicit cuelbo_result(cuelbo::c_api::Json figures, Source described = {})
+      : tree(std::move(figures)), source(std::move(described)) {}
+
+  cuelbo::c_api::Json tree;
+  Source source;
+  /// The tree's text is made on demand, by whichever thread asks first.
+  mutable std::mutex json_mutex;
+  mutable std::string json;
+};

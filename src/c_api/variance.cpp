@@ -1,0 +1,52 @@
+#include "cuelbo/variance.hpp"
+#include "c_api/handles.hpp"
+#include "c_api/option_reader.hpp"
+#include "c_api/result.hpp"
+
+using namespace cuelbo;
+using namespace cuelbo::c_api;
+
+namespace {
+
+VarianceOptions read_variance_options(const cuelbo_options* options) {
+  VarianceOptions chosen;
+  OptionReader reader(options);
+  reader.read_list("gradient", chosen.gradients);
+  reader.read_list("k", chosen.ks);
+  reader.read_list("sampling", chosen.samplings);
+  reader.read("samples", chosen.samples);
+  reader.read("repeats", chosen.repeats);
+  reader.read("seed", chosen.seed);
+  reader.finish();
+  return chosen;
+}
+
+Json describe(const EstimatorVariance& row) {
+  return {{"gradient", name(row.gradient)},
+          {"sampling", name(row.sampling)},
+          {"k", row.k},
+          {"samples", row.samples},
+          {"variance", row.variance},
+          {"variance_low", row.variance_low},
+          {"variance_high", row.variance_high},
+          {"snr", row.snr},
+          {"bias", row.bias},
+          {"bias_noise", row.bias_noise},
+          {"seconds", row.seconds},
+          {"cost", row.cost},
+          {"best", row.best}};
+}
+
+}  // namespace
+
+cuelbo_status cuelbo_compare_estimators(cuelbo_context* context, const cuelbo_model* model,
+                                        const cuelbo_approximation* q,
+                                        const cuelbo_options* options, cuelbo_result** result) {
+  return create(__func__, result, [&] {
+    const VarianceReport report = compare_estimators(unwrap(context), unwrap(model), unwrap(q),
+                                                     read_variance_options(options));
+    Json rows = Json::array();
+    for (const EstimatorVariance& row : report.rows) rows.push_back(describe(row));
+    return Json{{"rows", rows}, {"notes", report.notes}};
+  });
+}

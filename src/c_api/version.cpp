@@ -1,0 +1,3 @@
+#include "cuelbo/cuelbo.h"
+
+const char* cuelbo_version() { return CUELBO_VERSION; }
