@@ -4,7 +4,22 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cuelbo)
 install(TARGETS cuelbo EXPORT cuelbo)
 install(DIRECTORY include/cuelbo TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-# Every dependency is private to the shared library, so the exported target is the whole package.
-install(EXPORT cuelbo NAMESPACE cuelbo:: FILE cuelboConfig.cmake DESTINATION ${package_dir})
+# A compiled Fortran module suits only one compiler, so users compile the source.
+set(fortran_dir ${CMAKE_INSTALL_DATADIR}/cuelbo)
+install(FILES fortran/cuelbo.f90 DESTINATION ${fortran_dir})
+
+install(EXPORT cuelbo NAMESPACE cuelbo:: FILE cuelboTargets.cmake DESTINATION ${package_dir})
+configure_package_config_file(cmake/cuelboConfig.cmake.in cuelboConfig.cmake
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS fortran_dir)
 write_basic_package_version_file(cuelboConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/cuelboConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/cuelboConfig.cmake
+              ${PROJECT_BINARY_DIR}/cuelboConfigVersion.cmake DESTINATION ${package_dir})
+
+# Paths start from the .pc file's own folder, so that an installation can be moved.
+file(RELATIVE_PATH pc_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" pc_prefix ${pc_prefix})
+foreach(folder LIBDIR INCLUDEDIR DATADIR)
+  file(RELATIVE_PATH pc_${folder} ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_${folder}})
+endforeach()
+configure_file(cmake/cuelbo.pc.in cuelbo.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/cuelbo.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
