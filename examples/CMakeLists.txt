@@ -1,7 +1,23 @@
 # A project of its own, built against an installed cuelbo:
 #   cmake -S examples -B DIR -DCMAKE_PREFIX_PATH=PREFIX
 cmake_minimum_required(VERSION 3.25)
-project(cuelbo_examples LANGUAGES CXX)
+project(cuelbo_examples LANGUAGES C CXX)
+
+option(CUELBO_WERROR "Treat compiler warnings as errors" OFF)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-pedantic>"
+                    "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2008;-Wall;-Wextra>")
+if(CUELBO_WERROR)
+  add_compile_options($<$<COMPILE_LANGUAGE:C,Fortran>:-Werror>)
+endif()
+
+# Before find_package, which offers cuelbo::fortran to a project that has Fortran enabled.
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+else()
+  message(STATUS "There is no Fortran compiler, so the Fortran example is left out.")
+endif()
 
 find_package(cuelbo REQUIRED)
 
@@ -21,3 +37,36 @@ set_tests_properties(compare_pima PROPERTIES PASS_REGULAR_EXPRESSION
 add_test(NAME estimate_arrays COMMAND estimate_arrays)
 set_tests_properties(estimate_arrays PROPERTIES PASS_REGULAR_EXPRESSION
   "ELBO -17\\.8[56].*IW bound -16\\.8[2-4]")
+
+# The examples from here on compare their figures with the truth themselves.
+add_executable(fit_in_c fit_in_c.c)
+set_target_properties(fit_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(fit_in_c PRIVATE cuelbo::cuelbo m)
+add_test(NAME fit_in_c COMMAND fit_in_c ${PROJECT_SOURCE_DIR}/../data/pima.csv)
+
+if(TARGET cuelbo::fortran)
+  add_executable(fit_in_fortran fit_in_fortran.f90)
+  target_link_libraries(fit_in_fortran PRIVATE cuelbo::fortran)
+  add_test(NAME fit_in_fortran COMMAND fit_in_fortran)
+endif()
+
+if(cuelbo_WITH_CUDA)
+  check_language(CUDA)
+endif()
+if(cuelbo_WITH_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 80)
+  endif()
+  # The same runtime as the library's.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  add_executable(calibrate_decay calibrate_decay.cu)
+  target_link_libraries(calibrate_decay PRIVATE cuelbo::cuelbo CUDA::cudart)
+  add_test(NAME calibrate_decay_cuda COMMAND calibrate_decay)
+  set_tests_properties(calibrate_decay_cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77)
+else()
+  message(STATUS "cuelbo or this machine lacks CUDA, so the CUDA example is left out.")
+endif()
+
+add_subdirectory(package)

@@ -1,0 +1,23 @@
+# Checks of the installed copy itself. These are not examples to follow.
+get_target_property(include_dir cuelbo::cuelbo INTERFACE_INCLUDE_DIRECTORIES)
+add_test(NAME package_symbols
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-library $<TARGET_FILE:cuelbo::cuelbo>
+                 ${include_dir}/cuelbo/cuelbo.h ${cuelbo_VERSION_MAJOR})
+
+add_executable(package_exceptions exceptions.cpp)
+target_link_libraries(package_exceptions PRIVATE cuelbo::cuelbo)
+add_test(NAME package_exceptions COMMAND package_exceptions)
+
+if(TARGET cuelbo::fortran)
+  set(fortran_compiler ${CMAKE_Fortran_COMPILER})
+  add_executable(package_fortran_module fortran_module.f90)
+  target_link_libraries(package_fortran_module PRIVATE cuelbo::fortran)
+  add_test(NAME package_fortran_module COMMAND package_fortran_module)
+endif()
+
+find_program(PKG_CONFIG pkg-config)
+add_test(NAME package_pkg_config
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-pkg-config ${cuelbo_VERSION} ${CMAKE_C_COMPILER}
+                 ${fortran_compiler})
+set_tests_properties(package_pkg_config PROPERTIES DISABLED $<NOT:$<BOOL:${PKG_CONFIG}>>
+                     ENVIRONMENT PKG_CONFIG_PATH=$<TARGET_FILE_DIR:cuelbo::cuelbo>/pkgconfig)
