@@ -1,5 +1,6 @@
 """Rewrites CMake's compilation database for clang-tidy, which reads neither nvcc's flags nor
-GCC's own headers, and would check a file once for each way in which it is compiled."""
+GCC's own headers, and would check a file once for each way in which it is compiled. Adds the C
+header and the examples in C and CUDA, which the project's own build does not compile."""
 
 import argparse
 import json
@@ -8,6 +9,8 @@ import subprocess
 from pathlib import Path
 
 Entry = dict[str, str | list[str]]
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def preprocessor_flags(words: list[str]) -> list[str]:
@@ -51,6 +54,19 @@ def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
     ]
 
 
+def unbuilt_entries(nvcc: str | None) -> list[Entry]:
+    include = f"-I{ROOT / 'include'}"
+    c_arguments = ["clang", "-xc", "-std=c99", include]
+    patterns = {"include/**/*.h": c_arguments, "examples/**/*.c": c_arguments}
+    if nvcc:
+        patterns["examples/**/*.cu"] = cuda_arguments([nvcc, include])
+    return [
+        {"directory": str(ROOT), "file": str(file), "arguments": [*flags, str(file)]}
+        for pattern, flags in patterns.items()
+        for file in ROOT.glob(pattern)
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
@@ -58,14 +74,16 @@ def main() -> None:
     args = parser.parse_args()
     gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
     entries: dict[str, Entry] = {}
+    nvcc = None
     for entry in json.loads(args.source.read_text()):
         file, words = entry["file"], shlex.split(entry["command"])
-        flags = (
-            cuda_arguments(words) if file.endswith(".cu") else host_arguments(words, gcc_headers)
-        )
+        if file.endswith(".cu"):
+            nvcc, flags = words[0], cuda_arguments(words)
+        else:
+            flags = host_arguments(words, gcc_headers)
         # The last command wins, which for the CPU kernels is the widest instruction set.
         entries[file] = {"directory": entry["directory"], "file": file, "arguments": [*flags, file]}
-    args.target.write_text(json.dumps(list(entries.values()), indent=1))
+    args.target.write_text(json.dumps([*entries.values(), *unbuilt_entries(nvcc)], indent=1))
 
 
 if __name__ == "__main__":
