@@ -21,7 +21,7 @@ endif()
 
 find_package(cuelbo REQUIRED)
 
-foreach(example compare_pima estimate_arrays)
+foreach(example compare_pima estimate_arrays traced_growth)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE cuelbo::cuelbo)
 endforeach()
@@ -37,6 +37,11 @@ set_tests_properties(compare_pima PROPERTIES PASS_REGULAR_EXPRESSION
 add_test(NAME estimate_arrays COMMAND estimate_arrays)
 set_tests_properties(estimate_arrays PROPERTIES PASS_REGULAR_EXPRESSION
   "ELBO -17\\.8[56].*IW bound -16\\.8[2-4]")
+
+# Quadrature gives -62.765 and -60.393.
+add_test(NAME traced_growth COMMAND traced_growth ${PROJECT_SOURCE_DIR}/../data/menarche.csv)
+set_tests_properties(traced_growth PROPERTIES PASS_REGULAR_EXPRESSION
+  "symmetric curve: log evidence -62\\.7[5-7].*skewed curve: log evidence -60\\.(3[89]|40)")
 
 # The examples from here on compare their figures with the truth themselves.
 add_executable(fit_in_c fit_in_c.c)

@@ -16,18 +16,10 @@ cuelbo_status cuelbo_context_describe(const cuelbo_context* context, cuelbo_resu
 cuelbo_status cuelbo_model_describe(const cuelbo_model* model, cuelbo_result** result) {
   return create(__func__, result, [&] {
     const ModelInfo& info = unwrap(model).info();
-    Json parameters = Json::array();
-    for (const Parameter& p : info.parameters) {
-      parameters.push_back({{"name", p.name},
-                            {"prior", p.prior},
-                            {"positive", p.positive},
-                            {"centre", p.centre},
-                            {"scale", p.scale}});
-    }
     return Json{{"model", info.call},
                 {"rows", info.observations.rows},
                 {"dropped_rows", info.observations.dropped_rows},
-                {"parameters", parameters},
+                {"parameters", json::describe_each(info.parameters)},
                 {"reported", unwrap(model).reported()},
                 {"model_warnings", info.warnings}};
   });

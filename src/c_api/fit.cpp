@@ -28,29 +28,6 @@ FitOptions read_fit_options(const cuelbo_options* options) {
   return chosen;
 }
 
-Json describe(const Fit& fit) {
-  Json json = Json::parse(to_json(fit));
-  // JSON text has no infinities, so they came back as null.
-  json["elbo"].update(figure_with_error(fit.elbo));
-  json["iw_bound"].update(figure_with_error(fit.iw_bound));
-  json["objective"].update(figure_with_error(fit.objective));
-  json["log_evidence"].update(figure_with_error(fit.log_evidence));
-  json["log_evidence"]["pareto_k"] = figure(fit.log_evidence.pareto_k);
-  json["trace"] = fit.trace;
-  return json;
-}
-
-Json describe(const ComparedModel& model) {
-  Json json = describe(model.fit);
-  json.update({{"rank", model.rank},
-               {"probability", model.probability},
-               {"probability_se", model.probability_error},
-               {"log_bayes_factor",
-                {{"value", model.log_bayes_factor}, {"se", model.log_bayes_factor_error}}},
-               {"too_close_to", model.too_close_to}});
-  return json;
-}
-
 cuelbo_result result_of(const Fit& fit) { return cuelbo_result(describe(fit), fit); }
 
 template <class Source>
@@ -108,12 +85,10 @@ cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* model
       rivals.push_back(non_null(model, fmt::format("models[{}]", rivals.size()))->model);
     }
     Comparison ranked = compare(unwrap(context), rivals, read_fit_options(options));
-    Json json{{"reliable", ranked.reliable}, {"models", Json::array()}};
+    Json json = describe(ranked);
     std::vector<Fit> fits;
-    for (ComparedModel& model : ranked.models) {
-      json["models"].push_back(describe(model));
-      fits.push_back(std::move(model.fit));
-    }
+    fits.reserve(count);
+    for (ComparedModel& model : ranked.models) fits.push_back(std::move(model.fit));
     return cuelbo_result(std::move(json), std::move(fits));
   });
 }

@@ -2,29 +2,18 @@
 #pragma once
 
 #include <mutex>
-#include <nlohmann/json.hpp>
-#include <optional>
+
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "cuelbo/cuelbo.h"
-#include "cuelbo/fit.hpp"
+#include "io/result_json.hpp"
 
 namespace cuelbo::c_api {
 
-using Json = nlohmann::ordered_json;
-
-inline Json figure(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
-
-/// The keys that an Estimate and an Evidence share.
-template <class Figure>
-Json figure_with_error(const Figure& f) {
-  return {{"value", f.value},
-          {"se", f.standard_error},
-          {"reliable", f.reliable},
-          {"samples", f.samples}};
-}
+using json::describe;
+using json::Json;
 
 }  // namespace cuelbo::c_api
 

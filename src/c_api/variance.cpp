@@ -21,32 +21,13 @@ VarianceOptions read_variance_options(const cuelbo_options* options) {
   return chosen;
 }
 
-Json describe(const EstimatorVariance& row) {
-  return {{"gradient", name(row.gradient)},
-          {"sampling", name(row.sampling)},
-          {"k", row.k},
-          {"samples", row.samples},
-          {"variance", row.variance},
-          {"variance_low", row.variance_low},
-          {"variance_high", row.variance_high},
-          {"snr", row.snr},
-          {"bias", row.bias},
-          {"bias_noise", row.bias_noise},
-          {"seconds", row.seconds},
-          {"cost", row.cost},
-          {"best", row.best}};
-}
-
 }  // namespace
 
 cuelbo_status cuelbo_compare_estimators(cuelbo_context* context, const cuelbo_model* model,
                                         const cuelbo_approximation* q,
                                         const cuelbo_options* options, cuelbo_result** result) {
   return create(__func__, result, [&] {
-    const VarianceReport report = compare_estimators(unwrap(context), unwrap(model), unwrap(q),
-                                                     read_variance_options(options));
-    Json rows = Json::array();
-    for (const EstimatorVariance& row : report.rows) rows.push_back(describe(row));
-    return Json{{"rows", rows}, {"notes", report.notes}};
+    return describe(compare_estimators(unwrap(context), unwrap(model), unwrap(q),
+                                       read_variance_options(options)));
   });
 }

@@ -6,22 +6,6 @@
 using namespace cuelbo;
 using namespace cuelbo::c_api;
 
-namespace {
-
-Json describe(const WeightsSummary& summary) {
-  const Evidence& evidence = summary.log_evidence;
-  Json json{{"zero_weights", summary.zero_weights},
-            {"elbo", figure_with_error(summary.elbo)},
-            {"iw_bound", figure_with_error(summary.iw_bound)},
-            {"log_evidence", figure_with_error(evidence)},
-            {"warnings", summary.warnings}};
-  json["iw_bound"]["k"] = summary.k;
-  json["log_evidence"].update({{"pareto_k", figure(evidence.pareto_k)}, {"ess", evidence.ess}});
-  return json;
-}
-
-}  // namespace
-
 cuelbo_status cuelbo_reduce_log_weights(cuelbo_context* context, const double* log_weights,
                                         size_t count, const cuelbo_options* options,
                                         cuelbo_result** result) {

@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cuelbo_cli ${sources})
 target_link_libraries(cuelbo_cli PRIVATE cuelbo cuelbo_warnings CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
+target_include_directories(cuelbo_cli PRIVATE ..)
 target_compile_definitions(cuelbo_cli PRIVATE CUELBO_VERSION="${PROJECT_VERSION}")
 # Its time is all spent in the library, and its parsers are slow to optimise.
 target_compile_options(cuelbo_cli PRIVATE $<$<CONFIG:Release>:-O1>)

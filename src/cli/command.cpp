@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "io/bound_settings.hpp"
 #include "text_table.hpp"
 
 namespace cuelbo::cli {
@@ -51,24 +52,9 @@ void Command::take_bound() {
 }
 
 Bound Command::bound(Bound::Kind otherwise) const {
-  using enum Bound::Kind;
-  const Bound::Kind kind = kind_.value_or(otherwise);
-  const bool grouped = kind != elbo && kind != beta_weighted && kind != annealed && kind != cubo;
-  Bound chosen{kind, k_.value_or(grouped ? 64 : 1)};
-
-  static const std::map<Bound::Kind, std::pair<std::string, double>> kSettings{
-      {renyi, {"--alpha", 0.5}},        {ciwae, {"--beta", 0.5}},
-      {beta_weighted, {"--beta", 0.5}}, {annealed, {"--beta", 0.5}},
-      {thermodynamic, {"--steps", 8}},  {cubo, {"--order", 2}}};
-  const auto own = kSettings.find(kind);
-  for (const auto& [flag, value] : bound_settings_) {
-    if (own != kSettings.end() && own->second.first == flag) {
-      chosen.parameter = value.value_or(own->second.second);
-    } else if (value) {
-      throw InputError(fmt::format("{} does not apply to the {} bound", flag, name(kind)));
-    }
-  }
-  return chosen;
+  return detail::choose_bound(kind_.value_or(otherwise), k_, "--", [&](const char* setting) {
+    return bound_settings_.at(std::string("--") + setting);
+  });
 }
 
 std::vector<Model> Command::load_models() const {
@@ -104,7 +90,7 @@ void Command::execute() {
               {"seed", seed_},
               {"seconds", elapsed.count()}};
     json.update(output.json);
-    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    std::cout << json::dump(json) << '\n';
   } else {
     std::cout << output.text;
   }

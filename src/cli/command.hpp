@@ -6,14 +6,16 @@
 #include <chrono>
 #include <cuelbo/cuelbo.hpp>
 #include <map>
-#include <nlohmann/json.hpp>
+
 #include <sstream>
 #include <string>
 #include <type_traits>
 
+#include "io/result_json.hpp"
+
 namespace cuelbo::cli {
 
-using Json = nlohmann::ordered_json;
+using json::Json;
 
 /// Reads an option's value. CLI11's own conversions take 010 as octal and wrap -1 around.
 template <class T>

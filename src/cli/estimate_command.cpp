@@ -23,27 +23,6 @@ std::int64_t group_size(const Bound& bound, const Estimate& e) {
   return bound.kind == Bound::Kind::cubo ? e.samples : bound.k;
 }
 
-Json to_json(const Bound& bound, const Estimate& e) {
-  Json json{{"bound",
-             {{"name", name(bound.kind)},
-              {"k", group_size(bound, e)},
-              {"parameter", bound.parameter},
-              {"meaning", name(e.meaning)},
-              {"value", e.value},
-              {"se", e.standard_error},
-              {"reliable", e.reliable},
-              {"samples", e.samples},
-              {"pareto_k", e.pareto_k ? Json(*e.pareto_k) : Json()}}},
-            {"parts", Json::object()},
-            {"curve", Json::array()},
-            {"gradient", e.gradient}};
-  for (const Part& p : e.parts)
-    json["parts"][p.name] = {{"value", p.value}, {"se", p.standard_error}};
-  for (const CurvePoint& p : e.curve)
-    json["curve"].push_back({{"k", p.k}, {"value", p.value}, {"se", p.standard_error}});
-  return json;
-}
-
 std::string bound_table(const Bound& bound, const Estimate& e) {
   TextTable table("<>>>", {"Quantity", "K", "Nats", "SE"});
   const auto add = [&](std::string_view label, const std::string& k, const auto& figure) {
@@ -97,7 +76,7 @@ class EstimateCommand final : public Command {
     Json json{{"model", model.info().call},
               {"rows", model.info().observations.rows},
               {"dropped_rows", model.info().observations.dropped_rows}};
-    json.update(to_json(options_.bound, e));
+    json.update(json::describe(options_.bound, e));
     return {json, bound_table(options_.bound, e) +
                       (e.gradient.empty() ? "" : "\n" + gradient_table(model, e.gradient))};
   }

@@ -4,7 +4,7 @@
 namespace cuelbo::cli {
 namespace {
 
-Json describe(const Difference& d) { return {{"value", d.value}, {"se", d.standard_error}}; }
+Json describe(const Difference& d) { return json::with_error(d.value, d.standard_error); }
 
 Json describe(const Gap& gap) {
   Json json{
@@ -70,7 +70,7 @@ class FitCommand final : public Fitting {
     const Fit result = fit(context, model, options());
     for (const std::string& message : result.warnings) warn(message);
     if (saving) save_fit(result, save_);
-    Output output{Json::parse(to_json(result)), to_text(result)};
+    Output output{json::describe(result), to_text(result)};
     if (gap_) {
       const Gap gap = explain_gap(context, model, result, seed_);
       output.json["gap"] = describe(gap);
@@ -91,20 +91,13 @@ class CompareCommand final : public Fitting {
  private:
   Output run(Context& context) override {
     const Comparison comparison = compare(context, load_models(), options());
-    Json models = Json::array();
+
     for (const ComparedModel& model : comparison.models) {
       for (const std::string& message : model.fit.warnings) {
         warn(model.fit.model.call + ": " + message);
       }
-      Json& json = models.emplace_back(Json::parse(to_json(model.fit)));
-      json["rank"] = model.rank;
-      json["probability"] = model.probability;
-      json["probability_se"] = model.probability_error;
-      json["log_bayes_factor"] = {{"value", model.log_bayes_factor},
-                                  {"se", model.log_bayes_factor_error}};
-      json["too_close_to"] = model.too_close_to;
     }
-    return {{{"reliable", comparison.reliable}, {"models", models}}, to_text(comparison)};
+    return {json::describe(comparison), to_text(comparison)};
   }
 };
 

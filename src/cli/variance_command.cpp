@@ -6,22 +6,6 @@
 namespace cuelbo::cli {
 namespace {
 
-Json to_json(const EstimatorVariance& row) {
-  return {{"gradient", name(row.gradient)},
-          {"sampling", name(row.sampling)},
-          {"k", row.k},
-          {"samples", row.samples},
-          {"variance", row.variance},
-          {"variance_low", row.variance_low},
-          {"variance_high", row.variance_high},
-          {"snr", row.snr},
-          {"bias", row.bias},
-          {"bias_noise", row.bias_noise},
-          {"seconds", row.seconds},
-          {"cost", row.cost},
-          {"best", row.best}};
-}
-
 std::string to_text(const VarianceReport& report) {
   TextTable table("><<>>>>>>><", {"K", "Gradient", "Sampling", "Draws", "Variance", "95% interval",
                                   "SNR", "Bias (noise)", "ms", "Var x s", ""});
@@ -60,10 +44,9 @@ class VarianceCommand final : public Command {
     options_.seed = seed_;
     const VarianceReport report =
         compare_estimators(context, model, approximation(context, model), options_);
-    Json rows = Json::array();
-    for (const EstimatorVariance& row : report.rows) rows.push_back(to_json(row));
-    return {{{"model", model.info().call}, {"rows", rows}, {"notes", report.notes}},
-            to_text(report)};
+    Json json{{"model", model.info().call}};
+    json.update(json::describe(report));
+    return {json, to_text(report)};
   }
 
   Approximation approximation(Context& context, const Model& model) const {

@@ -1,18 +1,10 @@
-#include <fmt/format.h>
+
 
 #include "command.hpp"
 #include "fit_text.hpp"
 
 namespace cuelbo::cli {
 namespace {
-
-template <class Figure>
-Json describe(const Figure& figure) {
-  return {{"value", figure.value},
-          {"se", figure.standard_error},
-          {"reliable", figure.reliable},
-          {"samples", figure.samples}};
-}
 
 class WeightsCommand final : public Command {
  public:
@@ -30,17 +22,8 @@ class WeightsCommand final : public Command {
     const WeightsSummary summary =
         reduce_log_weights(context, load_table(), column_, k_.value_or(0));
     for (const std::string& message : summary.warnings) warn(message);
-    const Evidence& evidence = summary.log_evidence;
-    Json json{{"column", column_},
-              {"zero_weights", summary.zero_weights},
-              {"elbo", describe(summary.elbo)},
-              {"iw_bound", describe(summary.iw_bound)},
-              {"log_evidence", describe(evidence)},
-              {"warnings", summary.warnings}};
-    json["iw_bound"]["k"] = summary.k;
-    json["log_evidence"].update(
-        {{"pareto_k", evidence.pareto_k ? Json(*evidence.pareto_k) : Json()},
-         {"ess", evidence.ess}});
+    Json json{{"column", column_}};
+    json.update(json::describe(summary));
     return {json, to_text(summary)};
   }
 

@@ -1,94 +1,27 @@
-// Fits as JSON. docs/commands.md describes the keys; any change to them must keep old files
-// loading.
+// Saved fits. Any change to their keys must keep old files loading.
 #include <fmt/format.h>
 
 #include <cerrno>
 #include <charconv>
 #include <fstream>
-#include <nlohmann/json.hpp>
+
 #include <utility>
 
 #include "cuelbo/error.hpp"
 #include "cuelbo/names.hpp"
 #include "families/distribution.hpp"
 #include "io/atomic_file.hpp"
+#include "io/result_json.hpp"
 
 namespace cuelbo {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using json::describe;
+using json::dump;
+using json::Json;
 
 constexpr const char* kKind = "cuelbo fit";
 constexpr int kVersion = 1;
-
-Json describe(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
-
-Json describe(const Estimate& e) {
-  return {{"value", e.value},
-          {"se", e.standard_error},
-          {"reliable", e.reliable},
-          {"samples", e.samples},
-          {"meaning", name(e.meaning)}};
-}
-
-Json describe(const Fit& fit) {
-  const Observations& observations = fit.model.observations;
-  const Evidence& evidence = fit.log_evidence;
-  Json json{
-      {"model", fit.model.call},
-      {"rows", observations.rows},
-      {"dropped_rows", observations.dropped_rows},
-      {"observations",
-       {{"response", observations.response},
-        {"discrete", observations.discrete},
-        {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
-      {"family", name(fit.q.family())},
-      {"converged", fit.converged()},
-      {"stop", name(fit.stop)},
-      {"iterations", fit.iterations},
-      {"elbo", describe(fit.elbo)},
-      {"iw_bound", describe(fit.iw_bound)},
-      {"objective", describe(fit.objective)},
-      {"log_evidence",
-       {{"value", evidence.value},
-        {"se", evidence.standard_error},
-        {"pareto_k", describe(evidence.pareto_k)},
-        {"ess", evidence.ess},
-        {"reliable", evidence.reliable},
-        {"samples", evidence.samples}}},
-      {"posterior", Json::array()},
-      {"parameters", Json::array()},
-      {"tuned", Json::array()},
-      {"q", {{"dim", fit.q.dim()}, {"size", fit.q.size()}, {"parameters", fit.q.parameters()}}},
-      {"trace", fit.trace},
-      {"warnings", fit.warnings},
-      {"model_warnings", fit.model.warnings}};
-  json["iw_bound"]["k"] = fit.k;
-  json["objective"].update({{"name", name(fit.bound.kind)},
-                            {"k", fit.bound.k},
-                            {"parameter", fit.bound.parameter},
-                            {"pareto_k", describe(fit.objective.pareto_k)}});
-  for (const Marginal& m : fit.posterior) {
-    json["posterior"].push_back({{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}});
-  }
-  for (const Parameter& p : fit.model.parameters) {
-    json["parameters"].push_back({{"name", p.name},
-                                  {"prior", p.prior},
-                                  {"positive", p.positive},
-                                  {"centre", p.centre},
-                                  {"scale", p.scale}});
-  }
-  for (std::size_t i = 0; i < fit.model.tuned.size(); ++i) {
-    const Parameter& p = fit.model.tuned[i];
-    json["tuned"].push_back(
-        {{"name", p.name}, {"positive", p.positive}, {"value", fit.tuned.at(i)}});
-  }
-  return json;
-}
-
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
 
 /// The JSON library's own conversions would truncate a fraction and wrap a negative number.
 template <class T = std::int64_t>

@@ -1,0 +1,157 @@
+// Results as JSON trees, which saved fits, the command line and the C interface share. It uses the
+// public API alone. docs/commands.md lists the keys, which must stay as they are.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cuelbo/cuelbo.hpp"
+
+namespace cuelbo::json {
+
+using Json = nlohmann::ordered_json;
+
+/// Infinities become null.
+inline std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+inline Json describe(const std::optional<double>& number) {
+  return number ? Json(*number) : Json();
+}
+
+inline Json with_error(double value, double error) { return {{"value", value}, {"se", error}}; }
+
+inline Json describe(const Estimate& e) {
+  return {{"value", e.value},
+          {"se", e.standard_error},
+          {"reliable", e.reliable},
+          {"samples", e.samples},
+          {"meaning", name(e.meaning)}};
+}
+
+inline Json describe(const Evidence& e) {
+  return {{"value", e.value}, {"se", e.standard_error}, {"pareto_k", describe(e.pareto_k)},
+          {"ess", e.ess},     {"reliable", e.reliable}, {"samples", e.samples}};
+}
+
+inline Json describe(const Marginal& m) {
+  return {{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}};
+}
+
+inline Json describe(const Parameter& p) {
+  return {{"name", p.name},
+          {"prior", p.prior},
+          {"positive", p.positive},
+          {"centre", p.centre},
+          {"scale", p.scale}};
+}
+
+inline Json describe(const EstimatorVariance& row) {
+  return {{"gradient", name(row.gradient)},
+          {"sampling", name(row.sampling)},
+          {"k", row.k},
+          {"samples", row.samples},
+          {"variance", row.variance},
+          {"variance_low", row.variance_low},
+          {"variance_high", row.variance_high},
+          {"snr", row.snr},
+          {"bias", row.bias},
+          {"bias_noise", row.bias_noise},
+          {"seconds", row.seconds},
+          {"cost", row.cost},
+          {"best", row.best}};
+}
+
+template <class T>
+Json describe_each(const std::vector<T>& all) {
+  Json list = Json::array();
+  for (const T& one : all) list.push_back(describe(one));
+  return list;
+}
+
+inline Json describe_bound(const Bound& bound, const Estimate& e) {
+  Json json = describe(e);
+  json.update({{"name", name(bound.kind)},
+               {"k", bound.k},
+               {"parameter", bound.parameter},
+               {"pareto_k", describe(e.pareto_k)}});
+  return json;
+}
+
+inline Json describe(const Bound& bound, const Estimate& e) {
+  Json json{{"bound", describe_bound(bound, e)},
+            {"parts", Json::object()},
+            {"curve", Json::array()},
+            {"gradient", e.gradient}};
+  if (bound.kind == Bound::Kind::cubo) json["bound"]["k"] = e.samples;
+  for (const Part& p : e.parts) json["parts"][p.name] = with_error(p.value, p.standard_error);
+  for (const CurvePoint& p : e.curve)
+    json["curve"].push_back({{"k", p.k}, {"value", p.value}, {"se", p.standard_error}});
+  return json;
+}
+
+inline Json describe(const Fit& fit) {
+  const Observations& observations = fit.model.observations;
+  Json json{
+      {"model", fit.model.call},
+      {"rows", observations.rows},
+      {"dropped_rows", observations.dropped_rows},
+      {"observations",
+       {{"response", observations.response},
+        {"discrete", observations.discrete},
+        {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
+      {"family", name(fit.q.family())},
+      {"converged", fit.converged()},
+      {"stop", name(fit.stop)},
+      {"iterations", fit.iterations},
+      {"elbo", describe(fit.elbo)},
+      {"iw_bound", describe(fit.iw_bound)},
+      {"objective", describe_bound(fit.bound, fit.objective)},
+      {"log_evidence", describe(fit.log_evidence)},
+      {"posterior", describe_each(fit.posterior)},
+      {"parameters", describe_each(fit.model.parameters)},
+      {"tuned", Json::array()},
+      {"q", {{"dim", fit.q.dim()}, {"size", fit.q.size()}, {"parameters", fit.q.parameters()}}},
+      {"trace", fit.trace},
+      {"warnings", fit.warnings},
+      {"model_warnings", fit.model.warnings}};
+  json["iw_bound"]["k"] = fit.k;
+  for (std::size_t i = 0; i < fit.model.tuned.size(); ++i) {
+    const Parameter& p = fit.model.tuned[i];
+    json["tuned"].push_back(
+        {{"name", p.name}, {"positive", p.positive}, {"value", fit.tuned.at(i)}});
+  }
+  return json;
+}
+
+inline Json describe(const Comparison& comparison) {
+  Json models = Json::array();
+  for (const ComparedModel& model : comparison.models) {
+    models.emplace_back(describe(model.fit))
+        .update(
+            {{"rank", model.rank},
+             {"probability", model.probability},
+             {"probability_se", model.probability_error},
+             {"log_bayes_factor", with_error(model.log_bayes_factor, model.log_bayes_factor_error)},
+             {"too_close_to", model.too_close_to}});
+  }
+  return {{"reliable", comparison.reliable}, {"models", models}};
+}
+
+inline Json describe(const VarianceReport& report) {
+  return {{"rows", describe_each(report.rows)}, {"notes", report.notes}};
+}
+
+inline Json describe(const WeightsSummary& summary) {
+  Json json{{"zero_weights", summary.zero_weights},
+            {"elbo", describe(summary.elbo)},
+            {"iw_bound", describe(summary.iw_bound)},
+            {"log_evidence", describe(summary.log_evidence)},
+            {"warnings", summary.warnings}};
+  json["iw_bound"]["k"] = summary.k;
+  return json;
+}
+
+}  // namespace cuelbo::json
