@@ -232,7 +232,7 @@ template <class Real>
 void interpret(const Program& program, const InterpreterLayout& layout, const Frame& frame,
                int workers) {
   const Index strips = ceil_div(frame.draws, kStripDraws<Real>);
-  const Index tasks = at_most<Index>(workers, strips);
+  const auto tasks = at_most<Index>(workers, strips);
   Index work = 0;
   for (const Loop& loop : program.loops)
     work += (loop.count + 8) * static_cast<Index>(loop.body.size());

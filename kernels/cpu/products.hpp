@@ -4,7 +4,7 @@
 #include "cpu/simd.hpp"
 #include "stages/products.hpp"
 
-namespace CUELBO_SIMD_NAMESPACE {
+namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 
 /// A strip is two packs of draws. Six rows of it fill 12 of AVX2's 16 registers.
 inline constexpr int kStripPacks = 2;

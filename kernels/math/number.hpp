@@ -92,10 +92,14 @@ CUELBO_INLINE void set_lane(V& v, [[maybe_unused]] int lane, ScalarOf<V> value) 
   }
 }
 
-/// `value` in every lane.
+/// `value` in every lane, unless it has lanes of its own.
 template <class V, class T>
 CUELBO_INLINE V splat(T value) {
-  return static_cast<ScalarOf<V>>(value) - V{};
+  if constexpr (std::is_same_v<T, V>) {
+    return value;
+  } else {
+    return static_cast<ScalarOf<V>>(value) - V{};
+  }
 }
 
 template <class T, class V>

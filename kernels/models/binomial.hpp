@@ -24,11 +24,11 @@ struct Binomial : LikelihoodDefaults {
     return {log(p / q), {y, failures}, binomial_log_mass(y, failures, p, q)};
   }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V /*prepared*/) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
     using Real = ScalarOf<V>;
     const auto [y, failures] = row;
-    const Real share = 1 / (y + failures + 1);
+    const R share = 1 / (y + failures + 1);
     const Tilt<V> t =
         tilt(splat<V>((y + Real(0.5)) * share), splat<V>((failures + Real(0.5)) * share), d);
     return {y * t.log_p_ratio + failures * t.log_q_ratio, y * t.q - failures * t.p};

@@ -12,8 +12,8 @@ struct Gamma : LikelihoodDefaults {
     return {log(y), {}, -log(y) - kHalfLogTwoPi};
   }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> /*row*/, V shape) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> /*row*/, V shape) {
     const V excess = exponential(-d).minus_one;  // y / mean - 1
     const V value = -shape * (excess + d);
     return {value, shape * excess, value};

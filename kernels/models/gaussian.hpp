@@ -8,8 +8,8 @@ namespace cuelbo::kernels {
 struct Gaussian : ScaleLikelihood {
   static Observation observe(double y, double /*trials*/) { return {y, {}, -kHalfLogTwoPi}; }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> /*row*/, V inverse_sigma) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> /*row*/, V inverse_sigma) {
     const V r = d * inverse_sigma;
     return {r * r * splat<V>(-0.5), -r * inverse_sigma, r * r};
   }

@@ -18,7 +18,7 @@
 
 namespace cuelbo::kernels {
 
-/// Two numbers per row, whose meaning is the likelihood's own.
+/// Two numbers per row, whose meaning is the likelihood's own. They are packs if lanes are rows.
 template <class Real>
 struct Row {
   Real first;

@@ -11,8 +11,8 @@ struct Logistic : LikelihoodDefaults {
 
   static Observation observe(double y, double /*trials*/) { return {.row = {2 * y - 1, 0}}; }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V /*prepared*/) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
     const V sign = splat<V>(row.first);
     const V margin = d * sign;
     const V odds = decay(abs(d));

@@ -23,8 +23,8 @@ struct NegativeBinomial : LikelihoodDefaults {
     return kIsSingle<V> ? clamp(phi, 1e-25, 1e25) : clamp(phi, 1e-250, 1e250);
   }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V phi) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V phi) {
     const auto [y, anchor_mean] = row;
     const V share = 1 / (phi + anchor_mean);
     const Tilt<V> t = tilt(anchor_mean * share, phi * share, d);

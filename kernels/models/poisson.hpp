@@ -10,11 +10,12 @@ struct Poisson : LikelihoodDefaults {
     return {log(at_least(y, 1.0)), {y, 0}, -log_factorial_excess(y)};
   }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V /*prepared*/) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
     const Exponential<V> ratio = exponential(d);
-    if (row.first == 0) return {-ratio.value, -ratio.value};
-    return {row.first * (d - ratio.minus_one), -row.first * ratio.minus_one};
+    const auto none = row.first == 0;
+    return {none ? -ratio.value : row.first * (d - ratio.minus_one),
+            none ? -ratio.value : -row.first * ratio.minus_one};
   }
 };
 

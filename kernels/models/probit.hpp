@@ -11,8 +11,8 @@ struct Probit : LikelihoodDefaults {
     return {0, {y, trials - y}, binomial_log_mass(y, trials - y, 1, 1)};
   }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> row, V /*prepared*/) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
     const auto up = d > 0;
     const V likely = up ? splat<V>(row.first) : splat<V>(row.second);
     const V unlikely = up ? splat<V>(row.second) : splat<V>(row.first);

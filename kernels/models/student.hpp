@@ -8,8 +8,8 @@ namespace cuelbo::kernels {
 struct Student : ScaleLikelihood {
   static Observation observe(double y, double /*trials*/) { return {y, {}, log(3.0 / 8)}; }
 
-  template <class V>
-  static CUELBO_INLINE Term<V> term(V d, Row<ScalarOf<V>> /*row*/, V inverse_sigma) {
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> /*row*/, V inverse_sigma) {
     const V r = d * inverse_sigma;
     const V pull = 5 * r / (r * r + 4);
     return {splat<V>(-2.5) * log1p(r * r * splat<V>(0.25)), -pull * inverse_sigma, pull * r};

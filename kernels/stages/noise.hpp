@@ -55,7 +55,7 @@ struct DrawNoise : DrawStage {
     for (Index row = 0; row < rows; row += 4) {
       counter.word[0] = splat<U>(first_block + row / 4);
       Words<U> bits = philox(counter, seed);
-      const Index count = at_most<Index>(rows - row, 4);
+      const auto count = at_most<Index>(rows - row, 4);
       CUELBO_UNROLL
       for (int i = 0; i < 4; ++i) {
         if (!is_sobol) {

@@ -20,11 +20,10 @@ static_assert(sizeof(DeviceEstimate) == sizeof(kernels::Figure) &&
 
 class Estimator::State {
  public:
-  State(Context& context, const Model& model, const Approximation& like,
-        const EstimateOptions& options)
+  State(Context& context, Model model, const Approximation& like, const EstimateOptions& options)
       : session_(context.session().sibling()),
         own_(session_->backend()),
-        model_(model),
+        model_(std::move(model)),
         like_(like),
         round_(own_.zeros<std::uint64_t>(1)),
         request_{options} {

@@ -54,14 +54,25 @@ bool is_finite(const Estimate& e) {
          all_finite(e.tuned_gradient);
 }
 
-void require_densities(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+std::string find_fault(const Model& model, const Distribution& q, const WeightedDraws& chunk,
                        Index first) {
   for (Index draw = 0; draw < size_of(chunk.log_weights); ++draw) {
     const double log_weight = chunk.log_weights[to_size(draw)];
     if (log_weight < kernels::kInfinity) continue;
-    throw Error(fmt::format("the log density of {} is {} at {}", model.info().call,
-                            spell(log_weight), describe_draw(model, q, chunk, first, draw)));
+    return fmt::format("the log density of {} is {} at {}", model.info().call, spell(log_weight),
+                       describe_draw(model, q, chunk, first, draw));
   }
+  return {};
+}
+
+Index silence_faults(std::span<double> log_weights) {
+  Index count = 0;
+  for (double& l : log_weights) {
+    if (l < kernels::kInfinity) continue;
+    l = -kernels::kInfinity;
+    ++count;
+  }
+  return count;
 }
 
 void explain_non_finite(Session& session, const Model& model, const Distribution& q,
@@ -70,7 +81,8 @@ void explain_non_finite(Session& session, const Model& model, const Distribution
     bool vanishes = false;
     Index first = 0;
     visit_draws(session, model, q, request, [&](const WeightedDraws& chunk) {
-      require_densities(model, q, chunk, first);
+      if (const std::string fault = find_fault(model, q, chunk, first); !fault.empty())
+        throw Error(fault);
       require_gradients(model, q, chunk, first);
       vanishes = vanishes || !all_finite(chunk.log_weights);
       first += size_of(chunk.log_weights);

@@ -11,8 +11,12 @@ bool is_finite(const Estimate& estimate);
 void explain_non_finite(Session& session, const Model& model, const Distribution& q,
                         const Request& request, const Estimate& estimate);
 
-/// Throws at the first draw whose log density is NaN or plus infinity. `first` draws came before.
-void require_densities(const Model& model, const Distribution& q, const WeightedDraws& chunk,
+/// Describes the first draw whose log density is NaN or plus infinity, if there is one. `first`
+/// draws came before the chunk.
+std::string find_fault(const Model& model, const Distribution& q, const WeightedDraws& chunk,
                        Index first);
+
+/// Gives such draws no weight, and counts them.
+Index silence_faults(std::span<double> log_weights);
 
 }  // namespace cuelbo::detail

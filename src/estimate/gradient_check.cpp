@@ -34,9 +34,15 @@ Slope difference(Session& session, const Model& model, std::span<const double> z
   const std::vector<double> f = evaluate_points(session, model, z, deviations, false).log_densities;
   const auto central = [&](std::size_t j) { return (f[2 * j] - f[2 * j + 1]) / (2 * step(j)); };
   const auto extrapolated = [&](std::size_t j) { return (16 * central(j + 1) - central(j)) / 15; };
+  // Where differences vanish, the last one before shows how coarsely the density is rounded.
+  double grain = 0;
+  for (std::size_t j = 1; j < kSteps && grain == 0; ++j) {
+    if (central(j) == 0) grain = std::abs(f[2 * j - 2] - f[2 * j - 1]) / 4;
+  }
   Slope best;
   for (std::size_t j = 0; j + 2 < kSteps; ++j) {
-    const double rounding = 0x1p-52 * std::max(std::abs(f[2 * j + 4]), 1.0) / step(j + 2);
+    const double rounding =
+        std::max(grain, 0x1p-52 * std::max(std::abs(f[2 * j + 4]), 1.0)) / step(j + 2);
     const double error = std::abs(extrapolated(j + 1) - extrapolated(j)) + rounding;
     if (error < best.error) best = {extrapolated(j + 1), error};
   }

@@ -87,7 +87,7 @@ WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_
   summary.log_evidence = report.evidence;
   summary.zero_weights = report.zero_weights;
   const auto bound = [&](Index k) {
-    const Estimate e = bound_of(session, values, count, k);
+    Estimate e = bound_of(session, values, count, k);
     if (std::isfinite(e.value) && !std::isnan(e.standard_error)) return e;
     if (report.zero_weights == 0)
       throw InputError("the log weights are so large that their sums overflow");

@@ -1,5 +1,9 @@
 #include "fit/evidence.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "cuelbo/error.hpp"
 #include "estimate/draws.hpp"
 #include "estimate/faults.hpp"
@@ -44,18 +48,22 @@ class WeightedMarginals {
     squares_ = rescale * squares_ + x.cwiseAbs2() * weights;
   }
 
-  [[nodiscard]] std::vector<Marginal> result() const {
-    std::vector<Marginal> marginals;
+  void report(Posterior& posterior) const {
     for (Index i = 0; i < sums_.size(); ++i) {
       const double unit = units_[i] * (is_relative(i) ? origin_[i] : 1);
       const double mean = sums_[i] / total_;
       const double variance = std::max(squares_[i] / total_ - mean * mean, 0.0);
-      const Marginal& m = marginals.emplace_back(
-          Marginal{names_[to_size(i)], origin_[i] + unit * mean, unit * std::sqrt(variance)});
-      if (std::isfinite(m.mean) && std::isfinite(m.sd)) continue;
-      throw Error(m.name + " is not finite at some of the posterior's draws");
+      Marginal m{names_[to_size(i)], origin_[i] + unit * mean, unit * std::sqrt(variance)};
+      if (std::isfinite(m.mean) && std::isfinite(m.sd)) {
+        posterior.marginals.push_back(std::move(m));
+      } else if (model_.target()->abilities().by_user) {
+        posterior.warnings.push_back(m.name +
+                                     " is left out of the summary, because it is not finite at "
+                                     "some of the posterior's draws.");
+      } else {
+        throw Error(m.name + " is not finite at some of the posterior's draws");
+      }
     }
-    return marginals;
   }
 
  private:
@@ -100,14 +108,22 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
   WeightedMarginals marginals(model, proposal.centre());
   std::vector<double> log_weights;
   Evidence evidence;
+  const bool by_user = model.target()->abilities().by_user;
+  std::string fault;
+  Index faults = 0;
+  Index zero_weights = 0;
   Index wanted = budget.first;
   for (int round = 0; size_of(log_weights) < wanted; ++round) {
     const EstimateOptions options{
         .gradient = Gradient::none, .samples = wanted - size_of(log_weights), .seed = seed};
     log_weights.reserve(to_size(wanted));
     visit_draws(session, model, proposal, {options, stream_for(Purpose::evidence, round)},
-                [&](const WeightedDraws& chunk) {
-                  require_densities(model, proposal, chunk, size_of(log_weights));
+                [&](WeightedDraws chunk) {
+                  zero_weights += std::ranges::count(chunk.log_weights, -kernels::kInfinity);
+                  if (fault.empty())
+                    fault = find_fault(model, proposal, chunk, size_of(log_weights));
+                  if (!fault.empty() && !by_user) throw Error(fault);
+                  faults += silence_faults(chunk.log_weights);
                   marginals.add(chunk);
                   log_weights.insert(log_weights.end(), chunk.log_weights.begin(),
                                      chunk.log_weights.end());
@@ -116,9 +132,22 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
     wanted = budget.next(wanted, evidence.standard_error);
   }
   if (!std::isfinite(evidence.value)) {
-    throw Error("the log evidence is not finite: the model's density is 0 at every draw");
+    throw Error(fault.empty()
+                    ? "the log evidence is not finite: the model's density is 0 at every draw"
+                    : fault);
   }
-  return {evidence, marginals.result()};
+  // Far out in the proposal's tails, any model's density may underflow.
+  Posterior posterior{evidence, {}, by_user && zero_weights > evidence.samples / 1000, faults > 0};
+  marginals.report(posterior);
+  if (faults > 0) {
+    posterior.evidence.reliable = false;
+    posterior.warnings.push_back(
+        fmt::format("The model failed at {} of the evidence's {} draws, which reach further than "
+                    "q's, and they count as zero weights: {}. "
+                    "If the posterior is negligible there, make the log density minus infinity.",
+                    faults, evidence.samples, fault));
+  }
+  return posterior;
 }
 
 double rounding_error(Session& session, const Model& model, const Distribution& q,

@@ -9,6 +9,10 @@ namespace cuelbo::detail {
 struct Posterior {
   Evidence evidence;
   std::vector<Marginal> marginals;
+  /// Whether a user's model has no density over a sizeable part of the proposal.
+  bool has_boundary = false;
+  bool has_faults = false;  ///< Whether it was NaN at some draws.
+  std::vector<std::string> warnings{};
 };
 
 /// Importance sampling, until the log evidence meets the budget's target or its draws run out.

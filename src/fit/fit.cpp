@@ -75,8 +75,13 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   Normal correlated =
       options.start ? Normal::from(options.start->distribution())
                     : Normal{as_vector(guess.mean), as_rows(guess.cholesky, size_of(guess.mean))};
+  const FitOptions unlimited{.seed = options.seed};
+  if (!guess.informed && model.target()->abilities().gradient && options.batch_rows == 0) {
+    const Candidate warm = warm_up({session, model, unlimited}, correlated);
+    correlated = Normal::from(warm.q);
+    model = model.with_tuned(warm.tuned);
+  }
   if (prefit) {
-    const FitOptions unlimited{.seed = options.seed};
     const Optimum first = fit_full_rank({session, model, unlimited}, correlated);
     correlated = Normal::from(first.q);
     model = model.with_tuned(first.tuned);
@@ -141,9 +146,12 @@ Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound,
   return run_vetted(job.session, job.model, q, request);
 }
 
-void add_warnings(Fit& fit, const Budget& budget, double rounding, bool by_user) {
+void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abilities& able,
+                  const Posterior& posterior) {
   constexpr double kHarmlessRounding = 0.01;
   Evidence& evidence = fit.log_evidence;
+
+  fit.warnings = posterior.warnings;
   if (!kernels::allow_for_rounding(Estimate{evidence.value, 0, true, 0, {}}).reliable) {
     fit.warnings.emplace_back(
         "The log density is too large for a double to keep its digits. The priors are probably far "
@@ -158,9 +166,11 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, bool by_user)
   if (!fit.converged()) {
     fit.warnings.emplace_back("The fit did not converge, so the ELBO may be below its maximum.");
   }
-  if (!std::isfinite(fit.elbo.value)) {
+  if (!std::isfinite(fit.elbo.value) || posterior.has_boundary) {
+    fit.elbo.reliable = false;
+    if (fit.bound.kind == Bound::Kind::elbo) fit.objective.reliable = false;
     fit.warnings.emplace_back(
-        "The ELBO is minus infinity, because q draws where the model has no density. The log "
+        "The true ELBO is minus infinity, because q draws where the model has no density. The log "
         "evidence "
         "counts those draws as zero weights. Transform the unknowns so that every value is "
         "allowed.");
@@ -168,14 +178,19 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, bool by_user)
     fit.warnings.emplace_back(
         "A few draws dominate the ELBO, so its standard error may be too small.");
   }
-  if (!evidence.reliable) {
+  if (!able.normalised) {
+    evidence.reliable = false;
+    fit.warnings.emplace_back(
+        "The prior is not normalised, so the log evidence is off by an unknown constant.");
+  } else if (!evidence.reliable && !posterior.has_faults) {
     fit.warnings.push_back(fmt::format(
         "The log evidence and posterior summary are unreliable: the posterior is far from normal, "
         "and {} draws are worth only {:.0f}. The evidence may be too low. {}",
         evidence.samples, evidence.ess,
-        by_user ? "Another parameterisation, such as a non-centred one, or the flow or mixture "
-                  "family may help."
-                : "A smaller prior_scale or fewer predictors usually helps."));
+        able.by_user
+            ? "Another parameterisation, such as a non-centred one, or the flow or mixture "
+              "family may help."
+            : "A smaller prior_scale or fewer predictors usually helps."));
   } else if (evidence.standard_error > 3 * budget.target_error) {
     fit.warnings.push_back(
         fmt::format("The log evidence missed its target error of {} within {} draws.",
@@ -228,7 +243,7 @@ Fit fit(Context& context, const Model& model, const FitOptions& options) {
       result, budget,
       rounds ? rounding_error(session, tuned, fitted.correlated.as(Family::full_rank), options.seed)
              : 0,
-      able.by_user);
+      able, posterior);
   return result;
 }
 

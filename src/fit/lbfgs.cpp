@@ -3,17 +3,16 @@
 // predictors' scales. The draws double until new ones no longer move the optimum.
 #include "fit/optimise.hpp"
 
-#include <LBFGS.h>
-
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <exception>
+
 #include <numbers>
 
 #include "estimate/faults.hpp"
 #include "estimate/pipeline.hpp"
+#include "fit/descend.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -50,7 +49,7 @@ class Lbfgs {
 
   Optimum run() {
     const Index dim = result_.q.dim();
-    const auto first = std::max<Index>(32, static_cast<Index>(std::bit_ceil(to_size(2 * dim + 2))));
+    const Index first = first_draws();
     const Index most = std::max(4 * first, std::min(Index{1} << 19, (Index{1} << 24) / dim));
     for (int stage = 0; first << stage <= most; ++stage) {
       noise_ = matched_noise(job_.session, dim, first << stage, job_.options.seed, stage);
@@ -65,7 +64,51 @@ class Lbfgs {
     return result_;
   }
 
+  /// For a mean-field q. Far from the posterior, a step that moves the centre gains so much that it
+  /// would carry the scales anywhere, so the two take turns.
+  Optimum warm_up() {
+    constexpr int kMostTurns = 60;
+    const Index dim = result_.q.dim();
+    noise_ = matched_noise(job_.session, dim, first_draws(), job_.options.seed, 0);
+    begin_stage(kernels::kInfinity);
+    for (int turn = 0; turn < kMostTurns; ++turn) {
+      const Vector gradient = centre_coordinates();
+      if (turn == 0 && gradient.squaredNorm() < 10.0 * static_cast<double>(dim)) break;
+      const double before = current_.value;
+      run_round(gradient, true);
+      // Newton's step for each scale, if the log density is quadratic along it.
+      const Eigen::ArrayXd change =
+          -0.5 * (1 - as_vector(current_.gradient).tail(dim).array()).max(1.0 / 16).min(16).log();
+      Vector parameters = as_vector(result_.q.parameters());
+      parameters.tail(dim) += change.matrix();
+      const Candidate rescaled{{Family::mean_field, dim, 0, flatten(parameters)}, result_.tuned};
+      const double moved = current_.value - before;
+      Estimate e = evaluate(rescaled);
+      const bool better = e.value > current_.value;
+      if (better) accept(rescaled, std::move(e));
+      if (moved < 1 && (!better || change.abs().maxCoeff() < 0.4)) break;
+    }
+    return result_;
+  }
+
  private:
+  [[nodiscard]] Index first_draws() const {
+    return std::max<Index>(32, static_cast<Index>(std::bit_ceil(to_size(2 * result_.q.dim() + 2))));
+  }
+
+  [[nodiscard]] bool tunes() const { return job_.tunes && !result_.tuned.empty(); }
+
+  void accept(const Candidate& candidate, Estimate e) {
+    static_cast<Candidate&>(result_) = candidate;
+    current_ = std::move(e);
+  }
+
+  /// Returns the gradient in the new coordinates.
+  Vector centre_coordinates() {
+    coordinates_.centre_on(result_, [this](const Candidate& c) { return evaluate(c); });
+    return coordinates_.pull_back(result_, current_);
+  }
+
   [[nodiscard]] Request request_at(const Candidate& candidate) const {
     Request request{{.samples = size_of(noise_) / candidate.q.dim()}, 0, noise_};
     request.tuned = candidate.tuned;
@@ -80,7 +123,8 @@ class Lbfgs {
   }
 
   /// Evaluates q on new draws. One so wide that some fall off a cliff is first narrowed.
-  void begin_stage() {
+  void begin_stage(double steepest = 3) {
+    const Distribution given = result_.q;
     Estimate e = evaluate(result_);
     for (int halving = 0; halving < 100; ++halving) {
       // The slope in an overall log scale is the entropy's, dim, less the likelihood's pull.
@@ -89,87 +133,64 @@ class Lbfgs {
       auto below = parameters.tail(parameters.size() - 2 * dim);
       const double slope = as_vector(e.gradient).segment(dim, dim).sum() +
                            as_vector(e.gradient).tail(below.size()).dot(below);
-      if (std::isfinite(e.value) && slope > -3.0 * static_cast<double>(dim)) break;
+      if (std::isfinite(e.value) && slope > -steepest * static_cast<double>(dim)) break;
       parameters.segment(dim, dim).array() -= std::numbers::ln2;
       below /= 2;
       result_.q = {result_.q.family(), dim, 0, flatten(parameters)};
       e = evaluate(result_);
     }
-    if (!std::isfinite(e.value)) refuse_start(job_, result_.q, request_at(result_));
+    if (!std::isfinite(e.value)) refuse_start(job_, given, request_at(result_));
     current_ = std::move(e);
   }
 
   Stop finish_stage() {
     for (;;) {
-      coordinates_.centre_on(result_, [this](const Candidate& c) { return evaluate(c); });
-      const Vector gradient = coordinates_.pull_back(result_, current_);
+      const Vector gradient = centre_coordinates();
       const double left_to_gain = 0.5 * gradient.squaredNorm();
-      if (left_to_gain < kRoundTolerance) return Stop::converged;
+      if (left_to_gain < tolerance()) return Stop::converged;
       if (out_of_iterations()) return Stop::iteration_limit;
       const double before = current_.value;
       run_round(gradient);
       // Beside a cliff the curvature is high, and a sizeable gradient has little left to give.
-      if (current_.value - before < kStageTolerance / 5 && !out_of_iterations()) {
+      if (current_.value - before < (tunes() ? 1e-7 : kStageTolerance / 5) &&
+          !out_of_iterations()) {
         return left_to_gain < 0.1 ? Stop::converged : Stop::stalled;
       }
     }
   }
 
+  /// A tuned parameter and q can climb a long ridge together, on which the gradient is tiny.
+  [[nodiscard]] double tolerance() const { return tunes() ? 1e-16 : kRoundTolerance; }
+
   [[nodiscard]] bool out_of_iterations() const {
     return result_.iterations >= job_.options.max_iterations.value_or(kDefaultIterations);
   }
 
-  void run_round(const Vector& start_gradient) {
+  void run_round(Vector start_gradient, bool hold_scales = false) {
+    const Index dim = result_.q.dim();
+    if (hold_scales) start_gradient.segment(dim, dim).setZero();
     // LBFGS++ makes its first step one unit long. In these units that is Newton's step, if short.
     const double unit = std::min(start_gradient.norm(), 1.0);
     const double start_value = current_.value;
-    struct Interrupted : std::exception {};
-    std::exception_ptr failure;  // kept apart, because LBFGS++ throws standard exceptions too
-    const auto objective = [&](const Vector& x, Vector& gradient) {
+    const auto loss = [&](const Vector& x, Vector& gradient) -> std::optional<double> {
       if (x.isZero(0)) {
         gradient = -unit * start_gradient;
-        return 0.0;
+        return 0;
       }
-      if (out_of_iterations()) throw Interrupted{};
+      if (out_of_iterations()) return std::nullopt;
       const Candidate candidate = coordinates_.at(unit * x);
-      Estimate e;
-      try {
-        e = evaluate(candidate);
-      } catch (...) {
-        failure = std::current_exception();
-        throw Interrupted{};
-      }
+      const Estimate e = evaluate(candidate);
       gradient = -unit * coordinates_.pull_back(candidate, e);
-      const double loss = start_value - e.value;
+      if (hold_scales) gradient.segment(dim, dim).setZero();
       if (e.value > current_.value) {
-        static_cast<Candidate&>(result_) = candidate;
-        current_ = std::move(e);
+        accept(candidate, e);
         ++result_.iterations;
         result_.trace.push_back(current_.value);
       }
-      return loss;
+      return start_value - e.value;
     };
-
-    LBFGSpp::LBFGSParam<double> parameters;
-    parameters.m = kRoundIterations;
-    parameters.max_iterations = kRoundIterations;
-    parameters.epsilon = unit * std::sqrt(kRoundTolerance);
-    parameters.epsilon_rel = 0;
-    parameters.linesearch = LBFGSpp::LBFGS_LINESEARCH_BACKTRACKING_WOLFE;
-    parameters.max_linesearch = 20;
-    Vector x = Vector::Zero(coordinates_.size());
-    double minimum = 0;
-    // However the round ends, the best point seen has been kept, and the caller judges it.
-    try {
-      LBFGSpp::LBFGSSolver<double, LBFGSpp::LineSearchBacktracking>(parameters)
-          .minimize(objective, x, minimum);
-    } catch (const Interrupted&) {
-      if (failure) std::rethrow_exception(failure);
-    } catch (const std::runtime_error&) {  // the line search failed
-      return;
-    } catch (const std::logic_error&) {  // rounding spoiled the search direction
-      return;
-    }
+    descend(loss, coordinates_.size(), (tunes() ? 3 : 1) * kRoundIterations,
+            unit * std::sqrt(tolerance()));
   }
 
   const Job& job_;
@@ -183,6 +204,12 @@ class Lbfgs {
 
 Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape) {
   return Lbfgs(job, std::move(start), shape).run();
+}
+
+Candidate warm_up(const Job& job, const Normal& cold) {
+  const Matrix own_scales;
+  const Optimum warm = Lbfgs(job, cold.as(Family::mean_field), own_scales).warm_up();
+  return {warm.q, warm.tuned};
 }
 
 }  // namespace cuelbo::detail

@@ -8,7 +8,8 @@ namespace cuelbo::detail {
 void refuse_start(const Job& job, const Distribution& q, const Request& request) {
   run_vetted(job.session, job.model, q, request);
   throw Error(job.model.info().call +
-              " has no density around where the fit starts; give a start inside its support");
+              " has no density around where the fit starts; give a start inside its support, and "
+              "check that the data are possible");
 }
 
 Optimum fit_full_rank(const Job& job, const Normal& start) {

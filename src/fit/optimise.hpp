@@ -32,6 +32,9 @@ Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape = 
 /// symmetric one.
 Optimum run_adam(const Job& job, Distribution start, const Matrix& shape);
 
+/// Brings a cold start that is far from the posterior to about its place and its scales.
+Candidate warm_up(const Job& job, const Normal& cold);
+
 /// The full-rank ELBO fit, by whichever optimiser the model allows.
 Optimum fit_full_rank(const Job& job, const Normal& start);
 

@@ -5,7 +5,7 @@
 #include <Eigen/Cholesky>
 #include <array>
 
-#include "estimate/draws.hpp"
+#include "estimate/faults.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -34,6 +34,8 @@ Pilot draw_pilot(Session& session, const Model& model, const Normal& shape,
                 done += count;
               });
   shape.lower().solveInPlace(pilot.draws);
+  // The final draws meet the same faults, and report them.
+  silence_faults({pilot.log_weights.data(), to_size(done)});
   pilot.log_weights -= pilot.log_weights.maxCoeff();
   return pilot;
 }
@@ -125,7 +127,8 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
     const Pilot pilot = draw_pilot(session, model, shape,
                                    {{.gradient = Gradient::none, .samples = draws, .seed = seed},
                                     stream_for(Purpose::adapt, round)});
-    // The final draws meet the same fault, and report it.
+    // No draw had any weight.
+
     if (pilot.log_weights.hasNaN()) return shape.as(Family::student, kPilotDegrees);
     const Normal moved = weighted_moments(pilot);
     shape = {shape.mean + shape.factor * moved.mean, shape.lower() * moved.factor};

@@ -113,8 +113,8 @@ Fit read_fit(const Json& json) {
     fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
     fit.tuned.push_back(p.at("value"));
   }
-  if (fit.model.parameters.size() != fit.q.dim() || fit.posterior.size() < fit.q.dim()) {
-    throw InputError("its parameters, posterior and q differ in length");
+  if (fit.model.parameters.size() != fit.q.dim()) {
+    throw InputError("its parameters and q differ in length");
   }
   return fit;
 }

@@ -60,6 +60,7 @@ struct Abilities {
   bool local_noise = false;
   /// Whether a user wrote it. It may then be NaN by mistake, or minus infinity on purpose.
   bool by_user = false;
+  bool normalised = true;              ///< False if its prior is known not to integrate to 1.
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
 };
 

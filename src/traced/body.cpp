@@ -121,8 +121,15 @@ Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint)
     case Op::negate:
       return negated(adjoint);
     case Op::multiply:
-    case Op::times:
-      return scaled(adjoint, value_of(1 - argument));
+    case Op::times: {
+      // A datum of 0 cuts the path, even from an infinite slope such as that of sqrt(0).
+      const Node& other = *node.arguments[1 - argument];
+      const bool cuts =
+          adjoint != kOne && other.is_data() &&
+          std::ranges::all_of(other.numbers, [](double x) { return std::isfinite(x); });
+      return cuts ? scaled(value_of(1 - argument), adjoint)
+                  : scaled(adjoint, value_of(1 - argument));
+    }
     case Op::divide:
     case Op::over: {
       const Name quotient = compute(Op::over, {spelled_out(adjoint), value_of(1), kNoName});

@@ -21,6 +21,13 @@ std::string element_name(const std::string& name, std::size_t index, std::size_t
   return size == 1 ? name : fmt::format("{}[{}]", name, index + 1);
 }
 
+/// Such as times in seconds since 1970, whose differences f32 would lose.
+bool is_too_fine_for_f32(const Node& node) {
+  if (!node.is_data() || !node.named) return false;
+  const auto [least, most] = std::ranges::minmax(node.numbers);
+  return most > least && most - least < 1e-4 * std::abs(most);
+}
+
 std::unordered_set<const Node*> reached_from(const std::vector<Value>& terms) {
   std::vector<const Node*> tops;
   tops.reserve(terms.size());
@@ -39,7 +46,9 @@ struct Trace {
   std::vector<Unknown> unknowns{};
   std::unordered_map<const Node*, std::size_t> unknown_of{};
   std::vector<double> tuned{};
-  Terms terms{};
+  std::vector<Value> custom_priors{};
+  bool normalised = true;
+  JointTerms terms{};
   std::vector<Value> observed{};
   bool discrete = true;
   std::vector<std::pair<std::string, Value>> derived{};
@@ -97,6 +106,14 @@ struct Trace {
     return value;
   }
 
+  void require_own(const std::vector<const Node*>& nodes, const std::string& term) const {
+    for (const Node* node : nodes) {
+      if (!node->owner || node->owner == identity) continue;
+      throw InputError(
+          fmt::format("{} uses {}, which belongs to another Builder", term, in_quotes(node->name)));
+    }
+  }
+
   /// Checks the nodes that are new. The caller must then keep the value.
   void admit(const Value& value, const std::string& term) {
     const std::vector<const Node*> nodes =
@@ -108,12 +125,7 @@ struct Trace {
           fmt::format("{} has more than {} operations; use vectors instead of a loop over rows",
                       info.call, kMostNodes));
     }
-    for (const Node* node : nodes) {
-      if (node->owner && node->owner != identity) {
-        throw InputError(fmt::format("{} uses {}, which belongs to another Builder", term,
-                                     in_quotes(node->name)));
-      }
-    }
+    require_own(nodes, term);
     // Either side of a `where` may be NaN.
     for (const Node* node : collect({value.node().get()}, [&](const Node& n) {
            return n.is(Op::where) || admitted.contains(&n);
@@ -133,9 +145,22 @@ struct Trace {
     const Node& node = *x.node();
     const bool whole = node.kind != Node::Kind::gather;
     const auto found = unknown_of.find(whole ? &node : node.arguments[0].get());
-    const Unknown* unknown = found == unknown_of.end() ? nullptr : &unknowns[found->second];
-    if (unknown != nullptr) require_same_range(*unknown, law, whole);
-    const bool ordered = unknown != nullptr && unknown->kind == Unknown::Kind::ordered;
+    if (found == unknown_of.end()) {
+      require_own(collect({&node}), "the prior " + law.text);
+      throw InputError(
+          fmt::format("the prior {} is given to {}, but needs an unknown or its elements. For a "
+                      "function of one, give prior() its log density with the Jacobian",
+                      law.text, describe(x)));
+    }
+    const Unknown* unknown = &unknowns[found->second];
+    require_same_range(*unknown, law, whole);
+    std::set<std::size_t> elements;
+    for (Index i = 0; i < (whole ? size_of(unknown->free) : node.size); ++i) {
+      const auto at = to_size(unknown->free.node()->first + (whole ? i : node.indices[to_size(i)]));
+      if (info.parameters[at].prior.empty() && elements.insert(at).second) continue;
+      throw InputError(in_quotes(info.parameters[at].name) + " already has a prior");
+    }
+    const bool ordered = unknown->kind == Unknown::Kind::ordered;
     const bool alike =
         whole && std::ranges::all_of(law.parameters, [](const Value& p) { return p.size() == 1; });
     // Sorting independent draws multiplies their density by the number of orders.
@@ -143,17 +168,11 @@ struct Trace {
     if (ordered && alike) density = density + traced::lgamma(count + 1) / count;
     admit(density, fmt::format("the prior {} of {}", law.text, describe(x)));
     terms.priors.push_back(density);
-    if (unknown == nullptr) return;
-    if (ordered && !alike) {
-      info.warnings.push_back(
-          fmt::format("The prior of {} is not normalised over increasing values, so the evidence "
-                      "is too low by a constant.",
-                      in_quotes(unknown->name())));
-    }
-    for (Index i = 0; i < (whole ? size_of(unknown->free) : node.size); ++i) {
-      info.parameters[to_size(unknown->free.node()->first + (whole ? i : node.indices[to_size(i)]))]
-          .prior = law.text;
-    }
+    for (const std::size_t at : elements) info.parameters[at].prior = law.text;
+    if (!ordered || alike) return;
+    normalised = false;
+    info.warnings.push_back(fmt::format("The prior of {} is not normalised over increasing values.",
+                                        in_quotes(unknown->name())));
   }
 
   void add_likelihood(const Value& y, const Value& density, bool is_discrete) {
@@ -213,18 +232,26 @@ struct Trace {
     TracedModel model{info, terms, 0, tuned};
     model.terms.unknowns = size_of(info.parameters);
     model.terms.inputs = model.terms.unknowns + size_of(tuned);
-    const std::unordered_set<const Node*> in_priors = reached_from(terms.priors);
-    const std::unordered_set<const Node*> in_likelihoods = reached_from(terms.likelihoods);
+    model.normalised = normalised;
+    const std::unordered_set<const Node*> in_custom = reached_from(custom_priors);
+    std::vector<Value> all = terms.priors;
+    all.insert(all.end(), terms.likelihoods.begin(), terms.likelihoods.end());
+    const std::unordered_set<const Node*> in_any = reached_from(all);
     for (const Unknown& unknown : unknowns) {
       if (unknown.kind != Unknown::Kind::real) model.terms.priors.push_back(unknown.log_jacobian);
-      const Node* free = unknown.free.node().get();
-      if (in_priors.contains(free)) continue;
-      if (!in_likelihoods.contains(free))
+      const Node& free = *unknown.free.node();
+      if (!in_any.contains(&free))
         throw InputError(fmt::format("{} is in no prior or likelihood of {}",
                                      in_quotes(unknown.name()), info.call));
-      model.info.warnings.push_back(fmt::format(
-          "{} has no prior, so this model's evidence cannot be compared with another's.",
-          in_quotes(unknown.name())));
+      const auto own = std::span(info.parameters).subspan(to_size(free.first), to_size(free.size));
+      const auto bare =
+          std::ranges::find_if(own, [](const Parameter& p) { return p.prior.empty(); });
+      if (bare == own.end() || in_custom.contains(&free)) continue;
+      model.normalised = false;
+      model.info.warnings.push_back(in_quotes(bare->name) + " has no prior.");
+    }
+    for (const Node* node : in_any) {
+      if (is_too_fine_for_f32(*node)) model.too_fine = std::max(model.too_fine, node->name);
     }
     describe_observations(model);
     describe_reports(model);
@@ -286,6 +313,7 @@ void Builder::prior(const Value& x, const Distribution& distribution) {
 void Builder::prior(const Value& log_density) {
   trace().admit(log_density, "a term of the prior");
   trace().terms.priors.push_back(log_density);
+  trace().custom_priors.push_back(log_density);
 }
 
 void Builder::observe(const Value& y, const Distribution& distribution) {

@@ -58,7 +58,7 @@ const Node* without_sum(const Value& term) {
 
 }  // namespace
 
-CompiledDensity compile_density(const Terms& terms) {
+CompiledDensity compile_density(const JointTerms& terms) {
   std::vector<const Node*> tops;
   for (const auto* list : {&terms.priors, &terms.likelihoods}) {
     for (const Value& term : *list) tops.push_back(without_sum(term));

@@ -6,7 +6,7 @@
 namespace cuelbo::detail {
 
 /// A log joint: the sum of all the elements of all the terms.
-struct Terms {
+struct JointTerms {
   Index unknowns = 0;
   Index inputs = 0;
   std::vector<Value> priors{};
@@ -21,7 +21,7 @@ struct CompiledDensity {
 
 /// Kept nodes are computed first. Each term then adds its value and its derivatives in one loop,
 /// and the kept nodes pass their adjoints back in reverse order, computing their bodies again.
-CompiledDensity compile_density(const Terms& terms);
+CompiledDensity compile_density(const JointTerms& terms);
 
 struct CompiledOutput {
   Constants constants;

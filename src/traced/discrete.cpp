@@ -87,7 +87,7 @@ Distribution negative_binomial(const Value& mean, const Value& phi) {
 
 Distribution categorical(const Value& probabilities) {
   return make_distribution(
-      "Categorical", {{"probability", probabilities, Must::not_be_negative}},
+      "Categorical", {{"probability", probabilities, Must::be_weight}},
       {Support::Kind::categories, 0, static_cast<double>(probabilities.size() - 1)},
       [=](const Value& y) { return (log(probabilities) - log(sum(probabilities)))[y]; });
 }

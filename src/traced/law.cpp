@@ -22,6 +22,7 @@ Verdict judge(double x, Must must) {
     case Must::be_positive:
       return {finite && x > 0, "positive and finite"};
     case Must::not_be_negative:
+    case Must::be_weight:
       return {finite && x >= 0, "0 or more, and finite"};
     case Must::be_probability:
       return {x >= 0 && x <= 1, "from 0 to 1"};
@@ -75,6 +76,18 @@ Value confine(Value density, const Value& x, const Support& support) {
   return density;
 }
 
+/// 0, or NaN where a probability or mean leaves its range: a mass's own formula may not notice.
+Value guard_of(const std::vector<Argument>& arguments) {
+  Value guard = 0;
+  for (const auto& [name, value, must] : arguments) {
+    const Node& node = *value.node();
+    if (node.is_data() || (must != Must::be_probability && must != Must::not_be_negative)) continue;
+    if (node.low < 0) guard = guard + 0 * sqrt(value);
+    if (node.high > 1 && must == Must::be_probability) guard = guard + 0 * sqrt(1 - value);
+  }
+  return guard;
+}
+
 }  // namespace
 
 traced::Distribution make_distribution(std::string_view name,
@@ -105,6 +118,8 @@ traced::Distribution make_distribution(std::string_view name,
                                    node.size > 1 ? fmt::format(" in row {}", i + 1) : ""));
     }
   }
+  law.log_density = [inside = std::move(law.log_density),
+                     guard = guard_of(arguments)](const Value& x) { return inside(x) + guard; };
   // One vector of probabilities serves every element.
   if (law.support.kind == Support::Kind::categories) law.parameters.clear();
   return traced::Distribution(std::make_shared<const Law>(std::move(law)));

@@ -23,6 +23,7 @@ enum class Must : std::uint8_t {
   be_finite,
   be_positive,
   not_be_negative,
+  be_weight,
   be_probability,
   be_count,
   be_number

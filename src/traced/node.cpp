@@ -38,11 +38,16 @@ std::optional<Value> simplify(Op op, const std::vector<Value>& x) {
   if ((op == Op::negate && first.is(Op::negate)) || (op == Op::log && first.is(Op::exp)))
     return inner();
   if (op == Op::log && first.is(Op::sigmoid)) return -softplus(-inner());
-  if (op == Op::log && first.kind == Kind::gather && inner().node()->is(Op::exp))
+  const auto gathers = [](const Node& node, Op of) {
+    return node.kind == Kind::gather && node.arguments[0]->is(of);
+  };
+  if (op == Op::log && (gathers(first, Op::exp) || gathers(first, Op::sigmoid)))
     return gather(log(inner()), first.indices);
-  if (op == Op::log1p && first.is(Op::negate) && inner().node()->is(Op::sigmoid)) {
-    return -softplus(Value(inner().node()->arguments[0]));
-  }
+  if (op != Op::log1p || !first.is(Op::negate)) return std::nullopt;
+  const Node& negated = *first.arguments[0];
+  if (negated.is(Op::sigmoid)) return -softplus(Value(negated.arguments[0]));
+  if (gathers(negated, Op::sigmoid))
+    return gather(log1p(-Value(negated.arguments[0])), negated.indices);
   return std::nullopt;
 }
 

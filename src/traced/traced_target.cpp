@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cuelbo/error.hpp"
+#include "io/text.hpp"
 #include "models/target.hpp"
 #include "traced/frame.hpp"
 
@@ -72,8 +74,11 @@ class TracedTarget final : public Target {
  public:
   explicit TracedTarget(TracedModel model)
       : Target(std::move(model.info)),
-        abilities_{
-            .likelihood = !model.terms.likelihoods.empty(), .rows = model.rows, .by_user = true},
+        abilities_{.likelihood = !model.terms.likelihoods.empty(),
+                   .rows = model.rows,
+                   .by_user = true,
+                   .normalised = model.normalised},
+        too_fine_(std::move(model.too_fine)),
         tuned_(std::move(model.tuned)),
         names_(std::move(model.reported_names)),
         density_(compile_density(model.terms)),
@@ -82,6 +87,10 @@ class TracedTarget final : public Target {
                     : compile_output(traced::join(model.reported), dim(), model.terms.inputs)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
+    if (backend.single() && !too_fine_.empty()) {
+      throw InputError(in_quotes(too_fine_) +
+                       " varies only in digits that f32 would lose; subtract its mean, or use f64");
+    }
     return std::make_unique<TracedEvaluator>(density_, abilities_.rows, backend);
   }
   [[nodiscard]] Abilities abilities() const override { return abilities_; }
@@ -134,6 +143,7 @@ class TracedTarget final : public Target {
 
  private:
   Abilities abilities_;
+  std::string too_fine_;
   std::vector<double> tuned_;
   std::vector<std::string> names_;
   CompiledDensity density_;

@@ -64,8 +64,9 @@ Unknown constrain(Kind kind, const Value& free, double low, double high) {
 void require_same_range(const Unknown& unknown, const Law& prior, bool whole) {
   const auto is_at = [](const Value& end, double expected) {
     const Node& node = *end.node();
-    return !node.is_data() ||
-           std::ranges::all_of(node.numbers, [&](double x) { return x == expected; });
+    // An end that is itself unknown must not be able to pass beyond the range.
+    if (!node.is_data()) return std::isinf(expected);
+    return std::ranges::all_of(node.numbers, [&](double x) { return x == expected; });
   };
   const Node& node = *unknown.value.node();
   const bool simplex = prior.support.kind == Support::Kind::simplex;

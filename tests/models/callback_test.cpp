@@ -146,6 +146,8 @@ TEST_F(Callbacks, MinusInfinityIsAWeightOfZero) {
   const Fit f = fit(context_, make_callback_model(half));
   EXPECT_NEAR(f.log_evidence.value, std::log(1 - std::erfc(std::numbers::sqrt2) / 2),
               4 * f.log_evidence.standard_error);
+  EXPECT_FALSE(f.elbo.reliable);
+  EXPECT_THAT(f.warnings, testing::Contains(HasSubstr("ELBO is minus infinity")));
   Fit vanished = f;
   vanished.elbo = elbo;
   const TempDir folder;
@@ -154,6 +156,18 @@ TEST_F(Callbacks, MinusInfinityIsAWeightOfZero) {
   half.start = {-5};
   EXPECT_THAT(error_from<Error>([&] { return fit(context_, make_callback_model(half)); }),
               HasSubstr("give a start inside its support"));
+}
+
+TEST_F(Callbacks, TheGradientCheckerAllowsForADensityRoundedToFloat) {
+  for (const double factor : {1.0, 0.0, 1.2}) {
+    const Model model = make_callback_model(callback_of(
+        [factor](const Values& z) {
+          return Density{static_cast<float>(-100 - std::pow(z[0], 4)),
+                         {-4 * factor * std::pow(z[0], 3)}};
+        },
+        1));
+    EXPECT_EQ(check_gradient(context_, model, Values{0.7}).passed, factor == 1);
+  }
 }
 
 TEST_F(Callbacks, TheGradientCheckerNamesTheCoordinateAtFault) {

@@ -68,10 +68,35 @@ TEST_F(BadTrace, PriorsThatWouldNotIntegrateToOne) {
   expect([&] { b_.prior(theta_[1], gamma(1, 1)); }, "'theta' ranges from -inf");
   expect([&] { b_.prior(b_.simplex("w", 2), beta(1, 1)); }, "'w' is a simplex");
   expect([&] { return b_.build(); }, "'theta' is in no prior or likelihood");
+  expect([&] { b_.prior(log(b_.positive("t")), normal(0, 1)); },
+         "needs an unknown or its elements");
+  expect([&] { b_.prior(b_.interval("u", 0, 1), uniform(0, exp(theta_[0]))); },
+         "'u' ranges from 0 to 1");
+  b_.prior(theta_[0], normal(0, 1));
+  expect([&] { b_.prior(theta_, normal(0, 1)); }, "'theta[1]' already has a prior");
   Builder other;
   other.observe(y_, normal(other.real("mu"), 1));
   EXPECT_THAT(other.build().info().warnings, testing::ElementsAre(HasSubstr("'mu' has no prior")));
+  Context context({Device::cpu});
+  EXPECT_FALSE(compare(context, {other.build()}).reliable);
   expect([&] { other.prior(theta_, normal(0, 1)); }, "belongs to another Builder");
+}
+
+TEST_F(BadTrace, AProbabilityAboveOneIsNan) {
+  b_.prior(theta_, normal(0, 1));
+  b_.observe(data("y", Values{1, 1, 1}), bernoulli(exp(theta_)));
+  Context context({Device::cpu});
+  EXPECT_THAT(error_from<Error>(
+                  [&] { return estimate(context, b_.build(), Approximation::mean_field(3)); }),
+              HasSubstr("NaN at draw"));
+}
+
+TEST_F(BadTrace, DataTooFineForF32) {
+  b_.prior(theta_, normal(0, 1));
+  b_.observe(data("time", Values{1.7e9, 1.7e9 + 5, 1.7e9 + 2}), normal(theta_ + 1.7e9, 5));
+  Context context({Device::cpu, Precision::f32});
+  expect([&] { estimate(context, b_.build(), Approximation::mean_field(3)); },
+         "'time' varies only in digits");
 }
 
 TEST_F(BadTrace, NamesAndLimits) {
@@ -87,7 +112,7 @@ TEST_F(BadTrace, NamesAndLimits) {
       "operations deep");
   expect(
       [&] {
-        for (;;) b_.prior(theta_[0], normal(1, 2));
+        for (;;) b_.prior(normal(1, 2).log_density(theta_[0]));
       },
       "more than 100000 operations");
 }
@@ -104,8 +129,6 @@ TEST_F(BadTrace, ANanIsReportedWithItsDraw) {
       error_from<Error>([&] { return estimate(context, b_.build(), q); }),
       testing::ContainsRegex("log density of m is NaN at draw " + std::to_string(first + 1) +
                              ", where theta.1. = .*, theta.2. = -[23]"));
-  EXPECT_THAT(error_from<Error>([&] { return fit(context, b_.build()); }),
-              HasSubstr("is NaN at draw"));
 }
 
 }  // namespace

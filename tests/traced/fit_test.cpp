@@ -175,6 +175,61 @@ TEST(TracedFit, ComparesWithABuiltInModelOfTheSameData) {
   EXPECT_EQ(report.rows.size(), 5);
 }
 
+// Changing the data's units shifts the evidence by the Jacobian alone.
+TEST(TracedFit, AColdStartReachesDataOfAnyScale) {
+  Context context({Device::cpu});
+  const auto evidence = [&](double unit) {
+    Builder b;
+    const Value mu = b.real("mu");
+    const Value sd = b.positive("sd");
+    b.prior(mu, normal(0, 100 * unit));
+    b.prior(sd, half_normal(10 * unit));
+    b.observe(unit * data("y", Values{4.1, 5.2, 6.7, 3.8, 9, 5.5, 4.4, 6.1}), normal(mu, sd));
+    const Fit f = fit(context, b.build(), {.target_error = 0.01});
+    EXPECT_TRUE(f.converged()) << unit;
+    return f.log_evidence.value + 8 * std::log(unit);
+  };
+  for (const double unit : {1e-8, 1e-4, 1e4, 1e8})
+    EXPECT_NEAR(evidence(unit), evidence(1), 4 * std::hypot(0.01, 0.01)) << unit;
+}
+
+TEST(TracedFit, ATunedParameterClimbsALongRidge) {
+  Builder b;
+  const Value u = b.real("u");
+  b.prior(u, normal(b.tuned("mu", {0}), 1));
+  b.observe(data("y", Values{1000}), normal(u, 300));
+  Context context({Device::cpu});
+  EXPECT_NEAR(fit(context, b.build()).tuned[0], 1000, 1);
+}
+
+TEST(TracedFit, AFaultInTheFarTailsCostsOnlyTheVerdict) {
+  Builder b;
+  const Value x = b.real("x");
+  b.prior(x, normal(0, 1));
+  b.prior(0 * sqrt(x + 5.5));
+  b.report("log x", log(x));
+  Context context({Device::cpu});
+  const Fit f = fit(context, b.build(), {.target_error = 5e-5});
+  EXPECT_NEAR(f.log_evidence.value, 0, 4 * f.log_evidence.standard_error);
+  EXPECT_FALSE(f.log_evidence.reliable);
+  EXPECT_THAT(f.warnings, ElementsAre(HasSubstr("log x is left out"), HasSubstr("is NaN at draw")));
+  EXPECT_EQ(f.posterior.size(), 1);
+}
+
+TEST(TracedFit, EndsOfARangeStayFinite) {
+  Builder b;
+  const Value p = b.interval("p", 0, 1, 2);
+  const Value rate = b.positive("rate");
+  b.prior(p[0], beta(0.5, 0.5));
+  b.prior(p[1], beta(2, 2));
+  b.prior(rate, exponential(1));
+  b.observe(data("y", Values{0.1, 1}), normal(sqrt(rate * data("t", Values{0, 1})), 1));
+  Context context({Device::cpu, Precision::f32});
+  const Estimate e =
+      estimate(context, b.build(), Approximation::mean_field(Values{60, 0, 0}, Values{1, 1, 1}));
+  EXPECT_NEAR(e.gradient[0], -0.5, 1e-6);
+}
+
 // Past 200 unknowns there is no full-rank fit to lend its scales.
 TEST(TracedFit, ManyUnknownsOfVeryDifferentScales) {
   Values sd;
