@@ -17,7 +17,7 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp c_api/*.cpp estimate/*.cpp families/*.cpp
-                                    fit/*.cpp io/*.cpp models/*.cpp traced/*.cpp)
+                                    fit/*.cpp io/*.cpp models/*.cpp parallel/*.cpp sweep/*.cpp traced/*.cpp)
 set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")
 if(CUELBO_CUDA)
@@ -54,5 +54,15 @@ set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${P
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(cuelbo PRIVATE "LINKER:--version-script=${exports}")
 set_property(TARGET cuelbo APPEND PROPERTY LINK_DEPENDS ${exports})
+
+if(CUELBO_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX GLOBAL)
+endif()
+if(TARGET MPI::MPI_CXX AND CUELBO_MPI)
+  add_library(cuelbo_mpi INTERFACE)
+  add_library(cuelbo::mpi ALIAS cuelbo_mpi)
+  target_link_libraries(cuelbo_mpi INTERFACE cuelbo MPI::MPI_CXX)
+endif()
 
 add_subdirectory(cli)

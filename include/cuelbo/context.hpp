@@ -37,7 +37,7 @@ struct Allocator {
 
 struct Progress {
   std::string_view task;   ///< Such as "optimising".
-  std::int64_t done = 0;   ///< Draws made for this task.
+  std::int64_t done = 0;   ///< Draws made for this task, or in a sweep, models.
   std::int64_t total = 0;  ///< 0 if it is not known.
 };
 
@@ -52,8 +52,8 @@ struct ContextOptions {
   /// own; for the default stream, pass cudaStreamLegacy.
   void* stream = nullptr;
   Allocator allocator{};
-  /// Called on the calling thread, at least once for each chunk of draws. Return false to stop the
-  /// call, which then throws Cancelled.
+  /// Called on the calling thread, for each chunk of draws or batch of models. Return false to stop
+  /// the call, which then throws Cancelled.
   std::function<bool(const Progress&)> progress{};
 };
 

@@ -11,6 +11,8 @@
 #include "cuelbo/gap.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
+#include "cuelbo/sharing.hpp"
+#include "cuelbo/sweep.hpp"
 #include "cuelbo/table.hpp"
 #include "cuelbo/traced.hpp"
 #include "cuelbo/variance.hpp"

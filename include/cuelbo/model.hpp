@@ -25,6 +25,8 @@ struct Observations {
   std::size_t dropped_rows = 0;   ///< Rows left out because of missing values.
   bool discrete = false;          ///< Whether the likelihood is a mass rather than a density.
   std::uint64_t fingerprint = 0;  ///< A hash of the response's values.
+  /// Under prior=g, the evidence and its bounds are relative to the intercept-only model's.
+  bool bayes_factor = false;
 };
 
 /// One unknown of a model.

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "cuelbo/fit.hpp"
+#include "cuelbo/sweep.hpp"
 
 namespace cuelbo {
 
@@ -16,6 +16,9 @@ CUELBO_API std::string_view name(Sampling sampling);
 CUELBO_API std::string_view name(Stop stop);
 CUELBO_API std::string_view name(Meaning meaning);
 CUELBO_API std::string_view name(Optimiser optimiser);
+CUELBO_API std::string_view name(Likelihood likelihood);
+CUELBO_API std::string_view name(ModelPrior::Kind kind);
+CUELBO_API std::string_view name(ModelStatus status);
 
 /// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
 CUELBO_API void parse(std::string_view text, Device& choice);
@@ -27,5 +30,7 @@ CUELBO_API void parse(std::string_view text, Sampling& choice);
 CUELBO_API void parse(std::string_view text, Stop& choice);
 CUELBO_API void parse(std::string_view text, Meaning& choice);
 CUELBO_API void parse(std::string_view text, Optimiser& choice);
+CUELBO_API void parse(std::string_view text, Likelihood& choice);
+CUELBO_API void parse(std::string_view text, ModelPrior::Kind& choice);
 
 }  // namespace cuelbo

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "stages/stage.hpp"
+#include "sweep/batch.hpp"
 
 namespace cuelbo::kernels::cuda {
 
@@ -16,5 +17,12 @@ cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStrea
 
 template <class Real>
 void launch_regression(const RegressionRows& stage, cudaStream_t stream);
+
+cudaError_t launch_sweep(const SweepBatch& batch, cudaStream_t stream);
+
+/// A stable sort, largest key first, from the first half of each array to its second half. With no
+/// scratch, it only says how much is needed.
+cudaError_t launch_sort(void* scratch, std::size_t& scratch_bytes, double* keys,
+                        std::int32_t* values, int count, cudaStream_t stream);
 
 }  // namespace cuelbo::kernels::cuda

@@ -51,6 +51,10 @@ CUELBO_INLINE constexpr Index traced_slab_doubles(Index rows, Index warps, bool 
   return rows * kWarp * (differentiates ? 1 + warps : 1);
 }
 
+/// A sweep's blocks are small, as their warps finish at different times.
+inline constexpr int kSweepThreads = 128;
+inline constexpr Index kSweepWarpsPerMultiprocessor = 32;
+
 /// A chunk of draws is about this many numbers per batch, so that a few batches stay in L2.
 inline constexpr Index kChunkNumbers = Index{1} << 21;
 inline constexpr Index kMaxChunkDraws = Index{1} << 18;

@@ -8,16 +8,24 @@
 #include <vector>
 
 #include "cuelbo/context.hpp"
+#include "cuelbo/error.hpp"
 #include "stages/stage.hpp"
 
 namespace cuelbo::kernels {
 struct Frame;
 struct Program;
+struct SweepBatch;
 }  // namespace cuelbo::kernels
 
 namespace cuelbo::detail {
 
 using kernels::Index;
+
+/// A failure of the device or its memory, which is no fault of a model's.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
 
 /// Memory that a back end's stages can reach.
 using Buffer = std::shared_ptr<void>;
@@ -56,6 +64,12 @@ class Backend {
 
   /// The program and the back end must outlive the result.
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
+
+  /// How many of a sweep's models it can fit at once.
+  [[nodiscard]] virtual Index crews() const = 0;
+  virtual void sweep(const kernels::SweepBatch& batch) = 0;
+  /// The positions of the keys, none of which is NaN, from the largest down. Ties keep their order.
+  virtual std::vector<std::int32_t> rank(std::span<const double> keys) = 0;
 
   /// The cudaStream_t, or null on the CPU.
   [[nodiscard]] virtual void* stream() const { return nullptr; }

@@ -10,7 +10,8 @@ namespace cuelbo::detail {
 Buffer borrow(const Allocator& allocator, std::size_t bytes, std::function<void()> settle) {
   void* memory = allocator.allocate(bytes);
   if (memory == nullptr) {
-    throw Error(fmt::format("out of memory: the context's allocator refused {} bytes", bytes));
+    throw DeviceError(
+        fmt::format("out of memory: the context's allocator refused {} bytes", bytes));
   }
   Buffer buffer(memory, [release = allocator.release, settle = std::move(settle), bytes](void* p) {
     settle();

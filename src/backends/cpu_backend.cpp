@@ -8,6 +8,7 @@
 #include "backends/backend.hpp"
 #include "cpu/interpreter.hpp"
 #include "cpu/runner.hpp"
+#include "cpu/sweep.hpp"
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
@@ -18,11 +19,13 @@ struct InstructionSet {
   const char* name;
   decltype(&kernels::cpu::Runner<16>::run) run;
   decltype(&kernels::cpu::Interpreter<16>::run) interpret;
+  decltype(&kernels::cpu::Sweeper<16>::run) sweep;
 };
 
 template <int Bytes>
 InstructionSet named(const char* name) {
-  return {Bytes, name, kernels::cpu::Runner<Bytes>::run, kernels::cpu::Interpreter<Bytes>::run};
+  return {Bytes, name, kernels::cpu::Runner<Bytes>::run, kernels::cpu::Interpreter<Bytes>::run,
+          kernels::cpu::Sweeper<Bytes>::run};
 }
 
 std::vector<InstructionSet> instruction_sets() {
@@ -44,7 +47,8 @@ std::vector<InstructionSet> instruction_sets() {
 Buffer from_heap(std::size_t bytes) {
   constexpr std::align_val_t kCacheLine{64};
   void* memory = ::operator new(bytes, kCacheLine, std::nothrow);
-  if (memory == nullptr) throw Error(fmt::format("out of memory: {} bytes were refused", bytes));
+  if (memory == nullptr)
+    throw DeviceError(fmt::format("out of memory: {} bytes were refused", bytes));
   return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
 }
 
@@ -104,6 +108,19 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return std::make_unique<Interpreted>(program, set_, single(), threads_);
+  }
+
+  [[nodiscard]] Index crews() const override { return threads_; }
+  void sweep(const kernels::SweepBatch& batch) override { set_.sweep(batch); }
+
+  std::vector<std::int32_t> rank(std::span<const double> keys) override {
+    std::vector<std::pair<double, std::int32_t>> pairs;
+    pairs.reserve(keys.size());
+    for (const double key : keys) pairs.emplace_back(-key, pairs.size());
+    std::ranges::sort(pairs);
+    std::vector<std::int32_t> order(keys.size());
+    std::ranges::transform(pairs, order.begin(), [](const auto& pair) { return pair.second; });
+    return order;
   }
 
   [[nodiscard]] Index chunk_draws(Index rows) const override {

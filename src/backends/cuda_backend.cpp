@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <string_view>
 
 #include "backends/backend.hpp"
@@ -83,6 +84,38 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return compiler_.load(program, single(), {gpu_, multiprocessors_, stream_});
+  }
+
+  [[nodiscard]] Index crews() const override {
+    return multiprocessors_ * tuning::kSweepWarpsPerMultiprocessor;
+  }
+
+  void sweep(const kernels::SweepBatch& batch) override {
+    const OnGpu guard(gpu_);
+    check(kernels::cuda::launch_sweep(batch, stream_), "launch a sweep");
+  }
+
+  std::vector<std::int32_t> rank(std::span<const double> keys) override {
+    const OnGpu guard(gpu_);
+    std::vector<std::int32_t> order(keys.size());
+    std::iota(order.begin(), order.end(), 0);
+    const std::size_t order_bytes = order.size() * sizeof order[0];
+    const Buffer both = allocate(2 * (keys.size_bytes() + order_bytes));
+    auto* own_keys = static_cast<double*>(both.get());
+    auto* positions = reinterpret_cast<std::int32_t*>(own_keys + 2 * keys.size());
+    upload(own_keys, keys.data(), keys.size_bytes());
+    upload(positions, order.data(), order_bytes);
+    std::size_t bytes = 0;
+    const auto sort = [&](void* scratch) {
+      check(kernels::cuda::launch_sort(scratch, bytes, own_keys, positions,
+                                       static_cast<int>(keys.size()), stream_),
+            "sort");
+    };
+    sort(nullptr);
+    const Buffer scratch = allocate(bytes);
+    sort(scratch.get());
+    download(order.data(), positions + order.size(), order_bytes);
+    return order;
   }
 
   [[nodiscard]] void* stream() const override { return stream_; }

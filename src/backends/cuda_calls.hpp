@@ -6,15 +6,15 @@
 
 #include <string_view>
 
-#include "cuelbo/error.hpp"
+#include "backends/backend.hpp"
 
 namespace cuelbo::detail {
 
 inline void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next launch would report this failure again
-  throw Error(fmt::format("CUDA failed to {}: {} ({})", action, cudaGetErrorString(status),
-                          cudaGetErrorName(status)));
+  throw DeviceError(fmt::format("CUDA failed to {}: {} ({})", action, cudaGetErrorString(status),
+                                cudaGetErrorName(status)));
 }
 
 inline int current_gpu() {

@@ -33,8 +33,8 @@ Function* nvrtc_function(const char* name) {
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* function = library == nullptr ? nullptr : dlsym(library, name);
   if (function == nullptr) {
-    throw Error(fmt::format("traced models need the CUDA toolkit's {} to run on a GPU: {}", file,
-                            dlerror()));
+    throw DeviceError(fmt::format("traced models need the CUDA toolkit's {} to run on a GPU: {}",
+                                  file, dlerror()));
   }
   return reinterpret_cast<Function*>(function);
 }
@@ -60,8 +60,8 @@ std::string compile_to_ptx(const std::string& source) {
     CUELBO_NVRTC(nvrtcGetProgramLogSize)(program, &size);
     std::string log(size, '\0');
     CUELBO_NVRTC(nvrtcGetProgramLog)(program, log.data());
-    throw Error(fmt::format("NVRTC failed to compile a traced model: {}\n{}",
-                            CUELBO_NVRTC(nvrtcGetErrorString)(status), log.c_str()));
+    throw DeviceError(fmt::format("NVRTC failed to compile a traced model: {}\n{}",
+                                  CUELBO_NVRTC(nvrtcGetErrorString)(status), log.c_str()));
   };
   require(CUELBO_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "traced.cu",
                                            static_cast<int>(names.size()), texts.data(),

@@ -5,6 +5,10 @@ add_executable(cuelbo_cli ${sources})
 target_link_libraries(cuelbo_cli PRIVATE cuelbo cuelbo_warnings CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
 target_include_directories(cuelbo_cli PRIVATE ..)
+if(TARGET cuelbo::mpi)
+  target_link_libraries(cuelbo_cli PRIVATE cuelbo::mpi)
+  set_source_files_properties(launch.cpp PROPERTIES COMPILE_DEFINITIONS CUELBO_WITH_MPI)
+endif()
 target_compile_definitions(cuelbo_cli PRIVATE CUELBO_VERSION="${PROJECT_VERSION}")
 # Its time is all spent in the library, and its parsers are slow to optimise.
 target_compile_options(cuelbo_cli PRIVATE $<$<CONFIG:Release>:-O1>)

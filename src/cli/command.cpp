@@ -37,6 +37,16 @@ void Command::take_models(bool several) {
   } else {
     models->expected(1)->allow_extra_args(false);
   }
+  take_drop_missing();
+}
+
+void Command::take_sharing() {
+  shares_ = true;
+  option("--gpus", gpus_, "N,N...", "The GPUs that share the work (default: all)");
+  arguments_.add_flag("--no-mpi", no_mpi_, "Under mpirun or srun, work alone");
+}
+
+void Command::take_drop_missing() {
   arguments_.add_flag("--drop-missing", model_options_.drop_missing,
                       "Drop rows with a missing value in a column that is used");
 }
@@ -80,8 +90,11 @@ void Command::check_destination(const std::filesystem::path& path) const {
 
 void Command::execute() {
   const auto start = std::chrono::steady_clock::now();
-  Context context(context_options_);
+  Launch& started = launch_.emplace(context_options_, shares_, gpus_, !no_mpi_);
+  Context& context = started.context();
   const Output output = run(context);
+  started.finish();
+  if (!leads()) return;
   if (json_) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     Json json{{"format", 1},
@@ -97,7 +110,7 @@ void Command::execute() {
   if (!std::cout.flush()) throw Error("cannot write to standard output");
 }
 
-Approximation load_approximation(const std::string& path, const Model& model) {
+Approximation Command::load_approximation(const std::string& path, const Model& model) const {
   const Fit saved = load_fit(path);
   const std::vector<Parameter>& theirs = saved.model.parameters;
   const std::vector<Parameter>& ours = model.info().parameters;
@@ -114,7 +127,11 @@ Approximation load_approximation(const std::string& path, const Model& model) {
   return saved.q;
 }
 
-void warn(const std::string& message) { std::cerr << "warning: " << printable(message) << '\n'; }
+void Command::note(const std::string& message) const {
+  if (leads()) std::cerr << printable(message) << '\n';
+}
+
+void Command::warn(const std::string& message) const { note("warning: " + message); }
 
 std::string describe_rows(const Observations& observations) {
   std::string rows = fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");

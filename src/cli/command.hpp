@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "io/result_json.hpp"
+#include "launch.hpp"
 
 namespace cuelbo::cli {
 
@@ -34,6 +35,8 @@ void read_value(const std::string& text, T& value) {
     }
   }
 }
+
+inline void read_value(const std::string& text, std::string& value) { value = text; }
 
 template <class T>
 void read_value(const std::string& text, std::optional<T>& value) {
@@ -93,27 +96,38 @@ class Command {
   void take_models(bool several);
   [[nodiscard]] std::vector<Model> load_models() const;
 
+  void take_drop_missing();
+  /// Adds --gpus and --no-mpi. The command then shares its work among all of `launch`.
+  void take_sharing();
+  [[nodiscard]] const Launch& launch() const { return launch_.value(); }
+  /// Only the first of several processes prints.
+  [[nodiscard]] bool leads() const { return launch().sharing().cluster.rank == 0; }
+  void warn(const std::string& message) const;
+  void note(const std::string& message) const;
+
+  /// A saved fit's approximation, which must be over the model's own unknowns.
+  [[nodiscard]] Approximation load_approximation(const std::string& path, const Model& model) const;
+
   /// Refuses a path that cannot be written, or is the data, before any long work is done.
   void check_destination(const std::filesystem::path& path) const;
 
   CLI::App& arguments_;
   std::uint64_t seed_ = 0;
+  ContextOptions context_options_;
+  ModelOptions model_options_;
 
  private:
-  ContextOptions context_options_;
+  std::optional<Launch> launch_;
+  bool shares_ = false;
+  bool no_mpi_ = false;
+  std::vector<int> gpus_;
   bool json_ = false;
   std::string data_;
   std::vector<std::string> calls_;
-  ModelOptions model_options_;
   std::optional<Bound::Kind> kind_;
   std::optional<std::int64_t> k_;
   std::map<std::string, std::optional<double>> bound_settings_;
 };
-
-/// A saved fit's approximation, which must be over the model's own unknowns.
-Approximation load_approximation(const std::string& path, const Model& model);
-
-void warn(const std::string& message);
 
 /// "532 rows", with the count of dropped ones if there are any.
 std::string describe_rows(const Observations& observations);
@@ -123,5 +137,6 @@ std::unique_ptr<Command> compare_command(CLI::App& app);
 std::unique_ptr<Command> estimate_command(CLI::App& app);
 std::unique_ptr<Command> variance_command(CLI::App& app);
 std::unique_ptr<Command> weights_command(CLI::App& app);
+std::unique_ptr<Command> sweep_command(CLI::App& app);
 
 }  // namespace cuelbo::cli

@@ -55,6 +55,7 @@ class EstimateCommand final : public Command {
     option("--batches", options_.batches, "N", "Minibatches that share the draws (default 16)");
     option("--sampling", options_.sampling, "NAME", "iid (default), antithetic or rqmc");
     option("--scrambles", options_.scrambles, "N", "Independent scrambles under rqmc (default 32)");
+    take_sharing();
   }
 
  private:
@@ -71,7 +72,10 @@ class EstimateCommand final : public Command {
     }
     refuse_without("--scrambles", options_.sampling == Sampling::rqmc, "--sampling rqmc");
     refuse_without("--batches", options_.batch_rows != 0, "--batch-rows");
-    const Estimate e = estimate(context, model, load_approximation(fit_, model), options_);
+    const Approximation q = load_approximation(fit_, model);
+    const Estimate e = launch().is_shared()
+                           ? estimate_shared(context, model, q, options_, launch().sharing())
+                           : estimate(context, model, q, options_);
     if (!e.reliable) warn("This estimate rests on too few of its draws to be trusted.");
     Json json{{"model", model.info().call},
               {"rows", model.info().observations.rows},

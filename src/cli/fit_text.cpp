@@ -91,10 +91,11 @@ std::string describe_priors(const ModelInfo& model) {
 }  // namespace
 
 std::string to_text(const Fit& fit) {
-  return fmt::format("{}\n{}; {} approximation; {} iterations, {}.\n\n{}\n{}",
-                     printable(fit.model.call), describe_rows(fit.model.observations),
-                     name(fit.q.family()), fit.iterations, explain(fit.stop), posterior_table(fit),
-                     bounds_table(fit));
+  return fmt::format(
+      "{}\n{}; {} approximation; {} iterations, {}.\n\n{}\n{}", printable(fit.model.call),
+      describe_rows(fit.model.observations), name(fit.q.family()), fit.iterations,
+      explain(fit.stop), posterior_table(fit),
+      bounds_table(fit) + (fit.model.observations.bayes_factor ? kBayesFactorNote : ""));
 }
 
 std::string to_text(const WeightsSummary& summary) { return bounds_table(summary); }
@@ -143,6 +144,7 @@ std::string to_text(const Comparison& comparison) {
   }
   if (!comparison.reliable) notes += "Some evidence is unreliable, and so are the probabilities.\n";
   const Observations& observations = ranked.front()->fit.model.observations;
+  if (observations.bayes_factor) notes += kBayesFactorNote;
   return fmt::format("Models of {}, {}, equally likely beforehand.\n\n{}{}\n{}",
                      printable(observations.response), describe_rows(observations), table.str(),
                      notes, legend);

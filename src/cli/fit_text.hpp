@@ -6,6 +6,10 @@
 namespace cuelbo::cli {
 
 std::string to_text(const Fit& fit);
+inline constexpr const char* kBayesFactorNote =
+    "Under prior=g, the evidence and its bounds are log Bayes factors against the intercept "
+    "alone.\n";
+
 std::string to_text(const WeightsSummary& summary);
 std::string to_text(const Gap& gap);
 std::string to_text(const Comparison& comparison);

@@ -35,6 +35,7 @@ DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q
                      const Request& request, const Recipe& recipe)
     : session_(session),
       workspace_(session.workspace()),
+      first_draw_(request.first_draw),
       noise_rows_(q.noise_rows()),
       plan_(make_plan(recipe.options, session.backend().chunk_draws(q.working_rows()))),
       source_(noise_source(session, noise_rows_, request, plan_)),
@@ -67,13 +68,14 @@ DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q
 Chunk DrawMaker::make(Index first, Index draws, bool differentiate, double* log_weights,
                       double* log_likelihoods) {
   Chunk chunk = chunk_;
-  chunk.first = first;
+  chunk.first = first_draw_ + first;
   chunk.draws = draws;
   chunk.log_likelihoods = log_likelihoods;
   if (log_weights != nullptr) chunk.log_weights = log_weights;
   if (!differentiate) chunk.gradient = {};
   if (fixed_noise_.empty()) {
-    workspace_.backend().run(kernels::DrawNoise{{draws, noise_rows_}, source_, first, chunk.noise});
+    workspace_.backend().run(
+        kernels::DrawNoise{{draws, noise_rows_}, source_, chunk.first, chunk.noise});
   } else {
     workspace_.put(
         chunk.noise, noise_rows_,

@@ -46,6 +46,7 @@ struct Request {
   std::span<const Index> rows{};         ///< A minibatch.
   std::span<const double> tuned{};       ///< If given, in place of the model's values.
   const std::uint64_t* round = nullptr;  ///< As in NoiseSource.
+  Index first_draw = 0;                  ///< At the start of an independent unit.
 
   /// 64 random bits of the request's own, apart from its draws.
   [[nodiscard]] std::uint64_t side_bits(SideUse use, std::uint32_t index = 0) const;
@@ -69,6 +70,7 @@ class DrawMaker {
  private:
   Session& session_;
   Workspace& workspace_;
+  Index first_draw_;
   Index noise_rows_;
   Plan plan_;
   kernels::NoiseSource source_;

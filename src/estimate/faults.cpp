@@ -79,7 +79,7 @@ void explain_non_finite(Session& session, const Model& model, const Distribution
                         const Request& request, const Estimate& estimate) {
   if (model.target()->abilities().by_user) {
     bool vanishes = false;
-    Index first = 0;
+    Index first = request.first_draw;
     visit_draws(session, model, q, request, [&](const WeightedDraws& chunk) {
       if (const std::string fault = find_fault(model, q, chunk, first); !fault.empty())
         throw Error(fault);

@@ -16,6 +16,8 @@ class Pass {
 
   /// Waits for the result, which may be non-finite.
   [[nodiscard]] Estimate result() const;
+  /// Of the independent units, before any multiplier.
+  [[nodiscard]] kernels::Moments units() const { return tally_.units(); }
   /// Leaves the result on the back end instead, and counts a round.
   void finish(kernels::Figure* figure, double* gradient, std::uint64_t* round) const;
 

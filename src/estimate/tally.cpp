@@ -34,11 +34,12 @@ void GroupTally::add(const double* values, kernels::Share span) {
       {slot_count_, kernels::ceil_div(units, slot_count_)}, values, units, 0, slots_});
 }
 
-Estimate GroupTally::result() const {
-  const std::vector<kernels::Moments> slots = workspace_.fetch(slots_, slot_count_);
-  return summarise_units(merge_slots(slots.data(), slot_count_, sampling_ == Sampling::rqmc),
-                         plan_.samples());
+kernels::Moments GroupTally::units() const {
+  return merge_slots(workspace_.fetch(slots_, slot_count_).data(), slot_count_,
+                     sampling_ == Sampling::rqmc);
 }
+
+Estimate GroupTally::result() const { return summarise_units(units(), plan_.samples()); }
 
 void GroupTally::finish(kernels::FinishEstimate stage) const {
   stage.slots = slots_;

@@ -12,6 +12,7 @@ class GroupTally {
 
   /// `span` says which groups the values belong to.
   void add(const double* values, kernels::Share span);
+  [[nodiscard]] kernels::Moments units() const;
   /// Everything but the gradient.
   [[nodiscard]] Estimate result() const;
   /// Runs the stage on this tally, in place of `result`.

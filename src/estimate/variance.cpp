@@ -14,7 +14,7 @@ namespace detail {
 namespace {
 
 /// Repeated gradient estimates, one per column.
-struct Repeats {
+struct Repetitions {
   Matrix gradients;
   Index samples = 0;
 
@@ -38,7 +38,7 @@ class Comparer {
   void compare_at(Index k, VarianceReport& report) {
     std::vector<EstimatorVariance> rows;
     std::vector<EstimateOptions> measured;
-    std::optional<Repeats> reference;
+    std::optional<Repetitions> reference;
     for (const Gradient gradient : gradients_for(k)) {
       for (const Sampling sampling : options_.samplings) {
         const EstimateOptions options = options_for(gradient, sampling, k, options_.samples);
@@ -98,8 +98,9 @@ class Comparer {
     return std::nullopt;
   }
 
-  [[nodiscard]] Repeats repeat(const EstimateOptions& options, Purpose purpose, int count) const {
-    Repeats repeats{Matrix(size_of(q_.parameters()), count)};
+  [[nodiscard]] Repetitions repeat(const EstimateOptions& options, Purpose purpose,
+                                   int count) const {
+    Repetitions repeats{Matrix(size_of(q_.parameters()), count)};
     for (int r = 0; r < count; ++r) {
       const Estimate e = run_vetted(session_, model_, q_, {options, stream_for(purpose, r)});
       if (e.gradient.empty()) {
@@ -115,7 +116,7 @@ class Comparer {
   }
 
   /// From other and more draws, by the estimator that is best near an optimum.
-  [[nodiscard]] Repeats reference_gradient(Index k) const {
+  [[nodiscard]] Repetitions reference_gradient(Index k) const {
     constexpr int kScrambles = 16;
     const Index samples = std::max({4 * options_.samples, 16 * k, Index{4096}});
     const Sampling sampling = q_.noise_rows() <= kSobolDimensions ? Sampling::rqmc : Sampling::iid;
@@ -124,8 +125,8 @@ class Comparer {
   }
 
   [[nodiscard]] EstimatorVariance measure(const EstimateOptions& options,
-                                          const Repeats& reference) const {
-    const Repeats repeats = repeat(options, Purpose::variance, options_.repeats);
+                                          const Repetitions& reference) const {
+    const Repetitions repeats = repeat(options, Purpose::variance, options_.repeats);
     const Eigen::ArrayXd spreads = repeats.spreads();
     EstimatorVariance row{options.gradient, options.sampling, options.bound.k, repeats.samples,
                           spreads.mean()};

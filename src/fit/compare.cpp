@@ -8,28 +8,11 @@
 #include <typeinfo>
 
 #include "cuelbo/error.hpp"
+#include "models/comparable.hpp"
 #include "models/target.hpp"
 
 namespace cuelbo {
 namespace {
-
-/// Why two models' evidence cannot be compared, or nothing if it can.
-std::string difference(const Observations& a, const Observations& b) {
-  if (a.rows != b.rows) {
-    return fmt::format("one has {} rows and the other {}; make_models drops rows for all alike",
-                       a.rows, b.rows);
-  }
-  if (a.fingerprint != b.fingerprint) {
-    return a.response == b.response
-               ? fmt::format("{} has other values or other rows in each", a.response)
-               : fmt::format("one is of {} and the other of {}, which is another response or scale",
-                             a.response, b.response);
-  }
-  if (a.discrete != b.discrete) {
-    return "one gives them a probability and the other a density, which is another scale";
-  }
-  return {};
-}
 
 void rank(std::vector<ComparedModel>& models) {
   const auto value = [&](std::size_t i) { return models[i].fit.log_evidence.value; };
@@ -65,13 +48,7 @@ void rank(std::vector<ComparedModel>& models) {
 
 Comparison compare(Context& context, const std::vector<Model>& models, const FitOptions& options) {
   if (models.empty()) throw InputError("there are no models to compare");
-  const ModelInfo& first = models.front().info();
-  for (const Model& model : models) {
-    const std::string reason = difference(first.observations, model.info().observations);
-    if (reason.empty()) continue;
-    throw InputError(fmt::format("cannot compare {} with {}, because their observations differ: {}",
-                                 first.call, model.info().call, reason));
-  }
+  for (const Model& model : models) detail::require_comparable(models.front().info(), model.info());
 
   Comparison comparison;
   FitOptions own = options;

@@ -7,6 +7,7 @@
 #include "estimate/pipeline.hpp"
 
 #include "fit/evidence.hpp"
+#include "fit/fit_on.hpp"
 #include "fit/optimise.hpp"
 #include "fit/proposal.hpp"
 #include "require.hpp"
@@ -207,11 +208,14 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abiliti
 }  // namespace detail
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
-  using namespace detail;
+  return detail::fit_on(context.session(), model, options);
+}
+
+Fit detail::fit_on(Session& session, const Model& model, const FitOptions& options) {
   const Family family = options.family.value_or(
       model.dim() <= kMaxFullRankByDefault ? Family::full_rank : Family::mean_field);
   check(model, family, options);
-  Session& session = context.session();
+
   session.begin("optimising");
   const Optimised fitted = optimise(session, model, options, family);
   const Distribution& q = fitted.optimum.q;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cuelbo/error.hpp"
 #include "estimate/pipeline.hpp"
@@ -21,7 +22,7 @@ std::vector<Family> richer_than(Family family, std::size_t dim) {
   if (independent && dim > 3) richer.push_back(Family::low_rank);
   if (independent || family == Family::low_rank) richer.push_back(Family::full_rank);
   for (const Family other : {Family::student, Family::mixture, Family::flow}) {
-    const bool fits = static_cast<detail::Index>(dim) <= detail::traits_of(other).most_dim;
+    const bool fits = std::cmp_less_equal(dim, detail::traits_of(other).most_dim);
     if (other != family && fits) richer.push_back(other);
   }
   return richer;

@@ -7,12 +7,18 @@
 #include <cstdio>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
 
 void write_atomically(const std::filesystem::path& path, std::string_view contents) {
+  write_atomically(path, [contents](const Append& append) { append(contents); });
+}
+
+void write_atomically(const std::filesystem::path& path,
+                      const std::function<void(const Append&)>& produce) {
   namespace fs = std::filesystem;
   const auto failure = [&](int code) {
     return fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(code));
@@ -29,13 +35,21 @@ void write_atomically(const std::filesystem::path& path, std::string_view conten
   std::FILE* file = std::fopen(draft.c_str(), "wbx");
   if (file == nullptr) throw InputError(failure(errno));
   if (fs::exists(status)) fs::permissions(draft, status.permissions(), ignored);
-  const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size() &&
-                       std::fflush(file) == 0 && fsync(fileno(file)) == 0;
-  const int write_error = errno;
-  if (std::fclose(file) == 0 && written && std::rename(draft.c_str(), target.c_str()) == 0) return;
-  const int error = written ? errno : write_error;
-  fs::remove(draft, ignored);
-  throw Error(failure(error));
+  const auto require = [&](bool succeeded) {
+    if (!succeeded) throw Error(failure(errno));
+  };
+  try {
+    produce([&](std::string_view piece) {
+      require(std::fwrite(piece.data(), 1, piece.size(), file) == piece.size());
+    });
+    require(std::fflush(file) == 0 && fsync(fileno(file)) == 0);
+    require(std::fclose(std::exchange(file, nullptr)) == 0);
+    require(std::rename(draft.c_str(), target.c_str()) == 0);
+  } catch (...) {
+    if (file != nullptr) std::fclose(file);
+    fs::remove(draft, ignored);
+    throw;
+  }
 }
 
 }  // namespace cuelbo::detail

@@ -67,6 +67,7 @@ ModelInfo read_model(const Json& json) {
                    read_count<std::size_t>(json, "dropped_rows"), observed.at("discrete")},
                   {},
                   json.at("model_warnings")};
+  model.observations.bayes_factor = observed.at("bayes_factor");
   const std::string digits = observed.at("fingerprint");
   const char* end = digits.data() + digits.size();
   if (std::from_chars(digits.data(), end, model.observations.fingerprint, 16).ptr != end) {

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "cuelbo/error.hpp"
+#include "models/likelihood_traits.hpp"
 
 namespace cuelbo {
 namespace {
@@ -49,6 +50,10 @@ constexpr auto kGradients = names_of("gradient", "none", "reparam", "stl", "dreg
 constexpr auto kMeanings =
     names_of("meaning", "lower_bound", "upper_bound", "estimate", "training_objective");
 constexpr auto kOptimisers = names_of("optimiser", "auto", "lbfgs", "adam");
+constexpr Names<detail::kLikelihoodNames.size()> kLikelihoods{"likelihood",
+                                                              detail::kLikelihoodNames};
+constexpr auto kModelPriors = names_of("model prior", "uniform", "bernoulli", "beta-binomial");
+constexpr auto kStatuses = names_of("status", "ok", "unreliable", "failed");
 constexpr auto kSamplings = names_of("sampling", "iid", "antithetic", "rqmc");
 constexpr auto kStops = names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled");
 
@@ -63,6 +68,9 @@ std::string_view name(Sampling sampling) { return kSamplings.of(sampling); }
 std::string_view name(Stop stop) { return kStops.of(stop); }
 std::string_view name(Meaning meaning) { return kMeanings.of(meaning); }
 std::string_view name(Optimiser optimiser) { return kOptimisers.of(optimiser); }
+std::string_view name(Likelihood likelihood) { return kLikelihoods.of(likelihood); }
+std::string_view name(ModelPrior::Kind kind) { return kModelPriors.of(kind); }
+std::string_view name(ModelStatus status) { return kStatuses.of(status); }
 
 void parse(std::string_view text, Device& choice) { kDevices.parse(text, choice); }
 void parse(std::string_view text, Precision& choice) { kPrecisions.parse(text, choice); }
@@ -73,5 +81,7 @@ void parse(std::string_view text, Sampling& choice) { kSamplings.parse(text, cho
 void parse(std::string_view text, Stop& choice) { kStops.parse(text, choice); }
 void parse(std::string_view text, Meaning& choice) { kMeanings.parse(text, choice); }
 void parse(std::string_view text, Optimiser& choice) { kOptimisers.parse(text, choice); }
+void parse(std::string_view text, Likelihood& choice) { kLikelihoods.parse(text, choice); }
+void parse(std::string_view text, ModelPrior::Kind& choice) { kModelPriors.parse(text, choice); }
 
 }  // namespace cuelbo

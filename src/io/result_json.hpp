@@ -101,6 +101,7 @@ inline Json describe(const Fit& fit) {
       {"observations",
        {{"response", observations.response},
         {"discrete", observations.discrete},
+        {"bayes_factor", observations.bayes_factor},
         {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
       {"family", name(fit.q.family())},
       {"converged", fit.converged()},
@@ -151,6 +152,47 @@ inline Json describe(const WeightsSummary& summary) {
             {"log_evidence", describe(summary.log_evidence)},
             {"warnings", summary.warnings}};
   json["iw_bound"]["k"] = summary.k;
+  return json;
+}
+
+inline Json describe(const SweptModel& model, bool ranked) {
+  Json json{{"rank", model.rank},
+            {"model", model.call},
+            {"group", model.group},
+            {"terms", model.terms},
+            {"status", name(model.status)},
+            {"failure", model.failure},
+            {"log_evidence", describe(model.log_evidence)},
+            {"elbo", with_error(model.elbo, model.elbo_error)},
+            {"gap", model.log_evidence.value - model.elbo},
+            {"probability", ranked ? Json(model.probability) : Json()},
+            {"probability_se", ranked ? Json(model.probability_error) : Json()},
+            {"too_close_to_next", model.too_close_to_next},
+            {"posterior", describe_each(model.posterior)}};
+  return json;
+}
+
+inline Json describe(const Sweep& sweep) {
+  Json json{{"ranked", sweep.ranked},      {"bayes_factors", sweep.bayes_factors},
+            {"reliable", sweep.reliable},  {"evaluated", sweep.evaluated},
+            {"failed", sweep.failed},      {"unreliable", sweep.unreliable},
+            {"models", Json::array()},     {"troubled", Json::array()},
+            {"inclusion", Json::object()}, {"coefficients", Json::array()},
+            {"search", nullptr},           {"warnings", sweep.warnings}};
+  for (const SweptModel& model : sweep.models)
+    json["models"].push_back(describe(model, sweep.ranked));
+  for (const SweptModel& model : sweep.troubled)
+    json["troubled"].push_back(describe(model, sweep.ranked));
+  for (const Inclusion& own : sweep.inclusion)
+    json["inclusion"][own.term] = with_error(own.probability, own.standard_error);
+  for (const AveragedCoefficient& c : sweep.coefficients) {
+    json["coefficients"].push_back(
+        {{"name", c.name}, {"mean", c.mean}, {"sd", c.sd}, {"se", c.standard_error}});
+  }
+  if (sweep.search)
+    json["search"] = {{"possible", sweep.search->possible},
+                      {"explored", sweep.search->explored},
+                      {"found_late", sweep.search->found_late}};
   return json;
 }
 

@@ -154,8 +154,9 @@ Design build_design(const Terms& terms, const std::vector<Variable>& variables, 
   Design design = start_design(terms.intercept, predictors, rows.size());
   for (const Block& block : blocks) {
     for (std::size_t column = 0; column < block.width; ++column) {
-      design.columns.push_back(
-          {.name = column_name(block, column), .interaction = block.codings.size() > 1});
+      design.columns.push_back({.name = column_name(block, column),
+                                .interaction = block.codings.size() > 1,
+                                .term = static_cast<int>(&block - blocks.data())});
     }
   }
   const std::size_t width = design.columns.size();

@@ -16,6 +16,7 @@ struct DesignColumn {
   /// The column holds (raw value - centre) / scale.
   double centre = 0;
   double scale = 1;
+  int term = -1;  ///< Its place among a formula's terms.
 };
 
 struct Design {

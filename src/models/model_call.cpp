@@ -17,7 +17,8 @@
 namespace cuelbo::detail {
 namespace {
 
-constexpr auto kOptions = std::to_array<std::string_view>({"prior_scale", "standardize", "trials"});
+constexpr auto kOptions =
+    std::to_array<std::string_view>({"prior_scale", "standardize", "trials", "prior"});
 constexpr auto kFunctions = std::to_array<std::string_view>(
     {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "I", "factor", "offset"});
 // As in R, loosest first. Signs bind tighter than these, and '^' tighter still.
@@ -101,9 +102,6 @@ class Parser {
 
   void parse_option(ModelCall& call) {
     if (peek().kind != Token::Kind::name) fail_expecting("an option such as prior_scale=10");
-    if (peek().text == "prior") {
-      fail("the option 'prior', as in prior=g, is not supported; did you mean 'prior_scale'?");
-    }
     const std::string_view option = kOptions[choose("option", kOptions)];
     if (option == "trials" && !models_successes(call.likelihood)) {
       fail("only logistic and probit models take trials");
@@ -118,6 +116,11 @@ class Parser {
         fail("prior_scale must be a finite number above 0");
       }
       call.prior_scale = value.value;
+    } else if (option == "prior") {
+      if (!is_word || lower_ascii(value.text) != "g")
+        fail("prior can only be g; did you mean 'prior_scale'?");
+      if (call.likelihood != Likelihood::gaussian) fail("only gaussian models take prior=g");
+      call.g_prior = true;
     } else if (option == "standardize") {
       const std::string word = lower_ascii(value.text);
       if (word != "true" && word != "false") fail("standardize must be true or false");
@@ -126,6 +129,8 @@ class Parser {
       if (!is_word) fail("trials must name a column");
       call.trials = {.kind = Expression::Kind::column, .offset = value.offset, .name = value.text};
     }
+    if (call.g_prior && call.prior_scale)
+      fail("prior=g sets its own scale, so it takes no prior_scale");
     take();
   }
 

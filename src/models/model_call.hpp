@@ -17,6 +17,7 @@ struct ModelCall {
   Expression response;
   Expression predictors;
   std::optional<double> prior_scale;
+  bool g_prior = false;
   bool standardize = true;
   std::optional<Expression> trials;  ///< A column.
 };

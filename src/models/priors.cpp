@@ -63,8 +63,10 @@ void set_default_priors(RegressionSpec& spec, bool intercept, const std::vector<
   }
   // The intercept must be able to cancel what each slope adds at its column's mean.
   double reach = 1;
+  spec.intercept_variances.assign(moments.size(), std::pow(kPriorWidth * spread, 2));
   for (std::size_t j = 1; j < moments.size(); ++j) {
     spec.prior_sd[j] = kPriorWidth * spread / unit_of(moments[j]);
+    spec.intercept_variances[j] = std::pow(spec.prior_sd[j] * moments[j].mean, 2);
     reach = std::hypot(reach, moments[j].mean / unit_of(moments[j]));
   }
   spec.prior_mean[0] = level;

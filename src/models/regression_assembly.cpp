@@ -7,6 +7,7 @@
 
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
+#include "models/g_prior.hpp"
 #include "models/likelihood_traits.hpp"
 #include "models/moments.hpp"
 #include "models/priors.hpp"
@@ -44,6 +45,9 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.offset = std::move(raw.offset);
   spec.trials = std::move(raw.trials);
   assign_priors(spec, design, moments, raw.prior_scale);
+  spec.intercept = design.intercept;
+  for (const DesignColumn& column : design.columns) spec.terms.push_back(column.term);
+  if (raw.g_prior) declare_g_prior(spec);
   spec.design = std::move(design.values);
   return spec;
 }

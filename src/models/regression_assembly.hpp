@@ -22,6 +22,7 @@ struct RawRegression {
   Design design;
   bool standardize = true;
   std::optional<double> prior_scale;
+  bool g_prior = false;
   std::vector<std::string> warnings;
 };
 

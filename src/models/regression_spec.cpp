@@ -39,6 +39,7 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   raw.likelihood = call.likelihood;
   raw.standardize = call.standardize;
   raw.prior_scale = call.prior_scale;
+  raw.g_prior = call.g_prior;
   raw.response_name = call.response_text;
   raw.response = response_values(evaluate_variable(call.response, table, rows), call.likelihood,
                                  call.trials.has_value(), rows);
@@ -65,24 +66,29 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
 
 }  // namespace
 
+Formula::Formula(std::string_view text, const TableData& table)
+    : call(parse_model_call(text)), terms(expand_terms(call, table)) {}
+
+RegressionSpec specify_regression(const Formula& formula, const TableData& table,
+                                  const Rows& rows) {
+  return assemble_regression(evaluate_call(formula.call, formula.terms, table, rows), rows);
+}
+
 std::vector<RegressionSpec> specify_regressions(const Table& table,
                                                 const std::vector<std::string>& calls,
                                                 const ModelOptions& options) {
-  std::vector<std::pair<ModelCall, Terms>> formulas;
+  std::vector<Formula> formulas;
   std::vector<std::string> columns;
   for (const std::string& text : calls) {
-    ModelCall call = parse_model_call(text);
-    Terms terms = expand_terms(call, table.data());
-    std::ranges::move(columns_in_use(call, terms), std::back_inserter(columns));
-    formulas.emplace_back(std::move(call), std::move(terms));
+    const Formula& formula = formulas.emplace_back(text, table.data());
+    std::ranges::move(columns_in_use(formula.call, formula.terms), std::back_inserter(columns));
   }
   const Rows rows(table.data(), columns, options.drop_missing);
 
   std::vector<RegressionSpec> specs;
   specs.reserve(formulas.size());
-  for (const auto& [call, terms] : formulas) {
-    specs.push_back(assemble_regression(evaluate_call(call, terms, table.data(), rows), rows));
-  }
+  for (const Formula& formula : formulas)
+    specs.push_back(specify_regression(formula, table.data(), rows));
   return specs;
 }
 

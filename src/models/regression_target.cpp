@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cuelbo/error.hpp"
+#include "models/g_prior.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -58,14 +59,9 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
 class RegressionTarget final : public Target {
  public:
   explicit RegressionTarget(RegressionSpec spec) : Target(std::move(spec.info)) {
-    r_.likelihood = choose_likelihood(spec);
-    r_.rows = size_of(spec.response);
-    r_.features = static_cast<Index>(spec.features);
-    r_.design = std::move(spec.design);
-    r_.prior_mean = std::move(spec.prior_mean);
-    r_.prior_sd = std::move(spec.prior_sd);
-    r_.dispersion_prior_scale = spec.dispersion_prior_scale;
-    r_.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r_); });
+    const double constant = spec.g_prior ? express_g_prior(spec) : 0;
+    r_ = make_kernel_form(spec);
+    r_.constant += constant;
   }
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
@@ -73,8 +69,11 @@ class RegressionTarget final : public Target {
   }
 
   [[nodiscard]] Abilities abilities() const override {
-    return {.likelihood = true, .rows = r_.rows, .local_noise = true};
+    // A g-prior is among the rows.
+    return {.likelihood = !r_.g_prior, .rows = r_.g_prior ? 0 : r_.rows, .local_noise = true};
   }
+
+  [[nodiscard]] const Regression* regression() const override { return r_.g_prior ? nullptr : &r_; }
 
   [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
 
@@ -88,13 +87,34 @@ class RegressionTarget final : public Target {
 };
 
 }  // namespace
+
+Regression make_kernel_form(RegressionSpec& spec) {
+  Regression r;
+  r.likelihood = choose_likelihood(spec);
+  r.name = spec.likelihood;
+  r.intercept = spec.intercept;
+  r.g_prior = spec.g_prior;
+  r.rows = size_of(spec.response);
+  r.features = static_cast<Index>(spec.features);
+  r.design = std::move(spec.design);
+  r.prior_mean = std::move(spec.prior_mean);
+  r.prior_sd = std::move(spec.prior_sd);
+  r.dispersion_prior_scale = spec.dispersion_prior_scale;
+  r.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r); });
+  return r;
+}
+
+Model make_regression_model(RegressionSpec spec) {
+  return Model(std::make_shared<RegressionTarget>(std::move(spec)));
+}
+
 }  // namespace detail
 
 std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
                                const ModelOptions& options) {
   std::vector<Model> models;
   for (detail::RegressionSpec& spec : detail::specify_regressions(table, calls, options)) {
-    models.emplace_back(std::make_shared<detail::RegressionTarget>(std::move(spec)));
+    models.push_back(detail::make_regression_model(std::move(spec)));
   }
   return models;
 }
@@ -104,7 +124,7 @@ Model make_model(const Table& table, std::string_view call, const ModelOptions& 
 }
 
 Model make_regression(const RegressionArrays& arrays) {
-  return Model(std::make_shared<detail::RegressionTarget>(detail::specify_regression(arrays)));
+  return detail::make_regression_model(detail::specify_regression(arrays));
 }
 
 }  // namespace cuelbo

@@ -9,7 +9,10 @@ namespace cuelbo::detail {
 /// A regression in the form that the kernels read.
 struct Regression {
   kernels::AnyLikelihood likelihood;
+  Likelihood name = Likelihood::gaussian;
   bool has_dispersion = false;
+  bool intercept = true;
+  bool g_prior = false;
   Index rows = 0;
   Index features = 0;
   std::vector<double> design;
@@ -27,6 +30,10 @@ struct Regression {
     return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
   }
 };
+
+/// It takes the spec's design and priors, and leaves a g-prior unexpressed.
+Regression make_kernel_form(RegressionSpec& spec);
+Model make_regression_model(RegressionSpec spec);
 
 std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
 

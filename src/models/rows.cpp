@@ -18,8 +18,11 @@ Rows::Rows(std::size_t count) : kept_(count) {
 }
 
 Rows::Rows(const TableData& table, const std::vector<std::string>& columns, bool drop_missing)
-    : Rows(table.rows) {
-  table_ = &table;
+    : Rows(table, Rows(table.rows).kept_, columns, drop_missing) {}
+
+Rows::Rows(const TableData& table, std::vector<std::size_t> among,
+           const std::vector<std::string>& columns, bool drop_missing)
+    : table_(&table), kept_(std::move(among)) {
   std::set<std::string_view> seen;
   for (const std::string& name : columns) {
     if (!seen.insert(name).second) continue;
@@ -35,7 +38,7 @@ Rows::Rows(const TableData& table, const std::vector<std::string>& columns, bool
                        "(ModelOptions::drop_missing) leaves such rows out",
                        std::ranges::count_if(kept_, is_missing), size()));
     }
-    std::erase_if(kept_, is_missing);
+    dropped_ += std::erase_if(kept_, is_missing);
     if (kept_.empty()) {
       throw InputError(fmt::format(
           "no rows are left after dropping those that are missing in column {}", in_quotes(name)));

@@ -20,10 +20,12 @@ class Rows {
   /// The table must outlive this.
   Rows(const TableData& table, const std::vector<std::string>& columns, bool drop_missing);
 
+  /// The same, from among some of the rows only.
+  Rows(const TableData& table, std::vector<std::size_t> among,
+       const std::vector<std::string>& columns, bool drop_missing);
+
   [[nodiscard]] std::size_t size() const { return kept_.size(); }
-  [[nodiscard]] std::size_t dropped() const {
-    return table_ != nullptr ? table_->rows - size() : 0;
-  }
+  [[nodiscard]] std::size_t dropped() const { return dropped_; }
   /// The position of each row among all the rows.
   [[nodiscard]] const std::vector<std::size_t>& kept() const { return kept_; }
 
@@ -38,6 +40,7 @@ class Rows {
  private:
   const TableData* table_ = nullptr;
   std::vector<std::size_t> kept_;
+  std::size_t dropped_ = 0;
 };
 
 }  // namespace cuelbo::detail

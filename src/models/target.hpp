@@ -64,6 +64,8 @@ struct Abilities {
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
 };
 
+struct Regression;
+
 /// A log joint density.
 class Target {
  public:
@@ -76,6 +78,8 @@ class Target {
   /// The target must outlive the evaluator.
   [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
   [[nodiscard]] virtual Abilities abilities() const { return {}; }
+  /// Its data, if a sweep's kernels can fit it.
+  [[nodiscard]] virtual const Regression* regression() const { return nullptr; }
   [[nodiscard]] virtual std::vector<double> initial_tuned() const { return {}; }
 
   /// Whether reports hold anything but the unknowns, with the positive ones exponentiated. If so,

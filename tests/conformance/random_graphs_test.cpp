@@ -45,29 +45,29 @@ double log_add_exp(double a, double b) { return std::log(std::exp(a) + std::exp(
 double where(bool condition, double a, double b) { return condition ? a : b; }
 using std::abs, std::max, std::min;
 
-const Function kFunctions[] = {CUELBO_BOTH((a + b) / 2),
-                               CUELBO_BOTH(a - b),
-                               CUELBO_BOTH(a * tanh(b)),
-                               CUELBO_BOTH(a / (1 + square(b))),
-                               CUELBO_BOTH(-a),
-                               CUELBO_BOTH(sqrt(1 + a * a)),
-                               CUELBO_BOTH(abs(a + 0.123)),
-                               CUELBO_BOTH(exp(sin(a))),
-                               CUELBO_BOTH(expm1(cos(a))),
-                               CUELBO_BOTH(log(softplus(a) + 0.5)),
-                               CUELBO_BOTH(log1p(inv_logit(a))),
-                               CUELBO_BOTH(atan(a) + b),
-                               CUELBO_BOTH(lgamma(2 + sin(a))),
-                               CUELBO_BOTH(logit(0.1 + 0.8 * normal_cdf(a))),
-                               CUELBO_BOTH(log_normal_cdf(tanh(a))),
-                               CUELBO_BOTH(log_add_exp(a, b)),
-                               CUELBO_BOTH(log_add_exp(a, a)),
-                               CUELBO_BOTH(pow(1.5 + sin(a), tanh(b))),
-                               CUELBO_BOTH(pow(tanh(a), 3)),
-                               CUELBO_BOTH(pow(2 + cos(a), -2)),
-                               CUELBO_BOTH(max(a, b + 0.0371) - min(a, 0.517)),
-                               CUELBO_BOTH(where(a > 0.213, log(a), b)),
-                               CUELBO_BOTH(a * (b <= 0.377) + (a >= 0.931))};
+constexpr Function kFunctions[] = {CUELBO_BOTH((a + b) / 2),
+                                   CUELBO_BOTH(a - b),
+                                   CUELBO_BOTH(a * tanh(b)),
+                                   CUELBO_BOTH(a / (1 + square(b))),
+                                   CUELBO_BOTH(-a),
+                                   CUELBO_BOTH(sqrt(1 + a * a)),
+                                   CUELBO_BOTH(abs(a + 0.123)),
+                                   CUELBO_BOTH(exp(sin(a))),
+                                   CUELBO_BOTH(expm1(cos(a))),
+                                   CUELBO_BOTH(log(softplus(a) + 0.5)),
+                                   CUELBO_BOTH(log1p(inv_logit(a))),
+                                   CUELBO_BOTH(atan(a) + b),
+                                   CUELBO_BOTH(lgamma(2 + sin(a))),
+                                   CUELBO_BOTH(logit(0.1 + 0.8 * normal_cdf(a))),
+                                   CUELBO_BOTH(log_normal_cdf(tanh(a))),
+                                   CUELBO_BOTH(log_add_exp(a, b)),
+                                   CUELBO_BOTH(log_add_exp(a, a)),
+                                   CUELBO_BOTH(pow(1.5 + sin(a), tanh(b))),
+                                   CUELBO_BOTH(pow(tanh(a), 3)),
+                                   CUELBO_BOTH(pow(2 + cos(a), -2)),
+                                   CUELBO_BOTH(max(a, b + 0.0371) - min(a, 0.517)),
+                                   CUELBO_BOTH(where(a > 0.213, log(a), b)),
+                                   CUELBO_BOTH(a * (b <= 0.377) + (a >= 0.931))};
 
 class RandomGraph {
  public:
@@ -172,6 +172,7 @@ class RandomGraph {
     const auto n = static_cast<double>(a.value.size());
     std::vector<Twin> matrix;
     std::vector<Value> columns;
+    columns.reserve(a.value.size());
     for (std::size_t j = 0; j < a.value.size(); ++j)
       columns.push_back(matrix.emplace_back(column(rows)).value / n);
     return twin(product(columns, a.value), [&](std::size_t p, std::size_t i) {
@@ -201,7 +202,7 @@ class RandomGraph {
 };
 
 TEST_P(Conformance, RandomGraphsMatchLibmAndFiniteDifferences) {
-  for (std::uint64_t seed = 0; seed < (on_gpu() ? 4 : 150); ++seed) {
+  for (std::uint64_t seed = 0; seed < (on_gpu() ? 4U : 150U); ++seed) {
     const RandomGraph graph(seed + (single() ? 1000 : 0));
     const Model model = graph.model();
     const Values still(graph.point().size());

@@ -21,7 +21,7 @@ class Callbacks : public testing::Test {
     return callback_of(
         [](const Values& z) {
           return z[0] < -3
-                     ? Density{-INFINITY, {NAN}}
+                     ? Density{-HUGE_VAL, {NAN}}
                      : Density{-0.5 * (z[0] * z[0] + std::log(2 * std::numbers::pi)), {-z[0]}};
         },
         1);
@@ -141,7 +141,7 @@ TEST_F(Callbacks, MinusInfinityIsAWeightOfZero) {
   half.evaluate = [inner = half.evaluate](const Draws& draws) {
     inner(draws);
     for (std::size_t s = 0; s < draws.count; ++s)
-      draws.log_density[s] += draws.z[s] < -2 ? -INFINITY : 0;
+      draws.log_density[s] += draws.z[s] < -2 ? -HUGE_VAL : 0;
   };
   const Fit f = fit(context_, make_callback_model(half));
   EXPECT_NEAR(f.log_evidence.value, std::log(1 - std::erfc(std::numbers::sqrt2) / 2),

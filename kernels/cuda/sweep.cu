@@ -1,0 +1,58 @@
+// A warp fits one model after another, so a batch of any length is one launch for each method.
+#include "cuda/launch.hpp"
+#include "cuda/teams.cuh"
+#include "sweep/linear_model.hpp"
+#include "sweep/sampled_model.hpp"
+
+namespace cuelbo::kernels::cuda {
+
+struct WarpCrew {
+  template <class T>
+  using Of = T;
+
+  template <class V>
+  static __device__ Index first() {
+    return threadIdx.x % kWarp;
+  }
+  template <class V>
+  static __host__ __device__ constexpr Index step() {
+    return kWarp;
+  }
+
+  static __device__ double total(double own) {
+    return Team<kWarp>().sum(kWarp, [own](auto) { return own; });
+  }
+  static __device__ double largest(double own) {
+    return Team<kWarp>().max(kWarp, [own](auto) { return own; });
+  }
+  template <class F>
+  static __device__ void solo(const F& f) {
+    __syncwarp();
+    if (first<double>() == 0) f();
+    __syncwarp();
+  }
+};
+
+template <bool Sampled>
+__global__ void __launch_bounds__(kSweepThreads)
+    sweep_kernel(const __grid_constant__ SweepBatch batch) {
+  using Model = std::conditional_t<Sampled, SampledModel<WarpCrew>, LinearModel<WarpCrew>>;
+  const Index own = (Index{blockIdx.x} * kSweepThreads + threadIdx.x) / kWarp;
+  const WarpCrew crew;
+  for (Index task = own; own < batch.crews && task < batch.tasks; task += batch.crews) {
+    if ((batch.designs[batch.task[task].design].method == SweepMethod::sampled) != Sampled)
+      continue;
+    const SweptResult result =
+        Model(crew, batch, task, batch.scratch + own * batch.scratch_doubles()).solve();
+    WarpCrew::solo([&] { batch.results[task] = result; });
+  }
+}
+
+cudaError_t launch_sweep(const SweepBatch& batch, cudaStream_t stream) {
+  const auto blocks = static_cast<unsigned>(ceil_div(batch.crews, kSweepThreads / kWarp));
+  if (batch.most_stride > 0) sweep_kernel<true><<<blocks, kSweepThreads, 0, stream>>>(batch);
+  sweep_kernel<false><<<blocks, kSweepThreads, 0, stream>>>(batch);
+  return cudaGetLastError();
+}
+
+}  // namespace cuelbo::kernels::cuda

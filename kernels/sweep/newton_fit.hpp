@@ -1,0 +1,300 @@
+// Fits a normal q to a small regression with no noise: Newton steps to the mode, then
+// natural-gradient steps on the ELBO. A row's expectation is taken at two points, one sd each side
+// of its predictor, and the difference of their slopes gives its curvature. The dispersion is
+// independent in q.
+#pragma once
+
+#include "sweep/batch.hpp"
+
+namespace cuelbo::kernels {
+
+template <class Crew>
+class NewtonFit : protected SweptModel {
+ protected:
+  using V = typename Crew::template Of<double>;
+  static constexpr Index kStep = Crew::template step<V>();
+
+  CUELBO_INLINE NewtonFit(const Crew& crew, const SweepBatch& batch, Index task, double* scratch)
+      : SweptModel(batch, task),
+        crew_(crew),
+        centres_(scratch),
+        slopes_(centres_ + design_.stride),
+        curvatures_(slopes_ + design_.stride),
+        mean_(curvatures_ + design_.stride),
+        best_mean_(mean_ + size_),
+        gradient_(best_mean_ + size_),
+        precision_(gradient_ + size_),
+        best_precision_(precision_ + size_ * size_),
+        target_(best_precision_ + size_ * size_),
+        root_(target_ + size_ * size_) {}
+
+  /// Leaves q in the members below, and returns its ELBO by the two-point rule, or NaN.
+  CUELBO_INLINE double fit() {
+    constexpr int kMostSteps = 80;
+    constexpr int kMostStepsToMode = 40;
+    crew_.solo([&] {
+      for (Index j = 0; j < size_; ++j) mean_[j] = of(design_.start, j);
+    });
+    dispersion_ = {design_.start_log_dispersion, 0};
+    double best = -kInfinity;
+    double rate = 1;
+    bool last = false;
+    for (int step = 0;; ++step) {
+      const double value = evaluate();
+      if (last) return value;
+      const double gain = value - best;
+      if (spreads_ && abs(gain) < 2e-3) return value;
+      if (gain > 0) {
+        best = value;
+        accept();
+        rate = at_most(2 * rate, 1.0);
+      } else if (best == -kInfinity) {
+        return kNotANumber;
+      } else {
+        rate /= 2;
+      }
+      last = spreads_ && (step >= kMostSteps || rate < 1e-3);
+      while (!move(last ? 0 : rate)) {
+        if (!spreads_ || rate < 1e-3) return kNotANumber;
+        rate /= 2;
+      }
+      if (!spreads_ && (expected_gain_ < 0.3 || step >= kMostStepsToMode || rate < 1e-3)) {
+        spreads_ = true;
+        rate = 1;
+        best = -kInfinity;
+      }
+    }
+  }
+
+  [[nodiscard]] CUELBO_INLINE const double* column(Index j) const {
+    return batch_.numbers + design_.design + columns_[j] * design_.stride;
+  }
+
+  template <class T>
+  [[nodiscard]] CUELBO_INLINE T log_prior_term(Index j, T coefficient) const {
+    const T distance = coefficient - of(design_.prior_mean, j);
+    return distance * distance * (-0.5 / prior_variance(j));
+  }
+
+  /// What depends on the log dispersion but on no row.
+  template <class L, class T>
+  [[nodiscard]] CUELBO_INLINE LogSloped<T> dispersion_terms(T at) const {
+    const double* counts = batch_.numbers + design_.counts;
+    const LogSloped<T> rest = L::normaliser(
+        at,
+        {static_cast<double>(design_.rows), design_.distinct, counts, counts + design_.distinct});
+    const LogSloped<T> prior = L::prior(at, design_.dispersion_prior_scale);
+    return {rest.value + prior.value, rest.slope + prior.slope};
+  }
+
+  /// The constants of log p - log q. The priors' 2 pi cancels q's.
+  [[nodiscard]] CUELBO_INLINE double log_normaliser() const {
+    double sum = design_.constant;
+    for (Index j = 0; j < size_; ++j)
+      sum += 0.5 * log(root_[j * size_ + j] * root_[j * size_ + j] / prior_variance(j));
+    return design_.has_dispersion ? sum + kHalfLogTwoPi - 0.5 * log(dispersion_.precision) : sum;
+  }
+
+  struct Dispersion {
+    double mean = 0;  ///< Of its logarithm.
+    double precision = 0;
+  };
+
+  const Crew& crew_;
+  double* centres_;  ///< Each row's predictor at the mean.
+  double* slopes_;
+  double* curvatures_;
+  double* mean_;
+  double* best_mean_;
+  double* gradient_;  ///< At the best q so far, as is the precision that it aims for.
+  double* precision_;
+  double* best_precision_;
+  double* target_;
+  double* root_;  ///< The inverse of the precision's lower Cholesky factor.
+  Dispersion dispersion_;
+
+ private:
+  /// The ELBO or, until q spreads, the log joint. It sets the rows' slopes and curvatures.
+  CUELBO_INLINE double evaluate() {
+    const double least_sd = 1e-5 * (design_.is_scale ? exp(dispersion_.mean) : 1);
+    for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+      V centre = load<V>(batch_.numbers + design_.shift + i);
+      V variance = splat<V>(least_sd * least_sd);
+      for (Index a = 0; a < size_; ++a) {
+        centre += mean_[a] * load<V>(column(a) + i);
+        V part{};
+        for (Index b = 0; spreads_ && b <= a; ++b)
+          part += root_[a * size_ + b] * load<V>(column(b) + i);
+        variance += part * part;
+      }
+      store(centres_ + i, centre);
+      store(curvatures_ + i, sqrt(variance));
+    }
+    double value = 0;
+    design_.likelihood.visit([&](auto chosen) { value = sum_rows<decltype(chosen)>(); });
+    for (Index j = 0; j < size_; ++j) value += log_prior_term(j, mean_[j]);
+    if (!spreads_) return value;
+    for (Index j = 0; j < size_; ++j) value -= 0.5 * marginal_variance(j) / prior_variance(j);
+    return value + log_normaliser() +
+           0.5 * static_cast<double>(size_ + (design_.has_dispersion ? 1 : 0));
+  }
+
+  /// The curvatures hold the rows' sds when it starts.
+  template <class L>
+  CUELBO_INLINE double sum_rows() {
+    constexpr int kSides = L::kHasDispersion ? 2 : 1;
+    const double reach = spreads_ && L::kHasDispersion ? 1 / sqrt(dispersion_.precision) : 1e-3;
+    const double at[2] = {dispersion_.mean + reach, dispersion_.mean - reach};
+    const V prepared[2] = {splat<V>(L::prepare(exp(at[0]))), splat<V>(L::prepare(exp(at[1])))};
+    V value{};
+    V pulls[2] = {};
+    for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+      const Row<V> row{load<V>(batch_.numbers + design_.first + i),
+                       load<V>(batch_.numbers + design_.second + i)};
+      const auto live = load<V>(batch_.numbers + design_.live + i) > 0;
+      const V centre = load<V>(centres_ + i);
+      const V sd = load<V>(curvatures_ + i);
+      V slope{};
+      V fall{};
+      for (int side = 0; side < kSides; ++side) {
+        const Term<V> up = L::term(centre + sd, row, prepared[side]);
+        const Term<V> down = L::term(centre - sd, row, prepared[side]);
+        value +=
+            live ? up.value + down.value - (L::kHasDivisor ? log(up.divisor * down.divisor) : V{})
+                 : V{};
+        pulls[side] += live ? up.dispersion_slope + down.dispersion_slope : V{};
+        slope += up.slope + down.slope;
+        fall += down.slope - up.slope;
+      }
+      const V curvature = live ? fall / (2 * kSides * sd) : V{};
+      store(slopes_ + i, live ? slope / (2 * kSides) : V{});
+      // Newton's method needs a concave function. A damped natural-gradient step does not.
+      store(curvatures_ + i, spreads_ ? curvature : at_least(curvature, V{}));
+    }
+    double total = crew_.total(value) / (2 * kSides);
+    if constexpr (L::kHasDispersion) {
+      double pull[2];
+      for (int side = 0; side < 2; ++side) {
+        const LogSloped<double> rest = dispersion_terms<L>(at[side]);
+        total += rest.value / 2;
+        pull[side] = crew_.total(pulls[side]) / 2 + rest.slope;
+      }
+      dispersion_aim_ = {(pull[0] + pull[1]) / 2, at_least((pull[1] - pull[0]) / (2 * reach), 1.0)};
+    }
+    return total;
+  }
+
+  /// Keeps the q that was just evaluated, and finds where to go from it.
+  CUELBO_INLINE void accept() {
+    constexpr Index kBlock = 4;
+    for (Index a = 0; a < size_; ++a) {
+      for (Index first = 0; first <= a; first += kBlock) {
+        const double* own = column(a);
+        const double* others[kBlock];
+        CUELBO_UNROLL
+        for (Index b = 0; b < kBlock; ++b) others[b] = column(at_most(first + b, a));
+        V slope{};
+        V sums[kBlock] = {};
+        for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+          const V x = load<V>(own + i);
+          const V weighted = x * load<V>(curvatures_ + i);
+          slope += x * load<V>(slopes_ + i);
+          CUELBO_UNROLL
+          for (Index b = 0; b < kBlock; ++b) sums[b] += weighted * load<V>(others[b] + i);
+        }
+        double totals[kBlock];
+        CUELBO_UNROLL
+        for (Index b = 0; b < kBlock; ++b) totals[b] = crew_.total(sums[b]);
+        const double pull = first == 0 ? crew_.total(slope) : 0;
+        crew_.solo([&] {
+          if (first == 0)
+            gradient_[a] = pull - (mean_[a] - of(design_.prior_mean, a)) / prior_variance(a);
+          CUELBO_UNROLL
+          for (Index b = 0; b < kBlock; ++b) {
+            if (first + b <= a)
+              target_[a * size_ + first + b] =
+                  totals[b] + (first + b == a ? 1 / prior_variance(a) : 0);
+          }
+        });
+      }
+    }
+    crew_.solo([&] {
+      for (Index a = 0; a < size_; ++a) {
+        best_mean_[a] = mean_[a];
+        for (Index b = a * size_; b <= a * size_ + a; ++b)
+          best_precision_[b] = spreads_ ? precision_[b] : target_[b];
+      }
+    });
+    best_aim_ = dispersion_aim_;
+    best_dispersion_ = {dispersion_.mean, spreads_ ? dispersion_.precision : best_aim_.precision};
+  }
+
+  /// Goes this share of the way from the best q. Fails if the precision is not positive definite.
+  CUELBO_INLINE bool move(double rate) {
+    crew_.solo([&] { invert(rate); });
+    expected_gain_ = 0;
+    for (Index a = 0; a < size_; ++a)
+      expected_gain_ += 0.5 * whitened_gradient(a) * whitened_gradient(a);
+    crew_.solo([&] {
+      for (Index j = 0; j < size_; ++j) mean_[j] = best_mean_[j];
+      for (Index a = 0; a < size_; ++a) {
+        const double length = rate * whitened_gradient(a);
+        for (Index j = 0; j <= a; ++j) mean_[j] += root_[a * size_ + j] * length;
+      }
+    });
+    if (design_.has_dispersion) {
+      dispersion_.precision =
+          best_dispersion_.precision + rate * (best_aim_.precision - best_dispersion_.precision);
+      const double step = best_aim_.mean / dispersion_.precision;
+      dispersion_.mean = best_dispersion_.mean + rate * clamp(step, -1, 1);
+      expected_gain_ += 0.5 * step * best_aim_.mean;
+    }
+    return expected_gain_ < kInfinity;
+  }
+
+  [[nodiscard]] CUELBO_INLINE double whitened_gradient(Index a) const {
+    double sum = 0;
+    for (Index b = 0; b <= a; ++b) sum += root_[a * size_ + b] * gradient_[b];
+    return sum;
+  }
+
+  /// Sets the precision and its root, a row at a time. A pivot below 0 gives NaN.
+  CUELBO_INLINE void invert(double rate) const {
+    for (Index a = 0; a < size_; ++a) {
+      double* row = precision_ + a * size_;
+      double* own = root_ + a * size_;
+      for (Index b = 0; b <= a; ++b) {
+        row[b] = best_precision_[a * size_ + b] +
+                 rate * (target_[a * size_ + b] - best_precision_[a * size_ + b]);
+        own[b] = 0;
+      }
+      double pivot = row[a];
+      for (Index b = 0; b < a; ++b) {
+        double entry = 0;  // of the Cholesky factor
+        for (Index c = 0; c <= b; ++c) entry += root_[b * size_ + c] * row[c];
+        pivot -= entry * entry;
+        for (Index c = 0; c <= b; ++c) own[c] -= entry * root_[b * size_ + c];
+      }
+      own[a] = 1;
+      const double scale = 1 / sqrt(pivot);
+      for (Index b = 0; b <= a; ++b) own[b] *= scale;
+    }
+  }
+
+ protected:
+  [[nodiscard]] CUELBO_INLINE double marginal_variance(Index j) const {
+    double sum = 0;
+    for (Index a = j; a < size_; ++a) sum += root_[a * size_ + j] * root_[a * size_ + j];
+    return sum;
+  }
+
+ private:
+  bool spreads_ = false;
+  double expected_gain_ = 0;
+  Dispersion best_dispersion_;
+  /// The slope in the log dispersion's mean, and the precision to aim for.
+  Dispersion dispersion_aim_;
+  Dispersion best_aim_;
+};
+
+}  // namespace cuelbo::kernels

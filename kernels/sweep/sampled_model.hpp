@@ -1,0 +1,219 @@
+// Importance sampling from a small regression's fitted q, with lanes over antithetic pairs. The two
+// draws of a pair share their product with the design.
+#pragma once
+
+#include "math/random_bits.hpp"
+#include "sweep/newton_fit.hpp"
+
+namespace cuelbo::kernels {
+
+template <class Crew>
+class SampledModel : NewtonFit<Crew> {
+  using Fit = NewtonFit<Crew>;
+  using Fit::batch_, Fit::crew_, Fit::design_, Fit::size_, Fit::moments_, Fit::mean_, Fit::root_,
+      Fit::dispersion_, Fit::kStep;
+  using V = typename Fit::V;
+
+ public:
+  CUELBO_INLINE SampledModel(const Crew& crew, const SweepBatch& batch, Index task, double* scratch)
+      : Fit(crew, batch, task, scratch),
+        dim_(size_ + (design_.has_dispersion ? 1 : 0)),
+        log_weights_(scratch + round_up(3 * design_.stride + 4 * size_ * (size_ + 1), kCrewWidth)),
+        deviations_(log_weights_ + 2 * kCrewWidth),
+        rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kCrewWidth)) {}
+
+  CUELBO_INLINE SweptResult solve() {
+    SweptResult result{true, Fit::fit()};
+    if (!(abs(result.value) < 1e9) || (batch_.single && loses_digits())) return {};
+    // The slopes are no longer needed, and their place takes the centres in f32.
+    for (Index i = Crew::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
+      store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
+    }
+    crew_.solo([&] {
+      for (Index j = 0; moments_ != nullptr && j < dim_; ++j)
+        moments_[j] = {j < size_ ? mean_[j] : exp(dispersion_.mean)};
+    });
+
+    const double shift = Fit::log_normaliser() - result.value;
+    for (Index done = 0; done < batch_.most_pairs; done += kCrewWidth) {
+      draw(batch_.task[Fit::task_].first_pair + done, shift);
+      design_.likelihood.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
+      tally(result, done);
+      const double spread =
+          result.weight_squares / (result.weights * result.weights) - 1 / result.pairs;
+      if (done + kCrewWidth >= batch_.least_pairs &&
+          spread < batch_.target_error * batch_.target_error)
+        break;
+    }
+    if (!(result.weights > 0 && result.draw_squares < kInfinity && result.log_squares < kInfinity))
+      return {};
+    return result;
+  }
+
+ private:
+  /// With nearly collinear columns, a draw's products are large and cancel.
+  [[nodiscard]] CUELBO_INLINE bool loses_digits() const {
+    double inflation = 0;
+    for (Index j = 0; j < size_; ++j)
+      inflation += sqrt(Fit::marginal_variance(j) * Fit::precision_[j * size_ + j]);
+    return inflation > 1e4;
+  }
+
+  /// Sets the deviations, and starts the log weights with the coefficients' prior and q.
+  CUELBO_INLINE void draw(Index first_pair, double shift) const {
+    using U = Like<std::uint32_t, V>;
+    const std::uint64_t stream = batch_.task[Fit::task_].stream;
+    for (Index pair = Crew::template first<V>(); pair < kCrewWidth; pair += kStep) {
+      double* own = deviations_ + pair;
+      Words<U> counter{{U{}, U{}, splat<U>(static_cast<std::uint32_t>(stream)),
+                        splat<U>(static_cast<std::uint32_t>(stream >> 32))}};
+      for (int lane = 0; lane < kLanes<V>; ++lane)
+        set_lane(counter.word[1], lane, static_cast<std::uint32_t>(first_pair + pair + lane));
+      V shared = splat<V>(shift);
+      for (Index j = 0; j < dim_; j += 4) {
+        counter.word[0] = splat<U>(j / 4);
+        const Words<U> bits = philox(counter, batch_.seed);
+        CUELBO_UNROLL
+        for (Index i = 0; i < 4; ++i) {
+          if (j + i >= dim_) continue;
+          const V noise = normal_from_bits<V>(bits.word[i]);
+          store(own + (j + i) * kCrewWidth, noise);
+          shared += 0.5 * noise * noise;
+        }
+      }
+      V up = shared;
+      V down = shared;
+      for (Index j = 0; j < dim_; ++j) {
+        V deviation = j < size_ ? V{} : load<V>(own + j * kCrewWidth) / sqrt(dispersion_.precision);
+        for (Index a = j; a < size_; ++a)
+          deviation += root_[a * size_ + j] * load<V>(own + a * kCrewWidth);
+        store(own + j * kCrewWidth, deviation);
+        store(rounded_ + j * kCrewWidth + pair, convert<float>(deviation));
+        if (j == size_) break;
+        up += Fit::log_prior_term(j, mean_[j] + deviation);
+        down += Fit::log_prior_term(j, mean_[j] - deviation);
+      }
+      store(log_weights_ + pair, up);
+      store(log_weights_ + kCrewWidth + pair, down);
+    }
+  }
+
+  template <class L>
+  CUELBO_INLINE void add_likelihood() const {
+    if constexpr (L::kHasDispersion) {
+      for (Index draw = Crew::template first<V>(); draw < 2 * kCrewWidth; draw += kStep) {
+        const V deviation = load<V>(deviations_ + size_ * kCrewWidth + draw % kCrewWidth);
+        add_to(log_weights_ + draw,
+               Fit::template dispersion_terms<L>((draw < kCrewWidth ? deviation : -deviation) +
+                                                 dispersion_.mean)
+                   .value);
+      }
+    }
+    if (batch_.single) {
+      add_rows<L>(rounded_, reinterpret_cast<const float*>(Fit::slopes_));
+    } else {
+      add_rows<L>(deviations_, Fit::centres_);
+    }
+  }
+
+  template <class L, class Real>
+  CUELBO_INLINE void add_rows(const Real* deviations, const Real* centres) const {
+    using R = typename Crew::template Of<Real>;
+    constexpr Index kBlock = 8;
+    static_assert(kMaxRunRows % kBlock == 0 && kCrewWidth % kBlock == 0);
+    const Real* numbers = batch_.working.template as<Real>();
+    for (Index pair = Crew::template first<R>(); pair < kCrewWidth;
+         pair += Crew::template step<R>()) {
+      R prepared[2] = {};
+      if constexpr (L::kHasDispersion) {
+        const R factor = exp(load<R>(deviations + size_ * kCrewWidth + pair));
+        const R centre = splat<R>(exp(dispersion_.mean));
+        prepared[0] = L::prepare(centre * factor);
+        prepared[1] = L::prepare(centre / factor);
+      }
+      for (Index run = 0; run < design_.rows; run += kMaxRunRows) {
+        const Index end = at_most(run + kMaxRunRows, design_.rows);
+        Run<L, R> up;
+        Run<L, R> down;
+        for (Index first = run; first < end; first += kBlock) {
+          R products[kBlock] = {};
+          for (Index j = 0; j < size_; ++j) {
+            const R deviation = load<R>(deviations + j * kCrewWidth + pair);
+            const Real* x = numbers + design_.design + Fit::columns_[j] * design_.stride + first;
+            CUELBO_UNROLL
+            for (Index r = 0; r < kBlock; ++r) products[r] += x[r] * deviation;
+          }
+          // The products move down a place each row. They stay in registers, with one copy of the
+          // likelihood.
+          for (Index i = first; i < at_most(first + kBlock, end); ++i) {
+            const Row<Real> row{numbers[design_.first + i], numbers[design_.second + i]};
+            up.add(centres[i] + products[0], row, prepared[0]);
+            down.add(centres[i] - products[0], row, prepared[1]);
+            CUELBO_UNROLL
+            for (Index r = 1; r < kBlock; ++r) products[r - 1] = products[r];
+          }
+        }
+        add_to(log_weights_ + pair, up.value());
+        add_to(log_weights_ + kCrewWidth + pair, down.value());
+      }
+    }
+  }
+
+  /// Adds the batch of pairs to the sums, and turns its log weights into weights.
+  CUELBO_INLINE void tally(SweptResult& result, Index done) const {
+    V weights{};
+    V weight_squares{};
+    V draw_squares{};
+    V logs{};
+    V log_squares{};
+    for (Index pair = Crew::template first<V>(); pair < kCrewWidth; pair += kStep) {
+      const V l[2] = {load<V>(log_weights_ + pair), load<V>(log_weights_ + kCrewWidth + pair)};
+      const V w[2] = {exp(l[0]), exp(l[1])};
+      CUELBO_UNROLL
+      for (Index side = 0; side < 2; ++side) {
+        store(log_weights_ + side * kCrewWidth + pair, w[side]);
+        if (batch_.log_weights == nullptr) continue;
+        store(batch_.log_weights + 2 * (Fit::task_ * batch_.most_pairs + done) + side * kCrewWidth +
+                  pair,
+              l[side]);
+      }
+      weights += 0.5 * (w[0] + w[1]);
+      weight_squares += 0.25 * (w[0] + w[1]) * (w[0] + w[1]);
+      draw_squares += w[0] * w[0] + w[1] * w[1];
+      logs += 0.5 * (l[0] + l[1]);
+      log_squares += 0.25 * (l[0] + l[1]) * (l[0] + l[1]);
+    }
+    result.pairs += kCrewWidth;
+    result.weights += crew_.total(weights);
+    result.weight_squares += crew_.total(weight_squares);
+    result.draw_squares += crew_.total(draw_squares);
+    result.logs += crew_.total(logs);
+    result.log_squares += crew_.total(log_squares);
+    for (Index j = 0; moments_ != nullptr && j < dim_; ++j) add_moments(j);
+  }
+
+  CUELBO_INLINE void add_moments(Index j) const {
+    V sum{};
+    V squares{};
+    for (Index draw = Crew::template first<V>(); draw < 2 * kCrewWidth; draw += kStep) {
+      V distance = load<V>(deviations_ + j * kCrewWidth + draw % kCrewWidth);
+      if (draw >= kCrewWidth) distance = -distance;
+      if (j == size_) distance = exponential(distance).minus_one * exp(dispersion_.mean);
+      const V weighted = 0.5 * load<V>(log_weights_ + draw) * distance;
+      sum += weighted;
+      squares += weighted * distance;
+    }
+    const SweptMoments more{0, crew_.total(sum), crew_.total(squares)};
+    crew_.solo([&] {
+      moments_[j].sum += more.sum;
+      moments_[j].squares += more.squares;
+    });
+  }
+
+  Index dim_;
+  double* log_weights_;  ///< The pairs' first draws, then their mirror images.
+  double* deviations_;
+  float* rounded_;
+};
+
+}  // namespace cuelbo::kernels

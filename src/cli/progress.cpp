@@ -1,0 +1,57 @@
+#include "progress.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+namespace cuelbo::cli {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// A second signal ends the process.
+extern "C" void note_interruption(int signal) {
+  interrupted = 1;
+  std::signal(signal, SIG_DFL);
+}
+
+constexpr const char* kClearLine = "\r\x1b[K";
+
+}  // namespace
+
+ProgressBar::ProgressBar(bool shown) : shown_(shown && isatty(STDERR_FILENO) != 0) {
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, note_interruption);
+}
+
+ProgressBar::~ProgressBar() {
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  if (drawn_) std::cerr << kClearLine << std::flush;
+}
+
+bool ProgressBar::update(const Progress& progress) {
+  using namespace std::chrono_literals;
+  if (progress.task != task_ || progress.done <= done_) task_start_ = updated_;
+  task_ = progress.task;
+  done_ = progress.done;
+  updated_ = Clock::now();
+  if (shown_ && progress.total > 0 && updated_ - last_drawn_ > 200ms) {
+    constexpr int kWidth = 20;
+    const double rate =
+        static_cast<double>(done_) / std::chrono::duration<double>(updated_ - task_start_).count();
+    const auto left =
+        static_cast<std::int64_t>(static_cast<double>(progress.total - done_) / rate + 1);
+    std::cerr << kClearLine
+              << fmt::format(
+                     "{} [{:<{}}] {}/{}, {:.0f}/s, {}:{:02} left", task_,
+                     std::string(static_cast<std::size_t>(kWidth * done_ / progress.total), '#'),
+                     kWidth, done_, progress.total, rate, left / 60, left % 60)
+              << std::flush;
+    drawn_ = true;
+    last_drawn_ = updated_;
+  }
+  return interrupted == 0;
+}
+
+}  // namespace cuelbo::cli

@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include "command.hpp"
+#include "progress.hpp"
+#include "sweep_text.hpp"
+
+namespace cuelbo::cli {
+namespace {
+
+/// "uniform", "bernoulli:P", "beta-binomial" or "beta-binomial:A,B".
+ModelPrior read_model_prior(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  ModelPrior prior{};
+  parse(text.substr(0, colon), prior.kind);
+  std::vector<double> numbers;
+  if (colon != std::string::npos) read_value(text.substr(colon + 1), numbers);
+  if (prior.kind == ModelPrior::Kind::beta_binomial && numbers.empty()) numbers = {1, 1};
+  if (numbers.size() != static_cast<std::size_t>(prior.kind)) {
+    throw InputError("--model-prior is uniform, bernoulli:P, beta-binomial or beta-binomial:A,B");
+  }
+  numbers.resize(2);
+  return {prior.kind, numbers[0], numbers[1]};
+}
+
+class SweepCommand final : public Command {
+ public:
+  explicit SweepCommand(CLI::App& app) : Command(app, "sweep", "Fit and rank many models at once") {
+    take_data();
+    CLI::Option* model = arguments_.add_option("MODEL", subsets_.call,
+                                               "A call, every subset of whose terms is tried");
+    const std::vector<CLI::Option*> of_subsets{
+        option("--force", subsets_.forced, "T,T...", "Terms that every model has"),
+        arguments_.add_flag("--force-all", subsets_.force_all,
+                            "Keep every term, so that only the grid varies"),
+        option("--max-terms", subsets_.max_terms, "N", "Most terms in a model"),
+        option("--likelihoods", subsets_.likelihoods, "L,L...", "Try each of these likelihoods"),
+        option("--prior-scales", subsets_.prior_scales, "S,S...", "Try each of these prior scales"),
+        option("--model-prior", model_prior_, "PRIOR",
+               "uniform (default), bernoulli:P or beta-binomial[:A,B]"),
+        option("--search", subsets_.search, "N",
+               "Score at most N models, best first, instead of all")};
+    CLI::Option* responses =
+        option("--responses", repeats_.responses, "Y,Y...", "Fit MODEL to each of these columns");
+    CLI::Option* groups =
+        option("--by", repeats_.groups, "COLUMN", "Fit MODEL to each group of rows")
+            ->excludes(responses);
+    CLI::Option* listed =
+        option("--models", list_, "FILE", "In place of MODEL: a file with one call on each line")
+            ->excludes(model, responses, groups);
+    for (CLI::Option* own : of_subsets) own->excludes(responses, groups, listed);
+
+    option("--top", options_.top, "N", "Models to report (default 10, or all that are not ranked)");
+    option("--target-error", options_.target_error, "NATS",
+           "Standard error to aim for in those (default 0.003)");
+    option("--csv", csv_, "FILE", "Write every model's row");
+    CLI::Option* checkpoint =
+        option("--checkpoint", checkpoint_, "FILE", "Save work here, and resume from it");
+    option("--checkpoint-seconds", options_.checkpoint_seconds, "S",
+           "Time between saves (default 5)")
+        ->needs(checkpoint);
+    take_drop_missing();
+    take_sharing();
+    context_options_.progress = [this](const Progress& progress) {
+      return !bar_ || bar_->update(progress);
+    };
+  }
+
+ private:
+  Output run(Context& context) override {
+    if (given("MODEL") == given("--models")) throw InputError("give a MODEL, or --models FILE");
+    if (given("--search") && subsets_.search < 1) throw InputError("--search must be 1 or more");
+    options_.seed = seed_;
+    options_.model = model_options_;
+    options_.sharing = launch().sharing();
+    options_.csv = destination("--csv", csv_);
+    options_.checkpoint = destination("--checkpoint", checkpoint_);
+    subsets_.prior = read_model_prior(model_prior_);
+    repeats_.call = subsets_.call;
+    const Table table = load_table();
+
+    bar_.emplace(leads());
+    Sweep result;
+    try {
+      result = sweep_table(context, table);
+    } catch (const Cancelled& error) {
+      bar_.reset();
+      throw Cancelled(fmt::format("{}; {}", error.what(),
+                                  checkpoint_.empty() ? "with --checkpoint, a sweep can resume"
+                                                      : "the same command resumes it"));
+    }
+    bar_.reset();
+    if (result.resumed > 0)
+      note(fmt::format("{} models were resumed from {}.", result.resumed, checkpoint_));
+    for (const std::string& message : result.warnings) warn(message);
+    if (result.failed == result.evaluated)
+      throw InputError("every model failed, the first because: " + result.troubled.at(0).failure);
+    return {json::describe(result), to_text(result)};
+  }
+
+  Sweep sweep_table(Context& context, const Table& table) const {
+    if (given("--models")) return sweep_calls(context, table, read_calls(list_), options_);
+    if (given("--responses") || given("--by"))
+      return sweep_repeats(context, table, repeats_, options_);
+    return sweep_subsets(context, table, subsets_, options_);
+  }
+
+  [[nodiscard]] bool given(const std::string& flag) const { return arguments_.count(flag) > 0; }
+
+  [[nodiscard]] std::string destination(const std::string& flag, const std::string& path) const {
+    if (!given(flag) || !leads()) return path;
+    check_destination(path);
+    std::error_code ignored;
+    if (std::filesystem::equivalent(path, list_, ignored))
+      throw InputError("cannot write " + path + ": it is the list of models");
+    return path;
+  }
+
+  Subsets subsets_;
+  Repeats repeats_;
+  SweepOptions options_;
+  std::string model_prior_ = "uniform";
+  std::string list_;
+  std::string csv_;
+  std::string checkpoint_;
+  std::optional<ProgressBar> bar_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> sweep_command(CLI::App& app) {
+  return std::make_unique<SweepCommand>(app);
+}
+
+}  // namespace cuelbo::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cuelbo/fit.hpp"
+
+namespace cuelbo::detail {
+
+/// `fit`, for a session that no Context owns.
+Fit fit_on(Session& session, const Model& model, const FitOptions& options);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,107 @@
+// The file is one line of JSON, then the records. docs/sweeps.md has the details.
+#include "parallel/checkpoint.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/crc.hpp>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "io/atomic_file.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+constexpr const char* kKind = "cuelbo checkpoint";
+constexpr int kVersion = 1;
+
+std::uint32_t checksum(std::string_view first, std::string_view second = {}) {
+  boost::crc_32_type crc;
+  for (const std::string_view part : {first, second}) crc.process_bytes(part.data(), part.size());
+  return crc.checksum();
+}
+
+std::string hexadecimal(std::uint64_t identity) { return fmt::format("{:016x}", identity); }
+
+}  // namespace
+
+Checkpoint::Checkpoint(std::string records, std::filesystem::path path, std::uint64_t identity,
+                       double seconds)
+    : earlier_(std::move(records)),
+      path_(std::move(path)),
+      identity_(identity),
+      interval_(seconds),
+      due_(Clock::now() + interval_) {
+  for_each_record(earlier_, [&](std::uint64_t tag, std::string_view result) {
+    found_.push_back(
+        {tag, static_cast<std::size_t>(result.data() - earlier_.data()), result.size()});
+  });
+  std::ranges::sort(found_, {}, &Entry::tag);
+  // A first save shows at once whether the file can be written.
+  if (earlier_.empty()) save();
+  saved_ = 0;
+}
+
+std::string Checkpoint::read(const std::filesystem::path& path, std::uint64_t identity) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return {};
+  const auto refuse_unless = [&](bool sound, std::string_view reason) {
+    if (sound) return;
+    throw InputError(fmt::format(
+        "cannot resume from {}: {}. It is left as it is; name another file, or delete it",
+        path.string(), reason));
+  };
+  refuse_unless(std::filesystem::is_regular_file(path, ignored), "it is not an ordinary file");
+  std::ifstream file(path, std::ios::binary);
+  refuse_unless(file.good(), "it cannot be read");
+  std::array<char, 512> line{};
+  file.getline(line.data(), line.size());
+  auto header = nlohmann::json::parse(line.data(), nullptr, false);
+  refuse_unless(file.good() && header.is_object() && header["kind"] == kKind,
+                "it is not a checkpoint");
+  refuse_unless(header["version"] == kVersion,
+                fmt::format("it has format version {}, and this release reads version {}",
+                            header["version"].dump(), kVersion));
+  refuse_unless(header["identity"] == hexadecimal(identity),
+                "it is of other data, models, options, seed, device or precision");
+  std::string records(std::filesystem::file_size(path) - static_cast<std::size_t>(file.tellg()),
+                      '\0');
+  file.read(records.data(), static_cast<std::streamsize>(records.size()));
+  refuse_unless(
+      file.good() && header["bytes"] == records.size() && header["crc32"] == checksum(records),
+      "it is damaged");
+  return records;
+}
+
+std::optional<std::string_view> Checkpoint::find(std::uint64_t tag) const {
+  const auto entry = std::ranges::lower_bound(found_, tag, {}, &Entry::tag);
+  if (entry == found_.end() || entry->tag != tag) return std::nullopt;
+  return std::string_view(earlier_).substr(entry->offset, entry->length);
+}
+
+void Checkpoint::save() {
+  if (!saves() || saved_ == added_.size()) return;
+  const Clock::time_point start = Clock::now();
+  const nlohmann::ordered_json header{{"kind", kKind},
+                                      {"version", kVersion},
+                                      {"identity", hexadecimal(identity_)},
+                                      {"bytes", earlier_.size() + added_.size()},
+                                      {"crc32", checksum(earlier_, added_)}};
+  write_atomically(path_, [&](const Append& append) {
+    append(header.dump() + "\n");
+    append(earlier_);
+    append(added_);
+  });
+  saved_ = added_.size();
+  // However large the file grows, saving takes at most a tenth of the time.
+  due_ =
+      Clock::now() + std::max<std::chrono::duration<double>>(interval_, 9 * (Clock::now() - start));
+}
+
+void Checkpoint::save_if_due() {
+  if (Clock::now() >= due_) save();
+}
+
+}  // namespace cuelbo::detail

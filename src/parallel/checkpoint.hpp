@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+
+#include "parallel/records.hpp"
+
+namespace cuelbo::detail {
+
+/// Finished results, each under a tag that says what it is of. A resumed run goes through the same
+/// steps and finds some already done, so it ends with the same bits.
+class Checkpoint {
+ public:
+  /// Keeps nothing.
+  Checkpoint() = default;
+  /// `records` are from an earlier run. With no path, it only looks them up.
+  Checkpoint(std::string records, std::filesystem::path path, std::uint64_t identity,
+             double seconds);
+
+  /// A file's records, or none if there is no file. Refuses one that is damaged or of another job.
+  static std::string read(const std::filesystem::path& path, std::uint64_t identity);
+
+  [[nodiscard]] bool has_records() const { return !found_.empty(); }
+  [[nodiscard]] bool saves() const { return !path_.empty(); }
+  [[nodiscard]] std::optional<std::string_view> find(std::uint64_t tag) const;
+  void add(std::uint64_t tag, std::string_view result) { add_record(added_, tag, result); }
+
+  /// Unless nothing is new.
+  void save();
+  void save_if_due();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Entry {
+    std::uint64_t tag;
+    std::size_t offset;
+    std::size_t length;
+  };
+
+  std::string earlier_;
+  std::vector<Entry> found_;
+  std::string added_;
+  std::optional<std::size_t> saved_;
+  std::filesystem::path path_;
+  std::uint64_t identity_ = 0;
+  std::chrono::duration<double> interval_{};
+  std::chrono::time_point<Clock, std::chrono::duration<double>> due_;
+};
+
+}  // namespace cuelbo::detail

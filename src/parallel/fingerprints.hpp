@@ -1,0 +1,34 @@
+// Hashes of a job's inputs, by which processes and checkpoints know that it is the same job.
+#pragma once
+
+#include "io/table_data.hpp"
+#include "models/regression_target.hpp"
+#include "parallel/records.hpp"
+
+namespace cuelbo::detail {
+
+inline void add_table(Hash& hash, const TableData& table) {
+  for (const auto& column : table.columns) {
+    hash.add_text(column->name).add_all(column->numbers);
+    if (!column->text) continue;
+    hash.add_all(column->text->codes);
+    for (const std::string& level : column->text->levels) hash.add_text(level);
+  }
+}
+
+/// All that can be known of a model without running it.
+inline void add_description(Hash& hash, const Model& model) {
+  const ModelInfo& info = model.info();
+  hash.add_text(info.call).add(info.observations.fingerprint).add_all(model.tuned());
+  for (const Parameter& parameter : info.parameters)
+    hash.add_text(parameter.name).add_text(parameter.prior);
+  const Regression* r = model.target()->regression();
+  if (r == nullptr) return;
+  hash.add_all(r->design)
+      .add_all(r->shift)
+      .add_all(r->observed)
+      .add_all(r->prior_mean)
+      .add_all(r->prior_sd);
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,34 @@
+#include "sweep/call_text.hpp"
+
+#include <fmt/format.h>
+
+#include "models/likelihood_traits.hpp"
+
+namespace cuelbo::detail {
+
+std::vector<std::string> term_labels(const Terms& terms) {
+  std::vector<std::string> labels;
+  labels.reserve(terms.terms.size());
+  for (const Term& term : terms.terms) {
+    std::string& label = labels.emplace_back();
+    for (const std::uint32_t variable : term)
+      label += (label.empty() ? "" : ":") + label_of(terms.variables[variable]);
+  }
+  return labels;
+}
+
+std::string write_call(const ModelCall& call, const Terms& expanded,
+                       std::vector<std::string> terms) {
+  if (!expanded.intercept || terms.empty())
+    terms.insert(terms.begin(), expanded.intercept ? "1" : "0");
+  for (const Expression& offset : expanded.offsets)
+    terms.push_back("offset(" + label_of(offset) + ")");
+  std::string text = fmt::format("{}({} ~ {}", name_of(call.likelihood), call.response_text,
+                                 fmt::join(terms, " + "));
+  if (call.trials) text += ", trials=" + label_of(*call.trials);
+  if (call.prior_scale) text += fmt::format(", prior_scale={}", *call.prior_scale);
+  if (call.g_prior) text += ", prior=g";
+  return text + (call.standardize ? ")" : ", standardize=false)");
+}
+
+}  // namespace cuelbo::detail

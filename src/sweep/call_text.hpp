@@ -1,0 +1,14 @@
+#pragma once
+
+#include "models/regression_spec.hpp"
+
+namespace cuelbo::detail {
+
+/// Each term as R names it, such as "log(a):b".
+std::vector<std::string> term_labels(const Terms& terms);
+
+/// Writes `call` again with these terms, and the intercept and offsets of `expanded`.
+std::string write_call(const ModelCall& call, const Terms& expanded,
+                       std::vector<std::string> terms);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,50 @@
+#include <csv.h>
+#include <fmt/format.h>
+
+#include "cuelbo/names.hpp"
+#include "io/atomic_file.hpp"
+#include "io/text.hpp"
+#include "sweep/standings.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// A spreadsheet would run text that starts like a formula, even in quotes. An apostrophe stops it.
+std::string text_field(std::string text) {
+  const std::string_view start = trim(text).substr(0, 1);
+  if (start.find_first_of("=+-@") == 0 || text.starts_with('\t') || text.starts_with('\r'))
+    text.insert(0, 1, '\'');
+  std::string field(2 * text.size() + 2, '\0');
+  field.resize(csv_write(field.data(), field.size(), text.data(), text.size()));
+  return field;
+}
+
+std::string number_field(bool exists, double number) {
+  return exists && std::isfinite(number) ? fmt::format("{}", number) : "";
+}
+
+}  // namespace
+
+void write_csv(const std::filesystem::path& path, const Standings& standings) {
+  write_atomically(path, [&](const Append& append) {
+    append(
+        "rank,model,group,terms,status,probability,probability_se,log_evidence,log_evidence_se,"
+        "elbo,elbo_se,gap,samples,ess,pareto_k,too_close_to_next,failure\n");
+    for (Index rank = 0; rank < standings.count(); ++rank) {
+      const SweptModel row = standings.row(rank, false);
+      const Evidence& e = row.log_evidence;
+      const auto number = [](double x) { return number_field(true, x); };
+      append(fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", row.rank,
+                         text_field(row.call), text_field(row.group),
+                         text_field(fmt::format("{}", fmt::join(row.terms, " + "))),
+                         name(row.status), number_field(standings.ranked(), row.probability),
+                         number_field(standings.ranked(), row.probability_error), number(e.value),
+                         number(e.standard_error), number(row.elbo), number(row.elbo_error),
+                         number(e.value - row.elbo), e.samples, number_field(e.samples > 0, e.ess),
+                         number_field(e.pareto_k.has_value(), e.pareto_k.value_or(0)),
+                         row.too_close_to_next, text_field(row.failure)));
+    }
+  });
+}
+
+}  // namespace cuelbo::detail

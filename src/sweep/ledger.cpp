@@ -1,0 +1,119 @@
+#include "sweep/ledger.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace cuelbo::detail {
+
+Ledger::Ledger(Pool& pool, const Space& of, const SweepOptions& options) : space(of), pool_(pool) {
+  for (std::size_t worker = 0; worker < pool.workers(); ++worker) {
+    scorers_.push_back(std::make_unique<Scorer>(pool.session(worker), space, options));
+  }
+}
+
+Index Ledger::run(std::string_view task, Index count, const std::function<Index(Index)>& model_at,
+                  Effort effort, const std::function<void(Index, std::string_view)>& use) {
+  const bool on_gpu = pool_.session(0).backend().device() == Device::cuda;
+  return pool_.map({task, count,
+                    effort >= Effort::rough_fit ? 1
+                    : on_gpu                    ? 1024
+                                                : 16,
+                    [&](Index item) {
+                      return Hash()
+                          .add(key(model_at(item)).hash())
+                          .add(static_cast<std::uint64_t>(effort))
+                          .value();
+                    },
+                    [&](std::size_t worker, std::span<const Index> items, std::string& records) {
+                      Scorer& scorer = *scorers_[worker];
+                      records.reserve(items.size() * (sizeof(Score) + 16));
+                      scorer.start(effort, records);
+                      for (const Index item : items) {
+                        const Index model = model_at(item);
+                        scorer.add(to_size(item), key(model), score(model));
+                      }
+                      scorer.finish();
+                    },
+                    [&](Index item, std::string_view record) { use(model_at(item), record); }});
+}
+
+void Ledger::keep(Index model, std::string_view record) {
+  const Score& own = scores[to_size(model)] = take<Score>(record);
+  if (own.state == Score::State::failed) {
+    failures[model] = record;
+    posteriors.erase(model);
+  } else if (!record.empty()) {
+    posteriors[model] = take_all<MeanAndSd>(record);
+  }
+}
+
+void Ledger::screen(std::vector<Key> more) {
+  const Index first = size_of(keys);
+  const Index count = size_of(more);
+  if (keys.empty()) {
+    keys = std::move(more);
+  } else {
+    keys.insert(keys.end(), more.begin(), more.end());
+  }
+  scores.resize(keys.size());
+  resumed += run(
+      space.search > 0 ? "searching" : "screening models", count,
+      [first](Index item) { return first + item; }, Effort::screened,
+      [this](Index model, std::string_view record) { keep(model, record); });
+  std::vector<Index> hard;
+  for (Index model = first; model < first + count; ++model) {
+    if (score(model).state == Score::State::needs_fit) hard.push_back(model);
+  }
+  // So few would nearly all be fitted again.
+  constexpr Index kFew = 32;
+  rescore(hard, space.repeats || size_of(keys) <= kFew ? Effort::full_fit : Effort::rough_fit);
+}
+
+void Ledger::rescore(const std::vector<Index>& models, Effort effort) {
+  run(
+      effort == Effort::refined ? "refining models" : "fitting hard models", size_of(models),
+      [&](Index item) { return models[to_size(item)]; }, effort,
+      [this](Index model, std::string_view record) { keep(model, record); });
+}
+
+void Ledger::visit_posteriors(
+    const std::vector<Index>& models,
+    const std::function<void(Index, const std::vector<MeanAndSd>&)>& use) {
+  std::vector<Index> unknown;
+  for (const Index model : models) {
+    const auto known = posteriors.find(model);
+    known == posteriors.end() ? unknown.push_back(model) : use(model, known->second);
+  }
+  run(
+      "averaging coefficients", size_of(unknown),
+      [&](Index item) { return unknown[to_size(item)]; }, Effort::averaged,
+      [&](Index model, std::string_view record) {
+        if (take<Score>(record).has_value()) use(model, take_all<MeanAndSd>(record));
+      });
+}
+
+bool Ledger::is_ranked() const {
+  const auto first = std::ranges::find_if(scores, &Score::has_value);
+  return !space.repeats && std::ranges::all_of(scores, [&](const Score& s) {
+    return !s.has_value() || s.observed == first->observed;
+  });
+}
+
+std::vector<std::int32_t> Ledger::order() const {
+  if (!is_ranked()) {
+    std::vector<std::int32_t> given(keys.size());
+    std::iota(given.begin(), given.end(), 0);
+    return given;
+  }
+  std::vector<double> values(keys.size());
+  for (Index model = 0; model < size_of(keys); ++model)
+    values[to_size(model)] = log_posterior(model);
+  std::vector<std::int32_t> ranking;
+  pool_.together([&] {
+    ranking = pool_.session(0).backend().rank(values);
+    return "";
+  });
+  return ranking;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,225 @@
+// Spaces in which every model has a design of its own, built when it is wanted.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "io/text.hpp"
+#include "models/variables.hpp"
+#include "parallel/fingerprints.hpp"
+#include "require.hpp"
+#include "sweep/call_text.hpp"
+#include "sweep/space.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+class ListSpace : public Space {
+ public:
+  [[nodiscard]] std::vector<Key> first_keys() const override { return keys_; }
+
+ protected:
+  void number_models(std::size_t count) {
+    require_between<Index>("the number of models", static_cast<Index>(count), 1, kMostSweptModels);
+    keys_.resize(count);
+    for (std::size_t base = 0; base < count; ++base) keys_[base].base = base;
+  }
+
+  /// Call it for each model in turn. Past the most that a Key holds, no model has terms.
+  void set_terms(std::size_t base, const std::vector<std::string>& labels) {
+    for (const std::string& label : labels) {
+      const auto [entry, is_new] = numbers_.try_emplace(label, numbers_.size());
+      if (numbers_.size() > TermBits::kMost) break;
+      if (is_new) terms.push_back(label);
+      keys_[base].terms.add(entry->second);
+    }
+    if (numbers_.size() <= TermBits::kMost || terms.empty()) return;
+    terms.clear();
+    for (Key& key : keys_) key.terms = {};
+    warnings.push_back(fmt::format(
+        "The models have more than {} terms in all, so terms are not listed.", TermBits::kMost));
+  }
+
+ private:
+  std::vector<Key> keys_;
+  std::map<std::string, std::size_t> numbers_;
+};
+
+class SpecSpace : public ListSpace {
+ public:
+  [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
+    return std::make_shared<Problem>(make_problem(specify(base), false));
+  }
+  [[nodiscard]] Model model(const Key& key) const override {
+    return make_regression_model(specify(key.base));
+  }
+
+ private:
+  [[nodiscard]] virtual RegressionSpec specify(std::size_t base) const = 0;
+};
+
+class CallSpace final : public SpecSpace {
+ public:
+  CallSpace(const TableData& table, const std::vector<std::string>& calls,
+            const ModelOptions& options)
+      : table_(table), calls_(calls), rows_(table.rows) {
+    number_models(calls.size());
+    add_table(identity, table);
+    std::set<std::string> columns;
+    for (std::size_t base = 0; base < calls.size(); ++base) {
+      identity.add_text(calls[base]);
+      try {
+        const Formula formula(calls[base], table);
+        for (std::string& name : columns_in_use(formula.call, formula.terms))
+          columns.insert(std::move(name));
+        set_terms(base, term_labels(formula.terms));
+      } catch (const InputError&) {
+        continue;  // it fails again when it is scored, and is named then
+      }
+    }
+    rows_ = Rows(table, {columns.begin(), columns.end()}, options.drop_missing);
+    if (rows_.dropped() > 0)
+      warnings.push_back(fmt::format("{} rows with missing values are dropped for all the models.",
+                                     rows_.dropped()));
+  }
+
+  [[nodiscard]] std::string call(const Key& key) const override {
+    return std::string(trim(calls_[key.base]));
+  }
+
+ private:
+  [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
+    return specify_regression(Formula(calls_[base], table_), table_, rows_);
+  }
+
+  const TableData& table_;
+  const std::vector<std::string>& calls_;
+  Rows rows_;
+};
+
+/// The table without some columns, so that '.' leaves them out.
+TableData without(const TableData& table, const std::set<std::string>& names) {
+  TableData rest{table.rows, {}, {}, table.origin};
+  for (const auto& column : table.columns) {
+    if (names.contains(column->name)) continue;
+    rest.position_of_name.emplace(column->name, rest.columns.size());
+    rest.columns.push_back(column);
+  }
+  return rest;
+}
+
+class RepeatSpace final : public SpecSpace {
+ public:
+  RepeatSpace(const TableData& table, const Repeats& given, const ModelOptions& options)
+      : table_(table),
+        formula_(given.call, predictors_of(table, given)),
+        responses_(given.responses),
+        drop_missing_(options.drop_missing) {
+    repeats = true;
+    if (!given.groups.empty()) split(given.groups);
+    number_models(given.groups.empty() ? responses_.size() : groups_.size());
+    labels_ = term_labels(formula_.terms);
+    for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
+      set_terms(base, labels_);
+    add_table(identity, table);
+    identity.add_text(formula_.call.text).add_text(given.groups);
+    for (const std::string& response : responses_) identity.add_text(response);
+  }
+
+  [[nodiscard]] std::string call(const Key& key) const override { return call_at(key.base).text; }
+  [[nodiscard]] std::string group(const Key& key) const override {
+    return groups_.empty() ? "" : levels_[key.base];
+  }
+
+ private:
+  static TableData predictors_of(const TableData& table, const Repeats& given) {
+    if (given.responses.empty() == given.groups.empty())
+      throw InputError("give either responses or groups to repeat a model over");
+    std::set<std::string> others(given.responses.begin(), given.responses.end());
+    if (!given.groups.empty()) others.insert(given.groups);
+    for (const std::string& name : others) static_cast<void>(table.column(name));
+    std::vector<std::string> own;
+    collect_columns(parse_model_call(given.call).response, own);
+    for (const std::string& name : own) others.erase(name);
+    return without(table, others);
+  }
+
+  void split(const std::string& name) {
+    const Rows rows(table_, {name}, drop_missing_);
+    const Expression column{.kind = Expression::Kind::column, .name = name};
+    const Expression as_factor{
+        .kind = Expression::Kind::function, .name = "factor", .operands = {column}};
+    Factor factor = evaluate_variable(table_.column(name).text ? column : as_factor, table_, rows)
+                        .factor.value();
+    groups_.resize(factor.levels.size());
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      groups_[factor.codes[i]].push_back(rows.kept()[i]);
+    levels_ = std::move(factor.levels);
+    if (rows.dropped() > 0)
+      warnings.push_back(fmt::format("{} rows in no group are dropped.", rows.dropped()));
+  }
+
+  [[nodiscard]] ModelCall call_at(std::size_t base) const {
+    ModelCall own = formula_.call;
+    if (!responses_.empty()) {
+      own.response = {.kind = Expression::Kind::column, .name = responses_[base]};
+      own.response_text = label_of(own.response);
+    }
+    own.text = write_call(own, formula_.terms, labels_);
+    return own;
+  }
+
+  [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
+    Formula own = formula_;
+    own.call = call_at(base);
+    const std::vector<std::string> columns = columns_in_use(own.call, own.terms);
+    return specify_regression(own, table_,
+                              groups_.empty()
+                                  ? Rows(table_, columns, drop_missing_)
+                                  : Rows(table_, groups_[base], columns, drop_missing_));
+  }
+
+  const TableData& table_;
+  Formula formula_;
+  std::vector<std::string> responses_;
+  bool drop_missing_;
+  std::vector<std::string> labels_;
+  std::vector<std::vector<std::size_t>> groups_;
+  std::vector<std::string> levels_;
+};
+
+class ModelSpace final : public ListSpace {
+ public:
+  explicit ModelSpace(const std::vector<Model>& models) : models_(models) {
+    number_models(models.size());
+    for (const Model& own : models) add_description(identity, own);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
+    return std::make_shared<Problem>(make_problem(models_[base]));
+  }
+  [[nodiscard]] Model model(const Key& key) const override { return models_[key.base]; }
+  [[nodiscard]] std::string call(const Key& key) const override {
+    return models_[key.base].info().call;
+  }
+
+ private:
+  const std::vector<Model>& models_;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> repeat_space(const TableData& table, const Repeats& repeats,
+                                    const ModelOptions& options) {
+  return std::make_unique<RepeatSpace>(table, repeats, options);
+}
+
+std::unique_ptr<Space> call_space(const TableData& table, const std::vector<std::string>& calls,
+                                  const ModelOptions& options) {
+  return std::make_unique<CallSpace>(table, calls, options);
+}
+
+std::unique_ptr<Space> model_space(const std::vector<Model>& models) {
+  return std::make_unique<ModelSpace>(models);
+}
+
+}  // namespace cuelbo::detail

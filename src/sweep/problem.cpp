@@ -1,0 +1,126 @@
+#include "sweep/problem.hpp"
+
+#include "linear_algebra.hpp"
+#include "models/likelihood_traits.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using kernels::SweepMethod;
+
+constexpr Index kMostGramColumns = 2048;
+
+class Packer {
+ public:
+  Packer(const Regression& r, Problem& problem)
+      : r_(r), design_(problem.design), numbers_(problem.numbers) {}
+
+  /// `intercept_variances` is as in RegressionSpec.
+  void pack(const std::vector<double>& intercept_variances) {
+    const bool linear = r_.name == Likelihood::gaussian;
+    design_ = {r_.g_prior ? SweepMethod::g_prior
+               : linear   ? SweepMethod::linear
+                          : SweepMethod::sampled,
+               r_.likelihood,
+               r_.has_dispersion,
+               has_identity_link(r_.name),
+               r_.rows,
+               kernels::round_up(r_.rows, kernels::kCrewWidth),
+               r_.features,
+               r_.constant,
+               r_.dispersion_prior_scale};
+    // The anchors are where each row alone would put its predictor.
+    Vector start = Vector::Zero(r_.features);
+    if (r_.intercept) start[0] = -as_vector(r_.shift).mean();
+    const Vector residual = -(as_vector(r_.shift).array() + start[0]);
+    if (design_.is_scale)
+      design_.start_log_dispersion =
+          0.5 * std::log(residual.squaredNorm() / static_cast<double>(r_.rows));
+
+    Vector variances = as_vector(r_.prior_sd).cwiseAbs2();
+    if (!intercept_variances.empty()) variances[0] = intercept_variances[0];
+    design_.prior_mean = add(as_vector(r_.prior_mean));
+    design_.prior_variance = add(variances);
+    design_.intercept_variance = intercept_variances.empty() ? add(Vector::Zero(r_.features))
+                                                             : add(as_vector(intercept_variances));
+    design_.start = add(start);
+    linear ? add_gram(residual) : add_rows();
+  }
+
+ private:
+  /// Pads with zeros, and returns the place.
+  Index add(const Vector& values) {
+    const Index place = size_of(numbers_);
+    numbers_.insert(numbers_.end(), values.begin(), values.end());
+    numbers_.resize(to_size(kernels::round_up(size_of(numbers_), kernels::kCrewWidth)));
+    return place;
+  }
+
+  void add_gram(const Vector& residual) {
+    const auto x = as_rows(r_.design, r_.features);
+    const Vector cross = x.transpose() * residual;
+    Matrix gram(r_.features + 1, r_.features + 1);
+    gram << x.transpose() * x, cross, cross.transpose(), residual.squaredNorm();
+    design_.gram = add(gram.reshaped());
+  }
+
+  void add_rows() {
+    design_.design = size_of(numbers_);
+    for (Index j = 0; j < r_.features; ++j) add(as_rows(r_.design, r_.features).col(j));
+    design_.shift = add(as_vector(r_.shift));
+    design_.first = add(as_rows(r_.observed, 2).col(0));
+    design_.second = add(as_rows(r_.observed, 2).col(1));
+    design_.live = add(Vector::Ones(r_.rows));
+    design_.distinct = size_of(r_.counts);
+    Vector counts(2 * design_.distinct);
+    counts << as_vector(r_.counts), as_vector(r_.repeats);
+    design_.counts = add(counts);
+  }
+
+  const Regression& r_;
+  kernels::SweptDesign& design_;
+  std::vector<double>& numbers_;
+};
+
+}  // namespace
+
+void Problem::choose_columns(const Key& key, std::vector<std::int32_t>& columns) const {
+  // Without a branch, which would be mispredicted for every other column.
+  std::size_t end = columns.size();
+  columns.resize(end + features);
+  for (std::size_t j = 0; j < features; ++j) {
+    columns[end] = static_cast<std::int32_t>(j);
+    end += terms.empty() || terms[j] < 0
+               ? 1
+               : static_cast<std::size_t>(key.terms.has(to_size(terms[j])));
+  }
+  columns.resize(end);
+}
+
+kernels::SweptDesign Problem::moved_to(Index origin) const {
+  kernels::SweptDesign d = design;
+  for (Index* place : {&d.prior_mean, &d.prior_variance, &d.intercept_variance, &d.start, &d.design,
+                       &d.shift, &d.first, &d.second, &d.live, &d.counts, &d.gram}) {
+    *place += origin;
+  }
+  return d;
+}
+
+Problem make_problem(RegressionSpec spec, bool subsets) {
+  const Regression r = make_kernel_form(spec);
+  Problem problem{std::move(spec.info), r.name, spec.features,
+                  subsets ? std::move(spec.terms) : std::vector<int>()};
+  if (r.features <= (subsets ? kMostGramColumns : kernels::kMostSweptColumns))
+    Packer(r, problem).pack(spec.intercept_variances);
+  return problem;
+}
+
+Problem make_problem(const Model& model) {
+  const Regression* r = model.target()->regression();
+  if (r == nullptr) return {model.info()};
+  Problem problem{model.info(), r->name, to_size(r->features)};
+  if (r->features <= kernels::kMostSweptColumns) Packer(*r, problem).pack({});
+  return problem;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "models/regression_target.hpp"
+#include "sweep/batch.hpp"
+#include "sweep/key.hpp"
+
+namespace cuelbo::detail {
+
+/// What the models with one Key::base share.
+struct Problem {
+  ModelInfo info;
+  std::optional<Likelihood> likelihood{};  ///< Unset unless it is a regression.
+  std::size_t features = 0;
+  /// Each column's term, or -1 if every model has it. If empty, every model has them all.
+  std::vector<int> terms{};
+  kernels::SweptDesign design{};
+  std::vector<double> numbers{};  ///< Empty if its models need full fits.
+
+  /// Appends the model's columns.
+  void choose_columns(const Key& key, std::vector<std::int32_t>& columns) const;
+  /// The design, once its numbers start at `origin`.
+  [[nodiscard]] kernels::SweptDesign moved_to(Index origin) const;
+};
+
+/// With `subsets`, models choose among the spec's terms.
+Problem make_problem(RegressionSpec spec, bool subsets);
+Problem make_problem(const Model& model);
+
+}  // namespace cuelbo::detail

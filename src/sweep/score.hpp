@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cmath>
+
+#include "cuelbo/sweep.hpp"
+#include "math/number.hpp"
+
+namespace cuelbo::detail {
+
+/// How much work a model has had. Checkpoints hold these numbers.
+enum class Effort : std::uint32_t {
+  screened = 0,  ///< A few draws in the batched kernels,
+  averaged = 1,  ///< or those again, for its posterior.
+  refined = 2,   ///< Fresh draws there, to the target error.
+  rough_fit = 3,
+  full_fit = 4,
+};
+
+/// The standard error that models aim for until they prove to matter.
+inline constexpr double kScreenError = 0.0125;
+
+/// The head of a model's record. After it comes the reason for a failure or, past screening, the
+/// mean and sd of each value in its posterior. Checkpoints hold this layout.
+struct Score {
+  enum class State : std::uint32_t { ok = 0, unreliable = 1, failed = 2, needs_fit = 3 };
+
+  double value = -kernels::kInfinity;
+  double error = kernels::kInfinity;
+  double elbo = -kernels::kInfinity;
+  double elbo_error = kernels::kInfinity;
+  double pareto_k = kernels::kNotANumber;  ///< NaN if there is none.
+  double ess = 0;
+  double samples = 0;
+  std::uint64_t observed =
+      0;  ///< Equal for models that can be ranked together. Odd for a Bayes factor.
+  State state = State::needs_fit;
+  Effort effort = Effort::screened;
+
+  [[nodiscard]] bool has_value() const { return state == State::ok || state == State::unreliable; }
+  [[nodiscard]] ModelStatus status() const {
+    return state == State::ok ? ModelStatus::ok
+           : has_value()      ? ModelStatus::unreliable
+                              : ModelStatus::failed;
+  }
+  [[nodiscard]] Evidence evidence() const {
+    return {value,
+            error,
+            std::isnan(pareto_k) ? std::nullopt : std::optional(pareto_k),
+            ess,
+            static_cast<std::int64_t>(samples),
+            state == State::ok};
+  }
+};
+static_assert(sizeof(Score) == 72);
+
+struct MeanAndSd {
+  double mean;
+  double sd;
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,243 @@
+#include "sweep/scorer.hpp"
+
+#include <algorithm>
+
+#include "estimate/importance.hpp"
+#include "fit/fit_on.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using kernels::SweptResult;
+using State = Score::State;
+
+constexpr Index kLeastScreenPairs = 64;
+constexpr Index kMostScreenPairs = 1024;
+constexpr Index kPartPairs = 512;
+/// A batch is run once its designs, or its results, come to this many doubles.
+constexpr Index kBatchNumbers = Index{1} << 22;
+
+std::uint64_t observed_by(const Observations& o) {
+  return Hash().add(o.fingerprint).add(o.rows).add(o.discrete ? 1 : 0).value() << 1 |
+         (o.bayes_factor ? 1 : 0);
+}
+
+SweptResult pool(std::span<const SweptResult> parts) {
+  SweptResult all = parts[0];
+  for (const SweptResult& part : parts.subspan(1)) {
+    all.done = all.done && part.done;
+    all.pairs += part.pairs;
+    all.weights += part.weights;
+    all.weight_squares += part.weight_squares;
+    all.logs += part.logs;
+    all.log_squares += part.log_squares;
+    all.draw_squares += part.draw_squares;
+  }
+  return all;
+}
+
+Score score_of(const SweptResult& r) {
+  if (r.pairs == 0) return {r.value, r.error, r.elbo, 0, kernels::kNotANumber, 0, 0, 0, State::ok};
+  const auto error_of_mean = [&](double sum, double squares) {
+    return std::sqrt(std::max(squares - sum * sum / r.pairs, 0.0) / (r.pairs - 1) / r.pairs);
+  };
+  const double mean = r.weights / r.pairs;
+  Score score{r.value + std::log(mean),
+              error_of_mean(r.weights, r.weight_squares) / mean,
+              r.value + r.logs / r.pairs,
+              error_of_mean(r.logs, r.log_squares),
+              kernels::kNotANumber,
+              4 * r.weights * r.weights / r.draw_squares,
+              2 * r.pairs};
+  // So few draws cannot show a tail, so they are trusted only if their weights are nearly equal.
+  score.state = score.ess >= 0.5 * score.samples && score.error <= 4 * kScreenError
+                    ? State::ok
+                    : State::unreliable;
+  return score;
+}
+
+}  // namespace
+
+void Scorer::start(Effort effort, std::string& records) {
+  effort_ = effort;
+  records_ = &records;
+}
+
+void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
+  try {
+    effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far);
+  } catch (const DeviceError&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    add_record(*records_, tag, bytes_of_one(Score{.state = State::failed, .effort = effort_}),
+               error.what());
+  }
+  const Index per_task = effort_ == Effort::refined    ? 2 * kPartPairs
+                         : effort_ == Effort::averaged ? 256
+                                                       : 32;
+  if (numbers_ > kBatchNumbers || size_of(tasks_) * per_task > kBatchNumbers) finish();
+}
+
+void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
+  const double target = effort_ == Effort::full_fit ? options_.target_error
+                                                    : std::max(options_.target_error, kScreenError);
+  const Model model = space_.model(key);
+  const Fit fit =
+      fit_on(session_, model, {.seed = options_.seed ^ key.hash(), .k = 1, .target_error = target});
+  const Evidence& e = fit.log_evidence;
+  const Score score{e.value,
+                    e.standard_error,
+                    fit.elbo.value,
+                    fit.elbo.standard_error,
+                    e.pareto_k.value_or(kernels::kNotANumber),
+                    e.ess,
+                    static_cast<double>(e.samples),
+                    observed_by(fit.model.observations),
+                    e.reliable ? State::ok : State::unreliable,
+                    effort_};
+  // A value that the fit left out is NaN here, and is left out again in the report.
+  std::vector<MeanAndSd> posterior;
+  auto next = fit.posterior.begin();
+  for (const std::string& name : model.reported()) {
+    const bool found = next != fit.posterior.end() && next->name == name;
+    posterior.push_back(found ? MeanAndSd{next->mean, next->sd}
+                              : MeanAndSd{kernels::kNotANumber, 0});
+    if (found) ++next;
+  }
+  add_record(*records_, tag, bytes_of_one(score), bytes_of<MeanAndSd>(posterior));
+}
+
+void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
+  auto entry = design_of_base_.find(key.base);
+  if (entry == design_of_base_.end()) {
+    problems_.push_back(space_.problem(key.base));
+    numbers_ +=
+        size_of(problems_.back()->numbers) + 64 * size_of(problems_.back()->info.parameters);
+    entry = design_of_base_.emplace(key.base, size_of(problems_) - 1).first;
+  }
+  const Problem& problem = *problems_[to_size(entry->second)];
+  const Index first_column = size_of(columns_);
+  problem.choose_columns(key, columns_);
+  const Index count = size_of(columns_) - first_column;
+  if (problem.numbers.empty() || count > kernels::kMostSweptColumns) {
+    columns_.resize(to_size(first_column));
+    add_record(*records_, tag, bytes_of_one(Score{.effort = effort_}));
+    return;
+  }
+
+  const bool sampled = problem.design.method == kernels::SweepMethod::sampled;
+  const bool refines = sampled && effort_ == Effort::refined;
+  const double wanted = refines ? 0.65 * so_far.samples *
+                                      std::pow(so_far.error / options_.target_error, 2) / kPartPairs
+                                : 0;
+  const Index parts = refines ? static_cast<Index>(std::clamp(std::ceil(wanted), 2.0, 256.0)) : 1;
+  waiting_.push_back({tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts)});
+  for (Index part = 0; part < parts; ++part) {
+    // Fresh draws, since a model may have been chosen for the luck of its first ones.
+    tasks_.push_back({entry->second, first_column, count, sampled ? key.hash() : 0,
+                      refines ? kMostScreenPairs + part * kPartPairs : 0});
+  }
+}
+
+void Scorer::place_designs() {
+  if (problems_ == placed_) return;
+  placed_.clear();
+  resident_.reset();
+  std::vector<double> numbers;
+  std::vector<kernels::SweptDesign> designs;
+  batch_.most_stride = 0;
+  for (const auto& problem : problems_) {
+    designs.push_back(problem->moved_to(size_of(numbers)));
+    numbers.insert(numbers.end(), problem->numbers.begin(), problem->numbers.end());
+    if (problem->design.method == kernels::SweepMethod::sampled)
+      batch_.most_stride = std::max(batch_.most_stride, problem->design.stride);
+  }
+  batch_.designs = resident_.copy_of<kernels::SweptDesign>(designs);
+  auto* placed = resident_.copy_of<double>(numbers);
+  batch_.numbers = placed;
+  batch_.single = session_.backend().single();
+  batch_.working =
+      batch_.single && batch_.most_stride > 0 ? resident_.reals(numbers) : kernels::Reals{placed};
+  placed_ = problems_;
+}
+
+void Scorer::finish() {
+  if (!tasks_.empty()) {
+    constexpr Index kMostScratch = Index{1} << 26;
+    place_designs();
+    Workspace& workspace = session_.workspace();
+    workspace.reset();
+    const bool refines = effort_ == Effort::refined;
+    kernels::SweepBatch& b = batch_;
+    b.tasks = size_of(tasks_);
+    b.task = workspace.copy_of<kernels::SweptTask>(tasks_);
+    b.columns = workspace.copy_of<std::int32_t>(columns_);
+    b.most_columns = std::ranges::max(tasks_, {}, &kernels::SweptTask::columns).columns;
+    b.seed = options_.seed;
+    b.target_error = kScreenError;
+    b.least_pairs = refines ? kPartPairs : kLeastScreenPairs;
+    b.most_pairs = refines ? kPartPairs : kMostScreenPairs;
+    b.crews =
+        std::min({session_.backend().crews(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
+    b.scratch = workspace.array<double>(b.crews * b.scratch_doubles());
+    b.results = workspace.array<SweptResult>(b.tasks);
+    const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * (b.most_columns + 1);
+    const Index weight_count = refines && b.most_stride > 0 ? b.tasks * 2 * kPartPairs : 0;
+    b.moments = moment_count > 0 ? workspace.array<kernels::SweptMoments>(moment_count) : nullptr;
+    b.log_weights = weight_count > 0 ? workspace.array<double>(weight_count) : nullptr;
+    session_.backend().sweep(b);
+
+    const auto fetch = [&]<class T>(const T* from, Index count) {
+      return count > 0 ? workspace.fetch(from, count) : std::vector<T>();
+    };
+    const auto results = fetch(b.results, b.tasks);
+    const auto moments = fetch(b.moments, moment_count);
+    const auto log_weights = fetch(b.log_weights, weight_count);
+    for (const Waiting& model : waiting_) {
+      const auto own = [&](const auto& all) {
+        const std::size_t each = all.size() / tasks_.size();
+        return std::span(all).subspan(model.first_task * each, model.tasks * each);
+      };
+      record(model, own(results), own(moments), own(log_weights));
+    }
+  }
+  waiting_.clear();
+  tasks_.clear();
+  columns_.clear();
+  problems_.clear();
+  design_of_base_.clear();
+  numbers_ = 0;
+}
+
+void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
+                    std::span<const kernels::SweptMoments> moments,
+                    std::span<const double> log_weights) {
+  const SweptResult all = pool(results);
+  Score score = all.done && std::isfinite(all.value + all.elbo) ? score_of(all) : Score{};
+  score.observed = model.observed;
+  score.effort = effort_;
+  if (score.samples > 0 && !log_weights.empty()) {
+    const Evidence tail = summarise_weights(log_weights);
+    score.pareto_k = tail.pareto_k.value_or(kernels::kNotANumber);
+    score.ess = tail.ess;
+    score.state = tail.reliable ? State::ok : State::unreliable;
+  }
+  std::vector<MeanAndSd> posterior;
+  const kernels::SweptTask& task = tasks_[model.first_task];
+  const std::size_t dim =
+      to_size(task.columns) + (problems_[to_size(task.design)]->design.has_dispersion ? 1 : 0);
+  for (std::size_t j = 0; score.has_value() && !moments.empty() && j < dim; ++j) {
+    double mean = 0;
+    double square = 0;
+    for (std::size_t at = j; at < moments.size(); at += moments.size() / results.size()) {
+      mean += moments[at].sum / all.weights;
+      square += moments[at].squares / all.weights;
+    }
+    posterior.push_back({moments[j].centre + mean, std::sqrt(std::max(square - mean * mean, 0.0))});
+  }
+  add_record(*records_, model.tag, bytes_of_one(score), bytes_of<MeanAndSd>(posterior));
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <map>
+
+#include "sweep/ledger.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// Models past these ranks keep their first scores, so that a sweep's cost stays in proportion.
+constexpr Index kMostRefined = 1024;
+constexpr Index kMostRescued = 256;
+/// A model that is this many nats behind the best holds too little to move a probability.
+constexpr double kProbableNats = 3;
+
+/// The effort that a model should have next, if any. A normal proposal is trusted only where it
+/// fits closely, as its thin tails can hide weight.
+std::optional<Effort> next_effort(const Score& score, bool matters, double target_error) {
+  if (score.state == Score::State::failed || score.effort == Effort::full_fit) return std::nullopt;
+  const bool imprecise = matters && score.error > 1.5 * target_error;
+  if (score.effort == Effort::rough_fit)
+    return imprecise ? std::optional(Effort::full_fit) : std::nullopt;
+  const auto in_doubt = [&](double efficiency) {
+    return score.state != Score::State::ok || score.ess < efficiency * score.samples;
+  };
+  if (score.effort == Effort::screened)
+    return matters || in_doubt(0.9) ? std::optional(Effort::refined) : std::nullopt;
+  if (!imprecise && !in_doubt(0.8)) return std::nullopt;
+  return matters ? Effort::full_fit : Effort::rough_fit;
+}
+
+}  // namespace
+
+std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_error) {
+  // Each round raises some model's effort, so this ends.
+  for (std::vector<std::int32_t> order = ledger.order();;) {
+    const bool ranked = ledger.is_ranked();
+    const Index shown = ranked ? std::min(reported, kMostRefined) : reported;
+    std::map<Effort, std::vector<Index>> wanted;
+    for (Index rank = 0; rank < size_of(order); ++rank) {
+      const Index model = order[to_size(rank)];
+      const Score& score = ledger.score(model);
+      if (ranked && rank >= std::max(shown, kMostRescued) && score.state != Score::State::needs_fit)
+        continue;
+      const bool probable =
+          ranked && score.samples > 0 &&
+          ledger.log_posterior(model) > ledger.log_posterior(order[0]) - kProbableNats;
+      if (const auto effort = next_effort(score, rank < shown || probable, target_error))
+        wanted[*effort].push_back(model);
+    }
+    bool moved = false;
+    for (const auto& [effort, models] : wanted) {
+      std::vector<double> before;
+      before.reserve(models.size());
+      for (const Index model : models) before.push_back(ledger.score(model).value);
+      ledger.rescore(models, effort);
+      for (std::size_t i = 0; i < models.size(); ++i)
+        moved = moved || ledger.score(models[i]).value != before[i];
+    }
+    if (wanted.empty()) return order;
+    if (moved) order = ledger.order();
+  }
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "cuelbo/sweep.hpp"
+#include "sweep/problem.hpp"
+
+namespace cuelbo::detail {
+
+inline constexpr Index kMostSweptModels = Index{1} << 22;
+
+/// The models that a sweep may score. Several threads use it at once.
+class Space {
+ public:
+  virtual ~Space() = default;
+
+  /// Every model, or where a search starts.
+  [[nodiscard]] virtual std::vector<Key> first_keys() const = 0;
+  /// These two throw for a model that cannot be built.
+  [[nodiscard]] virtual std::shared_ptr<const Problem> problem(std::size_t base) const = 0;
+  [[nodiscard]] virtual Model model(const Key& key) const = 0;
+
+  [[nodiscard]] virtual std::string call(const Key& key) const = 0;
+  [[nodiscard]] virtual std::string group(const Key& /*key*/) const { return {}; }
+  /// Up to a constant.
+  [[nodiscard]] virtual double log_prior(const Key& /*key*/) const { return 0; }
+  /// For a search: the models one step away.
+  [[nodiscard]] virtual std::vector<Key> neighbours(const Key& /*key*/) const { return {}; }
+
+  std::vector<std::string> terms;  ///< What a Key's bits stand for.
+  bool repeats = false;            ///< Whether the models are never to be ranked.
+  Index search = 0;
+  double possible = 0;  ///< As in Coverage.
+  std::vector<std::string> warnings;
+  Hash identity;
+};
+
+/// The table, or the models, must outlive the space.
+std::unique_ptr<Space> subset_space(const TableData& table, const Subsets& subsets,
+                                    const ModelOptions& options);
+std::unique_ptr<Space> repeat_space(const TableData& table, const Repeats& repeats,
+                                    const ModelOptions& options);
+std::unique_ptr<Space> call_space(const TableData& table, const std::vector<std::string>& calls,
+                                  const ModelOptions& options);
+std::unique_ptr<Space> model_space(const std::vector<Model>& models);
+
+}  // namespace cuelbo::detail

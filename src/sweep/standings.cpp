@@ -1,0 +1,224 @@
+#include "sweep/standings.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "models/likelihood_traits.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// Models whose coefficients are on one scale have the same number here.
+int link_of(Likelihood likelihood) {
+  if (models_successes(likelihood)) return likelihood == Likelihood::logistic ? 0 : 1;
+  return has_identity_link(likelihood) ? 2 : 3;
+}
+
+/// Sums over models of each coefficient, matched by name.
+class Averager {
+ public:
+  explicit Averager(const Ledger& ledger) : ledger_(ledger) {}
+
+  /// Whether the base's coefficients mean the same as those admitted before.
+  bool admit(std::size_t base) {
+    if (bases_.contains(base)) return true;
+    const std::shared_ptr<const Problem> problem = ledger_.space.problem(base);
+    if (!problem->likelihood ||
+        link_.value_or(link_of(*problem->likelihood)) != link_of(*problem->likelihood))
+      return false;
+    link_ = link_of(*problem->likelihood);
+    Base& own = bases_[base];
+    own.columns.features = problem->features;
+    own.columns.terms = problem->terms;
+    for (const Parameter& p : std::span(problem->info.parameters).first(problem->features)) {
+      const auto [entry, is_new] = slots_.try_emplace(p.name, sums_.size());
+      if (is_new) sums_.push_back({p});
+      const Parameter& first = sums_[entry->second].parameter;
+      if (first.centre != p.centre || first.scale != p.scale) return false;
+      own.slots.push_back(entry->second);
+    }
+    return true;
+  }
+
+  void add(Index model, double probability, double noise, const std::vector<MeanAndSd>& posterior) {
+    const Base& base = bases_.at(ledger_.key(model).base);
+    chosen_.clear();
+    base.columns.choose_columns(ledger_.key(model), chosen_);
+    const double ess = ledger_.score(model).ess;
+    const double sampling = ess > 0 ? probability * probability / ess : 0;
+    total_ += probability;
+    noise_ += noise;
+    for (std::size_t j = 0; j < chosen_.size(); ++j) {
+      Sums& sums = sums_[base.slots[to_size(chosen_[j])]];
+      const auto [mean, sd] = posterior.at(j);
+      // A running mean, as an intercept may be huge beside its sd.
+      sums.weight += probability;
+      const double step = mean - sums.mean;
+      sums.mean += step * probability / sums.weight;
+      sums.spread += probability * (sd * sd + step * (mean - sums.mean));
+      if (!sums.origin) sums.origin = mean;
+      sums.noise += noise;
+      sums.noisy_mean += noise * (mean - *sums.origin);
+      sums.noisy_square += noise * std::pow(mean - *sums.origin, 2) + sampling * sd * sd;
+    }
+  }
+
+  [[nodiscard]] std::vector<AveragedCoefficient> result() const {
+    std::vector<AveragedCoefficient> all;
+    all.reserve(sums_.size());
+    for (const Sums& s : sums_) {
+      const double share = s.weight / total_;
+      const double mean = share * s.mean;
+      const double away = mean - s.origin.value_or(0);
+      const double error = s.noisy_square - 2 * away * s.noisy_mean + away * away * s.noise +
+                           (noise_ - s.noise) * mean * mean;
+      all.push_back({s.parameter.name, mean,
+                     std::sqrt(s.spread / total_ + share * (1 - share) * s.mean * s.mean),
+                     std::sqrt(std::max(error, 0.0))});
+    }
+    return all;
+  }
+
+ private:
+  struct Sums {
+    Parameter parameter;
+    double weight = 0;
+    double mean = 0;
+    double spread = 0;
+    std::optional<double> origin{};
+    double noise = 0;
+    double noisy_mean = 0;
+    double noisy_square = 0;
+  };
+  struct Base {
+    Problem columns;  ///< Without its data.
+    std::vector<std::size_t> slots;
+  };
+
+  const Ledger& ledger_;
+  std::optional<int> link_;
+  std::map<std::string, std::size_t> slots_;
+  std::vector<Sums> sums_;
+  std::unordered_map<std::size_t, Base> bases_;
+  std::vector<std::int32_t> chosen_;
+  double total_ = 0;
+  double noise_ = 0;
+};
+
+}  // namespace
+
+Standings::Standings(Ledger& ledger, std::vector<std::int32_t> order)
+    : ledger_(ledger),
+      order_(std::move(order)),
+      ranked_(ledger.is_ranked()),
+      probabilities_(order_.size()) {
+  if (!ranked_ || !ledger.score(order_[0]).has_value()) return;
+  const double best = ledger.log_posterior(order_[0]);
+  double total = 0;
+  for (Index model = 0; model < count(); ++model)
+    total += probabilities_[to_size(model)] = std::exp(ledger.log_posterior(model) - best);
+  for (double& own : probabilities_) own /= total;
+  for (Index model = 0; model < count(); ++model) all_noise_ += noise(model);
+}
+
+double Standings::noise(Index model) const {
+  const double error = probability(model) > 0 ? probability(model) * ledger_.score(model).error : 0;
+  return error * error;
+}
+
+std::vector<Marginal> Standings::posterior(Index model) const {
+  const auto known = ledger_.posteriors.find(model);
+  if (known == ledger_.posteriors.end()) return {};
+  const Key& key = ledger_.key(model);
+  const std::shared_ptr<const Problem> problem = ledger_.space.problem(key.base);
+  std::vector<std::string> names;
+  if (problem->likelihood) {
+    std::vector<std::int32_t> columns;
+    problem->choose_columns(key, columns);
+    for (const std::int32_t column : columns)
+      names.push_back(problem->info.parameters[to_size(column)].name);
+    if (problem->info.parameters.size() > problem->features)
+      names.push_back(problem->info.parameters.back().name);
+  } else {
+    names = ledger_.space.model(key).reported();
+  }
+  std::vector<Marginal> marginals;
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    const auto [mean, sd] = known->second.at(j);
+    if (!std::isnan(mean)) marginals.push_back({std::move(names[j]), mean, sd});
+  }
+  return marginals;
+}
+
+SweptModel Standings::row(Index rank, bool with_posterior) const {
+  const Index model = model_at(rank);
+  const Key& key = ledger_.key(model);
+  const Score& score = ledger_.score(model);
+  SweptModel row{ledger_.space.call(key),
+                 ledger_.space.group(key),
+                 {},
+                 rank + 1,
+                 score.status(),
+                 {},
+                 score.evidence(),
+                 score.elbo,
+                 score.elbo_error,
+                 probability(model)};
+  key.terms.for_each([&](std::size_t term) { row.terms.push_back(ledger_.space.terms[term]); });
+  if (!score.has_value()) {
+    row.failure = ledger_.failures.at(model);
+    return row;
+  }
+  if (with_posterior) row.posterior = posterior(model);
+  const double p = row.probability;
+  row.probability_error = std::sqrt(noise(model) * (1 - p) * (1 - p) +
+                                    std::max(all_noise_ - noise(model), 0.0) * p * p);
+  if (ranked_ && rank + 1 < count() && ledger_.score(model_at(rank + 1)).has_value()) {
+    const Index next = model_at(rank + 1);
+    constexpr double kRounding = 1e-9;
+    row.too_close_to_next = ledger_.log_posterior(model) - ledger_.log_posterior(next) <=
+                            2 * std::hypot(score.error, ledger_.score(next).error) + kRounding;
+  }
+  return row;
+}
+
+std::vector<Inclusion> Standings::inclusion() const {
+  const std::vector<std::string>& terms = ledger_.space.terms;
+  std::vector<double> inside(terms.size());
+  std::vector<double> noise_inside(terms.size());
+  for (Index model = 0; model < count(); ++model) {
+    const double p = probability(model);
+    const double own = noise(model);
+    ledger_.key(model).terms.for_each([&](std::size_t term) {
+      inside[term] += p;
+      noise_inside[term] += own;
+    });
+  }
+  std::vector<Inclusion> all;
+  for (std::size_t term = 0; term < terms.size(); ++term) {
+    const double p = std::min(inside[term], 1.0);
+    all.push_back({terms[term], p,
+                   std::sqrt(noise_inside[term] * (1 - p) * (1 - p) +
+                             std::max(all_noise_ - noise_inside[term], 0.0) * p * p)});
+  }
+  return all;
+}
+
+std::vector<AveragedCoefficient> Standings::coefficients() const {
+  constexpr double kCovered = 0.9999;
+  Averager averager(ledger_);
+  std::vector<Index> models;
+  double covered = 0;
+  for (Index rank = 0; rank < count() && covered < kCovered && probability(model_at(rank)) > 0;
+       ++rank) {
+    models.push_back(model_at(rank));
+    covered += probability(models.back());
+    if (!averager.admit(ledger_.key(models.back()).base)) return {};
+  }
+  ledger_.visit_posteriors(models, [&](Index model, const std::vector<MeanAndSd>& own) {
+    averager.add(model, probability(model), noise(model), own);
+  });
+  return averager.result();
+}
+
+}  // namespace cuelbo::detail

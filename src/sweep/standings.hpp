@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sweep/ledger.hpp"
+
+namespace cuelbo::detail {
+
+/// A settled sweep's order and probabilities, with their errors by the delta method.
+class Standings {
+ public:
+  Standings(Ledger& ledger, std::vector<std::int32_t> order);
+
+  [[nodiscard]] Index count() const { return size_of(order_); }
+  [[nodiscard]] bool ranked() const { return ranked_; }
+  [[nodiscard]] Index model_at(Index rank) const { return order_[to_size(rank)]; }
+  [[nodiscard]] double probability(Index model) const { return probabilities_[to_size(model)]; }
+
+  /// Ranks count from 0 here.
+  [[nodiscard]] SweptModel row(Index rank, bool with_posterior) const;
+  [[nodiscard]] std::vector<Inclusion> inclusion() const;
+  /// Empty if the models' coefficients do not mean the same. Every process must call it.
+  [[nodiscard]] std::vector<AveragedCoefficient> coefficients() const;
+
+ private:
+  /// The square of the error that a model's evidence gives its probability, at a fixed total.
+  [[nodiscard]] double noise(Index model) const;
+  [[nodiscard]] std::vector<Marginal> posterior(Index model) const;
+
+  Ledger& ledger_;
+  std::vector<std::int32_t> order_;
+  bool ranked_;
+  std::vector<double> probabilities_;
+  double all_noise_ = 0;
+};
+
+/// Replaces the file by every model's row.
+void write_csv(const std::filesystem::path& path, const Standings& standings);
+
+}  // namespace cuelbo::detail

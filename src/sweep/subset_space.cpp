@@ -1,0 +1,279 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "io/text.hpp"
+#include "models/comparable.hpp"
+#include "parallel/fingerprints.hpp"
+#include "require.hpp"
+#include "sweep/call_text.hpp"
+#include "sweep/space.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// The log prior of a model with 0, 1, ... of the free terms.
+std::vector<double> log_priors_by_size(const ModelPrior& prior, std::size_t free) {
+  if (prior.kind == ModelPrior::Kind::bernoulli && !(prior.a > 0 && prior.a < 1)) {
+    throw InputError(fmt::format(
+        "a Bernoulli model prior needs a probability between 0 and 1, not {}", prior.a));
+  }
+  if (prior.kind == ModelPrior::Kind::beta_binomial) {
+    for (const double shape : {prior.a, prior.b})
+      require_between("a beta-binomial model prior's shape", shape, 1e-9, 1e9);
+  }
+  std::vector<double> logs(free + 1);
+  for (std::size_t size = 0; size < free && prior.kind != ModelPrior::Kind::uniform; ++size) {
+    const double odds = prior.kind == ModelPrior::Kind::bernoulli
+                            ? prior.a / (1 - prior.a)
+                            : (prior.a + static_cast<double>(size)) /
+                                  (prior.b + static_cast<double>(free - size - 1));
+    logs[size + 1] = logs[size] + std::log(odds);
+  }
+  return logs;
+}
+
+class SubsetSpace final : public Space {
+ public:
+  SubsetSpace(const TableData& table, const Subsets& subsets, const ModelOptions& options)
+      : table_(table),
+        formula_(subsets.call, table),
+        rows_(table, columns_in_use(formula_.call, formula_.terms), options.drop_missing) {
+    if (formula_.terms.terms.size() > TermBits::kMost) {
+      throw InputError(fmt::format("a sweep takes up to {} terms, but the formula has {}",
+                                   TermBits::kMost, formula_.terms.terms.size()));
+    }
+    terms = term_labels(formula_.terms);
+    find_needs();
+    force(subsets);
+    if (subsets.max_terms)
+      require_between("max_terms", *subsets.max_terms, static_cast<int>(forced_.count()), 1 << 30);
+    most_terms_ = std::min(terms.size(), to_size(subsets.max_terms.value_or(1 << 30)));
+    log_priors_ = log_priors_by_size(subsets.prior, terms.size() - forced_.count());
+    require_between<Index>("search", subsets.search, 0, kMostSweptModels);
+    search = subsets.search;
+    make_grid(subsets);
+    count_possible();
+    if (search == 0) refuse_too_many();
+    make_problems();
+
+    add_table(identity, table);
+    for (std::size_t base = 0; base < grid_.size(); ++base)
+      identity.add_text(write_call(grid_[base], formula_.terms, terms));
+    identity.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
+  }
+
+  [[nodiscard]] std::vector<Key> first_keys() const override {
+    std::vector<Key> keys;
+    keys.reserve(to_size(listed_));
+    for (std::size_t base = 0; base < grid_.size(); ++base) {
+      extend(forced_, 0, search > 0 ? 0 : most_terms_ - forced_.count(),
+             [&](const TermBits& chosen) {
+               keys.push_back({base, chosen});
+               return true;
+             });
+    }
+    if (search > 0 && most_terms_ == terms.size() && most_terms_ > forced_.count()) {
+      // Terms that matter only together are found on the way down from the full model.
+      Key& full = keys.emplace_back();
+      for (std::size_t term = 0; term < terms.size(); ++term) full.terms.add(term);
+    }
+    return keys;
+  }
+
+  [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
+    return problems_[base];
+  }
+
+  [[nodiscard]] Model model(const Key& key) const override {
+    // Built from the full formula's own terms, whose order names the columns.
+    Formula own = formula_;
+    own.call = grid_[key.base];
+    own.call.text = call(key);
+    own.terms.terms.clear();
+    key.terms.for_each(
+        [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
+    return make_regression_model(specify_regression(own, table_, rows_));
+  }
+
+  [[nodiscard]] std::string call(const Key& key) const override {
+    std::vector<std::string> chosen;
+    key.terms.for_each([&](std::size_t term) { chosen.push_back(terms[term]); });
+    return write_call(grid_[key.base], formula_.terms, std::move(chosen));
+  }
+
+  [[nodiscard]] double log_prior(const Key& key) const override {
+    return log_priors_[key.terms.count() - forced_count_];
+  }
+
+  [[nodiscard]] std::vector<Key> neighbours(const Key& key) const override {
+    std::vector<Key> found;
+    const auto add_larger = [&](const TermBits& from) {
+      for (std::size_t term = 0; term < terms.size(); ++term) {
+        TermBits more = from;
+        more.add(needs_[term]);
+        more.add(term);
+        if (!from.has(term) && more.count() <= most_terms_) found.push_back({key.base, more});
+      }
+    };
+    add_larger(key.terms);
+    key.terms.for_each([&](std::size_t term) {
+      if (forced_.has(term)) return;
+      TermBits fewer = key.terms;
+      key.terms.for_each([&](std::size_t other) {
+        if (other == term || needs_[other].has(term)) fewer.flip(other);
+      });
+      found.push_back({key.base, fewer});
+      // At the cap there is no larger model through which to swap one term for another.
+      if (key.terms.count() == most_terms_ && most_terms_ < terms.size()) add_larger(fewer);
+    });
+    for (std::size_t base = 0; base < grid_.size(); ++base) found.push_back({base, key.terms});
+    return found;
+  }
+
+ private:
+  void find_needs() {
+    const std::vector<Term>& all = formula_.terms.terms;
+    needs_.resize(all.size());
+    for (std::size_t term = 0; term < all.size(); ++term) {
+      for (std::size_t part = 0; part < term; ++part) {
+        if (std::ranges::includes(all[term], all[part])) needs_[term].add(part);
+      }
+    }
+  }
+
+  /// The same whatever the order of an interaction's variables.
+  [[nodiscard]] std::size_t find_term(const std::string& text) const {
+    const auto variables = [](const Terms& of, const Term& term) {
+      std::set<std::string> labels;
+      for (const std::uint32_t variable : term) labels.insert(label_of(of.variables[variable]));
+      return labels;
+    };
+    const Terms given = Formula("gaussian(0 ~ " + text + ")", table_).terms;
+    for (std::size_t term = 0; given.terms.size() == 1 && term < terms.size(); ++term) {
+      if (variables(given, given.terms[0]) == variables(formula_.terms, formula_.terms.terms[term]))
+        return term;
+    }
+    const std::vector<std::string_view> choices(terms.begin(), terms.end());
+    throw InputError(fmt::format("cannot force {}, which is not one of the formula's terms{}",
+                                 in_quotes(text), suggest(text, choices)));
+  }
+
+  void force(const Subsets& subsets) {
+    for (const std::string& text : subsets.forced) {
+      const std::size_t term = find_term(text);
+      forced_.add(term);
+      forced_.add(needs_[term]);
+    }
+    for (std::size_t term = 0; subsets.force_all && term < terms.size(); ++term) forced_.add(term);
+    forced_count_ = forced_.count();
+    if (formula_.terms.intercept) return;
+    // The first factor takes the intercept's place, and would be coded afresh in each subset.
+    const auto is_factor = [&](std::uint32_t variable) {
+      const Expression& e = formula_.terms.variables[variable];
+      return e.is_call_of("factor") ||
+             (e.kind == Expression::Kind::column && table_.column(e.name).text);
+    };
+    const auto& all = formula_.terms.terms;
+    const auto first = std::ranges::find_if(
+        all, [&](const Term& term) { return std::ranges::any_of(term, is_factor); });
+    if (forced_count_ == 0 || (first != all.end() && !forced_.has(to_size(first - all.begin())))) {
+      throw InputError(
+          "with no intercept, a sweep needs a forced term, and its first factor must be forced");
+    }
+  }
+
+  void make_grid(const Subsets& subsets) {
+    const ModelCall& own = formula_.call;
+    std::vector<std::optional<double>> scales(subsets.prior_scales.begin(),
+                                              subsets.prior_scales.end());
+    if (scales.empty()) scales.push_back(own.prior_scale);
+    require_between<std::size_t>(
+        "the size of the grid",
+        scales.size() * std::max<std::size_t>(subsets.likelihoods.size(), 1), 1, 1024);
+    std::set<std::string> seen;
+    for (const Likelihood likelihood :
+         subsets.likelihoods.empty() ? std::vector{own.likelihood} : subsets.likelihoods) {
+      for (const std::optional<double>& scale : scales) {
+        if (scale) require_between("a prior scale", *scale, 1e-300, 1e300);
+        ModelCall point = own;
+        point.likelihood = likelihood;
+        point.prior_scale = scale;
+        // Parsing it again refuses options that do not go together.
+        grid_.push_back(parse_model_call(write_call(point, formula_.terms, terms)));
+        if (!seen.insert(grid_.back().text).second)
+          throw InputError("the grid has " + grid_.back().text + " twice");
+      }
+    }
+  }
+
+  void count_possible() {
+    const std::size_t free = terms.size() - forced_count_;
+    auto ways = static_cast<double>(grid_.size());
+    for (std::size_t size = 0; size + forced_count_ <= most_terms_; ++size) {
+      possible += ways;
+      ways = std::round(ways * static_cast<double>(free - size) / static_cast<double>(size + 1));
+    }
+  }
+
+  void refuse_too_many() {
+    const bool listable = extend(forced_, 0, most_terms_ - forced_count_, [&](const TermBits&) {
+      listed_ += size_of(grid_);
+      return listed_ <= kMostSweptModels;
+    });
+    if (listable) return;
+    throw InputError(
+        fmt::format("there are up to {:.3g} models, and a sweep lists at most {}. Search them with "
+                    "--search N (Subsets::search), or cap their size with --max-terms",
+                    possible, kMostSweptModels));
+  }
+
+  void make_problems() {
+    for (const ModelCall& point : grid_) {
+      Formula own = formula_;
+      own.call = point;
+      problems_.push_back(
+          std::make_shared<Problem>(make_problem(specify_regression(own, table_, rows_), true)));
+      require_comparable(problems_.front()->info, problems_.back()->info);
+    }
+    warnings = problems_.front()->info.warnings;
+    if (rows_.dropped() > 0)
+      warnings.push_back(fmt::format("{} rows with missing values are dropped for all the models.",
+                                     rows_.dropped()));
+  }
+
+  /// Visits `chosen` and each set that adds up to `room` terms from `first` on, until `visit` is
+  /// false.
+  template <class F>
+  bool extend(const TermBits& chosen, std::size_t first, std::size_t room, const F& visit) const {
+    if (!visit(chosen)) return false;
+    for (std::size_t term = first; room > 0 && term < terms.size(); ++term) {
+      if (chosen.has(term) || !chosen.contains(needs_[term])) continue;
+      TermBits more = chosen;
+      more.flip(term);
+      if (!extend(more, term + 1, room - 1, visit)) return false;
+    }
+    return true;
+  }
+
+  const TableData& table_;
+  Formula formula_;
+  Rows rows_;
+  std::vector<TermBits> needs_;
+  TermBits forced_;
+  std::size_t forced_count_ = 0;
+  std::size_t most_terms_ = 0;
+  std::vector<double> log_priors_;
+  std::vector<ModelCall> grid_;
+  std::vector<std::shared_ptr<const Problem>> problems_;
+  Index listed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> subset_space(const TableData& table, const Subsets& subsets,
+                                    const ModelOptions& options) {
+  return std::make_unique<SubsetSpace>(table, subsets, options);
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,176 @@
+#include "cuelbo/sweep.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "estimate/points.hpp"
+#include "io/text.hpp"
+#include "io/text_file.hpp"
+#include "require.hpp"
+#include "sweep/standings.hpp"
+
+namespace cuelbo {
+namespace {
+
+using namespace detail;
+
+constexpr std::size_t kMostNamed = 100;
+
+void count_troubles(const Ledger& ledger, const Standings& standings, Sweep& sweep) {
+  double doubtful = 0;
+  for (Index rank = 0; rank < standings.count(); ++rank) {
+    const Index model = standings.model_at(rank);
+    const ModelStatus status = ledger.score(model).status();
+    if (status == ModelStatus::ok) continue;
+    doubtful += standings.probability(model);
+    std::int64_t& count = status == ModelStatus::failed ? sweep.failed : sweep.unreliable;
+    if (to_size(count++) < kMostNamed) sweep.troubled.push_back(standings.row(rank, false));
+  }
+  sweep.reliable = sweep.failed == 0 && (sweep.ranked ? doubtful < 0.01 : sweep.unreliable == 0);
+  if (sweep.failed > 0) {
+    sweep.warnings.push_back(
+        fmt::format("{} of {} models failed{}.", sweep.failed, sweep.evaluated,
+                    sweep.ranked ? ", and the probabilities leave them out" : ""));
+  }
+  if (sweep.unreliable > 0) {
+    sweep.warnings.push_back(fmt::format(
+        "The evidence of {} of {} models is unreliable{}.", sweep.unreliable, sweep.evaluated,
+        sweep.ranked ? fmt::format("; they hold {:.2g} of the probability", doubtful) : ""));
+  }
+}
+
+void describe_search(const Standings& standings, const std::vector<bool>& explored, double possible,
+                     Sweep& sweep) {
+  if (std::ranges::find(explored, false) == explored.end()) return;
+  Coverage& coverage = sweep.search.emplace(Coverage{possible});
+  for (Index model = 0; model < standings.count(); ++model) {
+    if (explored[to_size(model)]) coverage.explored += standings.probability(model);
+    if (4 * model >= 3 * standings.count()) coverage.found_late += standings.probability(model);
+  }
+  if (coverage.found_late < 0.05) return;
+  sweep.reliable = false;
+  sweep.warnings.emplace_back(
+      "The search was still finding probable models when it stopped. Search more of them.");
+}
+
+Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
+  Ledger ledger(pool, space, options);
+  std::vector<bool> explored;
+  if (space.search > 0) {
+    explored = search(ledger);
+  } else {
+    ledger.screen(space.first_keys());
+  }
+  const Index count = size_of(ledger.keys);
+  const Index reported = std::min(options.top.value_or(ledger.is_ranked() ? 10 : count), count);
+  const Standings standings(ledger, settle(ledger, reported, options.target_error));
+
+  Sweep sweep{.ranked = standings.ranked(),
+              .evaluated = count,
+              .resumed = ledger.resumed,
+              .warnings = space.warnings};
+  sweep.bayes_factors =
+      std::ranges::any_of(ledger.scores, [](const Score& s) { return s.observed % 2 == 1; });
+  for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(standings.row(rank, true));
+  count_troubles(ledger, standings, sweep);
+  describe_search(standings, explored, space.possible, sweep);
+  if (sweep.ranked && sweep.failed < count) {
+    sweep.inclusion = standings.inclusion();
+    sweep.coefficients = standings.coefficients();
+    if (sweep.coefficients.empty() && !space.terms.empty()) {
+      sweep.warnings.emplace_back(
+          "Coefficients are not averaged, because the probable models have them on different "
+          "scales.");
+    }
+  }
+  if (!sweep.ranked && !space.repeats) {
+    sweep.warnings.emplace_back(
+        "The models are of different observations, or only some have prior=g, so they are not "
+        "ranked.");
+  }
+  pool.together([&] {
+    pool.save_checkpoint();
+    if (pool.leads() && !options.csv.empty()) write_csv(options.csv, standings);
+    return "";
+  });
+  return sweep;
+}
+
+Sweep run(Context& context, const Space& space, const SweepOptions& options) {
+  require_between<Index>("top", options.top.value_or(1), 1, Index{1} << 62);
+  require_between("target_error", options.target_error, 1e-6, 1e6);
+  require_between("checkpoint_seconds", options.checkpoint_seconds, 0.0, 1e9);
+  const auto resolved = [](const std::filesystem::path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (!options.csv.empty() && !options.checkpoint.empty() &&
+      resolved(options.csv) == resolved(options.checkpoint)) {
+    throw InputError("the CSV file and the checkpoint must be different files");
+  }
+  Hash identity = space.identity;
+  identity.add(options.seed)
+      .add_number(options.target_error)
+      .add(to_size(options.top.value_or(0)))
+      .add(options.model.drop_missing ? 1 : 0);
+  Pool pool(context, options.sharing, identity.value());
+  pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
+  try {
+    return conduct(pool, space, options);
+  } catch (...) {
+    pool.save_checkpoint();
+    throw;
+  }
+}
+
+/// A user's code and data cannot be hashed, so its density at a point stands for them.
+void add_density(Hash& hash, Session& session, const Model& model) {
+  std::vector<double> point(model.dim());
+  for (std::size_t i = 0; i < point.size(); ++i) point[i] = 0.1 + 0.01 * static_cast<double>(i % 7);
+  try {
+    hash.add_all(evaluate_points(session, model, point, std::vector<double>(point.size()), false)
+                     .log_densities);
+  } catch (const std::exception& error) {
+    hash.add_text(error.what());
+  }
+}
+
+}  // namespace
+
+Sweep sweep_subsets(Context& context, const Table& table, const Subsets& subsets,
+                    const SweepOptions& options) {
+  return run(context, *subset_space(table.data(), subsets, options.model), options);
+}
+
+Sweep sweep_repeats(Context& context, const Table& table, const Repeats& repeats,
+                    const SweepOptions& options) {
+  return run(context, *repeat_space(table.data(), repeats, options.model), options);
+}
+
+Sweep sweep_calls(Context& context, const Table& table, const std::vector<std::string>& calls,
+                  const SweepOptions& options) {
+  return run(context, *call_space(table.data(), calls, options.model), options);
+}
+
+Sweep sweep(Context& context, const std::vector<Model>& models, const SweepOptions& options) {
+  const std::unique_ptr<Space> space = model_space(models);
+  const std::unique_ptr<Session> quiet = context.session().sibling();
+  for (const Model& model : models) {
+    if (!options.checkpoint.empty() && model.target()->regression() == nullptr)
+      add_density(space->identity, *quiet, model);
+  }
+  return run(context, *space, options);
+}
+
+std::vector<std::string> read_calls(const std::filesystem::path& path) {
+  const TextFile file = load_text_file(path);
+  std::vector<std::string> calls;
+  std::istringstream lines(file.text);
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view call = trim(line);
+    if (!call.empty() && !call.starts_with('#')) calls.emplace_back(call);
+  }
+  if (calls.empty()) throw InputError(file.name + " lists no models");
+  return calls;
+}
+
+}  // namespace cuelbo
