@@ -7,6 +7,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 option(BUILD_TESTING "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CUELBO_MPI "Let the program share work over MPI, if MPI is found" ON)
+option(CUELBO_UNITY "Compile a folder at a time: quicker from clean, slower after one edit" ON)
 option(CUELBO_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,6 +19,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/cuda.cmake)
+include(cmake/unity.cmake)
 
 add_library(cuelbo_warnings INTERFACE)
 # -Wpsabi is about passing wide packs between functions, which are always inlined here.

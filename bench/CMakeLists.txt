@@ -17,6 +17,14 @@ target_link_libraries(cuelbo_bench PRIVATE benchmark::benchmark)
 
 add_benchmark(cuelbo_peak_memory memory/peak_memory.cpp)
 
+add_benchmark(cuelbo_sweep_scaling memory/sweep_scaling.cpp)
+
+if(TARGET cuelbo::mpi)
+  # It puts the MPI example in the compilation database, for the linter.
+  add_library(cuelbo_mpi_example OBJECT EXCLUDE_FROM_ALL ../examples/sweep_mpi.cpp)
+  target_link_libraries(cuelbo_mpi_example PRIVATE cuelbo::mpi)
+endif()
+
 add_benchmark(cuelbo_time_glm peers/time_glm.cpp)
 target_link_libraries(cuelbo_time_glm PRIVATE nlohmann_json::nlohmann_json)
 

@@ -19,7 +19,7 @@ else()
   message(STATUS "There is no Fortran compiler, so the Fortran example is left out.")
 endif()
 
-find_package(cuelbo REQUIRED)
+find_package(cuelbo REQUIRED OPTIONAL_COMPONENTS mpi)
 
 foreach(example compare_pima estimate_arrays traced_growth)
   add_executable(${example} ${example}.cpp)
@@ -42,6 +42,16 @@ set_tests_properties(estimate_arrays PROPERTIES PASS_REGULAR_EXPRESSION
 add_test(NAME traced_growth COMMAND traced_growth ${PROJECT_SOURCE_DIR}/../data/menarche.csv)
 set_tests_properties(traced_growth PROPERTIES PASS_REGULAR_EXPRESSION
   "symmetric curve: log evidence -62\\.7[5-7].*skewed curve: log evidence -60\\.(3[89]|40)")
+
+if(cuelbo_mpi_FOUND)
+  add_executable(sweep_mpi sweep_mpi.cpp)
+  target_link_libraries(sweep_mpi PRIVATE cuelbo::mpi)
+  add_test(NAME sweep_mpi COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:sweep_mpi>
+                                  ${PROJECT_SOURCE_DIR}/../data/pima.csv)
+  # The true probability is 0.8028.
+  set_tests_properties(sweep_mpi PROPERTIES PASS_REGULAR_EXPRESSION "128 models on 2 ranks.* 0\\.80[1-4]"
+    ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+endif()
 
 # The examples from here on compare their figures with the truth themselves.
 add_executable(fit_in_c fit_in_c.c)

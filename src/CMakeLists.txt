@@ -36,6 +36,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "/cuda_(backend|compiler|source).cpp$")
 endif()
 add_library(cuelbo_host OBJECT ${sources})
+unite_by_folder(cuelbo_host ${sources})
 target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)
 target_compile_options(cuelbo_host PRIVATE $<$<CONFIG:Release>:-O2>)
 

@@ -1,10 +1,9 @@
 // Peak resident memory for ten million draws on the CPU. The peak belongs to the whole process, so
 // this cannot share one with the other benchmarks.
-#include <sys/resource.h>
-
 #include <cstdint>
 #include <iostream>
 
+#include "memory/peak.hpp"
 #include "pima.hpp"
 #include "traced_logistic.hpp"
 
@@ -12,12 +11,6 @@ namespace {
 
 constexpr std::int64_t kDraws = 10'000'000;
 constexpr double kTargetMegabytes = 200;
-
-double peak_megabytes() {
-  rusage usage{};
-  if (getrusage(RUSAGE_SELF, &usage) != 0) throw cuelbo::Error("cannot read the memory in use");
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-}
 
 }  // namespace
 
@@ -39,7 +32,7 @@ int main() try {
       estimate(context, traced, Approximation::mean_field(8), {.samples = 4096});
   std::cout << "Traced logistic, " << kRows << " rows, " << long_data.samples
             << " draws: " << long_data.value << '\n';
-  const double peak = peak_megabytes();
+  const double peak = bench::peak_megabytes();
   std::cout << "Peak resident memory: " << peak << " MB (target: under " << kTargetMegabytes
             << " MB)\n";
   return peak < kTargetMegabytes ? 0 : 1;

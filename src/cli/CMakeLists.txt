@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cuelbo_cli ${sources})
 target_link_libraries(cuelbo_cli PRIVATE cuelbo cuelbo_warnings CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
+unite_by_folder(cuelbo_cli ${sources})
 target_include_directories(cuelbo_cli PRIVATE ..)
 if(TARGET cuelbo::mpi)
   target_link_libraries(cuelbo_cli PRIVATE cuelbo::mpi)

@@ -6,7 +6,7 @@
 namespace cuelbo::cli {
 namespace {
 
-std::string to_text(const VarianceReport& report) {
+std::string variance_table(const VarianceReport& report) {
   TextTable table("><<>>>>>>><", {"K", "Gradient", "Sampling", "Draws", "Variance", "95% interval",
                                   "SNR", "Bias (noise)", "ms", "Var x s", ""});
   for (const EstimatorVariance& row : report.rows) {
@@ -46,7 +46,7 @@ class VarianceCommand final : public Command {
         compare_estimators(context, model, approximation(context, model), options_);
     Json json{{"model", model.info().call}};
     json.update(json::describe(report));
-    return {json, to_text(report)};
+    return {json, variance_table(report)};
   }
 
   Approximation approximation(Context& context, const Model& model) const {

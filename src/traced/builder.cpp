@@ -264,7 +264,7 @@ struct Trace {
 namespace traced {
 
 using detail::Trace;
-using Kind = detail::Unknown::Kind;
+using Constraint = detail::Unknown::Kind;
 
 Builder::Builder(std::string name) : trace_(std::make_unique<Trace>()) {
   trace_->info.call = std::move(name);
@@ -279,16 +279,16 @@ Trace& Builder::trace() const {
 }
 
 Value Builder::real(const std::string& name, std::size_t size) {
-  return trace().declare(Kind::real, name, size);
+  return trace().declare(Constraint::real, name, size);
 }
 Value Builder::positive(const std::string& name, std::size_t size) {
-  return trace().declare(Kind::positive, name, size);
+  return trace().declare(Constraint::positive, name, size);
 }
 Value Builder::simplex(const std::string& name, std::size_t size) {
-  return trace().declare(Kind::simplex, name, size);
+  return trace().declare(Constraint::simplex, name, size);
 }
 Value Builder::ordered(const std::string& name, std::size_t size) {
-  return trace().declare(Kind::ordered, name, size);
+  return trace().declare(Constraint::ordered, name, size);
 }
 
 Value Builder::interval(const std::string& name, double low, double high, std::size_t size) {
@@ -296,7 +296,7 @@ Value Builder::interval(const std::string& name, double low, double high, std::s
     throw InputError(fmt::format("{} needs finite ends with the lower first, not {} and {}",
                                  detail::in_quotes(name), low, high));
   }
-  return trace().declare(Kind::interval, name, size, low, high);
+  return trace().declare(Constraint::interval, name, size, low, high);
 }
 
 Value Builder::tuned(const std::string& name, const std::vector<double>& start) {

@@ -10,8 +10,6 @@
 namespace cuelbo::detail {
 namespace {
 
-using Kind = Unknown::Kind;
-
 /// The first element, then steps that are the exponentials of the rest.
 Unknown make_ordered(const Value& free) {
   std::vector<double> positions(free.size());
@@ -20,26 +18,26 @@ Unknown make_ordered(const Value& free) {
   std::vector<Value> triangle;
   triangle.reserve(positions.size());
   for (const double column : positions) triangle.push_back(position >= column);
-  return {Kind::ordered, free, product(triangle, where(position, exp(free), free)),
+  return {Unknown::Kind::ordered, free, product(triangle, where(position, exp(free), free)),
           where(position, free, 0)};
 }
 
-Unknown transform(Kind kind, const Value& free, double low, double high) {
+Unknown transform(Unknown::Kind kind, const Value& free, double low, double high) {
   switch (kind) {
-    case Kind::positive:
+    case Unknown::Kind::positive:
       return {kind, free, exp(free), free};
-    case Kind::interval:
+    case Unknown::Kind::interval:
       return {kind, free, low + (high - low) * inv_logit(free),
               free - 2 * softplus(free) + std::log(high - low)};
-    case Kind::simplex: {
+    case Unknown::Kind::simplex: {
       // The logarithms of each element's ratio to the last.
       const Value ratios = traced::join({free, 0});
       const Value logs = ratios - log_sum_exp(ratios);
       return {kind, free, exp(logs), logs};
     }
-    case Kind::ordered:
+    case Unknown::Kind::ordered:
       return make_ordered(free);
-    case Kind::real:
+    case Unknown::Kind::real:
       break;
   }
   return {kind, free, free, 0};
@@ -47,13 +45,13 @@ Unknown transform(Kind kind, const Value& free, double low, double high) {
 
 }  // namespace
 
-Unknown constrain(Kind kind, const Value& free, double low, double high) {
+Unknown constrain(Unknown::Kind kind, const Value& free, double low, double high) {
   Unknown unknown = transform(kind, free, low, high);
-  if (kind == Kind::real) return unknown;
+  if (kind == Unknown::Kind::real) return unknown;
   Node node = *unknown.value.node();
   node.name = free.node()->name;
   node.named = true;
-  if (kind == Kind::interval || kind == Kind::simplex) {
+  if (kind == Unknown::Kind::interval || kind == Unknown::Kind::simplex) {
     node.low = low;
     node.high = high;
   }
@@ -70,7 +68,7 @@ void require_same_range(const Unknown& unknown, const Law& prior, bool whole) {
   };
   const Node& node = *unknown.value.node();
   const bool simplex = prior.support.kind == Support::Kind::simplex;
-  if (simplex == (unknown.kind == Kind::simplex) && (whole || !simplex) &&
+  if (simplex == (unknown.kind == Unknown::Kind::simplex) && (whole || !simplex) &&
       is_at(prior.support.low, node.low) && is_at(prior.support.high, node.high)) {
     return;
   }
@@ -79,8 +77,9 @@ void require_same_range(const Unknown& unknown, const Law& prior, bool whole) {
       "to match the other, "
       "or give prior() a log density that you have normalised",
       describe(unknown.value),
-      unknown.kind == Kind::simplex ? "is a simplex"
-                                    : fmt::format("ranges from {} to {}", node.low, node.high),
+      unknown.kind == Unknown::Kind::simplex
+          ? "is a simplex"
+          : fmt::format("ranges from {} to {}", node.low, node.high),
       prior.text));
 }
 

@@ -25,12 +25,12 @@ class Program : public testing::Test {
 
   /// Arguments must not hold single quotes. The device is the CPU unless they name one.
   [[nodiscard]] Result run(const Arguments& arguments) const {
-    std::string command = "'" + environment("CUELBO_PROGRAM", CUELBO_PROGRAM) + "'";
+    std::string command = launcher_ + " '" + environment("CUELBO_PROGRAM", CUELBO_PROGRAM) + "'";
     for (const std::string& argument : arguments) command += " '" + argument + "'";
     if (command.find("--device") == std::string::npos && !arguments.empty()) {
       command += " --device cpu";
     }
-    command += " >'" + file("out") + "' 2>'" + file("err") + "'";
+    command += " >'" + file("out") + "' 2>'" + file("err") + "' " + afterwards_;
     const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     return {WEXITSTATUS(status), contents("out"), contents("err")};
   }
@@ -51,6 +51,9 @@ class Program : public testing::Test {
 
   [[nodiscard]] std::string file(const std::string& name) const { return folder_.path() / name; }
 
+  /// Shell text for before and after the command.
+  std::string launcher_;
+  std::string afterwards_;
   TempDir folder_;
   const std::string pima_ = data_file("pima.csv");
 

@@ -1,0 +1,61 @@
+// A sweep's time and memory as its models grow in number, on the CPU.
+#include <algorithm>
+#include <chrono>
+#include <cuelbo/cuelbo.hpp>
+#include <iostream>
+
+#include "memory/peak.hpp"
+
+namespace {
+
+using namespace cuelbo;
+
+Table simulate(std::uint64_t terms) {
+  constexpr std::size_t kRows = 500;
+  const Approximation normal = Approximation::mean_field(1);
+  Table table;
+  std::vector<double> y = normal.draw(kRows, terms);
+  for (std::uint64_t j = 0; j < terms; ++j) {
+    const std::vector<double> x = normal.draw(kRows, j);
+    for (std::size_t i = 0; j < 5 && i < kRows; ++i) y[i] += 0.2 * x[i];
+    table.add_numbers("x" + std::to_string(j), x);
+  }
+  return table.add_numbers("y", y);
+}
+
+/// The fastest of three.
+double time_sweep(std::uint64_t terms, const std::vector<double>& prior_scales) {
+  const Table table = simulate(terms);
+  Context context({.device = Device::cpu});
+  std::chrono::duration<double> fastest = std::chrono::hours(1);
+  std::int64_t models = 0;
+  for (int repeat = 0; repeat < 3; ++repeat) {
+    const auto start = std::chrono::steady_clock::now();
+    models =
+        sweep_subsets(context, table, {.call = "gaussian(y ~ .)", .prior_scales = prior_scales})
+            .evaluated;
+    fastest =
+        std::min<std::chrono::duration<double>>(fastest, std::chrono::steady_clock::now() - start);
+  }
+  std::cout << models << " linear models of up to " << terms << " terms: " << fastest.count()
+            << " s\n";
+  return fastest.count();
+}
+
+}  // namespace
+
+int main() try {
+  constexpr double kTargetMegabytes = 300;
+  time_sweep(20, {});
+  const double peak = bench::peak_megabytes();
+  std::cout << "Peak resident memory: " << peak << " MB (target: under " << kTargetMegabytes
+            << " MB)\n";
+  // A grid gives ten times as many models of the same sizes.
+  const double few = time_sweep(17, {1});
+  const double many = time_sweep(17, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10});
+  std::cout << "Ten times the models take " << many / few << " times as long (target: 11)\n";
+  return peak < kTargetMegabytes ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}
