@@ -101,7 +101,8 @@ TEST_F(Spaces, SixtyTermsAreSearchedAndNotListed) {
   subsets.search = 5000;
   const Sweep s = sweep_subsets(context_, wide, subsets);
   EXPECT_THAT(s.models[0].terms, ElementsAre("x7", "x27", "x47"));
-  EXPECT_GT(s.search.value().explored, 0.9);
+  EXPECT_GT(s.search.value().explored, s.models[0].probability);
+  EXPECT_TRUE(s.reliable);
   subsets.search = 150;
   EXPECT_FALSE(sweep_subsets(context_, wide, subsets).reliable);
 }
