@@ -7,11 +7,15 @@
 
 namespace cuelbo::bench {
 
-/// Diabetes on all seven covariates. The environment can say where the data has moved to.
-inline Model pima_model() {
+/// The environment can say where the data has moved to.
+inline std::filesystem::path data_file(const std::string& name) {
   const char* moved = std::getenv("CUELBO_DATA_DIR");
-  const std::filesystem::path folder = moved != nullptr ? moved : CUELBO_DATA_DIR;
-  return make_model(read_table(folder / "pima.csv"), "logistic(type ~ ., prior_scale=10)");
+  return std::filesystem::path(moved != nullptr ? moved : CUELBO_DATA_DIR) / name;
+}
+
+/// Diabetes on all seven covariates.
+inline Model pima_model() {
+  return make_model(read_table(data_file("pima.csv")), "logistic(type ~ ., prior_scale=10)");
 }
 
 }  // namespace cuelbo::bench

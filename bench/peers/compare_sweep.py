@@ -75,9 +75,10 @@ def compare(args: argparse.Namespace, likelihood: str) -> None:
     peer_error = np.abs(
         [peer["inclusion_probabilities"][name] for name in names] - peer_truth
     ).max()
+    peer_rate = peer["models_per_second"]
     print(
-        f"{likelihood}, {ours['evaluated']} models: {rate:.0f} a second beside {peer['models_per_second']:.0f}, "
-        f"{rate / peer['models_per_second']:.1f}x (target {TARGETS[likelihood]}x); "
+        f"{likelihood}, {ours['evaluated']} models: {rate:.0f} a second beside {peer_rate:.0f}, "
+        f"{rate / peer_rate:.1f}x (target {TARGETS[likelihood]}x); "
         f"largest error in inclusion {our_error:.1e} beside {peer_error:.1e}"
     )
 

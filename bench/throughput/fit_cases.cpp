@@ -15,6 +15,20 @@ void add_fit_cases(const std::string& prefix, const ContextOptions& options) {
       state.counters["log_evidence"] = first.log_evidence.value;
     });
   }
+  for (const auto& [file, call] :
+       {std::pair{"pima",
+                  "logistic(type ~ . + log(bmi) + log(age) + log(ped) + log(glu) + log(bp))"},
+        {"uscrime", "gaussian(y ~ .)"}}) {
+    add_case(prefix + "/sweep/" + file,
+             [options, name = std::string(file), subsets = Subsets{call}](benchmark::State& state) {
+               Context context(options);
+               const Table table = read_table(data_file(name + ".csv"));
+               const Sweep first = sweep_subsets(context, table, subsets);
+               for ([[maybe_unused]] auto _ : state)
+                 benchmark::DoNotOptimize(sweep_subsets(context, table, subsets));
+               state.counters["models"] = per_second(static_cast<double>(first.evaluated));
+             });
+  }
 }
 
 }  // namespace cuelbo::bench

@@ -138,7 +138,7 @@ CUELBO_API Sweep sweep_calls(Context& context, const Table& table,
 CUELBO_API Sweep sweep(Context& context, const std::vector<Model>& models,
                        const SweepOptions& options = {});
 
-/// A text file's lines, but for blank ones and those that start with '#'.
+/// A text file's lines, without blank ones or comments, which start at '#'.
 CUELBO_API std::vector<std::string> read_calls(const std::filesystem::path& path);
 
 }  // namespace cuelbo

@@ -29,10 +29,10 @@ class LinearModel : SweptModel {
   static constexpr Index kNodes = kStep > 16 ? kStep : 16;
 
   struct Factored {
-    V log_determinant;   ///< Of I + prior covariance x Gram / sigma^2.
-    V residual;          ///< The least sum of squares, with the prior's penalty.
-    double least_pivot;  ///< Relative to its diagonal entry: how many digits survived.
-    double residual_share;
+    V log_determinant;  ///< Of I + prior covariance x Gram / sigma^2.
+    V residual;         ///< The least sum of squares, with the prior's penalty.
+    V loss;             ///< The most that a pivot fell short of its diagonal entry, as a factor.
+    V total;            ///< From which the residual was subtracted.
   };
 
   [[nodiscard]] CUELBO_INLINE V get(Index cell) const { return load<V>(cells_ + cell * kStep); }
@@ -80,8 +80,7 @@ class LinearModel : SweptModel {
           set(row + b, get(row + b) - share * get(own));
       }
     }
-    const V residual = get(at(size_, size_));
-    return {log_determinant, residual, 1 / crew_.largest(loss), -crew_.largest(-residual / total)};
+    return {log_determinant, get(at(size_, size_)), loss, total};
   }
 
   /// The log density of the response, given t.
@@ -125,7 +124,8 @@ class LinearModel : SweptModel {
     double alternating = 0;  ///< Even nodes less odd ones, which is the error of twice the spacing.
     double precision = 0;    ///< The sum with 1 / sigma^2.
     double ends[2] = {};     ///< The log integrand at the lowest and the highest node.
-    bool precise = true;
+    double elbo = -kInfinity;  ///< The best at any node.
+    double rounding = 0;       ///< The sum with each node's rounding error.
   };
 
   CUELBO_INLINE void add_nodes(Integral& all, double lowest, double spacing, bool sets_low,
@@ -141,8 +141,14 @@ class LinearModel : SweptModel {
       const V sigma = exp(t);
       const V variance = sigma * sigma;
       const Factored f = factor(variance);
-      const V height = marginal(t, variance, f) +
-                       ScaleLikelihood::prior(t, design_.dispersion_prior_scale).value;
+      // Nodes that rounding has ruined are left out. If they mattered, their neighbours' errors
+      // show it.
+      const V rounding = 0x1p-52 * (f.loss + f.total / variance);
+      const auto sound = rounding < 0.1;
+      const V given_t = marginal(t, variance, f);
+      const V height =
+          sound ? given_t + ScaleLikelihood::prior(t, design_.dispersion_prior_scale).value
+                : splat<V>(-kInfinity);
       const double peak = at_least(crew_.largest(height), all.peak);
       const double rescale = exp(all.peak - peak);
       const V weight = decay(peak - height);
@@ -150,12 +156,15 @@ class LinearModel : SweptModel {
       all.sum = all.sum * rescale + crew_.total(weight);
       all.alternating = all.alternating * rescale + crew_.total(weight * sign);
       all.precision = all.precision * rescale + crew_.total(weight / variance);
-      all.precise = all.precise && f.least_pivot > 1e-10 && f.residual_share > 1e-12 * rows_;
+      all.rounding = all.rounding * rescale + crew_.total(sound ? weight * rounding : V{});
+      all.elbo = at_least(all.elbo,
+                          crew_.largest(sound ? elbo(t, variance, given_t) : splat<V>(-kInfinity)));
       if (sets_low && node < kStep) all.ends[0] = crew_.total(number == 0 ? height : V{});
       if (sets_high) all.ends[1] = crew_.total(number == kNodes - 1 ? height : V{});
       if (moments_ == nullptr) continue;
       for_each_coefficient([&](Index j, V mean, V spread) {
-        add_moments(j, rescale, weight * mean, weight * (mean * mean + variance * spread));
+        add_moments(j, rescale, sound ? weight * mean : V{},
+                    sound ? weight * (mean * mean + variance * spread) : V{});
       });
       add_moments(size_, rescale, weight * sigma, weight * variance);
     }
@@ -184,29 +193,32 @@ class LinearModel : SweptModel {
     }
     // The rule's error falls at least as the square when its spacing halves.
     const double coarse = all.alternating / all.sum;
-    const double error =
-        coarse * coarse + exp(at_least(all.ends[0], all.ends[1]) - all.peak) / all.sum;
-    if (!all.precise || !(error < 0.003)) return {};
-    return {true,   all.peak + log(all.sum * spacing), error, elbo(all.sum / all.precision), 0,
-            all.sum};
+    const double tails = exp(at_least(all.ends[0], all.ends[1]) - all.peak) / spacing;
+    const double error = coarse * coarse + (tails + all.rounding) / all.sum;
+    if (!(all.rounding < 1e-4 * all.sum && error < 0.003)) return {};
+    // Unless sigma's posterior reaches towards 0, this lies nearer the best ELBO than any node.
+    const V variance = splat<V>(all.sum / all.precision);
+    const V t = 0.5 * log(variance);
+    const double between = lane_of(elbo(t, variance, marginal(t, variance, factor(variance))), 0);
+    return {true,  all.peak + log(all.sum * spacing),
+            error, between > all.elbo ? between : all.elbo,
+            0,     all.sum};
   }
 
   /// For the coefficients' exact posterior at this variance, times a normal for log sigma whose
   /// mean of 1 / sigma^2 matches.
-  [[nodiscard]] CUELBO_INLINE double elbo(double variance) const {
+  [[nodiscard]] CUELBO_INLINE V elbo(V t, V variance, V given_t) const {
     const double scale = design_.dispersion_prior_scale;
-    const double t = 0.5 * log(variance);
-    const double spread = 1 / (2 * (rows_ - 1) + 4 * variance / (scale * scale));
-    return lane_of(marginal(splat<V>(t), splat<V>(variance), factor(splat<V>(variance))), 0) -
-           (rows_ + 1) * spread + ScaleLikelihood::prior(t + 2 * spread, scale).value +
+    const V spread = 1 / (2 * (rows_ - 1) + variance * (4 / (scale * scale)));
+    return given_t - (rows_ + 1) * spread + ScaleLikelihood::prior(t + 2 * spread, scale).value +
            0.5 * (log(spread) + 1) + kHalfLogTwoPi;
   }
 
   /// With g = rows. The value is the log Bayes factor against the intercept alone.
   CUELBO_INLINE SweptResult under_g_prior() const {
     const Factored f = factor(V{});
-    if (!(f.least_pivot > 1e-10)) return {};
-    const double slopes = static_cast<double>(size_ - 1);
+    if (!(lane_of(f.loss, 0) < 1e10)) return {};
+    const auto slopes = static_cast<double>(size_ - 1);
     const double half = 0.5 * (rows_ - 1);
     const double shrink = rows_ / (rows_ + 1);
     const double total = gram_row(size_)[design_.columns];

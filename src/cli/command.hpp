@@ -7,9 +7,9 @@
 #include <cuelbo/cuelbo.hpp>
 #include <map>
 
-#include <sstream>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "io/result_json.hpp"
 #include "launch.hpp"
@@ -43,12 +43,21 @@ void read_value(const std::string& text, std::optional<T>& value) {
   read_value(text, value.emplace());
 }
 
-/// A list separated by commas.
+/// A list separated by commas, but for those within backticks.
 template <class T>
 void read_value(const std::string& text, std::vector<T>& values) {
   values.clear();
-  std::istringstream items(text);
-  for (std::string item; std::getline(items, item, ',');) read_value(item, values.emplace_back());
+  std::string item;
+  bool quoted = false;
+  for (const char c : text + ',') {
+    quoted = quoted != (c == '`');
+    if (c == ',' && !quoted) {
+      read_value(std::exchange(item, {}), values.emplace_back());
+    } else {
+      item += c;
+    }
+  }
+  if (quoted) throw InputError("a backtick is not closed");
 }
 
 class Command {

@@ -44,9 +44,9 @@ bool ProgressBar::update(const Progress& progress) {
         static_cast<std::int64_t>(static_cast<double>(progress.total - done_) / rate + 1);
     std::cerr << kClearLine
               << fmt::format(
-                     "{} [{:<{}}] {}/{}, {:.0f}/s, {}:{:02} left", task_,
+                     "{} [{:<{}}] {}/{}, {:.{}f}/s, {}:{:02} left", task_,
                      std::string(static_cast<std::size_t>(kWidth * done_ / progress.total), '#'),
-                     kWidth, done_, progress.total, rate, left / 60, left % 60)
+                     kWidth, done_, progress.total, rate, rate < 10 ? 2 : 0, left / 60, left % 60)
               << std::flush;
     drawn_ = true;
     last_drawn_ = updated_;

@@ -76,6 +76,7 @@ class SweepCommand final : public Command {
     options_.checkpoint = destination("--checkpoint", checkpoint_);
     subsets_.prior = read_model_prior(model_prior_);
     repeats_.call = subsets_.call;
+    for (std::string& response : repeats_.responses) std::erase(response, '`');
     const Table table = load_table();
 
     bar_.emplace(leads());
@@ -108,6 +109,7 @@ class SweepCommand final : public Command {
 
   [[nodiscard]] std::string destination(const std::string& flag, const std::string& path) const {
     if (!given(flag) || !leads()) return path;
+    if (path == "-") throw InputError(flag + " needs a file, not standard output");
     check_destination(path);
     std::error_code ignored;
     if (std::filesystem::equivalent(path, list_, ignored))

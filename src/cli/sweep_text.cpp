@@ -105,10 +105,11 @@ std::string coverage(const Sweep& sweep) {
 }  // namespace
 
 std::string to_text(const Sweep& sweep) {
-  return fmt::format(
-      "{} models: {} failed, {} unreliable.{}\n{}\n{}{}{}{}", sweep.evaluated, sweep.failed,
-      sweep.unreliable, sweep.reliable ? "" : " NOT RELIABLE as a whole.", coverage(sweep),
-      models_table(sweep), inclusion_table(sweep), coefficients_table(sweep), troubles(sweep));
+  return fmt::format("{} model{}: {} failed, {} unreliable.{}\n{}\n{}{}{}{}", sweep.evaluated,
+                     sweep.evaluated == 1 ? "" : "s", sweep.failed, sweep.unreliable,
+                     sweep.reliable ? "" : " NOT RELIABLE as a whole.", coverage(sweep),
+                     models_table(sweep), inclusion_table(sweep), coefficients_table(sweep),
+                     troubles(sweep));
 }
 
 }  // namespace cuelbo::cli

@@ -34,7 +34,8 @@ inline std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
 template <class T>
 T take(std::string_view& bytes) {
   T value;
-  std::memcpy(&value, take_bytes(bytes, sizeof value).data(), sizeof value);
+  const std::string_view own = take_bytes(bytes, sizeof value);
+  std::memcpy(&value, own.data(), own.size());
   return value;
 }
 template <class T>

@@ -8,7 +8,7 @@ namespace cuelbo::detail {
 /// The models scored so far. Each is known by its place in `keys`, and every process has them all.
 class Ledger {
  public:
-  Ledger(Pool& pool, const Space& space, const SweepOptions& options);
+  Ledger(Pool& pool, const Space& of, const SweepOptions& options);
 
   /// Adds models, and gives each a first value: from the batched kernels, or else from a fit.
   void screen(std::vector<Key> more);

@@ -65,6 +65,9 @@ class CallSpace final : public SpecSpace {
     number_models(calls.size());
     add_table(identity, table);
     std::set<std::string> columns;
+    if (std::set<std::string_view>(calls.begin(), calls.end()).size() < calls.size()) {
+      warnings.emplace_back("Some models are listed more than once, and count each time.");
+    }
     for (std::size_t base = 0; base < calls.size(); ++base) {
       identity.add_text(calls[base]);
       try {
@@ -138,7 +141,21 @@ class RepeatSpace final : public SpecSpace {
     if (!given.groups.empty()) others.insert(given.groups);
     for (const std::string& name : others) static_cast<void>(table.column(name));
     std::vector<std::string> own;
-    collect_columns(parse_model_call(given.call).response, own);
+    const ModelCall call = parse_model_call(given.call);
+    if (!given.responses.empty() && call.response.kind != Expression::Kind::column) {
+      throw InputError(
+          fmt::format("each response would replace all of {}; give a plain column there",
+                      in_quotes(call.response_text)));
+    }
+    collect_columns(call.predictors, own);
+    for (const std::string& name : own) {
+      if (!others.contains(name)) continue;
+      throw InputError(fmt::format("{} is {}, so it cannot be in the formula's predictors",
+                                   in_quotes(name),
+                                   given.groups.empty() ? "a response" : "the column of groups"));
+    }
+    own.clear();
+    collect_columns(call.response, own);
     for (const std::string& name : own) others.erase(name);
     return without(table, others);
   }

@@ -11,10 +11,13 @@ constexpr Index kMostRefined = 1024;
 constexpr Index kMostRescued = 256;
 /// A model that is this many nats behind the best holds too little to move a probability.
 constexpr double kProbableNats = 3;
+/// One that is this far behind gets a full fit only if its score cannot be trusted at all.
+constexpr double kHopelessNats = 8;
 
 /// The effort that a model should have next, if any. A normal proposal is trusted only where it
 /// fits closely, as its thin tails can hide weight.
-std::optional<Effort> next_effort(const Score& score, bool matters, double target_error) {
+std::optional<Effort> next_effort(const Score& score, bool matters, bool hopeless,
+                                  double target_error) {
   if (score.state == Score::State::failed || score.effort == Effort::full_fit) return std::nullopt;
   const bool imprecise = matters && score.error > 1.5 * target_error;
   if (score.effort == Effort::rough_fit)
@@ -24,7 +27,7 @@ std::optional<Effort> next_effort(const Score& score, bool matters, double targe
   };
   if (score.effort == Effort::screened)
     return matters || in_doubt(0.9) ? std::optional(Effort::refined) : std::nullopt;
-  if (!imprecise && !in_doubt(0.8)) return std::nullopt;
+  if (!imprecise && !in_doubt(hopeless && !matters ? 0 : 0.8)) return std::nullopt;
   return matters ? Effort::full_fit : Effort::rough_fit;
 }
 
@@ -41,10 +44,11 @@ std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_e
       const Score& score = ledger.score(model);
       if (ranked && rank >= std::max(shown, kMostRescued) && score.state != Score::State::needs_fit)
         continue;
-      const bool probable =
-          ranked && score.samples > 0 &&
-          ledger.log_posterior(model) > ledger.log_posterior(order[0]) - kProbableNats;
-      if (const auto effort = next_effort(score, rank < shown || probable, target_error))
+      const double behind =
+          ranked ? ledger.log_posterior(order[0]) - ledger.log_posterior(model) : 0;
+      const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
+      if (const auto effort =
+              next_effort(score, rank < shown || probable, behind > kHopelessNats, target_error))
         wanted[*effort].push_back(model);
     }
     bool moved = false;

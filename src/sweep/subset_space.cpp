@@ -46,6 +46,7 @@ class SubsetSpace final : public Space {
     terms = term_labels(formula_.terms);
     find_needs();
     force(subsets);
+    require_fixed_coding();
     if (subsets.max_terms)
       require_between("max_terms", *subsets.max_terms, static_cast<int>(forced_.count()), 1 << 30);
     most_terms_ = std::min(terms.size(), to_size(subsets.max_terms.value_or(1 << 30)));
@@ -149,7 +150,15 @@ class SubsetSpace final : public Space {
       for (const std::uint32_t variable : term) labels.insert(label_of(of.variables[variable]));
       return labels;
     };
-    const Terms given = Formula("gaussian(0 ~ " + text + ")", table_).terms;
+    const bool is_column = table_.position_of_name.contains(text);
+    const std::string spelled =
+        is_column ? label_of(Expression{.kind = Expression::Kind::column, .name = text}) : text;
+    Terms given;
+    try {
+      given = Formula("gaussian(0 ~ " + spelled + ")", table_).terms;
+    } catch (const InputError&) {
+      given = {};  // the message below is about what the user wrote
+    }
     for (std::size_t term = 0; given.terms.size() == 1 && term < terms.size(); ++term) {
       if (variables(given, given.terms[0]) == variables(formula_.terms, formula_.terms.terms[term]))
         return term;
@@ -167,17 +176,47 @@ class SubsetSpace final : public Space {
     }
     for (std::size_t term = 0; subsets.force_all && term < terms.size(); ++term) forced_.add(term);
     forced_count_ = forced_.count();
-    if (formula_.terms.intercept) return;
-    // The first factor takes the intercept's place, and would be coded afresh in each subset.
-    const auto is_factor = [&](std::uint32_t variable) {
-      const Expression& e = formula_.terms.variables[variable];
-      return e.is_call_of("factor") ||
-             (e.kind == Expression::Kind::column && table_.column(e.name).text);
-    };
+  }
+
+  [[nodiscard]] bool is_factor(std::uint32_t variable) const {
+    const Expression& e = formula_.terms.variables[variable];
+    return e.is_call_of("factor") ||
+           (e.kind == Expression::Kind::column && table_.column(e.name).text);
+  }
+
+  /// A factor drops a level if an earlier term holds the rest of its own. Every model with its term
+  /// must then have such a one, or the columns would not be those of that model's formula.
+  void require_margin(std::size_t term, std::uint32_t factor) const {
+    const std::vector<Term>& all = formula_.terms.terms;
+    Term rest = all[term];
+    std::erase(rest, factor);
+    bool sometimes = false;
+    for (std::size_t earlier = 0; earlier < term && !rest.empty(); ++earlier) {
+      if (!std::ranges::includes(all[earlier], rest)) continue;
+      if (needs_[term].has(earlier) || forced_.has(earlier)) return;
+      sometimes = true;
+    }
+    if (!sometimes) return;
+    Terms margin = formula_.terms;
+    margin.terms = {rest};
+    throw InputError(fmt::format(
+        "the columns of {} would depend on which other terms are in; add {} to the formula",
+        in_quotes(terms[term]), in_quotes(term_labels(margin)[0])));
+  }
+
+  void require_fixed_coding() const {
     const auto& all = formula_.terms.terms;
-    const auto first = std::ranges::find_if(
-        all, [&](const Term& term) { return std::ranges::any_of(term, is_factor); });
-    if (forced_count_ == 0 || (first != all.end() && !forced_.has(to_size(first - all.begin())))) {
+    std::optional<std::size_t> first_factor;
+    for (std::size_t term = 0; term < all.size(); ++term) {
+      for (const std::uint32_t variable : all[term]) {
+        if (!is_factor(variable)) continue;
+        require_margin(term, variable);
+        first_factor = first_factor.value_or(term);
+      }
+    }
+    // With no intercept, the first factor takes its place.
+    if (!formula_.terms.intercept &&
+        (forced_count_ == 0 || (first_factor && !forced_.has(*first_factor)))) {
       throw InputError(
           "with no intercept, a sweep needs a forced term, and its first factor must be forced");
     }

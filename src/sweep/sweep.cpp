@@ -1,6 +1,7 @@
 #include "cuelbo/sweep.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
 #include "estimate/points.hpp"
@@ -47,10 +48,12 @@ void describe_search(const Standings& standings, const std::vector<bool>& explor
     if (explored[to_size(model)]) coverage.explored += standings.probability(model);
     if (4 * model >= 3 * standings.count()) coverage.found_late += standings.probability(model);
   }
-  if (coverage.found_late < 0.05) return;
+  if (coverage.found_late < 0.05 && coverage.explored > 0.5 &&
+      explored[to_size(standings.model_at(0))])
+    return;
   sweep.reliable = false;
   sweep.warnings.emplace_back(
-      "The search was still finding probable models when it stopped. Search more of them.");
+      "The search stopped with probable models still to be found. Search more of them.");
 }
 
 Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
@@ -110,7 +113,7 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options) {
   Hash identity = space.identity;
   identity.add(options.seed)
       .add_number(options.target_error)
-      .add(to_size(options.top.value_or(0)))
+
       .add(options.model.drop_missing ? 1 : 0);
   Pool pool(context, options.sharing, identity.value());
   pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
@@ -166,8 +169,19 @@ std::vector<std::string> read_calls(const std::filesystem::path& path) {
   std::vector<std::string> calls;
   std::istringstream lines(file.text);
   for (std::string line; std::getline(lines, line);) {
-    const std::string_view call = trim(line);
-    if (!call.empty() && !call.starts_with('#')) calls.emplace_back(call);
+    std::string call(trim(line));
+    if (call.size() > 1 && call.front() == '"' &&
+        call.back() == '"') {  // as a spreadsheet saves it
+      call = boost::replace_all_copy(call.substr(1, call.size() - 2), "\"\"", "\"");
+    }
+    bool quoted = false;
+    call.erase(std::ranges::find_if(call,
+                                    [&quoted](char c) {
+                                      quoted = quoted != (c == '`');
+                                      return c == '#' && !quoted;
+                                    }),
+               call.end());
+    if (!trim(call).empty()) calls.emplace_back(trim(call));
   }
   if (calls.empty()) throw InputError(file.name + " lists no models");
   return calls;

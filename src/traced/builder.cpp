@@ -250,6 +250,7 @@ struct Trace {
       model.normalised = false;
       model.info.warnings.push_back(in_quotes(bare->name) + " has no prior.");
     }
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): a maximum has no order
     for (const Node* node : in_any) {
       if (is_too_fine_for_f32(*node)) model.too_fine = std::max(model.too_fine, node->name);
     }

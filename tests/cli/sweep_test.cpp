@@ -12,10 +12,10 @@ class SweepProgram : public Program {
 
   /// About a second's work.
   [[nodiscard]] Arguments long_one(bool with_checkpoint) const {
-    Arguments arguments{"sweep", pima_,
-                        "logistic(type ~ (glu + bmi + ped + age)^2 + npreg + bp + skin + log(bp) + "
-                        "log(age) + log(bmi))",
-                        "--threads", "1"};
+    const std::string call =
+        "logistic(type ~ (glu + bmi + ped + age)^2 + npreg + bp + skin + log(bp) + log(age) + "
+        "log(bmi))";
+    Arguments arguments{"sweep", pima_, call, "--threads", "1"};
     if (with_checkpoint)
       arguments.insert(arguments.end(),
                        {"--checkpoint", file("saved"), "--checkpoint-seconds", "0"});

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <numbers>
 
 #include "io/table_data.hpp"
 #include "support/platforms.hpp"
@@ -18,14 +19,9 @@ nlohmann::json reference_for(const char* key) {
   return nlohmann::json::parse(std::ifstream(data_file("reference_values.json")))[key];
 }
 
-class SweepOn : public OnPlatform {
- protected:
-  /// A simulator takes the reference sweeps in one precision.
-  static bool skips_long() { return slow() && !single(); }
-};
+using SweepOn = OnPlatform;
 
 TEST_P(SweepOn, AllPimaModels) {
-  if (skips_long()) GTEST_SKIP() << "it runs in f32";
   const nlohmann::json truth = reference_for("pima_subsets");
   std::map<Terms, double> evidence;
   for (const auto& model : truth["all"])
@@ -55,12 +51,9 @@ TEST_P(SweepOn, AllPimaModels) {
 }
 
 TEST_P(SweepOn, UsCrimeUnderTheGPrior) {
-  if (skips_long()) GTEST_SKIP() << "it runs in f32";
   const nlohmann::json truth = reference_for("uscrime_g_prior");
   const Table crime = read_table(data_file("uscrime.csv"));
-  // A simulator only searches.
-  for (const std::int64_t search :
-       slow() ? std::vector<std::int64_t>{1500} : std::vector<std::int64_t>{0, 1500}) {
+  for (const std::int64_t search : {0, 1500}) {
     const Sweep s =
         sweep_subsets(context(), crime, {.call = "gaussian(y ~ ., prior=g)", .search = search});
     EXPECT_EQ(s.evaluated, search > 0 ? search : 32768);
@@ -134,6 +127,32 @@ TEST(SweepAccuracy, EveryRowAgreesWithAFitOfItsCall) {
     for (const AveragedCoefficient& c : s.coefficients)
       EXPECT_NEAR(c.mean, averaged[c.name], 0.05 * c.sd) << call << c.name;
   }
+}
+
+// With more columns than rows, sigma's posterior reaches down to 0.
+TEST(SweepAccuracy, AWideLinearModelNeedsNoDraws) {
+  // The rows of the design, with its intercept, are orthogonal: y is N(0, (sigma^2 + 4) I).
+  const Table table = Table()
+                          .add_numbers("a", {1, -1})
+                          .add_numbers("b", {1, -1})
+                          .add_numbers("c", {1, 1})
+                          .add_numbers("y", {0.5, 2});
+  const auto log_joint = [](const Values& t) {
+    const double variance = std::exp(2 * t[0]) + 4;
+    return -std::log(2 * std::numbers::pi * variance) - 4.25 / (2 * variance) + t[0] -
+           std::exp(2 * t[0]) / 2 + 0.5 * std::log(2 / std::numbers::pi);
+  };
+  Context context({Device::cpu});
+  const SweptModel wide =
+      sweep_calls(context, table, {"gaussian(y ~ ., prior_scale=1, standardize=false)"}).models[0];
+  const Evidence& e = wide.log_evidence;
+  EXPECT_EQ(e.samples, 0);
+  // Its q can be any that a mean-field one can.
+  EXPECT_GT(wide.elbo, fit(context, make_model(table, wide.call),
+                           {.family = Family::mean_field, .target_error = 0.05})
+                           .elbo.value);
+  EXPECT_LT(wide.elbo, e.value);
+  EXPECT_NEAR(e.value, log_integral(log_joint, {-30}, {5}, 4000), e.standard_error + 1e-9);
 }
 
 TEST(SweepAccuracy, DuplicateColumns) {

@@ -83,6 +83,17 @@ TEST_F(Spaces, BadRequestsAreRefused) {
               HasSubstr("another scale"));
   EXPECT_THAT(refusal({.call = "poisson(Days ~ Eth)", .prior = ModelPrior::bernoulli(1)}),
               HasSubstr("between 0 and 1"));
+  EXPECT_THAT(refusal({"gaussian(Days ~ Eth:Sex + Eth:Lrn)"}),
+              HasSubstr("add 'Eth' to the formula"));
+  EXPECT_THAT(error_from([&] {
+                return sweep_repeats(context_, quine_,
+                                     {.call = "poisson(Days ~ Age)", .groups = "Age"});
+              }),
+              HasSubstr("the column of groups"));
+  EXPECT_THAT(error_from([&] {
+                return sweep_repeats(context_, quine_, {"gaussian(log1p(Days) ~ Age)", {"Days"}});
+              }),
+              HasSubstr("give a plain column"));
 }
 
 TEST_F(Spaces, SixtyTermsAreSearchedAndNotListed) {
@@ -103,15 +114,18 @@ TEST_F(Spaces, SixtyTermsAreSearchedAndNotListed) {
   EXPECT_THAT(s.models[0].terms, ElementsAre("x7", "x27", "x47"));
   EXPECT_GT(s.search.value().explored, s.models[0].probability);
   EXPECT_TRUE(s.reliable);
-  subsets.search = 150;
-  EXPECT_FALSE(sweep_subsets(context_, wide, subsets).reliable);
+  for (const std::int64_t too_few : {2, 74, 150}) {
+    subsets.search = too_few;
+    EXPECT_FALSE(sweep_subsets(context_, wide, subsets).reliable) << too_few;
+  }
 }
 
 TEST_F(Spaces, AFailureInAListIsNamedAndTheRestAreRanked) {
   const TempDir folder;
-  const auto path = folder.write("models",
-                                 "\xEF\xBB\xBF# counts\r\n\r\nnegbin(Days ~ Sex)\r\n negbin(Days ~ "
-                                 "Ethh)\r\nnegbin(Days ~ Eth)\r\n=1+1\r\n");
+  const auto path =
+      folder.write("models",
+                   "\xEF\xBB\xBF# counts\r\n\r\nnegbin(Days ~ Sex) # first\r\n negbin(Days ~ "
+                   "Ethh)\r\n\"negbin(Days ~ Eth)\"\r\n=1+1\r\n");
   const Sweep s = sweep_calls(context_, quine_, read_calls(path), {.csv = folder.path() / "csv"});
   EXPECT_EQ(s.failed, 2);
   EXPECT_FALSE(s.reliable);
