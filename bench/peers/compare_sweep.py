@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from compare import HERE, run_for_report
 from sweep_truth import PRIOR_VARIANCE, Array, inclusion, linear_evidence, logistic_evidence
 
