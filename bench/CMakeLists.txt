@@ -1,10 +1,13 @@
 # Benchmarks use the public API alone, so they measure what a user gets.
 find_package(benchmark REQUIRED)
 
+add_library(cuelbo_bench_problems STATIC problems.cpp)
+target_include_directories(cuelbo_bench_problems PUBLIC . ../include)
+target_link_libraries(cuelbo_bench_problems PRIVATE cuelbo_warnings)
+
 function(add_benchmark name)
   add_executable(${name} ${ARGN})
-  target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE cuelbo cuelbo_warnings)
+  target_link_libraries(${name} PRIVATE cuelbo_bench_problems cuelbo cuelbo_warnings)
   target_compile_definitions(${name} PRIVATE CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
   # The time that matters is spent in the library.
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -12,7 +15,7 @@ function(add_benchmark name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS throughput/*.cpp)
-add_benchmark(cuelbo_bench ${sources} problems.cpp)
+add_benchmark(cuelbo_bench ${sources})
 target_link_libraries(cuelbo_bench PRIVATE benchmark::benchmark)
 
 add_benchmark(cuelbo_peak_memory memory/peak_memory.cpp)
@@ -25,8 +28,41 @@ if(TARGET cuelbo::mpi)
   target_link_libraries(cuelbo_mpi_example PRIVATE cuelbo::mpi)
 endif()
 
-add_benchmark(cuelbo_time_glm peers/time_glm.cpp)
-target_link_libraries(cuelbo_time_glm PRIVATE nlohmann_json::nlohmann_json)
+add_benchmark(cuelbo_growth memory/growth.cpp)
 
-add_benchmark(cuelbo_variance_suite variance/suite.cpp problems.cpp)
-target_link_libraries(cuelbo_variance_suite PRIVATE nlohmann_json::nlohmann_json)
+add_benchmark(cuelbo_time_case peers/time_case.cpp)
+target_link_libraries(cuelbo_time_case PRIVATE nlohmann_json::nlohmann_json)
+
+add_benchmark(cuelbo_variance_suite variance/suite.cpp)
+target_include_directories(cuelbo_variance_suite PRIVATE ../src)
+target_link_libraries(cuelbo_variance_suite PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+
+# The hardware's limits and the tuner are about the kernels, and so reach inside.
+add_benchmark(cuelbo_limits limits/main.cpp)
+target_include_directories(cuelbo_limits PRIVATE ../kernels)
+target_link_libraries(cuelbo_limits PRIVATE nlohmann_json::nlohmann_json)
+foreach(bytes ${CUELBO_PACK_WIDTHS})
+  add_library(cuelbo_limits_${bytes} OBJECT limits/cpu.cpp)
+  target_include_directories(cuelbo_limits_${bytes} PRIVATE . ../kernels)
+  target_link_libraries(cuelbo_limits_${bytes} PRIVATE cuelbo_warnings cuelbo_pack_${bytes})
+  target_link_libraries(cuelbo_limits PRIVATE cuelbo_limits_${bytes})
+endforeach()
+
+if(CUELBO_CUDA)
+  target_sources(cuelbo_limits PRIVATE limits/cuda_rates.cu)
+  foreach(name cuelbo_limits cuelbo_time_case)
+    target_compile_definitions(${name} PRIVATE CUELBO_WITH_CUDA)
+    target_link_libraries(${name} PRIVATE CUDA::cudart)
+  endforeach()
+  add_benchmark(cuelbo_workload kernels/workload.cpp)
+
+  add_executable(cuelbo_tune kernels/cuda_tune.cu kernels/cuda_tune_main.cpp ${CUELBO_OBJECTS})
+  target_link_libraries(cuelbo_tune PRIVATE cuelbo_bench_problems cuelbo_internals)
+  set_target_properties(cuelbo_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+  # Rehearsals, so that these programs still work on the day that there is a card to run them.
+  add_test(NAME cuda_tuner_candidates_agree COMMAND cuelbo_tune)
+  add_test(NAME cuda_limits_run COMMAND cuelbo_limits cuda)
+  set_tests_properties(cuda_tuner_candidates_agree cuda_limits_run PROPERTIES LABELS cuda
+                       ENVIRONMENT CUELBO_SMALL_TESTS=1 SKIP_REGULAR_EXPRESSION "no usable GPU")
+endif()

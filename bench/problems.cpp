@@ -1,5 +1,6 @@
 #include "problems.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -78,7 +79,8 @@ Problem regression_problem(Likelihood likelihood, std::size_t rows, std::size_t 
 Problem gaussian_problem(std::size_t dim) {
   GaussianTarget target;
   for (std::size_t i = 0; i < dim; ++i) {
-    const double position = static_cast<double>(i) / static_cast<double>(dim);
+    const double position =
+        static_cast<double>(i) / static_cast<double>(std::max<std::size_t>(dim - 1, 1));
     target.mean.push_back(2 * position - 1);
     target.covariance.push_back(std::pow(0.5 + 1.5 * position, 2));
   }

@@ -29,14 +29,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND widths 32 64)
 endif()
 foreach(bytes ${widths})
-  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp cpu/sweep.cpp)
-  target_compile_definitions(cuelbo_cpu_${bytes} PRIVATE CUELBO_PACK_BYTES=${bytes})
-  target_compile_options(cuelbo_cpu_${bytes} PRIVATE ${flags_${bytes}} -ffp-contract=fast
-                                                     -fno-math-errno)
+  set(pack cuelbo_pack_${bytes})
+  add_library(${pack} INTERFACE)
+  target_compile_definitions(${pack} INTERFACE CUELBO_PACK_BYTES=${bytes})
+  target_compile_options(${pack} INTERFACE ${flags_${bytes}} -ffp-contract=fast -fno-math-errno)
   # Interleaves the long dependent chains of neighbouring packs: a fifth faster on Zen 3.
-  target_compile_options(cuelbo_cpu_${bytes} PRIVATE
+  target_compile_options(${pack} INTERFACE
                          "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-  target_link_libraries(cuelbo_cpu_${bytes} PRIVATE OpenMP::OpenMP_CXX)
+  target_link_libraries(${pack} INTERFACE OpenMP::OpenMP_CXX)
+  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp cpu/sweep.cpp)
+  target_link_libraries(cuelbo_cpu_${bytes} PRIVATE ${pack})
 endforeach()
 
 set(CUELBO_KERNEL_OBJECTS ${objects} PARENT_SCOPE)
+set(CUELBO_PACK_WIDTHS ${widths} PARENT_SCOPE)

@@ -36,10 +36,9 @@ def scaled_normal_tail(t: mp.mpf) -> mp.mpf:
     return mp.ncdf(-x) * mp.exp(x * x / 2) * (1 + x)
 
 
-def normal_quantile_ratio(t: mp.mpf) -> mp.mpf:
-    w = (10 / (t + 3)) ** 2 - 6
+def quantile_ratio(w: mp.mpf) -> mp.mpf:
     x = mp.sqrt(-mp.expm1(-w))
-    return mp.re(mp.sqrt(2) * mp.erfinv(x) / x) * (t + 3)
+    return mp.re(mp.sqrt(2) * mp.erfinv(x) / x)
 
 
 APPROXIMATIONS = (
@@ -72,11 +71,18 @@ APPROXIMATIONS = (
         (4e-8, 8e-17),
     ),
     Approximation(
-        "normal_quantile_ratio",
-        "(t + 3) sqrt(2) erfinv(x) / x at t = 10 / sqrt(6 - log(1 - x^2)) - 3, for t >= -1.1.",
-        normal_quantile_ratio,
-        (-1.1, 1.08248),
-        (6e-7, 1e-15),
+        "central_quantile_ratio",
+        "sqrt(2) erfinv(x) / x at t = -log(1 - x^2) - 5 / 2, for |t| <= 5 / 2.",
+        lambda t: quantile_ratio(t + 2.5),
+        (-2.5, 2.5),
+        (6e-8, 1e-16),
+    ),
+    Approximation(
+        "outer_quantile_ratio",
+        "The same at t = sqrt(-log(1 - x^2)) - 7 / 2, for -1.27 <= t <= 1.14.",
+        lambda t: quantile_ratio((t + 3.5) ** 2),
+        (-1.27, 1.14),
+        (2e-7, 4e-16),
     ),
 )
 

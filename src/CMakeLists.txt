@@ -33,7 +33,7 @@ if(CUELBO_CUDA)
   set_source_files_properties(backends/cuda_compiler.cpp PROPERTIES INCLUDE_DIRECTORIES
                               ${CMAKE_CURRENT_BINARY_DIR}/generated)
 else()
-  list(FILTER sources EXCLUDE REGEX "/cuda_(backend|compiler|source).cpp$")
+  list(FILTER sources EXCLUDE REGEX "/cuda_(backend|compiler|graphs|queue|source).cpp$")
 endif()
 add_library(cuelbo_host OBJECT ${sources})
 unite_by_folder(cuelbo_host ${sources})

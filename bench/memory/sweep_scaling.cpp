@@ -1,10 +1,10 @@
 // A sweep's time and memory as its models grow in number, on the CPU.
-#include <algorithm>
-#include <chrono>
+
 #include <cuelbo/cuelbo.hpp>
 #include <iostream>
 
 #include "memory/peak.hpp"
+#include "timing.hpp"
 
 namespace {
 
@@ -27,19 +27,14 @@ Table simulate(std::uint64_t terms) {
 double time_sweep(std::uint64_t terms, const std::vector<double>& prior_scales) {
   const Table table = simulate(terms);
   Context context({.device = Device::cpu});
-  std::chrono::duration<double> fastest = std::chrono::hours(1);
   std::int64_t models = 0;
-  for (int repeat = 0; repeat < 3; ++repeat) {
-    const auto start = std::chrono::steady_clock::now();
+  const double seconds = bench::fastest_of(3, [&] {
     models =
         sweep_subsets(context, table, {.call = "gaussian(y ~ .)", .prior_scales = prior_scales})
             .evaluated;
-    fastest =
-        std::min<std::chrono::duration<double>>(fastest, std::chrono::steady_clock::now() - start);
-  }
-  std::cout << models << " linear models of up to " << terms << " terms: " << fastest.count()
-            << " s\n";
-  return fastest.count();
+  });
+  std::cout << models << " linear models of up to " << terms << " terms: " << seconds << " s\n";
+  return seconds;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the logistic ELBO with its gradient in cuelbo and in JAX, in turn, on the same problems.
+"""Times cuelbo and JAX in turn on the same problems, beside the limits of the hardware.
 
 Exits with status 1 if their answers differ. A missed speed target is reported but is no failure,
 since it depends on the machine and on what else it is doing.
@@ -7,174 +7,140 @@ since it depends on the machine and on what else it is doing.
 
 import argparse
 import json
-import math
-import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from glm_problem import FAMILIES, PRECISIONS, PRIOR_SCALE, simulate
-
-Report = dict[str, Any]
-
-HERE = Path(__file__).resolve().parent
+from cases import Case, gaussian, logistic, pima_fit, reduction, tiny, two_threads
+from runner import ROOT, Outcome, Report, Runner
+from sweep_cases import sweep
 
 
-class Size(NamedTuple):
-    rows: int
-    features: int
-    samples: int
+class Target(NamedTuple):
+    ratio: float = 0
+    share: float = 0
+    seconds: float = float("inf")
+    either: bool = False
+
+    def verdict(self, outcome: Outcome) -> str:
+        parts = []
+        if self.ratio and outcome.peer_seconds:
+            parts.append((f"{self.ratio:g}x", outcome.peer_seconds >= self.ratio * outcome.seconds))
+        if self.share and outcome.floor:
+            parts.append((f"{self.share:.0%}", outcome.floor[0] >= self.share * outcome.seconds))
+        if self.seconds < float("inf"):
+            parts.append((f"{self.seconds * 1e3:.3g} ms", outcome.seconds < self.seconds))
+        if not parts:
+            return ""
+        met = (any if self.either else all)(passed for _, passed in parts)
+        wanted = (" or " if self.either else " and ").join(text for text, _ in parts)
+        return f"{wanted}: {'met' if met else 'MISSED'}"
 
 
-# Speed-ups to reach on the CPU, with a mean-field q in f32.
-TARGETS = {Size(532, 8, 16384): 3.0, Size(10000, 32, 1024): 1.5, Size(100000, 128, 256): 1.0}
+class Work(NamedTuple):
+    label: str
+    case: Case
+    cpu: Target
+    cuda: Target | None
 
 
-def run_for_report(command: list[str], **variables: str) -> Report:
-    try:
-        output = subprocess.check_output(command, env=os.environ | variables, text=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise SystemExit(f"error: {error}") from error
-    report: Report = json.loads(output)
-    return report
+SMALL, MEDIUM, LARGE = (532, 8, 16384), (10000, 32, 1024), (100000, 128, 256)
+FEW, MANY, REDUCE = Target(5, 0.6), Target(2, 0.6), Target(3, 0.8, either=True)
+WORK = (
+    Work("Logistic 532 x 8 x 16,384", logistic(SMALL), Target(6), FEW),
+    Work("Logistic 532 x 8 x 16,384, f64", logistic(SMALL, precision="f64"), Target(6), FEW),
+    Work("Logistic 10,000 x 32 x 1,024", logistic(MEDIUM), Target(2.5), MANY),
+    Work(
+        "Logistic 10,000 x 32 x 1,024, full-rank", logistic(MEDIUM, "fullrank"), Target(2.5), MANY
+    ),
+    Work("Logistic 100,000 x 128 x 256", logistic(LARGE), Target(1.6, 0.7), MANY),
+    Work("Gaussian target 128 x 65,536", gaussian, Target(8), Target(share=0.6)),
+    Work("Reduce 16,384 x 1,024, f64", reduction("f64"), REDUCE, Target(share=0.6)),
+    Work("Reduce, with the peer in f32", reduction("f32"), REDUCE, None),
+    Work("Logistic sweep, 4,096 models", sweep("logistic"), Target(4), Target(seconds=0.04096)),
+    Work("Linear sweep, 32,768 models", sweep("gaussian"), Target(10), Target()),
+    Work("Pima fit, beside NumPyro", pima_fit, Target(3), Target()),
+    Work("Tiny estimate, 8 x 1", tiny, Target(seconds=5e-6), Target(seconds=20e-6)),
+    Work("Two threads beside one, 532 rows", two_threads(SMALL), Target(1.8), None),
+    Work("Two threads beside one, 100,000 rows", two_threads(LARGE), Target(1.8), None),
+)
 
 
-def shared_settings(args: argparse.Namespace, size: Size) -> Report:
-    names = ("family", "precision", "repeats", "seed")
-    return size._asdict() | {name: getattr(args, name) for name in names}
-
-
-def time_cuelbo(args: argparse.Namespace, size: Size, *, traced: bool = False) -> Report:
-    problem = simulate(size.rows, size.features, args.family, args.seed)
-    settings = shared_settings(args, size) | {"device": args.device, "prior_scale": PRIOR_SCALE}
-    settings["traced"] = traced
-    with tempfile.NamedTemporaryFile(prefix="cuelbo-glm-") as file:
-        file.write(json.dumps(settings).encode() + b"\n")
-        for array in (problem.design, problem.response, problem.parameters):
-            file.write(array.tobytes())
-        file.flush()
-        return run_for_report([str(args.program.resolve()), file.name])
-
-
-def time_peer(args: argparse.Namespace, size: Size) -> Report:
-    options = [f"--{name}={value}" for name, value in shared_settings(args, size).items()]
-    return run_for_report(
-        [sys.executable, str(args.peer), "glm", *options],
-        # Naming the platform makes JAX fail, not fall back to the CPU, when it has no GPU.
-        JAX_PLATFORMS=args.device,
-        XLA_PYTHON_CLIENT_PREALLOCATE="false",
+def best_of(outcomes: list[Outcome]) -> Outcome:
+    """Each side's fastest round, with every round's disagreements."""
+    peer_times = [outcome.peer_seconds for outcome in outcomes if outcome.peer_seconds]
+    return min(outcomes, key=lambda outcome: outcome.seconds)._replace(
+        peer_seconds=min(peer_times, default=None),
+        disagreements=[problem for outcome in outcomes for problem in outcome.disagreements],
     )
 
 
-def disagreements(ours: Report, peer: Report, size: Size, precision: str) -> list[str]:
-    """The two draw different noise, so they can agree only within Monte Carlo error."""
-    # The peer averages log p and adds the exact entropy. Since log p = log weight + log q, and
-    # log q has variance features / 2, this bounds its standard error.
-    peer_error = ours["standard_error"] + math.sqrt(size.features / 2 / size.samples)
-    # The peer also keeps its long sums in the working precision.
-    rounding = 1e-5 * abs(ours["estimate"]) if precision == "f32" else 0
-    tolerances = {
-        "estimate": 4 * math.hypot(ours["standard_error"], peer_error) + rounding,
-        # Each coordinate's noise, for one draw, is about the size of the coordinate itself.
-        "gradient_norm": 10 * ours["gradient_norm"] / math.sqrt(size.features * size.samples),
-    }
-    return [
-        f"{key} is {ours[key]:.4f} in cuelbo and {peer[key]:.4f} in JAX (tolerance {tolerance:.4f})"
-        for key, tolerance in tolerances.items()
-        if not abs(ours[key] - peer[key]) <= tolerance  # so that NaN disagrees
+def table_row(label: str, outcome: Outcome, target: Target) -> str:
+    ours, peer, floor = outcome.seconds, outcome.peer_seconds, outcome.floor
+    cells = [
+        label,
+        f"{ours * 1e3:.3g}",
+        f"{peer * 1e3:.4g}" if peer else "",
+        f"{peer / ours:.1f}x" if peer else "",
+        f"{floor[0] / ours:.0%} of {floor[1]}" if floor else "",
+        target.verdict(outcome),
+        "; ".join(outcome.disagreements) or outcome.note,
     ]
+    return f"| {' | '.join(cells)} |"
 
 
-def compare(args: argparse.Namespace, size: Size) -> Report:
-    ours, peer = time_cuelbo(args, size), time_peer(args, size)
-    traced = time_cuelbo(args, size, traced=True)
-    targeted = (args.device, args.family, args.precision) == ("cpu", "meanfield", "f32")
-    return shared_settings(args, size) | {
-        "cuelbo": ours,
-        "traced": traced,
-        "peer": peer,
-        "ratio": peer["seconds"] / ours["seconds"],
-        "target": TARGETS[size] if targeted else None,
-        "disagreements": [
-            problem
-            for own in (ours, traced)
-            for problem in disagreements(own, peer, size, args.precision)
-        ],
-    }
-
-
-def table_row(result: Report) -> dict[str, str]:
-    ours, peer, target = result["cuelbo"], result["peer"], result["target"]
-    verdict = "-"
-    if target is not None:
-        verdict = f"{target:g}x {'met' if result['ratio'] >= target else 'MISSED'}"
-    return {
-        "Rows": str(result["rows"]),
-        "Features": str(result["features"]),
-        "Draws": str(result["samples"]),
-        "cuelbo ms": f"{ours['seconds'] * 1e3:.3f}",
-        "JAX ms": f"{peer['seconds'] * 1e3:.3f}",
-        "Ratio": f"{result['ratio']:.2f}x",
-        "Target": verdict,
-        "Traced ms": f"{result['traced']['seconds'] * 1e3:.3f}",
-        "cuelbo ELBO": f"{ours['estimate']:.2f}",
-        "JAX ELBO": f"{peer['estimate']:.2f}",
-        "Agree": "NO" if result["disagreements"] else "yes",
-    }
-
-
-def print_table(args: argparse.Namespace, results: list[Report]) -> None:
-    ours, peer = results[0]["cuelbo"], results[0]["peer"]
-    print(f"Logistic ELBO with gradient, {args.family}, {args.precision}, best of {args.repeats}")
-    print(f"cuelbo on {ours['device']}; JAX {peer['jax']} ({args.peer.name}) on {peer['device']}\n")
-    rows = [table_row(result) for result in results]
-    rows.insert(0, {heading: heading for heading in rows[0]})
-    widths = {heading: max(len(row[heading]) for row in rows) for heading in rows[0]}
-    for row in rows:
-        print("  ".join(cell.rjust(widths[heading]) for heading, cell in row.items()))
+def describe(limits: Report) -> str:
+    lines = [f"{limits['device']} reads {limits['bytes'] / 1e9:.0f} GB/s."]
+    for precision in ("f32", "f64"):
+        rates = ", ".join(f"{v / 1e9:.3g} {name}" for name, v in limits[precision].items() if v)
+        lines.append(f"In {precision}, billions a second: {rates}.")
+    return "\n".join(lines)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--family", choices=FAMILIES, default="meanfield")
-    parser.add_argument("--precision", choices=PRECISIONS, default="f32")
-    parser.add_argument("--repeats", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--program",
-        type=Path,
-        default=HERE.parent.parent / "build/bin/cuelbo_time_glm",
-        help="the built cuelbo_time_glm (default: %(default)s)",
-    )
+    parser.add_argument("--simd", choices=("avx2", "avx512"), help="the widest that both may use")
+    parser.add_argument("--only", default="", metavar="TEXT", help="rows whose label holds this")
+    parser.add_argument("--repeats", type=int, default=20, help="calls timed in each process")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each side takes")
+    parser.add_argument("--programs", type=Path, default=ROOT / "build/bin", metavar="DIR")
     parser.add_argument(
         "--peer",
         type=Path,
-        default=HERE / "jax_glm.py",
-        help="another script with the command line, data and output of jax_glm.py",
+        default=ROOT / "bench/peers/jax_peer.py",
+        help="another script with the command line, data and output of jax_peer.py",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     args = parser.parse_args()
-    if args.repeats < 1 or args.seed < 0:
-        parser.error("--repeats must be at least 1, and --seed at least 0")
+    if min(args.repeats, args.rounds) < 1:
+        parser.error("--repeats and --rounds must be at least 1")
     return args
 
 
 def main() -> None:
     args = parse_arguments()
-    results = [compare(args, size) for size in TARGETS]
-    print_table(args, results)
-    if args.json:
-        args.json.write_text(json.dumps(results, indent=2) + "\n")
-    problems = [
-        f"error: at {result['rows']} rows, {problem}"
-        for result in results
-        for problem in result["disagreements"]
+    chosen = [
+        (work, target)
+        for work in WORK
+        if (target := getattr(work, args.device)) is not None
+        and args.only.lower() in work.label.lower()
     ]
-    if problems:
-        raise SystemExit("\n".join(problems))
+    if not chosen:
+        raise SystemExit(f"error: no row's label holds {args.only!r}")
+    runner = Runner(args.programs, args.peer, args.device, args.simd, args.repeats)
+    limits = runner.program("cuelbo_limits", args.device)
+    print(describe(limits), end="\n\n")
+    print("| Work | ms | Peer's ms | Ratio | Share of the limit | Target | Notes |")
+    print("|---|---|---|---|---|---|---|")
+    outcomes = {}
+    for work, target in chosen:
+        outcome = best_of([work.case(runner, limits) for _ in range(args.rounds)])
+        outcomes[work.label] = outcome._asdict()
+        print(table_row(work.label, outcome, target), flush=True)
+    if args.json:
+        args.json.write_text(json.dumps({"limits": limits, "work": outcomes}, indent=2) + "\n")
+    if differing := [label for label, outcome in outcomes.items() if outcome["disagreements"]]:
+        raise SystemExit(f"error: the answers differ in: {'; '.join(differing)}")
 
 
 if __name__ == "__main__":

@@ -1,29 +1,13 @@
-#!/usr/bin/env python3
-"""Times the logistic ELBO with its gradient in JAX, and prints one JSON object."""
+"""The logistic ELBO with its gradient in JAX, a block of rows at a time."""
 
-import argparse
-import json
 import math
-import time
-from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from glm_problem import FAMILIES, PRECISIONS, PRIOR_SCALE, simulate
-
-# Logits per block of rows: about the sizes of a core's cache and of a shared one.
-BLOCK_LOGITS = (1 << 17, 1 << 20)
-
-
-class Measurement(NamedTuple):
-    seconds: float
-    block_rows: int
-    estimate: float
-    gradient_norm: float
+from glm_problem import PRIOR_SCALE
 
 
 def softplus_sum(rows: Array, draws: Array) -> tuple[Array, Array]:
@@ -72,57 +56,3 @@ def elbo_with_gradient(
     if below.size:
         gradient.append((slope.T @ noise)[triangle])
     return value, jnp.concatenate(gradient)
-
-
-def measure(inputs: list[Array], samples: int, block_rows: int, repeats: int) -> Measurement:
-    function = jax.jit(partial(elbo_with_gradient, samples=samples, block_rows=block_rows))
-    compiled = function.lower(*inputs).compile()
-    value, gradient = compiled(*inputs)
-    # Reading the results also waits for the warm-up call.
-    estimate, gradient_norm = float(value), float(np.linalg.norm(gradient))
-    fastest = math.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        for output in compiled(*inputs):
-            output.block_until_ready()
-        fastest = min(fastest, time.perf_counter() - start)
-    return Measurement(fastest, block_rows, estimate, gradient_norm)
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["glm"])
-    for size in ("--rows", "--features", "--samples"):
-        parser.add_argument(size, type=int, required=True)
-    parser.add_argument("--family", choices=FAMILIES, default="meanfield")
-    parser.add_argument("--precision", choices=PRECISIONS, default="f32")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    if min(args.rows, args.features, args.samples, args.repeats) < 1:
-        parser.error("sizes and repeats must be at least 1")
-    return args
-
-
-def main() -> None:
-    args = parse_arguments()
-    problem = simulate(args.rows, args.features, args.family, args.seed)
-    double = args.precision == "f64"
-    # A GPU would otherwise multiply in TF32, which is less precise than what cuelbo computes.
-    with jax.enable_x64(double), jax.default_matmul_precision("highest"):
-        parameters, design, successes = (
-            jnp.asarray(array, jnp.float64 if double else jnp.float32)
-            for array in (problem.parameters, problem.design, problem.response @ problem.design)
-        )
-        inputs = [parameters, jax.random.key(args.seed), design, successes]
-        blockings = {min(args.rows, max(32, logits // args.samples)) for logits in BLOCK_LOGITS}
-        best = min(
-            measure(inputs, args.samples, block_rows, args.repeats)
-            for block_rows in blockings | {args.rows}
-        )
-    platform = {"jax": jax.__version__, "device": jax.devices()[0].device_kind}
-    print(json.dumps(best._asdict() | platform))
-
-
-if __name__ == "__main__":
-    main()

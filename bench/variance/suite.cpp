@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "io/result_json.hpp"
 #include "pima.hpp"
 #include "problems.hpp"
 
@@ -52,19 +53,8 @@ class Suite {
       rows_.push_back({{"axis", axis},
                        {"device", name(context_.device())},
                        {"dim", sd.size()},
-                       {"distance", distance},
-                       {"k", row.k},
-                       {"samples", row.samples},
-                       {"gradient", name(row.gradient)},
-                       {"sampling", name(row.sampling)},
-                       {"variance", row.variance},
-                       {"variance_low", row.variance_low},
-                       {"variance_high", row.variance_high},
-                       {"snr", row.snr},
-                       {"bias", row.bias},
-                       {"bias_noise", row.bias_noise},
-                       {"seconds", row.seconds},
-                       {"cost", row.cost}});
+                       {"distance", distance}});
+      rows_.back().update(json::describe(row));
     }
   }
 

@@ -32,7 +32,11 @@ struct WeightsSummary {
 CUELBO_API WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
                                              const WeightsOptions& options = {});
 
-/// The same for a column, with errors that name the row.
+/// The importance-weighted bound alone, in one pass over the memory and several times as fast.
+CUELBO_API Estimate bound_from_log_weights(Context& context, std::span<const double> log_weights,
+                                           const WeightsOptions& options = {});
+
+/// reduce_log_weights for a column, with errors that name the row.
 CUELBO_API WeightsSummary reduce_log_weights(Context& context, const Table& table,
                                              std::string_view column, std::int64_t k = 0);
 

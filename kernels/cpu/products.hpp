@@ -14,7 +14,7 @@ inline constexpr Index kStripDraws = Index{kStripPacks} * kLanes<Native<Real>>;
 static_assert(kDrawPadding % kStripDraws<float> == 0);
 
 /// A matrix times a strip. The matrix is read by broadcasts, so either of its orders will do.
-template <class Real>
+template <class Real, bool Fetches = false>
 struct StripProduct {
   const Real* matrix;
   Index row_step;
@@ -23,6 +23,9 @@ struct StripProduct {
   Index strip_stride;
   Index depth;
   bool lower = false;
+  /// With Fetches, memory to fetch meanwhile: `ahead_step` more numbers at each step of each block.
+  const Real* ahead = nullptr;
+  Index ahead_step = 0;
 
   /// Calls sink(row, first draw within the strip, pack) for every row below `rows`.
   template <class Sink>
@@ -46,7 +49,10 @@ struct StripProduct {
     V right[Rows] = {};
     const Real* a = matrix + first * row_step;
     const Real* b = strip;
+    Index fetched = first / kBlockRows * depth * ahead_step;
+#pragma GCC unroll 2
     for (Index k = lower ? first + Rows : depth; k > 0; --k, a += depth_step, b += strip_stride) {
+      if constexpr (Fetches) prefetch(ahead, fetched += ahead_step);
       const V b_left = load<V>(b);
       const V b_right = load<V>(b + kLanes<V>);
       CUELBO_UNROLL
@@ -63,9 +69,9 @@ struct StripProduct {
   }
 };
 
-template <class Real>
-__attribute__((noinline)) void store_product(StripProduct<Real> product, Index rows, Real* out,
-                                             Index stride) {
+template <class Real, bool Fetches = false>
+__attribute__((noinline)) void store_product(StripProduct<Real, Fetches> product, Index rows,
+                                             Real* out, Index stride) {
   product(rows, [=](Index row, Index draw, auto v) { store(out + row * stride + draw, v); });
 }
 

@@ -59,13 +59,18 @@ void run(const RegressionRows& s, int threads) {
     }
     alignas(64) Real tile[kMaxRunRows * kStrip];
     const Share all = s.split_rows(split);
+    const Index ahead_step = ceil_div(kBlockRows, draws.count / kStrip);
     // Rows are the outer loop, so the design is read from memory once for all of a task's draws.
     for (Index done = 0; done < all.count; done += kMaxRunRows) {
       const Share rows{all.first + done, at_most<Index>(all.count - done, kMaxRunRows)};
       const Real* x = s.design.as<Real>() + rows.first * s.features;
       for (Index draw = draws.first; draw < draws.first + draws.count; draw += kStrip) {
-        store_product<Real>(
-            {x, s.features, 1, s.deviation.row<Real>(0) + draw, s.deviation.stride, s.features},
+        // The strips share the fetching of the next tile.
+        const Index ahead = rows.first + kMaxRunRows +
+                            (draw - draws.first) / kStrip * ahead_step * (kMaxRunRows / kBlockRows);
+        store_product<Real, true>(
+            {x, s.features, 1, s.deviation.row<Real>(0) + draw, s.deviation.stride, s.features,
+             false, s.design.as<Real>() + at_most(ahead, s.rows) * s.features, ahead_step},
             rows.count, tile, kStrip);
         apply(s, split, rows, draw, tile);
         if (!s.sums.has_gradient()) continue;

@@ -33,11 +33,22 @@ void for_each_task(int threads, Index tasks, Index work, const F& f) {
   }
 }
 
+/// Combines the lanes in double, by halves, which is a shorter chain than lane by lane.
+template <class V, class Combine>
+CUELBO_INLINE double fold_lanes(V v, Combine combine) {
+  if constexpr (kIsPack<V>) {
+    constexpr int kHalf = kLanes<V> / 2;
+    constexpr auto kLaneNumbers = std::make_integer_sequence<int, kHalf>();
+    return fold_lanes(combine(lanes_from<0>(v, kLaneNumbers), lanes_from<kHalf>(v, kLaneNumbers)),
+                      combine);
+  } else {
+    return v;
+  }
+}
+
 template <class V>
 CUELBO_INLINE double sum_lanes(V v) {
-  double sum = 0;
-  for (int lane = 0; lane < kLanes<V>; ++lane) sum += static_cast<double>(v[lane]);
-  return sum;
+  return fold_lanes(v, [](auto a, auto b) { return a + b; });
 }
 
 /// One core's lanes as a team. Positions past the last whole pack are taken as scalars.
@@ -48,6 +59,22 @@ struct LaneTeam {
   [[nodiscard]] CUELBO_INLINE double sum(Index count, const F& f) const {
     const auto add = [](auto a, auto b) { return a + b; };
     return fold(count, 0, add, f);
+  }
+
+  template <class F>
+  [[nodiscard]] CUELBO_INLINE auto sums(Index count, const F& f) const {
+    using Terms = decltype(f(Cursor<V>{}));
+    const auto add = [](auto& sums, const auto& terms) {
+      CUELBO_UNROLL
+      for (int j = 0; j < Terms::kCount; ++j) sums.term[j] += terms.term[j];
+    };
+    Terms packs{};
+    Index i = 0;
+    for (; i + kLanes<V> <= count; i += kLanes<V>) add(packs, f(Cursor<V>{i}));
+    Several<double, Terms::kCount> totals{};
+    for (int j = 0; i > 0 && j < Terms::kCount; ++j) totals.term[j] = sum_lanes(packs.term[j]);
+    for (; i < count; ++i) add(totals, f(Cursor<double>{i}));
+    return totals;
   }
 
   template <class F>
@@ -80,9 +107,7 @@ struct LaneTeam {
       even = combine(even, f(Cursor<V>{i}));
       i += kStep;
     }
-    even = combine(even, odd);
-    double result = identity;
-    for (int lane = 0; lane < kStep; ++lane) result = combine(result, even[lane]);
+    double result = i == 0 ? identity : fold_lanes(combine(even, odd), combine);
     for (; i < count; ++i) result = combine(result, f(Cursor<double>{i}));
     return result;
   }

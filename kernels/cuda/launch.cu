@@ -26,36 +26,52 @@ __global__ void __launch_bounds__(kBlockThreads) team_kernel(const S stage) {
 }
 
 template <class Real, std::derived_from<DrawStage> S>
-void launch_stage(const S& stage, cudaStream_t stream) {
-  draw_kernel<Real><<<blocks_for(stage.draws, kBlockThreads), kBlockThreads, 0, stream>>>(stage);
+Launch plan(const S& stage) {
+  return {draw_kernel<Real, S>, blocks_for(stage.draws, kBlockThreads), kBlockThreads, stage};
 }
 
 template <class Real, int Size, class S>
-void launch_teams(const S& stage, cudaStream_t stream) {
-  const unsigned blocks = blocks_for(stage.items, kBlockThreads / Size);
-  team_kernel<Real, S, Size><<<blocks, kBlockThreads, 0, stream>>>(stage);
+Launch plan_teams(const S& stage) {
+  return {team_kernel<Real, S, Size>, blocks_for(stage.items, kBlockThreads / Size), kBlockThreads,
+          stage};
 }
 
 template <class Real, std::derived_from<TeamStage> S>
-void launch_stage(const S& stage, cudaStream_t stream) {
-  if (stage.width <= kThreadTeamWidth) {
-    launch_teams<Real, 1>(stage, stream);
-  } else if (stage.width <= kWarpTeamWidth) {
-    launch_teams<Real, kWarp>(stage, stream);
-  } else {
-    launch_teams<Real, kBlockThreads>(stage, stream);
+Launch plan(const S& stage) {
+  if (stage.width <= kThreadTeamWidth) return plan_teams<Real, 1>(stage);
+  if (stage.width <= kWarpTeamWidth) return plan_teams<Real, kWarp>(stage);
+  return plan_teams<Real, kBlockThreads>(stage);
+}
+
+template <class Real>
+Launch plan_stage(const Stage& stage, const Card& card) {
+  return std::visit(
+      [&card]<class S>(const S& s) {
+        if constexpr (std::is_same_v<S, RegressionRows>) {
+          return plan_regression<Real>(s, card);
+        } else {
+          return plan<Real>(s);
+        }
+      },
+      stage);
+}
+
+__global__ void __launch_bounds__(kBlockThreads)
+    transfer_kernel(const __grid_constant__ Transfers transfers) {
+  const auto [to, from, words] = transfers.copies[blockIdx.y];
+  for (Index i = Index{blockIdx.x} * kBlockThreads + threadIdx.x; i < words;
+       i += Index{gridDim.x} * kBlockThreads) {
+    to[i] = from == nullptr ? 0 : from[i];
   }
 }
 
-template <class Real>
-void launch_stage(const RegressionRows& stage, cudaStream_t stream) {
-  launch_regression<Real>(stage, stream);
-}
-
-template <class Real>
-cudaError_t launch(const Stage& stage, cudaStream_t stream) {
-  std::visit([stream](const auto& s) { launch_stage<Real>(s, stream); }, stage);
-  return cudaGetLastError();
+Launch plan_transfers(const Transfers& transfers) {
+  constexpr Index kMostBlocks = 1024;
+  Index longest = 1;
+  for (int i = 0; i < transfers.count; ++i) longest = at_least(longest, transfers.copies[i].words);
+  const dim3 grid(blocks_for(at_most(longest, kMostBlocks * kBlockThreads), kBlockThreads),
+                  blocks_for(transfers.count, 1));
+  return {transfer_kernel, grid, kBlockThreads, transfers};
 }
 
 struct Payload {
@@ -78,7 +94,7 @@ cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStrea
   return cudaGetLastError();
 }
 
-template cudaError_t launch<float>(const Stage&, cudaStream_t);
-template cudaError_t launch<double>(const Stage&, cudaStream_t);
+template Launch plan_stage<float>(const Stage&, const Card&);
+template Launch plan_stage<double>(const Stage&, const Card&);
 
 }  // namespace cuelbo::kernels::cuda

@@ -1,6 +1,7 @@
 // The tiled products that move draws through a scale matrix, and gradients back.
 #pragma once
 
+#include "cuda/launch.hpp"
 #include "cuda/tile.cuh"
 #include "stages/products.hpp"
 
@@ -55,16 +56,16 @@ __global__ void __launch_bounds__(kBlockThreads) outer_sum_kernel(const OuterSum
 }
 
 template <class Real>
-void launch_stage(const Multiply& s, cudaStream_t stream) {
+Launch plan(const Multiply& s) {
   const dim3 grid(blocks_for(s.draws, kTileColumns), blocks_for(s.rows, SquareTile<Real>::kRows));
-  multiply_kernel<Real><<<grid, kBlockThreads, 0, stream>>>(s);
+  return {multiply_kernel<Real>, grid, kBlockThreads, s};
 }
 
 template <class Real>
-void launch_stage(const OuterSum& s, cudaStream_t stream) {
+Launch plan(const OuterSum& s) {
   const dim3 grid(blocks_for(s.slots, 1), blocks_for(s.rows, SquareTile<Real>::kRows),
                   blocks_for(s.columns, kTileColumns));
-  outer_sum_kernel<Real><<<grid, kBlockThreads, 0, stream>>>(s);
+  return {outer_sum_kernel<Real>, grid, kBlockThreads, s};
 }
 
 }  // namespace cuelbo::kernels::cuda

@@ -1,38 +1,34 @@
 // Chooses a regression kernel. Compiled once for each CUELBO_REAL, so the two build in parallel.
-#include "cuda/launch.hpp"
+#include <optional>
+
 #include "cuda/regression_narrow.cuh"
+#include "cuda/regression_tensor.cuh"
 #include "cuda/regression_wide.cuh"
 
 namespace cuelbo::kernels::cuda {
 
-template <class Real, class L, int Width>
-void launch_narrow(const RegressionRows& s, cudaStream_t stream) {
-  const dim3 grid(blocks_for(s.draws, Index{kNarrowThreads} * kNarrowThreadDraws<Real>),
-                  blocks_for(s.sums.splits, 1));
-  if (s.sums.has_gradient()) {
-    narrow_regression_kernel<Real, L, Width, true><<<grid, kNarrowThreads, 0, stream>>>(s);
-  } else {
-    narrow_regression_kernel<Real, L, Width, false><<<grid, kNarrowThreads, 0, stream>>>(s);
+template <class Real, class L, int Width = 8>
+Launch plan_narrowest(const RegressionRows& s, const RegressionGrid& grid) {
+  if constexpr (Width < kNarrowFeatures<Real>) {
+    if (s.features > Width) return plan_narrowest<Real, L, 2 * Width>(s, grid);
   }
+  return plan_narrow<Real, L, Width, kNarrowThreadDraws<Real>>(s, grid);
 }
 
 template <class Real>
-void launch_regression(const RegressionRows& s, cudaStream_t stream) {
+Launch plan_regression(const RegressionRows& s, const Card& card) {
+  const RegressionGrid grid = choose_grid<Real>(s.features, s.draws, card);
+  std::optional<Launch> launch;
   s.likelihood.visit([&](auto chosen) {
     using L = decltype(chosen);
-    if (s.features <= 8) {
-      launch_narrow<Real, L, 8>(s, stream);
-    } else if (s.features <= 16) {
-      launch_narrow<Real, L, 16>(s, stream);
-    } else if (s.features <= kNarrowFeatures) {
-      launch_narrow<Real, L, kNarrowFeatures>(s, stream);
-    } else {
-      const dim3 grid(blocks_for(s.draws, kTileColumns), blocks_for(s.sums.splits, 1));
-      wide_regression_kernel<Real, L><<<grid, kBlockThreads, 0, stream>>>(s);
-    }
+    launch = grid.path == RegressionPath::narrow ? plan_narrowest<Real, L>(s, grid)
+             : grid.path == RegressionPath::tensor
+                 ? plan_tensor<Real, L, kTensorTileRows<Real>>(s, grid)
+                 : plan_wide<Real, L>(s, grid);
   });
+  return *launch;
 }
 
-template void launch_regression<CUELBO_REAL>(const RegressionRows&, cudaStream_t);
+template Launch plan_regression<CUELBO_REAL>(const RegressionRows&, const Card&);
 
 }  // namespace cuelbo::kernels::cuda

@@ -3,127 +3,65 @@
 // broadcast. Linear predictors and slopes never leave registers.
 #pragma once
 
-#include "cuda/tile.cuh"
-#include "stages/regression.hpp"
+#include "cuda/regression_grid.hpp"
+#include "cuda/row_stream.cuh"
 
 namespace cuelbo::kernels::cuda {
 
-template <class Real, int Width>
-struct alignas(16) NarrowRows {
-  Real x[kNarrowTileRows * Width];  ///< Padded with zeros to Width features.
-  Row<Real> observed[kNarrowTileRows];
-  Real centred[kNarrowTileRows];
-
-  __device__ void fill(const RegressionRows& s, Index first, int count) {
-    const Window<Real> design{s.design.as<Real>() + first * s.features, s.features, count,
-                              s.features};
-    for (int i = static_cast<int>(threadIdx.x); i < count * Width; i += kNarrowThreads) {
-      x[i] = design(i / Width, i % Width);
-    }
-    for (int i = static_cast<int>(threadIdx.x); i < count; i += kNarrowThreads) {
-      observed[i] = s.observed.as<Row<Real>>()[first + i];
-      centred[i] = s.centred.as<Real>()[first + i];
-    }
-  }
-};
-
-/// One draw's state, in registers.
-template <class Real, class L, int Width, bool Gradient>
-struct NarrowDraw {
-  Index draw;
-  bool exists;
-  Real deviation[Width];
-  Real prepared;
-  Real slope[Width] = {};
-  Run<L, Real> run;
-  double value = 0;
-  double dispersion_slope = 0;
-
-  /// A thread past the last draw repeats it and writes nothing, so it still reaches the barriers.
-  __device__ void start(const RegressionRows& s, Index index) {
-    exists = index < s.draws;
-    draw = at_most(index, s.draws - 1);
-    CUELBO_UNROLL
-    for (int j = 0; j < Width; ++j) {
-      deviation[j] = j < s.features ? s.deviation.get<Real>(j, draw) : Real(0);
-    }
-    prepared = s.prepare<L, Real>(draw);
-  }
-
-  __device__ void add_row(const Real (&x)[Width], Real centred, Row<Real> observed) {
-    Real change = 0;
-    CUELBO_UNROLL
-    for (int j = 0; j < Width; ++j) change += x[j] * deviation[j];
-    [[maybe_unused]] const Real row_slope = run.add(change + centred, observed, prepared);
-    if constexpr (Gradient) {
-      CUELBO_UNROLL
-      for (int j = 0; j < Width; ++j) slope[j] += x[j] * row_slope;
-    }
-  }
-
-  __device__ void fold_run() {
-    value += run.value();
-    dispersion_slope += run.dispersion_slope();
-    run = {};
-  }
-
-  __device__ void fold_slopes(const RegressionRows& s, Index split, bool first) {
-    CUELBO_UNROLL
-    for (int j = 0; j < Width; ++j) {
-      if (exists && j < s.features) {
-        double& sum = s.sums.slope(split, j)[draw];
-        sum = (first ? 0 : sum) + slope[j];
-      }
-      slope[j] = 0;
-    }
-  }
-
-  __device__ void finish(const RegressionRows& s, Index split) const {
-    if (!exists) return;
-    s.sums.value(split)[draw] = value;
-    if constexpr (Gradient && L::kHasDispersion) {
-      s.sums.dispersion_slope(split)[draw] = dispersion_slope;
-    }
-  }
-};
-
-template <class Real, class L, int Width, bool Gradient>
-__global__ void __launch_bounds__(kNarrowThreads) narrow_regression_kernel(const RegressionRows s) {
+template <class Real, class L, int Width, int Draws, bool Gradient>
+__global__ void __launch_bounds__(kBlockThreads, 1)
+    narrow_regression_kernel(const __grid_constant__ RegressionRows s) {
   static_assert(kNarrowTileRows <= kMaxRunRows);
-  constexpr int kDraws = kNarrowThreadDraws<Real>;
-  __shared__ NarrowRows<Real, Width> tile;
-  const Index split = blockIdx.y;
-  const Share rows = s.split_rows(split);
+  __shared__ alignas(32) Real memory[2 * kNarrowTileRows * (Width + 4)];
+  const RowStream<Real, kNarrowTileRows> rows(s, memory, Width);
 
-  NarrowDraw<Real, L, Width, Gradient> draws[kDraws];
+  DrawTotals<Real, L> totals[Draws];
+  Real deviation[Draws][Width];
+  Real slope[Draws][Width] = {};
   CUELBO_UNROLL
-  for (int d = 0; d < kDraws; ++d) {
-    draws[d].start(s, (Index{blockIdx.x} * kDraws + d) * kNarrowThreads + threadIdx.x);
+  for (int d = 0; d < Draws; ++d) {
+    totals[d].start(s, (Index{blockIdx.x} * Draws + d) * blockDim.x + threadIdx.x);
+    CUELBO_UNROLL
+    for (int j = 0; j < Width; ++j) deviation[d][j] = totals[d].deviation(s, j);
   }
 
-  const Index tiles = ceil_div(rows.count, kNarrowTileRows);
-  for (Index t = 0; t < tiles; ++t) {
-    const Share part = share_of(t, kNarrowTileRows, rows.count);
-    const int count = static_cast<int>(part.count);
-    __syncthreads();  // the last tile may still be in use
-    tile.fill(s, rows.first + part.first, count);
-    __syncthreads();
-    for (int i = 0; i < count; ++i) {
+  for (int t = 0; t < rows.tiles(); ++t) {
+    const RowTile<Real> tile = rows.take(t);
+    // The logistic term is short enough for the loop's own instructions to count.
+#pragma unroll(L::kHasDivisor&& Width == 8 ? 4 : 1)
+    for (int i = 0; i < tile.count; ++i) {
       Real x[Width];
-      read_shared(x, tile.x + i * Width);
+      read_shared(x, tile.design + i * Width);
+      const RowFacts<Real> facts = tile.facts[i];
       CUELBO_UNROLL
-      for (int d = 0; d < kDraws; ++d) draws[d].add_row(x, tile.centred[i], tile.observed[i]);
-    }
-    CUELBO_UNROLL
-    for (int d = 0; d < kDraws; ++d) {
-      draws[d].fold_run();
-      if (Gradient && ((t + 1) % kNarrowFoldTiles == 0 || t + 1 == tiles)) {
-        draws[d].fold_slopes(s, split, t < kNarrowFoldTiles);
+      for (int d = 0; d < Draws; ++d) {
+        Real change = x[0] * deviation[d][0];
+        CUELBO_UNROLL
+        for (int j = 1; j < Width; ++j) change += x[j] * deviation[d][j];
+        const Real row_slope = totals[d].add(change, facts);
+        CUELBO_UNROLL
+        for (int j = 0; j < (Gradient ? Width : 0); ++j) slope[d][j] += x[j] * row_slope;
       }
     }
+    CUELBO_UNROLL
+    for (int d = 0; d < Draws; ++d) totals[d].fold_run();
+    if (!Gradient || ((t + 1) % kNarrowFoldTiles != 0 && t + 1 < rows.tiles())) continue;
+    CUELBO_UNROLL
+    for (int d = 0; d < Draws; ++d) {
+      SlopeCursor sums = totals[d].slopes(s, 0, t < kNarrowFoldTiles);
+      CUELBO_UNROLL
+      for (int j = 0; j < Width; ++j) sums.fold(slope[d][j]);
+    }
   }
   CUELBO_UNROLL
-  for (int d = 0; d < kDraws; ++d) draws[d].finish(s, split);
+  for (int d = 0; d < Draws; ++d) totals[d].finish(s);
+}
+
+template <class Real, class L, int Width, int Draws>
+Launch plan_narrow(const RegressionRows& s, const RegressionGrid& grid) {
+  return {s.sums.has_gradient() ? narrow_regression_kernel<Real, L, Width, Draws, true>
+                                : narrow_regression_kernel<Real, L, Width, Draws, false>,
+          grid.blocks(s), grid.warps * kWarp, s};
 }
 
 }  // namespace cuelbo::kernels::cuda

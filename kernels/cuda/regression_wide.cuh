@@ -1,8 +1,10 @@
-// The fused regression kernel for any number of features. A block owns 64 draws and one split of
-// the rows. For each tile of rows it multiplies out the linear predictors in registers, applies the
-// likelihood there, and multiplies the slopes back into the gradient from shared memory.
+// The fused regression kernel for more features than the others take. A block owns 64 draws and one
+// split of the rows. For each tile of rows it multiplies out the linear predictors in registers,
+// applies the likelihood there, and multiplies the slopes back into the gradient from shared
+// memory.
 #pragma once
 
+#include "cuda/regression_grid.hpp"
 #include "cuda/tile.cuh"
 #include "stages/regression.hpp"
 
@@ -67,7 +69,7 @@ __device__ void write_wide_sums(const double (&own)[kThreadColumns], double* out
 }
 
 template <class Real, class L>
-__global__ void __launch_bounds__(kBlockThreads) wide_regression_kernel(const RegressionRows s) {
+__global__ void __launch_bounds__(kBlockThreads, 1) wide_regression_kernel(const RegressionRows s) {
   using Forward = typename WideShared<Real>::Forward;
   __shared__ WideShared<Real> shared;
   const Index draw = Index{blockIdx.x} * kTileColumns;
@@ -120,6 +122,11 @@ __global__ void __launch_bounds__(kBlockThreads) wide_regression_kernel(const Re
     write_wide_sums(dispersion_slope, s.sums.dispersion_slope(blockIdx.y) + draw, s.draws - draw,
                     shared);
   }
+}
+
+template <class Real, class L>
+Launch plan_wide(const RegressionRows& s, const RegressionGrid& grid) {
+  return {wide_regression_kernel<Real, L>, grid.blocks(s), kBlockThreads, s};
 }
 
 }  // namespace cuelbo::kernels::cuda

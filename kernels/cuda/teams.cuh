@@ -21,6 +21,19 @@ class Team {
   }
 
   template <class F>
+  __device__ auto sums(Index count, const F& f) const {
+    decltype(f(Cursor<double>{})) own{};
+    each(count, [&](Cursor<double> at) {
+      const auto terms = f(at);
+      CUELBO_UNROLL
+      for (int j = 0; j < own.kCount; ++j) own.term[j] += terms.term[j];
+    });
+    CUELBO_UNROLL
+    for (double& term : own.term) term = sum(Size, [&](auto) { return term; });
+    return own;
+  }
+
+  template <class F>
   __device__ double max(Index count, const F& f) const {
     return fold(count, -kInfinity, [](double a, double b) { return at_least(a, b); }, f);
   }

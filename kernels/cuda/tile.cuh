@@ -70,8 +70,10 @@ struct alignas(16) Staged {
     CUELBO_UNROLL
     for (int pass = 0; pass < kTileDepth * Width / kBlockThreads; ++pass) {
       const int i = pass * kBlockThreads + static_cast<int>(threadIdx.x);
-      cell[i % kTileDepth * kStride + i / kTileDepth] =
-          window(i / kTileDepth, depth + i % kTileDepth);
+      // Eight steps of four lines fall in different banks, and still read whole sectors.
+      const int line = i / 8 % Width;
+      const int step = i / (8 * Width) * 8 + i % 8;
+      cell[step * kStride + line] = window(line, depth + step);
     }
   }
 };
@@ -133,9 +135,5 @@ struct Tile {
     }
   }
 };
-
-inline unsigned blocks_for(Index count, Index per_block) {
-  return static_cast<unsigned>(ceil_div(count, per_block));
-}
 
 }  // namespace cuelbo::kernels::cuda

@@ -152,7 +152,7 @@ class Product {
   }
 
  private:
-  static constexpr Index kHeld = Depth < kNarrowFeatures ? Depth : kNarrowFeatures;
+  static constexpr Index kHeld = Depth < kTracedHeldDepth ? Depth : kTracedHeldDepth;
 
   [[nodiscard]] __device__ Real entry(Index i, Index j) const {
     return block_.datum(matrix_ + i * Depth + j);

@@ -51,6 +51,21 @@ CUELBO_INLINE Exponential<V> exponential(V x) {
 template <class V>
 CUELBO_INLINE V decay(V x) {
   using F = Format<V>;
+#ifdef CUELBO_X86_PACKS
+  // AVX-512 splits off a fraction, and scales by a power of two, in one step each.
+  constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+  [[maybe_unused]] const V twos = x * splat<V>(-kLog2OfE);
+  if constexpr (kIs512<V, float>) {
+    const V rest = _mm512_maskz_reduce_ps(kAllLanes, twos, kNearest);
+    return _mm512_maskz_scalef_ps(kAllLanes, exp2_slope(rest) * rest + 1,
+                                  _mm512_maskz_roundscale_ps(kAllLanes, twos, kNearest));
+  }
+  if constexpr (kIs512<V, double>) {
+    const V rest = _mm512_maskz_reduce_pd(kAllLanes, twos, kNearest);
+    return _mm512_maskz_scalef_pd(kAllLanes, exp2_slope(rest) * rest + 1,
+                                  _mm512_maskz_roundscale_pd(kAllLanes, twos, kNearest));
+  }
+#endif
   x = at_most(x, splat<V>(kIsSingle<V> ? 88 : 709));
   const V rounder = splat<V>(1.5 * F::kFirstInteger + F::kBias);
   const V rounded = x * splat<V>(-kLog2OfE) + rounder;
@@ -59,18 +74,24 @@ CUELBO_INLINE V decay(V x) {
   return exp2_slope(rest) * (rest * power) + power;
 }
 
+/// For a positive normal number. If it is near 1, `excess` is used in place of x - 1, when given.
 template <class V>
-CUELBO_INLINE V logarithm(V x, V excess) {
+CUELBO_INLINE V logarithm_of_normal(V x, const V* excess = nullptr) {
   using F = Format<V>;
   const auto root_half = F::bits(splat<V>(0.70710678118654752440));
   const auto shifted = F::bits(x) + (F::bits(splat<V>(1)) - root_half);
   const V twos = F::number((shifted >> F::kFractionBits) | F::bits(splat<V>(F::kFirstInteger))) -
                  splat<V>(F::kFirstInteger + F::kBias);
   const auto fraction_mask = (typename F::Word{1} << F::kFractionBits) - 1;
-  const V rest = twos == 0 ? excess : F::number((shifted & fraction_mask) + root_half) - 1;
+  V rest = F::number((shifted & fraction_mask) + root_half) - 1;
+  if (excess != nullptr) rest = twos == 0 ? *excess : rest;
   const V s = rest / (rest + 2);
-  const V value =
-      twos * splat<V>(0.69314718055994530942) + s * (log_remainder(s * s) * (s * s) + 2);
+  return twos * splat<V>(0.69314718055994530942) + s * (log_remainder(s * s) * (s * s) + 2);
+}
+
+template <class V>
+CUELBO_INLINE V logarithm(V x, const V* excess = nullptr) {
+  const V value = logarithm_of_normal(x, excess);
   return x < splat<V>(kInfinity) ? (x > 0 ? value : splat<V>(-kInfinity)) : x;
 }
 
@@ -88,16 +109,26 @@ CUELBO_INLINE V abs(V x) {
 
 template <class V>
 CUELBO_INLINE V sqrt(V x) {
-  // Without errno, the compiler makes one vector instruction of this loop.
+#ifdef CUELBO_X86_PACKS
+  if constexpr (kIs512<V, float>) return _mm512_maskz_sqrt_ps(kAllLanes, x);
+  if constexpr (kIs512<V, double>) return _mm512_maskz_sqrt_pd(kAllLanes, x);
+  if constexpr (kIs256<V, float>) return _mm256_sqrt_ps(x);
+  if constexpr (kIs256<V, double>) return _mm256_sqrt_pd(x);
+#endif
+
   for (int lane = 0; lane < kLanes<V>; ++lane) set_lane(x, lane, std::sqrt(lane_of(x, lane)));
   return x;
 }
 
-/// a / b within 2 ulp, for |b| below 2^126.
+/// a / b within 2 ulp, for |b| from 2^-126 to 2^126.
 template <class V>
 CUELBO_INLINE V divide(V a, V b) {
 #ifdef __CUDA_ARCH__
-  if constexpr (kIsSingle<V>) return __fdividef(a, b);
+  // Here and in decay, the intrinsic would spend three more instructions on subnormal numbers.
+  if constexpr (kIsSingle<V>) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
+    return a * b;
+  }
 #endif
   return a / b;
 }
@@ -125,7 +156,11 @@ CUELBO_INLINE V exp(V x) {
 template <class V>
 CUELBO_INLINE V decay(V x) {
 #ifdef __CUDA_ARCH__
-  if constexpr (kIsSingle<V>) return __expf(-x);
+  if constexpr (kIsSingle<V>) {
+    x *= V(-packed::kLog2OfE);
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
 #endif
   if constexpr (kIsPack<V>) {
     return packed::decay(x);
@@ -138,7 +173,7 @@ CUELBO_INLINE V decay(V x) {
 template <class V>
 CUELBO_INLINE V log(V x, V excess) {
   if constexpr (kIsPack<V>) {
-    return packed::logarithm(x, excess);
+    return packed::logarithm(x, &excess);
   } else {
     return x < V(0.5) ? std::log(x) : std::log1p(excess);
   }
@@ -147,7 +182,17 @@ CUELBO_INLINE V log(V x, V excess) {
 template <class V>
 CUELBO_INLINE V log(V x) {
   if constexpr (kIsPack<V>) {
-    return packed::logarithm(x, x - 1);
+    return packed::logarithm(x);
+  } else {
+    return std::log(x);
+  }
+}
+
+/// For x that is known to be positive, finite and not subnormal.
+template <class V>
+CUELBO_INLINE V log_of_normal(V x) {
+  if constexpr (kIsPack<V>) {
+    return packed::logarithm_of_normal(x);
   } else {
     return std::log(x);
   }
@@ -156,7 +201,7 @@ CUELBO_INLINE V log(V x) {
 template <class V>
 CUELBO_INLINE V log1p(V x) {
   if constexpr (kIsPack<V>) {
-    return packed::logarithm(x + 1, x);
+    return packed::logarithm(x + 1, &x);
   } else {
     return std::log1p(x);
   }

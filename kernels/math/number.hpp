@@ -83,6 +83,25 @@ inline constexpr bool kIsSingle = std::is_same_v<ScalarOf<V>, float>;
 template <class T, class V>
 using Like = Pack<T, kLanes<V>>;
 
+/// A mask for AVX-512. GCC 12 warns of uninitialised values in the intrinsics that take none.
+inline constexpr signed char kAllLanes = -1;
+
+/// Whether V is one whole register of AVX-512, or of AVX, in code that may use those.
+#if defined(CUELBO_X86_PACKS) && defined(__AVX512DQ__)
+template <class V, class T>
+inline constexpr bool kIs512 = std::is_same_v<V, Pack<T, 64 / sizeof(T)>>;
+#else
+template <class V, class T>
+inline constexpr bool kIs512 = false;
+#endif
+#if defined(CUELBO_X86_PACKS) && defined(__AVX__)
+template <class V, class T>
+inline constexpr bool kIs256 = std::is_same_v<V, Pack<T, 32 / sizeof(T)>>;
+#else
+template <class V, class T>
+inline constexpr bool kIs256 = false;
+#endif
+
 template <class V>
 CUELBO_INLINE void set_lane(V& v, [[maybe_unused]] int lane, ScalarOf<V> value) {
   if constexpr (kIsPack<V>) {
@@ -104,6 +123,12 @@ CUELBO_INLINE V splat(T value) {
 
 template <class T, class V>
 CUELBO_INLINE Like<T, V> convert(V v) {
+#ifdef CUELBO_X86_PACKS
+  // GCC would widen each half by itself.
+  if constexpr (kIsSingle<V> && kIs512<Like<T, V>, double>)
+    return _mm512_maskz_cvtps_pd(kAllLanes, v);
+  if constexpr (kIsSingle<V> && kIs256<Like<T, V>, double>) return _mm256_cvtps_pd(v);
+#endif
 #ifndef __CUDACC__
   if constexpr (kIsPack<V>) {
     return __builtin_convertvector(v, Like<T, V>);
@@ -123,6 +148,17 @@ CUELBO_INLINE V load(const ScalarOf<V>* from) {
   } else {
     return *from;
   }
+}
+
+/// Asks a core to fetch the memory at `base + offset`, which need not exist.
+template <class T>
+CUELBO_INLINE void prefetch([[maybe_unused]] const T* base, [[maybe_unused]] Index offset) {
+#ifndef __CUDACC__
+  const auto address =
+      reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset) * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     2);  // NOLINT(performance-no-int-to-ptr)
+#endif
 }
 
 template <class V>
@@ -152,21 +188,40 @@ CUELBO_INLINE void add_to(double* sums, V v) {
   }
 }
 
+template <class V>
+CUELBO_INLINE bool any_above(V v, double limit) {
+#ifdef CUELBO_X86_PACKS
+  const V bound = splat<V>(limit);
+  if constexpr (kIs512<V, float>) return _mm512_cmp_ps_mask(v, bound, _CMP_GT_OQ) != 0;
+  if constexpr (kIs512<V, double>) return _mm512_cmp_pd_mask(v, bound, _CMP_GT_OQ) != 0;
+  if constexpr (kIs256<V, float> || kIs256<V, double>) {
+    return _mm256_movemask_ps(__m256(v > bound)) != 0;
+  }
+#endif
+  bool found = false;
+  for (int lane = 0; lane < kLanes<V>; ++lane) found |= lane_of(v, lane) > ScalarOf<V>(limit);
+  return found;
+}
+
 /// Both keep a NaN in `v`, so that clamping never hides one.
 template <class V>
 CUELBO_INLINE V at_most(V v, V limit) {
-#if defined(CUELBO_X86_PACKS) && defined(__AVX__)
+#ifdef CUELBO_X86_PACKS
   // With a constant limit, GCC would compare and blend.
-  if constexpr (std::is_same_v<V, Pack<float, 8>>) return _mm256_min_ps(limit, v);
-  if constexpr (std::is_same_v<V, Pack<double, 4>>) return _mm256_min_pd(limit, v);
+  if constexpr (kIs512<V, float>) return _mm512_maskz_min_ps(kAllLanes, limit, v);
+  if constexpr (kIs512<V, double>) return _mm512_maskz_min_pd(kAllLanes, limit, v);
+  if constexpr (kIs256<V, float>) return _mm256_min_ps(limit, v);
+  if constexpr (kIs256<V, double>) return _mm256_min_pd(limit, v);
 #endif
   return limit < v ? limit : v;
 }
 template <class V>
 CUELBO_INLINE V at_least(V v, V limit) {
-#if defined(CUELBO_X86_PACKS) && defined(__AVX__)
-  if constexpr (std::is_same_v<V, Pack<float, 8>>) return _mm256_max_ps(limit, v);
-  if constexpr (std::is_same_v<V, Pack<double, 4>>) return _mm256_max_pd(limit, v);
+#ifdef CUELBO_X86_PACKS
+  if constexpr (kIs512<V, float>) return _mm512_maskz_max_ps(kAllLanes, limit, v);
+  if constexpr (kIs512<V, double>) return _mm512_maskz_max_pd(kAllLanes, limit, v);
+  if constexpr (kIs256<V, float>) return _mm256_max_ps(limit, v);
+  if constexpr (kIs256<V, double>) return _mm256_max_pd(limit, v);
 #endif
   return limit > v ? limit : v;
 }
@@ -175,14 +230,14 @@ CUELBO_INLINE V clamp(V v, double low, double high) {
   return at_most(at_least(v, splat<V>(low)), splat<V>(high));
 }
 
-/// c0 + c1 t + c2 t^2 + ... A core would wait on one long chain of packs, so those go as four
-/// polynomials in t^4. A GPU has other warps to run meanwhile.
+/// c0 + c1 t + c2 t^2 + ... A core would wait on one long chain of packs, so those go as two
+/// polynomials in t^2, or four in t^4. A GPU has other warps to run meanwhile.
 template <class V, class... Coefficients>
 CUELBO_INLINE V horner(V t, Coefficients... coefficients) {
   constexpr int kCount = sizeof...(coefficients);
-  constexpr int kChains = kIsPack<V> && kCount > 12 ? 4 : 1;
+  constexpr int kChains = !kIsPack<V> || kCount <= 8 ? 1 : kCount <= 12 ? 2 : 4;
   const double c[] = {static_cast<double>(coefficients)...};
-  const V step = kChains == 1 ? t : (t * t) * (t * t);
+  const V step = kChains == 1 ? t : kChains == 2 ? t * t : (t * t) * (t * t);
   V chain[kChains] = {};
   CUELBO_UNROLL
   for (int i = kCount - 1; i >= 0; --i) {
@@ -191,6 +246,8 @@ CUELBO_INLINE V horner(V t, Coefficients... coefficients) {
   }
   if constexpr (kChains == 1) {
     return chain[0];
+  } else if constexpr (kChains == 2) {
+    return chain[1] * t + chain[0];
   } else {
     return (chain[3] * t + chain[2]) * (t * t) + (chain[1] * t + chain[0]);
   }

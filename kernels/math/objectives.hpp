@@ -16,7 +16,10 @@ struct Softmax {
   CUELBO_INLINE Softmax(const Team& team, const double* l, Index k, double exponent)
       : power(exponent),
         peak(team.max(k, [&](auto at) { return exponent * at(l); })),
-        total(team.sum(k, [&](auto at) { return relative(at(l)); })) {}
+        total(team.sum(k, [&](auto at) {
+          prefetch(l, k + at.index);  // the next group's, whose search for a peak would only wait
+          return relative(at(l));
+        })) {}
 
   template <class V>
   [[nodiscard]] CUELBO_INLINE V relative(V l) const {

@@ -14,56 +14,66 @@ struct Words {
   U word[4];
 };
 
-template <class U>
-struct WideProduct {
-  U high;
-  U low;
-};
-
-template <class U>
-CUELBO_INLINE WideProduct<U> multiply_wide(U a, std::uint32_t b) {
+/// The low half of each 64-bit lane, times b.
+template <class Wide>
+CUELBO_INLINE Wide multiply_low(Wide a, std::uint32_t b) {
 #ifdef CUELBO_X86_PACKS
   // Compilers do not find the widening multiplication in the portable form, which is 3x slower.
-  constexpr bool kNative = sizeof(U) >= 16 && sizeof(U) <= __BIGGEST_ALIGNMENT__;
-  if constexpr (kNative) {
-    using Pairs = Pack<std::uint64_t, kLanes<U> / 2>;
-    const auto low_halves_times_b = [b](Pairs pairs) {
-      if constexpr (sizeof(U) == 16) {
-        return Pairs(_mm_mul_epu32(__m128i(pairs), __m128i(splat<Pairs>(b))));
-      } else if constexpr (sizeof(U) == 32) {
-        return Pairs(_mm256_mul_epu32(__m256i(pairs), __m256i(splat<Pairs>(b))));
-      } else {
-        return Pairs(_mm512_maskz_mul_epu32(0xff, __m512i(pairs), __m512i(splat<Pairs>(b))));
-      }
-    };
-    const Pairs even = low_halves_times_b(Pairs(a));
-    const Pairs odd = low_halves_times_b(Pairs(a) >> 32);
-    constexpr std::uint64_t kLowHalf = 0xffffffff;
-    return {U((even >> 32) | (odd & ~kLowHalf)), U((even & kLowHalf) | (odd << 32))};
+  if constexpr (kIs512<Wide, std::uint64_t>) {
+    return Wide(_mm512_maskz_mul_epu32(kAllLanes, __m512i(a), __m512i(splat<Wide>(b))));
+  } else if constexpr (kIs256<Wide, std::uint64_t>) {
+    return Wide(_mm256_mul_epu32(__m256i(a), __m256i(splat<Wide>(b))));
+  } else if constexpr (sizeof(Wide) == 16) {
+    return Wide(_mm_mul_epu32(__m128i(a), __m128i(splat<Wide>(b))));
   }
 #endif
-  const auto product = convert<std::uint64_t>(a) * std::uint64_t{b};
-  return {convert<std::uint32_t>(product >> 32), convert<std::uint32_t>(product)};
+  return (a & 0xffffffffU) * std::uint64_t{b};
+}
+
+/// Philox's rounds on words in the low halves of 64-bit lanes. The high halves are never read, so
+/// nothing is spent on clearing them.
+template <class Wide>
+CUELBO_INLINE Words<Wide> philox_rounds(Words<Wide> counter, std::uint64_t seed) {
+  std::uint64_t key_low = seed;
+  std::uint64_t key_high = seed >> 32;
+  const Wide* word = counter.word;
+  CUELBO_UNROLL
+  for (int round = 0; round < 10; ++round) {
+    const Wide first = multiply_low(word[0], 0xD2511F53U);
+    const Wide second = multiply_low(word[2], 0xCD9E8D57U);
+    counter = {{second >> 32 ^ word[1] ^ key_low, second, first >> 32 ^ word[3] ^ key_high, first}};
+    key_low += 0x9E3779B9U;
+    key_high += 0xBB67AE85U;
+  }
+  return counter;
 }
 
 /// Philox4x32-10 (Salmon et al. 2011): cuRAND's on the GPU, and the same bits on the CPU.
 template <class U>
 CUELBO_INLINE Words<U> philox(Words<U> counter, std::uint64_t seed) {
-  auto key_low = static_cast<std::uint32_t>(seed);
-  auto key_high = static_cast<std::uint32_t>(seed >> 32);
-  const U* word = counter.word;
+  U* word = counter.word;
 #ifdef __CUDA_ARCH__
-  const uint4 bits =
-      curand_Philox4x32_10({word[0], word[1], word[2], word[3]}, {key_low, key_high});
+  const uint4 bits = curand_Philox4x32_10(
+      {word[0], word[1], word[2], word[3]},
+      {static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)});
   return {{bits.x, bits.y, bits.z, bits.w}};
 #else
-  for (int round = 0; round < 10; ++round) {
-    const WideProduct<U> first = multiply_wide(word[0], 0xD2511F53U);
-    const WideProduct<U> second = multiply_wide(word[2], 0xCD9E8D57U);
-    counter = {
-        {second.high ^ word[1] ^ key_low, second.low, first.high ^ word[3] ^ key_high, first.low}};
-    key_low += 0x9E3779B9U;
-    key_high += 0xBB67AE85U;
+  if constexpr (kLanes<U> * sizeof(std::uint64_t) <= __BIGGEST_ALIGNMENT__) {
+    Words<Like<std::uint64_t, U> > wide;
+    for (int i = 0; i < 4; ++i) wide.word[i] = convert<std::uint64_t>(word[i]);
+    wide = philox_rounds(wide, seed);
+    for (int i = 0; i < 4; ++i) word[i] = convert<std::uint32_t>(wide.word[i]);
+  } else {
+    using Pairs = Pack<std::uint64_t, kLanes<U> / 2>;
+    Words<Pairs> even;
+    Words<Pairs> odd;
+    for (int i = 0; i < 4; ++i) {
+      even.word[i] = Pairs(word[i]);
+      odd.word[i] = Pairs(word[i]) >> 32;
+    }
+    even = philox_rounds(even, seed);
+    odd = philox_rounds(odd, seed);
+    for (int i = 0; i < 4; ++i) word[i] = U((even.word[i] & 0xffffffffU) | odd.word[i] << 32);
   }
   return counter;
 #endif

@@ -11,18 +11,43 @@ CUELBO_INLINE V normal_tail_factor(V x) {
   return divide(scaled_normal_tail(divide(x - 5, x + 5)), x + 1);
 }
 
-/// The standard normal quantile of (bits + 1/2) / 2^32: always finite, at most 6.34 in size, and
-/// exactly negated when the bits are inverted.
+/// The standard normal quantiles of (bits + 1/2) / 2^32: always finite, at most 6.34 in size, and
+/// exactly negated when the bits are inverted. They go several at a time, with no branch between
+/// them, so that their long chains overlap.
+template <class V, int Count>
+CUELBO_INLINE void normals_from_bits(const Like<std::uint32_t, V> (&bits)[Count],
+                                     V (&normals)[Count]) {
+  constexpr int kCentralDepth = 5;  // all but one draw in 300
+  V centre[Count];
+  V depth[Count];
+  V deepest{};
+  CUELBO_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    const auto upper = convert<std::int32_t>(bits[i]) >> 31;  // all ones above the median
+    const auto rank = convert<std::int32_t>(bits[i]) ^ upper;
+    // Each is taken from the integer, so the tails and the centre both keep their digits.
+    const V tails = convert<ScalarOf<V>>(rank) * splat<V>(0x1p-31) + splat<V>(0x1p-32);
+    const V inside =
+        convert<ScalarOf<V>>(0x7fffffff - rank) * splat<V>(0x1p-31) + splat<V>(0x1p-32);
+    centre[i] = inside * convert<ScalarOf<V>>(~upper | 1);
+    depth[i] = -log_of_normal(tails * (inside + 1));
+    deepest = at_least(depth[i], deepest);
+    normals[i] = centre[i] * central_quantile_ratio(depth[i] - splat<V>(2.5));
+  }
+  if (!any_above(deepest, kCentralDepth)) return;
+  CUELBO_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if (!any_above(depth[i], kCentralDepth)) continue;
+    const V outer = centre[i] * outer_quantile_ratio(sqrt(depth[i]) - splat<V>(3.5));
+    normals[i] = depth[i] > kCentralDepth ? outer : normals[i];
+  }
+}
+
 template <class V>
 CUELBO_INLINE V normal_from_bits(Like<std::uint32_t, V> bits) {
-  const auto upper = convert<std::int32_t>(bits) >> 31;  // all ones above the median
-  const auto rank = convert<std::int32_t>(bits) ^ upper;
-  // Each is taken from the integer, so the tails and the centre both keep their digits.
-  const V tails = (convert<ScalarOf<V>>(rank) + splat<V>(0.5)) * splat<V>(0x1p-31);
-  const V centre = (convert<ScalarOf<V>>(0x7fffffff - rank) + splat<V>(0.5)) * splat<V>(0x1p-31);
-  const V root = sqrt(6 - log(tails * (centre + 1)));
-  const V size = centre * normal_quantile_ratio(10 / root - 3) * (root * splat<V>(0.1));
-  return size * convert<ScalarOf<V>>(~upper | 1);
+  V normal[1];
+  normals_from_bits<V, 1>({bits}, normal);
+  return normal[0];
 }
 
 /// A function of a positive x, and its derivative in log x.

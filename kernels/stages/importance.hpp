@@ -58,15 +58,27 @@ struct SumShortfalls : WeightRuns {
   CUELBO_INLINE void reduce(const Team& team, Index item) const {
     const Share run = share_of(item, width, count);
     const double* l = log_weights + run.first;
-    const auto shortfall = [&](auto at) {
-      return at_least(cutoff - decay(peak - at(l)), at.constant(0));
-    };
-    const Shortfall own{team.sum(run.count, shortfall),
-                        team.sum(run.count, [&](auto at) { return shortfall(at) * shortfall(at); }),
-                        team.sum(run.count, [&](auto at) {
-                          return at(l) == -kInfinity ? at.constant(1) : at.constant(0);
-                        })};
-    if (team.leads()) sums[item] = own;
+    const auto [own] = team.sums(run.count, [&](auto at) {
+      const auto shortfall = at_least(cutoff - decay(peak - at(l)), at.constant(0));
+      return several(shortfall, shortfall * shortfall,
+                     at(l) == -kInfinity ? at.constant(1) : at.constant(0));
+    });
+    if (team.leads()) sums[item] = {own[0], own[1], own[2]};
+  }
+};
+
+/// For each of several thetas, the mean of log(1 - theta x) over `width` excesses x: the shape of
+/// the generalised Pareto distribution that fits them best at that theta.
+struct ParetoShapes : TeamStage {
+  const double* excesses = nullptr;
+  const double* thetas = nullptr;
+  double* shapes = nullptr;
+
+  template <class Real, class Team>
+  CUELBO_INLINE void reduce(const Team& team, Index item) const {
+    const double theta = thetas[item];
+    const double sum = team.sum(width, [&](auto at) { return log1p(-theta * at(excesses)); });
+    if (team.leads()) shapes[item] = sum / static_cast<double>(width);
   }
 };
 

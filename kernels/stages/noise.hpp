@@ -40,11 +40,21 @@ struct DrawNoise : DrawStage {
         source.seed + (source.round == nullptr ? 0 : *source.round * 0x9E3779B97F4A7C15U);
     Words<U> counter{{U{}, U{}, U{}, splat<U>(source.stream)}};
     U variant{};
-    for (int lane = 0; lane < kLanes<V>; ++lane) {
-      const Address address = locate(first + draw + lane);
-      set_lane(counter.word[1], lane, static_cast<std::uint32_t>(address.index));
-      set_lane(counter.word[2], lane, static_cast<std::uint32_t>(address.index >> 32));
-      set_lane(variant, lane, address.variant);
+    if (source.kind == NoiseKind::independent) {
+      U steps{};
+      for (int lane = 0; lane < kLanes<V>; ++lane) set_lane(steps, lane, lane);
+      counter.word[1] = steps + static_cast<std::uint32_t>(first + draw);
+      const U high = splat<U>((first + draw) >> 32);
+      counter.word[2] = counter.word[1] < steps ? high + 1 : high;
+    } else {
+      Address address = locate(first + draw);
+      for (int lane = 0; lane < kLanes<V>; ++lane, advance(address)) {
+        const Index index = address.unit * source.group_size + address.member;
+        set_lane(counter.word[1], lane, static_cast<std::uint32_t>(index));
+        set_lane(counter.word[2], lane, static_cast<std::uint32_t>(index >> 32));
+        set_lane(variant, lane, static_cast<std::uint32_t>(address.variant));
+      }
+      if (source.kind == NoiseKind::antithetic) variant = 0U - variant;
     }
     const bool is_sobol = source.kind == NoiseKind::sobol;
     if (is_sobol) {
@@ -65,32 +75,36 @@ struct DrawNoise : DrawStage {
           bits.word[i] = owen_scramble(sobol(variant, source.point_bits, directions), bits.word[i]);
         }
       }
-      // All four with no branch between them, so that their long chains overlap. Spare ones go to
-      // the last row, which its own then overwrites.
+      V normals[4];
+      normals_from_bits(bits.word, normals);
       CUELBO_UNROLL
-      for (int i = 3; i >= 0; --i) {
-        noise.set(row + at_most<Index>(i, count - 1), draw, normal_from_bits<V>(bits.word[i]));
+      for (int i = 0; i < 4; ++i) {
+        if (i < count) noise.set(row + i, draw, normals[i]);
       }
     }
   }
 
  private:
-  /// Draws with the same index share their Philox bits, and differ by their variant: a mask that
-  /// mirrors an antithetic draw, or the number of a Sobol point.
+  /// Draws of one unit and member share their Philox bits, and differ by their variant: which side
+  /// of an antithetic pair, or which Sobol point.
   struct Address {
-    Index index;
-    std::uint32_t variant;
+    Index unit;
+    Index variant;
+    Index member;
   };
 
+  [[nodiscard]] CUELBO_INLINE Index variants() const {
+    return source.kind == NoiseKind::antithetic ? 2 : source.points;
+  }
   [[nodiscard]] CUELBO_INLINE Address locate(Index draw) const {
-    if (source.kind == NoiseKind::independent) return {draw, 0};
     const Index group = draw / source.group_size;
-    const Index member = draw % source.group_size;
-    if (source.kind == NoiseKind::antithetic) {
-      return {group / 2 * source.group_size + member, group % 2 == 0 ? 0U : ~0U};
-    }
-    return {group / source.points * source.group_size + member,
-            static_cast<std::uint32_t>(group % source.points)};
+    return {group / variants(), group % variants(), draw % source.group_size};
+  }
+  CUELBO_INLINE void advance(Address& address) const {
+    if (++address.member < source.group_size) return;
+    address.member = 0;
+    if (++address.variant < variants()) return;
+    address = {address.unit + 1, 0, 0};
   }
 };
 

@@ -70,17 +70,19 @@ struct RegressionRows {
   }
 };
 
-/// Adds the later splits to the first. Each of a split's sums counts as a draw, to fill the device.
+/// Adds to each of the first `draws` numbers those that follow it by multiples of `draws`. Each of
+/// a split's sums counts as a draw, to fill the device.
 struct AddSplits : DrawStage {
   static constexpr bool kInDouble = true;
 
-  RowSums sums;
+  double* sums = nullptr;
+  Index length = 0;
 
   template <class V, class Real>
   CUELBO_INLINE void at(Index position) const {
     V total{};
-    for (Index split = 0; split < rows; ++split) total += load<V>(sums.value(split) + position);
-    store(sums.value(0) + position, total);
+    for (Index i = position; i < length; i += draws) total += load<V>(sums + i);
+    store(sums + position, total);
   }
 };
 

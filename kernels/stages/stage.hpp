@@ -18,11 +18,11 @@
 
 namespace cuelbo::kernels {
 
-using Stage =
-    std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient, FlowForward,
-                 FlowBackward, ScaleRows, NormalDensity, Reshape, GatherRows, LocalRows, CentreRows,
-                 RegressionRows, AddSplits, FinishRegression, Multiply, OuterSum, RowSum,
-                 WeighGroups, WeighGradient, AddPull, AverageRuns, Tally, ExportDraws,
-                 ImportDensities, FindPeaks, GatherRuns, SumShortfalls, AddTerms, FinishEstimate>;
+using Stage = std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient,
+                           FlowForward, FlowBackward, ScaleRows, NormalDensity, Reshape, GatherRows,
+                           LocalRows, CentreRows, RegressionRows, AddSplits, FinishRegression,
+                           Multiply, OuterSum, RowSum, WeighGroups, WeighGradient, AddPull,
+                           AverageRuns, Tally, ExportDraws, ImportDensities, FindPeaks, GatherRuns,
+                           SumShortfalls, ParetoShapes, AddTerms, FinishEstimate>;
 
 }  // namespace cuelbo::kernels

@@ -199,10 +199,11 @@ struct Tally : TeamStage {
     Moments m{static_cast<double>(share.count)};
     // Measured from the first value, equal values have exactly their own mean and no spread.
     m.mean = x[0] + team.sum(share.count, [&](auto at) { return at(x) - x[0]; }) / m.count;
-    const auto square = [&](auto at) { return (at(x) - m.mean) * (at(x) - m.mean); };
-    m.squares = team.sum(share.count, square);
-    m.cubes = team.sum(share.count, [&](auto at) { return square(at) * (at(x) - m.mean); });
-    m.fourths = team.sum(share.count, [&](auto at) { return square(at) * square(at); });
+    const auto [powers] = team.sums(share.count, [&](auto at) {
+      const auto d = at(x) - m.mean;
+      return several(d * d, d * d * d, (d * d) * (d * d));
+    });
+    m = {m.count, m.mean, powers[0], powers[1], powers[2]};
     if (team.leads()) slots[slot] = merge(slots[slot], m);
   }
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -59,6 +60,8 @@ class Backend {
   /// The source may be reused as soon as this returns.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  /// Says that a download is coming, so that several in a row can share one wait.
+  virtual void expect(const void* /*from*/, std::size_t /*bytes*/) {}
   virtual void zero(void* to, std::size_t bytes) = 0;
   virtual void run(const kernels::Stage& stage) = 0;
 
@@ -84,21 +87,42 @@ class Backend {
   /// Into how many parts to cut a regression's rows, so that few draws still occupy the device.
   [[nodiscard]] virtual Index row_splits(Index rows, Index features, Index draws) const = 0;
 
+  /// Names the work done while it lives, for a GPU's profiler. With `holds`, the back end may keep
+  /// that work back until a download needs it, and then run it as one.
+  class Range {
+   public:
+    Range(Backend& backend, const char* name, bool holds = false)
+        : backend_(backend), holds_(holds) {
+      backend_.enter(name, holds_);
+    }
+    Range(const Range&) = delete;
+    Range& operator=(const Range&) = delete;
+    ~Range() { backend_.leave(holds_); }
+
+   private:
+    Backend& backend_;
+    bool holds_;
+  };
+
  private:
+  virtual void enter(const char* /*name*/, bool /*holds*/) {}
+  virtual void leave(bool /*holds*/) noexcept {}
+
   Precision precision_;
 };
 
 /// The widths in bytes of the SIMD packs that this processor runs, narrowest first.
 std::vector<int> supported_pack_bytes();
 
-/// `pack_bytes` is one of supported_pack_bytes(), or 0 for the widest.
+/// `pack_bytes` is one of supported_pack_bytes(), or 0 for the widest that CUELBO_SIMD allows.
 std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes = 0);
 /// One thread in f64, for small jobs that have no context.
 inline std::unique_ptr<Backend> make_host_backend() { return make_cpu_backend({.threads = 1}); }
 DeviceInfo describe_cpu();
 
-/// Throws if the GPU cannot be used.
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options);
+/// Throws if the GPU cannot be used. `graph_repeats` stands in for the tuning file's.
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
+                                           std::optional<int> graph_repeats = {});
 std::vector<DeviceInfo> describe_gpus();
 
 /// Memory from a user's allocator. `settle` waits for work that may still use it.

@@ -2,6 +2,8 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 
@@ -10,6 +12,7 @@
 #include "cpu/runner.hpp"
 #include "cpu/sweep.hpp"
 #include "cuelbo/error.hpp"
+#include "io/text.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -42,6 +45,20 @@ std::vector<InstructionSet> instruction_sets() {
 #else
   return {named<16>("128-bit SIMD")};
 #endif
+}
+
+/// The widest, unless CUELBO_SIMD names a narrower one.
+InstructionSet default_set() {
+  const std::vector<InstructionSet> sets = instruction_sets();
+  const char* limit = std::getenv("CUELBO_SIMD");
+  if (limit == nullptr || *limit == 0) return sets.back();
+  constexpr std::array<std::string_view, 3> kNames{"sse2", "avx2", "avx512"};
+  const auto* found = std::ranges::find(kNames, lower_ascii(limit));
+  if (found == kNames.end()) {
+    throw InputError(
+        fmt::format("CUELBO_SIMD is {}, but must be sse2, avx2 or avx512", in_quotes(limit)));
+  }
+  return sets[std::min(static_cast<std::size_t>(found - kNames.begin()), sets.size() - 1)];
 }
 
 Buffer from_heap(std::size_t bytes) {
@@ -124,7 +141,9 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] Index chunk_draws(Index rows) const override {
-    constexpr Index kCacheNumbers = Index{1} << 16;  // a few such batches fit the cores' L2 caches
+    // Smaller chunks would fit L2, but each core's part of a row would be so short that its
+    // prefetcher took the next core's lines. That made two threads slower than one.
+    constexpr Index kCacheNumbers = Index{1} << 18;
     constexpr Index kTask = kernels::cpu::kTaskDraws;
     return std::clamp<Index>(kCacheNumbers / rows / kTask, 2, 64) * kTask;
   }
@@ -153,14 +172,13 @@ std::vector<int> supported_pack_bytes() {
 std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes) {
   const std::vector<InstructionSet> sets = instruction_sets();
   const auto chosen = std::ranges::find(sets, pack_bytes, &InstructionSet::pack_bytes);
-  return std::make_unique<CpuBackend>(options, chosen == sets.end() ? sets.back() : *chosen);
+  return std::make_unique<CpuBackend>(options, chosen == sets.end() ? default_set() : *chosen);
 }
 
 DeviceInfo describe_cpu() {
   const int threads = omp_get_max_threads();
   return {Device::cpu, -1, true, "CPU",
-          fmt::format("{}, {} thread{}", instruction_sets().back().name, threads,
-                      threads == 1 ? "" : "s")};
+          fmt::format("{}, {} thread{}", default_set().name, threads, threads == 1 ? "" : "s")};
 }
 
 }  // namespace cuelbo::detail

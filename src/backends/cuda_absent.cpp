@@ -8,7 +8,8 @@ std::vector<DeviceInfo> describe_gpus() {
   return {{Device::cuda, -1, false, "no GPU", "this copy of cuelbo was built without CUDA"}};
 }
 
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& /*options*/) {
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& /*options*/,
+                                           std::optional<int> /*graph_repeats*/) {
   throw Error("no usable GPU: " + describe_gpus().front().detail);
 }
 

@@ -1,5 +1,6 @@
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <numeric>
@@ -8,8 +9,7 @@
 #include "backends/backend.hpp"
 #include "backends/cuda_calls.hpp"
 #include "backends/cuda_compiler.hpp"
-#include "cuda/launch.hpp"
-#include "cuda/tuning.hpp"
+#include "cuda/regression_grid.hpp"
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
@@ -21,30 +21,25 @@ constexpr int kOldestMajorVersion = 8;
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(const ContextOptions& options, int gpu)
+  CudaBackend(const ContextOptions& options, int gpu, int graph_repeats)
       : Backend(options.precision),
         gpu_(gpu),
         allocator_(options.allocator),
-
-        stream_(static_cast<cudaStream_t>(options.stream)) {
-    const OnGpu guard(gpu_);
-    check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_),
-          "count multiprocessors");
-    if (stream_ != nullptr) return;
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
-    own_stream_.reset(stream_, cudaStreamDestroy);
-  }
+        queue_(std::make_shared<CudaQueue>(gpu, static_cast<cudaStream_t>(options.stream),
+                                           graph_repeats)) {}
 
   [[nodiscard]] Device device() const override { return Device::cuda; }
 
   Buffer allocate(std::size_t bytes) override {
     const OnGpu guard(gpu_);
-    if (allocator_.allocate) {
-      return borrow(allocator_, bytes, [stream = stream_] { cudaStreamSynchronize(stream); });
-    }
+    if (allocator_.allocate)
+      return borrow(allocator_, bytes, [queue = queue_] { queue->settle(); });
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes), fmt::format("allocate {} bytes", bytes));
-    return {memory, cudaFree};  // cudaFree waits for work that may still use the memory
+    return {memory, [queue = queue_](void* used) {
+              queue->settle();
+              cudaFree(used);
+            }};
   }
 
   Buffer share(std::span<const double> host) override {
@@ -54,45 +49,31 @@ class CudaBackend final : public Backend {
   }
 
   void upload(void* to, const void* from, std::size_t bytes) override {
-    const OnGpu guard(gpu_);
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(stream_, &capture), "query the stream");
-    // Pageable memory is staged before the call returns, so the caller may reuse it.
-    check(capture == cudaStreamCaptureStatusNone
-              ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_)
-              : kernels::cuda::launch_copy(to, from, bytes, stream_),
-          "copy to the device");
+    queue_->upload(to, from, bytes);
   }
-
   void download(void* to, const void* from, std::size_t bytes) override {
-    const OnGpu guard(gpu_);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_), "copy to the host");
-    check(cudaStreamSynchronize(stream_), "run a kernel");
+    queue_->download(to, from, bytes);
   }
-
-  void zero(void* to, std::size_t bytes) override {
-    const OnGpu guard(gpu_);
-    check(cudaMemsetAsync(to, 0, bytes, stream_), "clear memory");
-  }
+  void expect(const void* from, std::size_t bytes) override { queue_->expect(from, bytes); }
+  void zero(void* to, std::size_t bytes) override { queue_->zero(to, bytes); }
 
   void run(const kernels::Stage& stage) override {
-    const OnGpu guard(gpu_);
-    check(single() ? kernels::cuda::launch<float>(stage, stream_)
-                   : kernels::cuda::launch<double>(stage, stream_),
-          "launch a kernel");
+    queue_->launch(single() ? tuning::plan_stage<float>(stage, queue_->card())
+                            : tuning::plan_stage<double>(stage, queue_->card()));
   }
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
-    return compiler_.load(program, single(), {gpu_, multiprocessors_, stream_});
+    return compiler_.load(program, single(), queue_);
   }
 
   [[nodiscard]] Index crews() const override {
-    return multiprocessors_ * tuning::kSweepWarpsPerMultiprocessor;
+    return queue_->card().multiprocessors * tuning::kSweepWarpsPerMultiprocessor;
   }
 
   void sweep(const kernels::SweepBatch& batch) override {
+    const Range range(*this, "cuelbo sweep batch");
     const OnGpu guard(gpu_);
-    check(kernels::cuda::launch_sweep(batch, stream_), "launch a sweep");
+    check(kernels::cuda::launch_sweep(batch, queue_->flushed()), "launch a sweep");
   }
 
   std::vector<std::int32_t> rank(std::span<const double> keys) override {
@@ -108,7 +89,7 @@ class CudaBackend final : public Backend {
     std::size_t bytes = 0;
     const auto sort = [&](void* scratch) {
       check(kernels::cuda::launch_sort(scratch, bytes, own_keys, positions,
-                                       static_cast<int>(keys.size()), stream_),
+                                       static_cast<int>(keys.size()), queue_->flushed()),
             "sort");
     };
     sort(nullptr);
@@ -118,10 +99,11 @@ class CudaBackend final : public Backend {
     return order;
   }
 
-  [[nodiscard]] void* stream() const override { return stream_; }
+  [[nodiscard]] void* stream() const override { return queue_->stream(); }
 
   void lend(const std::function<void()>& work) override {
     const OnGpu guard(gpu_);
+    queue_->flushed();
     work();
     check(cudaGetLastError(), "launch a callback's work");
   }
@@ -142,21 +124,24 @@ class CudaBackend final : public Backend {
   }
 
   [[nodiscard]] Index row_splits(Index rows, Index features, Index draws) const override {
-    const int narrow_draws =
-        tuning::kNarrowThreads *
-        (single() ? tuning::kNarrowThreadDraws<float> : tuning::kNarrowThreadDraws<double>);
-    const Index blocks = kernels::ceil_div(
-        draws, features <= tuning::kNarrowFeatures ? narrow_draws : tuning::kTileColumns);
-    const Index wanted = multiprocessors_ * tuning::kBlocksPerMultiprocessor / blocks;
-    return std::max<Index>(std::min(wanted, rows / tuning::kMinSplitRows), 1);
+    const tuning::Card& card = queue_->card();
+    const auto choose = single() ? tuning::choose_grid<float> : tuning::choose_grid<double>;
+    return choose(features, draws, card).splits(rows, draws, card);
   }
 
  private:
+  void enter(const char* name, bool holds) override {
+    nvtxRangePushA(name);
+    if (holds) queue_->hold();
+  }
+  void leave(bool holds) noexcept override {
+    if (holds) queue_->release();
+    nvtxRangePop();
+  }
+
   int gpu_;
   Allocator allocator_;
-  std::shared_ptr<CUstream_st> own_stream_;
-  cudaStream_t stream_;
-  int multiprocessors_ = 0;
+  std::shared_ptr<CudaQueue> queue_;
   CudaCompiler compiler_;
 };
 
@@ -191,7 +176,8 @@ std::vector<DeviceInfo> describe_gpus() {
   return gpus;
 }
 
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options) {
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
+                                           std::optional<int> graph_repeats) {
   const int gpu = options.gpu;
   const std::vector<DeviceInfo> gpus = describe_gpus();
   if (gpus.front().gpu < 0) throw Error("no usable GPU: " + gpus.front().detail);
@@ -202,7 +188,8 @@ std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options) {
   if (!gpus[chosen].usable) {
     throw Error(fmt::format("no usable GPU: {} has {}", gpus[chosen].name, gpus[chosen].detail));
   }
-  return std::make_unique<CudaBackend>(options, gpus[chosen].gpu);
+  return std::make_unique<CudaBackend>(options, gpus[chosen].gpu,
+                                       graph_repeats.value_or(tuning::kGraphAfterRepeats));
 }
 
 }  // namespace cuelbo::detail

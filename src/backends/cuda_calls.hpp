@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "backends/backend.hpp"
+#include "cuda/launch.hpp"
 
 namespace cuelbo::detail {
 
@@ -21,6 +22,16 @@ inline int current_gpu() {
   int gpu = 0;
   check(cudaGetDevice(&gpu), "find the current device");
   return gpu;
+}
+
+inline kernels::cuda::Card describe_card(int gpu) {
+  const auto attribute = [gpu](cudaDeviceAttr name) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, gpu), "describe the device");
+    return value;
+  };
+  return {attribute(cudaDevAttrMultiProcessorCount),
+          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
 }
 
 /// Switches to a GPU, and puts the caller's back afterwards.

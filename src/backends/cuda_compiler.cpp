@@ -87,9 +87,9 @@ Index choose_warps(const kernels::Program& program) {
 class Compiled final : public Executable {
  public:
   Compiled(std::shared_ptr<CUlib_st> library, const kernels::Program& program, Index warps,
-           const Queue& queue)
+           std::shared_ptr<CudaQueue> queue)
       : library_(std::move(library)),
-        queue_(queue),
+        queue_(std::move(queue)),
         warps_(warps),
         slab_bytes_(tuning::traced_slab_doubles(program.rows, warps, program.differentiates) *
                     Index{sizeof(double)}) {
@@ -102,24 +102,19 @@ class Compiled final : public Executable {
   }
 
   void run(const kernels::Frame& frame) const override {
-    const OnGpu guard(queue_.gpu);
-    void* arguments = const_cast<kernels::Frame*>(&frame);
-    check(cudaLaunchKernel(kernel_, dim3(static_cast<unsigned>(blocks(frame.draws))),
-                           dim3(static_cast<unsigned>(warps_ * tuning::kWarp)), &arguments, 0,
-                           queue_.stream),
-          "launch a traced model");
+    queue_->launch({static_cast<const void*>(kernel_), static_cast<unsigned>(blocks(frame.draws)),
+                    warps_ * tuning::kWarp, frame});
   }
 
  private:
   [[nodiscard]] Index blocks(Index draws) const {
-    const Index resident =
-        queue_.multiprocessors * tuning::kBlocksPerMultiprocessor * tuning::kTracedWarps / warps_;
+    const Index resident = queue_->card().multiprocessors * tuning::kTracedResidentWarps / warps_;
     return std::min({kernels::ceil_div(draws, tuning::kWarp), resident,
                      tuning::kTracedScratchBytes / slab_bytes_ + 1});
   }
 
   std::shared_ptr<CUlib_st> library_;
-  Queue queue_;
+  std::shared_ptr<CudaQueue> queue_;
   Index warps_;
   Index slab_bytes_;
   cudaKernel_t kernel_ = nullptr;
@@ -128,9 +123,10 @@ class Compiled final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
-                                               bool single_precision, const Queue& queue) {
+                                               bool single_precision,
+                                               const std::shared_ptr<CudaQueue>& queue) {
   constexpr std::size_t kMostKept = 64;
-  const OnGpu guard(queue.gpu);
+  const OnGpu guard(queue->gpu());
   const Index warps = choose_warps(program);
   const std::string source = generate_kernel(program, single_precision, warps);
   if (!libraries_.contains(source)) {
@@ -139,8 +135,9 @@ std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
     check(cudaLibraryLoadData(&library, compile_to_ptx(source).c_str(), nullptr, nullptr, 0,
                               nullptr, nullptr, 0),
           "load a traced model");
-    libraries_[source] = {library, [stream = queue.stream](cudaLibrary_t loaded) {
-                            cudaStreamSynchronize(stream);
+    libraries_[source] = {library, [queue](cudaLibrary_t loaded) {
+                            queue->settle();
+                            queue->forget_graphs();
                             cudaLibraryUnload(loaded);
                           }};
   }

@@ -6,20 +6,15 @@
 #include <string>
 
 #include "backends/backend.hpp"
+#include "backends/cuda_queue.hpp"
 
 namespace cuelbo::detail {
-
-struct Queue {
-  int gpu = 0;
-  Index multiprocessors = 0;
-  cudaStream_t stream = nullptr;
-};
 
 /// Compiles traced programs with NVRTC, and keeps the kernels for models of the same shape.
 class CudaCompiler {
  public:
   std::unique_ptr<Executable> load(const kernels::Program& program, bool single_precision,
-                                   const Queue& queue);
+                                   const std::shared_ptr<CudaQueue>& queue);
 
  private:
   std::map<std::string, std::shared_ptr<CUlib_st>> libraries_;

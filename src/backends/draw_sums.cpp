@@ -1,14 +1,15 @@
 #include "backends/draw_sums.hpp"
 
 #include <algorithm>
-#include <map>
+
 #include <numeric>
 
 namespace cuelbo::detail {
 namespace {
 
 Index count_slots(Index size, Index capacity) {
-  constexpr Index kSlotDraws = 1024;
+  // Few enough that each core sums the draws that it made, which are in its own cache.
+  constexpr Index kSlotDraws = 256;
   constexpr Index kMostNumbers = Index{1} << 20;
   return std::max<Index>(std::min(capacity / kSlotDraws, kMostNumbers / size), 1);
 }
@@ -19,7 +20,7 @@ SlottedSums::SlottedSums(Workspace& workspace, Index size, Index capacity)
     : workspace_(workspace),
       size_(size),
       slots_(count_slots(size, capacity)),
-      sums_(workspace.zeros<double>(slots_ * size)) {}
+      sums_(workspace.totals<double>(slots_ * size)) {}
 
 std::vector<double> SlottedSums::total() const {
   std::vector<double> sums = workspace_.fetch(sums_, slots_ * size_);
@@ -41,12 +42,19 @@ void OuterTotals::add(Index draws, const kernels::Batch& left, const kernels::Ba
 
 std::vector<double> add_up(const GradientTerms& terms, Index size) {
   std::vector<double> gradient(to_size(size));
-  std::map<const SlottedSums*, std::vector<double>> totals{{nullptr, {1}}};
-  terms([&](const GradientTerm& term) {
-    std::vector<double>& own = totals[term.sums];
-    if (own.empty()) own = term.sums->total();
-    gradient[to_size(term.entry)] += term.weight * own[to_size(term.position)];
-  });
+  std::vector<std::pair<const SlottedSums*, std::vector<double>>> totals;
+  totals.reserve(4);
+  const auto add = [&](const GradientTerm& term) {
+    double total = 1;
+    if (term.sums != nullptr) {
+      auto own = std::find_if(totals.begin(), totals.end(),
+                              [&](const auto& t) { return t.first == term.sums; });
+      if (own == totals.end()) own = totals.emplace(own, term.sums, term.sums->total());
+      total = own->second[to_size(term.position)];
+    }
+    gradient[to_size(term.entry)] += term.weight * total;
+  };
+  terms(add);
   return gradient;
 }
 

@@ -21,11 +21,11 @@ void Workspace::put(kernels::Reals to, std::span<const double> host) const {
   }
   // In pieces, so that a large design is never held a third time.
   constexpr std::size_t kPiece = std::size_t{1} << 18;
-  std::vector<float> rounded;
+
   for (std::size_t done = 0; done < host.size(); done += kPiece) {
     const auto piece = host.subspan(done, std::min(kPiece, host.size() - done));
-    rounded.assign(piece.begin(), piece.end());
-    backend_.upload(to.as<float>() + done, rounded.data(), rounded.size() * sizeof(float));
+    rounded_.assign(piece.begin(), piece.end());
+    backend_.upload(to.as<float>() + done, rounded_.data(), rounded_.size() * sizeof(float));
   }
 }
 

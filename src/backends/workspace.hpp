@@ -22,7 +22,10 @@ class Workspace {
   explicit Workspace(Backend& backend) : backend_(backend) {}
 
   [[nodiscard]] Backend& backend() const { return backend_; }
-  void reset() { used_ = 0; }
+  void reset() {
+    used_ = 0;
+    totals_.clear();
+  }
 
   template <class T>
   T* array(Index count) {
@@ -33,6 +36,16 @@ class Workspace {
     T* memory = array<T>(count);
     backend_.zero(memory, to_size(count) * sizeof(T));
     return memory;
+  }
+  /// Zeros that become results, all of which `expect_totals` sends for at once.
+  template <class T>
+  T* totals(Index count) {
+    T* memory = zeros<T>(count);
+    totals_.emplace_back(memory, to_size(count) * sizeof(T));
+    return memory;
+  }
+  void expect_totals() const {
+    for (const auto& [memory, bytes] : totals_) backend_.expect(memory, bytes);
   }
   template <class T>
   T* copy_of(std::span<const T> host) {
@@ -75,6 +88,8 @@ class Workspace {
   Backend& backend_;
   std::vector<Slot> slots_;
   std::size_t used_ = 0;
+  std::vector<std::pair<const void*, std::size_t>> totals_;
+  mutable std::vector<float> rounded_;
 };
 
 }  // namespace cuelbo::detail

@@ -92,7 +92,8 @@ Chunk DrawMaker::make(Index first, Index draws, bool differentiate, double* log_
 }
 
 void visit_draws(Session& session, const Model& model, const Distribution& q,
-                 const Request& request, const std::function<void(const WeightedDraws&)>& use) {
+                 const Request& request, const std::function<void(WeightedDraws&)>& use) {
+  const Backend::Range range(session.backend(), "cuelbo draws");
   const Recipe recipe = make_recipe(request.options, *model.target(), q);
   DrawMaker maker(session, model, q, request, recipe);
   const Plan& plan = maker.plan();
@@ -104,8 +105,10 @@ void visit_draws(Session& session, const Model& model, const Distribution& q,
     const auto fetch = [&](const kernels::Batch& batch, Index rows) {
       return rows > 0 ? workspace.fetch(batch, rows, c.draws) : std::vector<double>();
     };
-    use({fetch(c.deviation, q.dim()), workspace.fetch(c.log_weights, c.draws),
-         fetch(c.gradient, differentiate ? q.dim() : 0), fetch(c.tuned_gradient, recipe.tuned)});
+    WeightedDraws fetched{fetch(c.deviation, q.dim()), workspace.fetch(c.log_weights, c.draws),
+                          fetch(c.gradient, differentiate ? q.dim() : 0),
+                          fetch(c.tuned_gradient, recipe.tuned)};
+    use(fetched);
   }
 }
 

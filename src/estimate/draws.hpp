@@ -90,7 +90,7 @@ struct WeightedDraws {
 
 /// Passes the request's draws to `use`, a chunk at a time.
 void visit_draws(Session& session, const Model& model, const Distribution& q,
-                 const Request& request, const std::function<void(const WeightedDraws&)>& use);
+                 const Request& request, const std::function<void(WeightedDraws&)>& use);
 
 /// The noise that the request would use, one draw after another.
 std::vector<double> draw_noise(Session& session, Index rows, const Request& request);

@@ -22,24 +22,26 @@ struct Pareto {
 };
 
 /// Zhang and Stephens' (2009) fit of a generalised Pareto distribution to ascending excesses.
-std::optional<Pareto> fit_pareto(std::span<const double> x) {
+std::optional<Pareto> fit_pareto(Workspace& workspace, std::span<const double> x) {
   const auto n = static_cast<double>(x.size());
   const double quartile = x[static_cast<std::size_t>(std::lround(n / 4)) - 1];
   if (!(quartile > 0)) return std::nullopt;
-  const auto shape_at = [&](double theta) {
-    double sum = 0;
-    for (const double excess : x) sum += std::log1p(-theta * excess);
-    return sum / n;
+  const double* excesses = workspace.copy_of(x);
+  const auto shapes_at = [&](std::span<const double> thetas) {
+    auto* shapes = workspace.array<double>(size_of(thetas));
+    workspace.backend().run(kernels::ParetoShapes{
+        {size_of(thetas), size_of(x)}, excesses, workspace.copy_of(thetas), shapes});
+    return workspace.fetch(shapes, size_of(thetas));
   };
 
   const int points = 30 + static_cast<int>(std::sqrt(n));
-  std::vector<double> thetas;
-  std::vector<double> profile;
+  std::vector<double> thetas(to_size(points));
   for (int j = 0; j < points; ++j) {
-    const double theta = 1 / x.back() + (1 - std::sqrt(points / (j + 0.5))) / (3 * quartile);
-    const double shape = shape_at(theta);
-    thetas.push_back(theta);
-    profile.push_back(n * (std::log(-theta / shape) - shape - 1));
+    thetas[to_size(j)] = 1 / x.back() + (1 - std::sqrt(points / (j + 0.5))) / (3 * quartile);
+  }
+  std::vector<double> profile = shapes_at(thetas);
+  for (std::size_t j = 0; j < thetas.size(); ++j) {
+    profile[j] = n * (std::log(-thetas[j] / profile[j]) - profile[j] - 1);
   }
   const double peak = std::ranges::max(profile);
   double total = 0;
@@ -49,16 +51,17 @@ std::optional<Pareto> fit_pareto(std::span<const double> x) {
     theta += std::exp(profile[j] - peak) * thetas[j];
   }
   theta /= total;
-  const double shape = shape_at(theta);
+  const double shape = shapes_at({&theta, 1})[0];
   if (!std::isfinite(shape / theta)) return std::nullopt;
   return Pareto{(n * shape + 5) / (n + 10), -shape / theta};
 }
 
 /// Replaces ascending excesses over the cutoff by their fitted quantiles. The greatest weight is 1.
-std::optional<double> smooth_tail(std::vector<double>& excesses, double cutoff) {
+std::optional<double> smooth_tail(Workspace& workspace, std::vector<double>& excesses,
+                                  double cutoff) {
   if (excesses.size() < 5) return std::nullopt;
   if (1 - cutoff < 1e-9) return std::nullopt;  // the tail is only rounding error
-  const std::optional<Pareto> pareto = fit_pareto(excesses);
+  const std::optional<Pareto> pareto = fit_pareto(workspace, excesses);
   if (!pareto) return std::nullopt;
   for (std::size_t i = 0; i < excesses.size(); ++i) {
     const double p = (static_cast<double>(i) + 0.5) / static_cast<double>(excesses.size());
@@ -156,7 +159,7 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
   const Spread raw(n, cutoff, body, excesses);
   evidence.value = peak + std::log(raw.mean);
   if (count > 1) evidence.standard_error = std::sqrt(raw.variance / (n - 1)) / raw.mean;
-  evidence.pareto_k = smooth_tail(excesses, cutoff);
+  evidence.pareto_k = smooth_tail(workspace, excesses, cutoff);
   evidence.ess = n * Spread(n, cutoff, body, excesses).efficiency();
 
   // k-hat describes the tail's shape but not its size, so it cries wolf when the weights are nearly

@@ -87,6 +87,7 @@ GradientTerms Pass::gradient_terms() const {
 }
 
 Estimate Pass::result() const {
+  workspace_.expect_totals();
   Estimate estimate = tally_.result();
   estimate.meaning = recipe_.meaning;
   side_.finish(estimate);

@@ -12,6 +12,7 @@ namespace {
 Estimate run_passes(Session& session, const Model& model, const Distribution& q,
                     const Request& request, bool vet) {
   const auto run = [&](Request own) {
+    const Backend::Range range(session.backend(), "cuelbo pass", /*holds=*/true);
     own.baseline = pilot_baseline(session, model, q, own);
     Estimate estimate = Pass(session, model, q, own).result();
     if (own.options.bound.kind == Bound::Kind::piwae && !estimate.tuned_gradient.empty()) {

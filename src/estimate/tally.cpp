@@ -14,7 +14,7 @@ GroupTally::GroupTally(Workspace& workspace, const Plan& plan, Sampling sampling
       sampling_(sampling),
       slot_count_(sampling == Sampling::rqmc ? plan.groups / plan.unit_groups
                                              : kernels::ceil_div(plan.span_groups, kSlotValues)),
-      slots_(workspace.zeros<kernels::Moments>(slot_count_)),
+      slots_(workspace.totals<kernels::Moments>(slot_count_)),
       pair_means_(sampling == Sampling::antithetic ? workspace.per_draw(plan.span_groups / 2)
                                                    : nullptr) {}
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "estimate/faults.hpp"
 #include "estimate/importance.hpp"
 #include "estimate/session.hpp"
 #include "estimate/tally.hpp"
@@ -17,6 +18,7 @@ using namespace detail;
 
 Index choose_k(Index count, Index k) {
   constexpr Index kLeastGroups = 32;
+  if (count == 0) throw InputError("there are no log weights");
   if (k == 0) return std::clamp<Index>(count / kLeastGroups, 1, 64);
   require_between<Index>("k", k, 1, std::min<Index>(count, 1 << 24));
   if (count % k == 0) return k;
@@ -45,6 +47,26 @@ Estimate bound_of(Session& session, const double* log_weights, Index count, Inde
   return tally.result();
 }
 
+/// For a bound that is not finite, of weights that summarise_weights did not refuse.
+Estimate explain_bound(const Estimate& bound, const WeightsReport& report) {
+  if (report.zero_weights == 0)
+    throw InputError("the log weights are so large that their sums overflow");
+  return vanished(bound.samples);
+}
+
+/// Takes over the workspace, and returns the log weights in the back end's memory.
+const double* place(Session& session, std::span<const double> log_weights, Memory memory) {
+  const Backend& backend = session.backend();
+  session.workspace().reset();
+  if (memory == Memory::device) {
+    if (backend.device() != Device::cuda) throw InputError("device memory needs a CUDA context");
+    backend.require_reachable(log_weights.data(), "the log weights");
+  } else if (backend.device() == Device::cuda) {
+    return session.workspace().copy_of(log_weights);
+  }
+  return log_weights.data();
+}
+
 void add_warnings(WeightsSummary& summary) {
   const Evidence& evidence = summary.log_evidence;
   if (summary.zero_weights > 0) {
@@ -68,35 +90,38 @@ void add_warnings(WeightsSummary& summary) {
 WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
                                   const WeightsOptions& options) {
   const Index count = size_of(log_weights);
-  if (count == 0) throw InputError("there are no log weights");
   WeightsSummary summary{{}, {}, choose_k(count, options.k), {}};
   Session& session = context.session();
-  Backend& backend = session.backend();
-  Workspace& workspace = session.workspace();
-  workspace.reset();
-  const double* values = log_weights.data();
-  if (options.memory == Memory::device) {
-    if (backend.device() != Device::cuda) throw InputError("device memory needs a CUDA context");
-    backend.require_reachable(values, "the log weights");
-  } else if (backend.device() == Device::cuda) {
-    values = workspace.copy_of(log_weights);
-  }
-
+  const Backend::Range range(session.backend(), "cuelbo weights");
+  const double* values = place(session, log_weights, options.memory);
   session.begin("reducing weights", 2 * count);
-  const WeightsReport report = summarise_weights(workspace, values, count);
+  const WeightsReport report = summarise_weights(session.workspace(), values, count);
   summary.log_evidence = report.evidence;
   summary.zero_weights = report.zero_weights;
   const auto bound = [&](Index k) {
-    Estimate e = bound_of(session, values, count, k);
-    if (std::isfinite(e.value) && !std::isnan(e.standard_error)) return e;
-    if (report.zero_weights == 0)
-      throw InputError("the log weights are so large that their sums overflow");
-    return vanished(e.samples);
+    const Estimate e = bound_of(session, values, count, k);
+    return is_finite(e) ? e : explain_bound(e, report);
   };
   summary.elbo = bound(1);
   summary.iw_bound = bound(summary.k);
   add_warnings(summary);
   return summary;
+}
+
+Estimate bound_from_log_weights(Context& context, std::span<const double> log_weights,
+                                const WeightsOptions& options) {
+  const Index count = size_of(log_weights);
+  const Index k = choose_k(count, options.k);
+  Session& session = context.session();
+  const Backend::Range range(session.backend(), "cuelbo weights");
+  const double* values = place(session, log_weights, options.memory);
+  session.begin("reducing weights", count);
+  const Estimate e = bound_of(session, values, count, k);
+  const auto is_bad = [](double l) { return !(l < kernels::kInfinity); };
+  const bool sound =
+      is_finite(e) && std::ranges::none_of(
+                          session.workspace().fetch(values + e.samples, count - e.samples), is_bad);
+  return sound ? e : explain_bound(e, summarise_weights(session.workspace(), values, count));
 }
 
 WeightsSummary reduce_log_weights(Context& context, const Table& table, std::string_view column,

@@ -8,10 +8,13 @@
 
 namespace cuelbo::detail {
 
+/// Weights are nearly equal if their effective size is this share of their number.
+inline constexpr double kNearlyEqual = 0.9;
+
 /// How many draws a fit may spend on each figure that it reports. It follows the model's cost
 /// rather than the clock, so that results repeat.
 struct Budget {
-  Index first;  ///< Made in any case.
+  Index first;  ///< Made unless a quick look shows that the weights are nearly equal.
   Index most;
   double target_error;
 
@@ -22,6 +25,8 @@ struct Budget {
         options.max_samples.value_or(static_cast<Index>(std::clamp(2e11 / cost, 0x1p14, 0x1p22)));
     first = std::min(static_cast<Index>(std::clamp(5e8 / cost, 0x1p12, 0x1p15)), most);
   }
+
+  [[nodiscard]] Index quick(Index draws) const { return std::min(first, draws); }
 
   /// The total to draw next, after `made` draws gave this error; `made` itself if that will do.
   [[nodiscard]] Index next(Index made, double error) const {

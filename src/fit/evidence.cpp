@@ -8,7 +8,7 @@
 #include "estimate/draws.hpp"
 #include "estimate/faults.hpp"
 #include "estimate/importance.hpp"
-#include "linear_algebra.hpp"
+#include "families/scale.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -22,11 +22,16 @@ class WeightedMarginals {
         centre_(centre),
         origin_(as_vector(constrain(centre))),
         sums_(Vector::Zero(origin_.size())),
-        squares_(sums_) {
+        squares_(sums_),
+        plain_sums_(Vector::Zero(size_of(centre))),
+        plain_squares_(plain_sums_) {
     if (model.target()->derives()) origin_ = origin_.array().isFinite().select(origin_, 0);
   }
 
   void add(const WeightedDraws& chunk) {
+    const auto deviations = as_columns(chunk.deviations, size_of(centre_));
+    plain_sums_ += deviations.rowwise().sum();
+    plain_squares_ += deviations.rowwise().squaredNorm();
     const auto log_weights = as_vector(chunk.log_weights);
     const double peak = std::max(peak_, log_weights.maxCoeff());
     if (peak == -kernels::kInfinity) return;
@@ -46,6 +51,25 @@ class WeightedMarginals {
     total_ = rescale * total_ + weights.sum();
     sums_ = rescale * sums_ + x * weights;
     squares_ = rescale * squares_ + x.cwiseAbs2() * weights;
+  }
+
+  /// With nearly equal weights, most of the noise in the weighted moments is that in the plain
+  /// ones, whose true values under a t are known. This takes it out.
+  void control(const Distribution& t, Index draws) {
+    const auto degrees = static_cast<double>(t.size());
+    const auto count = static_cast<double>(draws);
+    const Vector sds = Scale(t).matrix().row_norms() * std::sqrt(degrees / (degrees - 2));
+    for (Index i = 0; i < sums_.size(); ++i) {
+      const double plain_mean = plain_sums_[i] / count / sds[i];
+      const double plain_variance =
+          plain_squares_[i] / count / sds[i] / sds[i] - plain_mean * plain_mean;
+      if (!std::isnormal(plain_variance)) continue;  // its squares left the range of a double
+      double mean = sums_[i] / total_;
+      const double variance = std::max(squares_[i] / total_ - mean * mean, 0.0) / plain_variance;
+      mean -= std::sqrt(variance) * plain_mean;
+      sums_[i] = total_ * mean;
+      squares_[i] = total_ * (variance + mean * mean);
+    }
   }
 
   void report(Posterior& posterior) const {
@@ -98,6 +122,8 @@ class WeightedMarginals {
   double total_ = 0;
   Vector sums_;
   Vector squares_;
+  Vector plain_sums_;  ///< Of the deviations, unweighted.
+  Vector plain_squares_;
   Vector units_;
 };
 
@@ -109,27 +135,36 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
   std::vector<double> log_weights;
   Evidence evidence;
   const bool by_user = model.target()->abilities().by_user;
+  const auto nearly_equal = [&] {
+    return evidence.ess >= kNearlyEqual * static_cast<double>(evidence.samples);
+  };
   std::string fault;
   Index faults = 0;
   Index zero_weights = 0;
-  Index wanted = budget.first;
+  // A quick look suffices only where the known moments of a t can sharpen the summary.
+  const bool controlled =
+      proposal.family() == Family::student && proposal.size() >= 16 && !model.target()->derives();
+  Index wanted = controlled ? budget.quick(8192) : budget.first;
   for (int round = 0; size_of(log_weights) < wanted; ++round) {
     const EstimateOptions options{
         .gradient = Gradient::none, .samples = wanted - size_of(log_weights), .seed = seed};
     log_weights.reserve(to_size(wanted));
     visit_draws(session, model, proposal, {options, stream_for(Purpose::evidence, round)},
-                [&](WeightedDraws chunk) {
-                  zero_weights += std::ranges::count(chunk.log_weights, -kernels::kInfinity);
-                  if (fault.empty())
-                    fault = find_fault(model, proposal, chunk, size_of(log_weights));
-                  if (!fault.empty() && !by_user) throw Error(fault);
-                  faults += silence_faults(chunk.log_weights);
+                [&](WeightedDraws& chunk) {
+                  if (!as_vector(chunk.log_weights).allFinite()) {
+                    zero_weights += std::ranges::count(chunk.log_weights, -kernels::kInfinity);
+                    if (fault.empty())
+                      fault = find_fault(model, proposal, chunk, size_of(log_weights));
+                    if (!fault.empty() && !by_user) throw Error(fault);
+                    faults += silence_faults(chunk.log_weights);
+                  }
                   marginals.add(chunk);
                   log_weights.insert(log_weights.end(), chunk.log_weights.begin(),
                                      chunk.log_weights.end());
                 });
     evidence = summarise_weights(log_weights);
     wanted = budget.next(wanted, evidence.standard_error);
+    if (!nearly_equal()) wanted = std::max(wanted, budget.first);
   }
   if (!std::isfinite(evidence.value)) {
     throw Error(fault.empty()
@@ -138,6 +173,7 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
   }
   // Far out in the proposal's tails, any model's density may underflow.
   Posterior posterior{evidence, {}, by_user && zero_weights > evidence.samples / 1000, faults > 0};
+  if (controlled && nearly_equal()) marginals.control(proposal, evidence.samples);
   marginals.report(posterior);
   if (faults > 0) {
     posterior.evidence.reliable = false;

@@ -61,6 +61,7 @@ struct Optimised {
 
 /// The full-rank ELBO fit comes first where it is affordable, and every other fit starts from it.
 Optimised optimise(Session& session, Model model, const FitOptions& options, Family family) {
+  const Backend::Range range(session.backend(), "cuelbo optimise");
   const Job job{session, model, options};
   const bool adam = options.optimiser == Optimiser::adam || !lbfgs_applies(model, family, options);
   // A softplus or a symmetric root gives the same distributions as its plainer twin.
@@ -107,6 +108,7 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
 
 /// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
 Posterior report_posterior(const Job& job, const Optimised& fitted, const Budget& budget) {
+  const Backend::Range range(job.session.backend(), "cuelbo evidence");
   const std::uint64_t seed = job.options.seed;
   Posterior from_t = sample_posterior(
       job.session, job.model,
@@ -121,18 +123,24 @@ Posterior report_posterior(const Job& job, const Optimised& fitted, const Budget
   return finds_more || (own.reliable && !t.reliable) ? from_q : from_t;
 }
 
+/// Whether a quick look is enough.
+bool is_settled(const Estimate& e, const Budget& budget) {
+  return e.reliable && e.standard_error <= budget.target_error;
+}
+
 /// Sobol draws, because a mean-field q's log weights can have an sd of tens of nats, mostly in
 /// quadratic terms that they integrate almost exactly.
 Estimate report_elbo(Session& session, const Model& model, const Distribution& q,
                      const Budget& budget, std::uint64_t seed) {
   Request request{{.gradient = Gradient::none, .seed = seed, .sampling = Sampling::rqmc}};
-  Index wanted = std::min<Index>(budget.first, 8192);
+  Index wanted = budget.quick(2048);
   for (int round = 0;; ++round) {
     request.options.samples = static_cast<Index>(std::bit_floor(to_size(wanted)));
     request.stream = stream_for(Purpose::elbo, round);
     Estimate elbo = run_vetted(session, model, q, request);
     if (!std::isfinite(elbo.value)) return elbo;
     wanted = 2 * budget.next(elbo.samples, elbo.standard_error) - 1;
+    if (!is_settled(elbo, budget)) wanted = std::max(wanted, budget.quick(8192));
     wanted = std::min(wanted, budget.most);
     if (wanted < 2 * elbo.samples) return elbo;
   }
@@ -141,10 +149,16 @@ Estimate report_elbo(Session& session, const Model& model, const Distribution& q
 Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound, Purpose purpose,
                       const Budget& budget) {
   constexpr Index kLeastGroups = 32;
-  const Request request{
-      {bound, Gradient::none, std::max(budget.first / 2, kLeastGroups * bound.k), job.options.seed},
-      stream_for(purpose)};
-  return run_vetted(job.session, job.model, q, request);
+  const auto run = [&](Index draws, int round) {
+    return run_vetted(
+        job.session, job.model, q,
+        {{bound, Gradient::none, draws, job.options.seed}, stream_for(purpose, round)});
+  };
+  const Index draws = std::max(budget.first / 2, kLeastGroups * bound.k);
+  if (const Index few = std::max<Index>(4096, kLeastGroups * bound.k); 3 * few <= draws) {
+    if (Estimate quick = run(few, 1); is_settled(quick, budget)) return quick;
+  }
+  return run(draws, 0);
 }
 
 void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abilities& able,
@@ -216,6 +230,7 @@ Fit detail::fit_on(Session& session, const Model& model, const FitOptions& optio
       model.dim() <= kMaxFullRankByDefault ? Family::full_rank : Family::mean_field);
   check(model, family, options);
 
+  const Backend::Range range(session.backend(), "cuelbo fit");
   session.begin("optimising");
   const Optimised fitted = optimise(session, model, options, family);
   const Distribution& q = fitted.optimum.q;

@@ -15,6 +15,10 @@ using Array = Eigen::ArrayXd;
 constexpr int kMaxRounds = 16;
 /// Pilots have tails heavy enough to see what the final proposal might miss.
 constexpr Index kPilotDegrees = 8;
+constexpr Index kMostDegrees = 32;
+/// Up to this dimension, this many draws can tell that the start needs no adapting.
+constexpr Index kMostQuickDim = 16;
+constexpr Index kQuickDraws = 1024;
 
 /// Draws from a t, whitened by its location and scale.
 struct Pilot {
@@ -83,6 +87,17 @@ Array log_t_density(const Array& squared_lengths, Index dim, Index degrees) {
          base_log_normaliser(dim, degrees);
 }
 
+/// Whether the lightest t, on the pilot's own location and scale, would have nearly equal weights.
+bool is_nearly_normal(const Pilot& pilot) {
+  const Index dim = pilot.draws.rows();
+  const Array lengths = pilot.draws.colwise().squaredNorm().transpose();
+  const Array log_ratios =
+      log_t_density(lengths, dim, kPilotDegrees) - log_t_density(lengths, dim, kMostDegrees);
+  const Array weights = pilot.log_weights.exp();
+  return weights.mean() * weights.mean() >
+         kNearlyEqual * (weights.square() * log_ratios.exp()).mean();
+}
+
 struct Tails {
   Index degrees = kPilotDegrees;
   double stretch = 1;
@@ -120,7 +135,14 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
   Normal shape = std::move(start);
   const Index dim = shape.dim();
   const Index most_draws = std::min(budget.most / 8, (Index{1} << 22) / dim);
-  Index draws = std::min<Index>(budget.first, 4096);
+  Index draws = budget.quick(4096);
+  if (dim <= kMostQuickDim) {
+    const Pilot quick =
+        draw_pilot(session, model, shape,
+                   {{.gradient = Gradient::none, .samples = kQuickDraws, .seed = seed},
+                    stream_for(Purpose::adapt, kMaxRounds)});
+    if (is_nearly_normal(quick)) return shape.as(Family::student, kMostDegrees);
+  }
   Index spent = 0;
   double last_efficiency = 0;
   for (int round = 0;; ++round) {
@@ -141,7 +163,7 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
     const bool settled = well_estimated && efficiency < 1.2 * last_efficiency;
     const bool good = efficiency > 0.4;
     if (good || settled || round + 1 == kMaxRounds || spent > budget.most / 2) {
-      const Tails tails = choose_tails(pilot, moved, good ? 32 : 16);
+      const Tails tails = choose_tails(pilot, moved, good ? kMostDegrees : kMostDegrees / 2);
       shape.factor *= tails.stretch;
       return shape.as(Family::student, tails.degrees);
     }

@@ -20,7 +20,7 @@ constexpr auto kDecorations = std::to_array<std::string_view>(
     {".", ",", " ", "'", "%", "$", "€", "£", "¥", "\u00A0", "\u202F", "\u2212"});
 
 bool could_separate_thousands(std::string_view digits, std::size_t mark) {
-  return mark >= 1 && mark <= 3 && digits.front() != '0' && digits.size() == mark + 4 &&
+  return digits.size() == mark + 4 && mark >= 1 && mark <= 3 && digits.front() != '0' &&
          std::ranges::all_of(digits.substr(mark + 1), is_digit);
 }
 
@@ -39,36 +39,37 @@ bool is_decorated_number(std::string_view text) {
   return true;
 }
 
+/// Needs all of the text to be the number.
+std::errc read_number(std::string_view text, double& value) {
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool whole =
+      stop == text.data() + text.size() && !text.starts_with('-') && !std::isnan(value);
+  return whole ? error : std::errc::invalid_argument;
+}
+
 }  // namespace
 
 Cell read_cell(std::string_view field) {
   if (field.empty()) return {};
-  const bool negative = field.front() == '-';
-  const std::string_view digits = field.substr(negative || field.front() == '+' ? 1 : 0);
-  const auto mark = static_cast<std::size_t>(
-      std::ranges::find_if_not(digits, [](char c) { return is_digit(c); }) - digits.begin());
+  // Signs are as good as random, so they are handled without branches.
+  const int negative = static_cast<int>(field.front() == '-');
+  const std::string_view digits =
+      field.substr(static_cast<std::size_t>(negative | static_cast<int>(field.front() == '+')));
+  std::size_t mark = 0;
+  while (mark < digits.size() && is_digit(digits[mark])) ++mark;
+  const bool marked = mark < digits.size() && (digits[mark] == '.' || digits[mark] == ',');
 
-  Cell cell{.kind = Cell::Kind::number};
-  if (mark < digits.size() && (digits[mark] == '.' || digits[mark] == ',')) {
-    cell.decimal_mark = digits[mark];
-    cell.ambiguous = could_separate_thousands(digits, mark);
+  double value = 0;
+  const std::errc error = marked && digits[mark] == ','
+                              ? read_number(std::string(digits).replace(mark, 1, "."), value)
+                              : read_number(digits, value);
+  if (error == std::errc()) {
+    return {.kind = Cell::Kind::number,
+            .value = value * (1 - 2 * negative),
+            .decimal_mark = marked ? digits[mark] : '\0',
+            .ambiguous = marked && could_separate_thousands(digits, mark)};
   }
-  std::string with_point;
-  std::string_view number = digits;
-  if (cell.decimal_mark == ',') {
-    with_point = digits;
-    with_point[mark] = '.';
-    number = with_point;
-  }
-
-  const auto [stop, error] =
-      std::from_chars(number.data(), number.data() + number.size(), cell.value);
-  if (stop == number.data() + number.size() && !number.starts_with('-') &&
-      !std::isnan(cell.value)) {
-    if (negative) cell.value = -cell.value;
-    if (error == std::errc()) return cell;
-    if (error == std::errc::result_out_of_range) return {.kind = Cell::Kind::unreadable_number};
-  }
+  if (error == std::errc::result_out_of_range) return {.kind = Cell::Kind::unreadable_number};
   if (std::ranges::find(kMissingMarkers, field) != kMissingMarkers.end()) return {};
   return {.kind = is_decorated_number(digits) ? Cell::Kind::unreadable_number : Cell::Kind::word};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <map>
 #include <memory>
 #include <span>
@@ -51,15 +52,46 @@ void require_full_row(const TextFile& file, const Layout& layout, const RecordRe
                            : "write NA for missing values, or delete the line if it is not data"));
 }
 
+/// Whole rows of fields, end to end.
+struct FieldBatch {
+  std::string contents;
+  std::vector<std::size_t> ends;
+};
+
+/// Returns the batch empty, for its memory to be used again. It takes everything by value, so as to
+/// share no cache line with a thread that is filling the next.
+FieldBatch add_batch(FieldBatch batch, std::span<ColumnReader> columns) {
+  std::size_t from = 0;
+  for (auto end = batch.ends.begin(); end != batch.ends.end();) {
+    for (ColumnReader& column : columns) {
+      column.add({batch.contents.data() + from, *end - from});
+      from = *end++;
+    }
+  }
+  batch.contents.clear();
+  batch.ends.clear();
+  return batch;
+}
+
+std::size_t count_lines(std::string_view text) {
+  std::size_t lines = 0;
+  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++lines;
+  return lines;
+}
+
 Body read_body(const TextFile& file, const Layout& layout) {
+  constexpr std::size_t kBatchFields = 1 << 15;
   // A row takes at least a line, and at least a byte for each column.
   const std::size_t most_rows =
-      std::min(static_cast<std::size_t>(std::ranges::count(file.text, '\n')),
-               file.text.size() / layout.names.size());
+      std::min(count_lines(file.text), file.text.size() / layout.names.size());
   Body body{.columns = std::vector(layout.names.size(), ColumnReader(most_rows, /*as_text=*/false)),
             .origin = {.file = file.name},
             .last_row = {}};
   RecordReader reader(file.text, layout.separator, layout.body);
+  // Splitting and converting cost about the same, so a second thread converts the batch before.
+  FieldBatch batch;
+  std::future<FieldBatch> converted =
+      std::async(std::launch::deferred, [] { return FieldBatch(); });
   std::size_t rows = 0;
   for (; reader.next(); ++rows) {
     require_full_row(file, layout, reader);
@@ -67,8 +99,16 @@ Body read_body(const TextFile& file, const Layout& layout) {
       body.origin.line_of_row.emplace(rows, reader.start().line);
     }
     body.last_row = reader.start();
-    for (std::size_t j = 0; j < body.columns.size(); ++j) body.columns[j].add(reader.fields()[j]);
+    for (const std::string_view field : std::span(reader.fields()).first(body.columns.size())) {
+      batch.ends.push_back(batch.contents.append(field).size());
+    }
+    if (batch.ends.size() < kBatchFields) continue;
+    FieldBatch spare = converted.get();
+    converted =
+        std::async(add_batch, std::exchange(batch, std::move(spare)), std::span(body.columns));
   }
+  converted.get();
+  add_batch(std::move(batch), body.columns);
   if (rows == 0) {
     throw InputError(fmt::format("{} has a header on line {} but no rows of data", file.name,
                                  layout.header_line));

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cerrno>
 #include <cstdio>
-#include <cwchar>
-#include <locale>
+
 #include <memory>
 #include <string_view>
 #include <system_error>
@@ -53,15 +53,16 @@ void unify_line_ends(std::string& text) {
 
 /// The offset of the first byte that is NUL or is not UTF-8, or the size if there is none.
 std::size_t end_of_utf8(std::string_view text) {
-  constexpr std::size_t kStep = std::size_t{1} << 20U;  // codecvt::length returns an int.
-  const auto& utf8 =
-      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
-  const auto* end = begin + std::min(text.size(), text.find('\0'));
-  const auto* next = begin;
-  std::mbstate_t state{};
-  while (const int valid = utf8.length(state, next, end, kStep)) next += valid;
-  return static_cast<std::size_t>(next - begin);
+  namespace utf = boost::locale::utf;
+  const auto is_plain = [](char c) { return c != 0 && static_cast<unsigned char>(c) < 0x80U; };
+  for (const char* next = text.begin();
+       (next = std::find_if_not(next, text.end(), is_plain)) != text.end();) {
+    const char* start = next;
+    const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
+    if (code == 0 || !utf::is_valid_codepoint(code))
+      return static_cast<std::size_t>(start - text.begin());
+  }
+  return text.size();
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ std::pair<std::size_t, double> block_entry(const Block& block, std::size_t row) 
   double value = 1;
   for (const Coding& coding : block.codings) {
     if (coding.factor == nullptr) {
-      value *= coding.variable->numbers[row];
+      value *= coding.variable->values()[row];
       continue;
     }
     const std::uint32_t code = coding.factor->codes[row];

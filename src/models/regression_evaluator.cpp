@@ -69,10 +69,7 @@ class RegressionEvaluator final : public Evaluator {
       if (!chunk.gradient) rows.sums.per_split = 1;
       backend.run(rows);
     }
-    const kernels::RowSums& sums = rows.sums;
-    if (sums.splits > 1) {
-      backend.run(kernels::AddSplits{{sums.per_split * sums.stride, sums.splits}, sums});
-    }
+    add_splits(backend, rows.sums);
 
     finish_.log_weights = chunk.log_weights;
     finish_.log_likelihoods = chunk.log_likelihoods;
@@ -106,6 +103,16 @@ class RegressionEvaluator final : public Evaluator {
 };
 
 }  // namespace
+
+void add_splits(Backend& backend, const kernels::RowSums& sums) {
+  constexpr Index kMostAtOnce = 96;
+  const Index size = sums.per_split * sums.stride;
+  for (Index splits = sums.splits; splits > 1;) {
+    const Index left = kernels::ceil_div(splits, kMostAtOnce);
+    backend.run(kernels::AddSplits{{left * size, splits / left}, sums.data, splits * size});
+    splits = left;
+  }
+}
 
 std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend) {
   return std::make_unique<RegressionEvaluator>(regression, backend);

@@ -57,7 +57,7 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   std::vector<Variable> variables;
   variables.reserve(terms.variables.size());
   for (const Expression& expression : terms.variables) {
-    variables.push_back(evaluate_variable(expression, table, rows));
+    variables.push_back(view_variable(expression, table, rows));
     if (!expression.is_call_of("factor")) warn_about_levels(variables.back(), rows, raw.warnings);
   }
   raw.design = build_design(terms, variables, rows);

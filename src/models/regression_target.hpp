@@ -37,6 +37,10 @@ Model make_regression_model(RegressionSpec spec);
 
 std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
 
+/// Leaves the totals in the first split. Many splits are added in stages, so that no thread has a
+/// long walk.
+void add_splits(Backend& backend, const kernels::RowSums& sums);
+
 /// The Laplace approximation, with the coefficients independent of the dispersion.
 Guess laplace_guess(const Regression& regression);
 

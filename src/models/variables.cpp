@@ -122,6 +122,16 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
   return variable;
 }
 
+Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows) {
+  if (expression.kind != Expression::Kind::column || rows.size() != table.rows ||
+      table.column(expression.name).text) {
+    return evaluate_variable(expression, table, rows);
+  }
+  const std::vector<double>& whole = table.numbers(expression.name);
+  rows.require_finite(expression.name, whole);
+  return {.label = label_of(expression), .column = whole};
+}
+
 std::vector<double> evaluate_numbers(const Expression& expression, const TableData& table,
                                      const Rows& rows) {
   if (expression.kind == Expression::Kind::chain) return evaluate_chain(expression, table, rows);

@@ -114,7 +114,7 @@ class RepeatSpace final : public SpecSpace {
  public:
   RepeatSpace(const TableData& table, const Repeats& given, const ModelOptions& options)
       : table_(table),
-        formula_(given.call, predictors_of(table, given)),
+        formula_(formula_of(table, given)),
         responses_(given.responses),
         drop_missing_(options.drop_missing) {
     repeats = true;
@@ -134,7 +134,7 @@ class RepeatSpace final : public SpecSpace {
   }
 
  private:
-  static TableData predictors_of(const TableData& table, const Repeats& given) {
+  static Formula formula_of(const TableData& table, const Repeats& given) {
     if (given.responses.empty() == given.groups.empty())
       throw InputError("give either responses or groups to repeat a model over");
     std::set<std::string> others(given.responses.begin(), given.responses.end());
@@ -147,17 +147,22 @@ class RepeatSpace final : public SpecSpace {
           fmt::format("each response would replace all of {}; give a plain column there",
                       in_quotes(call.response_text)));
     }
+    // The others are kept from '.', unless the formula names them, perhaps to remove them.
+    std::set<std::string> hidden = others;
     collect_columns(call.predictors, own);
+    collect_columns(call.response, own);
+    for (const std::string& name : own) hidden.erase(name);
+    Formula formula(given.call, without(table, hidden));
+    own.clear();
+    for (const Expression& variable : formula.terms.variables) collect_columns(variable, own);
+    for (const Expression& offset : formula.terms.offsets) collect_columns(offset, own);
     for (const std::string& name : own) {
       if (!others.contains(name)) continue;
       throw InputError(fmt::format("{} is {}, so it cannot be in the formula's predictors",
                                    in_quotes(name),
                                    given.groups.empty() ? "a response" : "the column of groups"));
     }
-    own.clear();
-    collect_columns(call.response, own);
-    for (const std::string& name : own) others.erase(name);
-    return without(table, others);
+    return formula;
   }
 
   void split(const std::string& name) {

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include <numeric>
 #include <random>
 
 #include "conformance/conformance.hpp"
+#include "models/regression_target.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -16,6 +18,25 @@ TEST_P(Conformance, EveryLikelihoodAtEveryKernelWidth) {
       expect_plain(model, r, random_approximation(Family::mean_field, model.dim()),
                    {.samples = 67});
     }
+  }
+}
+
+// On a GPU these take one to eight slices of the tensor-core kernel, and then the general one.
+TEST_P(Conformance, WideDesignsWhetherOrNotTheirRowsAreAligned) {
+  for (const std::size_t features : {64, 127, 128, 200, 258, 512, 517}) {
+    SCOPED_TRACE(features);
+    const PlainRegression r = random_regression(
+        {features % 2 == 0 ? Likelihood::logistic : Likelihood::student}, 75, features);
+    const Model model = r.model();
+    expect_plain(model, r, random_approximation(Family::mean_field, model.dim()), {.samples = 37});
+  }
+}
+
+TEST_P(Conformance, EveryLikelihoodBeyondTheTensorCores) {
+  for (const Variant& variant : kVariants) {
+    const PlainRegression r = random_regression(variant, 9, 513);
+    const Model model = r.model();
+    expect_plain(model, r, random_approximation(Family::mean_field, model.dim()), {.samples = 3});
   }
 }
 
@@ -38,8 +59,57 @@ TEST_P(Conformance, ManyRowsAndFewDrawsSplitTheRows) {
 }
 
 TEST_P(Conformance, LongRunsOfRowsFoldIntoDouble) {
-  const PlainRegression r = random_regression({Likelihood::logistic}, 1151, 2);
-  expect_plain(r.model(), r, random_approximation(Family::mean_field, 2), {.samples = 4301});
+  for (const auto& [features, draws] : {std::pair<std::size_t, std::int64_t>{2, 4301}, {33, 390}}) {
+    const PlainRegression r = random_regression({Likelihood::logistic}, 1151, features);
+    expect_plain(r.model(), r, random_approximation(Family::mean_field, features),
+                 {.samples = draws});
+  }
+}
+
+TEST_P(Conformance, AnyNumberOfSplitsAddsUp) {
+  detail::Workspace& workspace = session().workspace();
+  constexpr std::int64_t kSize = 64;
+  for (const std::int64_t splits : {1, 2, 96, 97, 250}) {
+    Values numbers(static_cast<std::size_t>(splits * kSize));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    double* sums = workspace.copy_of<double>(numbers);
+    detail::add_splits(session().backend(), {sums, kSize / 2, splits, 2});
+    std::int64_t first = 0;
+    for (const double total : workspace.fetch(sums, kSize)) {
+      EXPECT_EQ(total, splits * first++ + kSize * splits * (splits - 1) / 2) << splits;
+    }
+  }
+}
+
+// On a GPU, the later calls replay a graph whose arguments have changed.
+TEST_P(Conformance, RepeatedCallsFollowTheirOwnArguments) {
+  const PlainRegression r = random_regression({Likelihood::gamma}, 20, 3);
+  const Model model = r.model();
+  for (std::int64_t call = 0; call < 7; ++call) {
+    SCOPED_TRACE(call);
+    expect_plain(
+        model, r, random_approximation(Family::full_rank, 4, 1 + 0.1 * static_cast<double>(call)),
+        {.samples = call < 5 ? 40 : 60 * call, .seed = static_cast<std::uint64_t>(call / 2)});
+  }
+}
+
+TEST_P(Conformance, HeldCopiesTakeEffectInOrder) {
+  detail::Backend& backend = session().backend();
+  detail::Workspace& workspace = session().workspace();
+  const detail::Backend::Range range(backend, "test", /*holds=*/true);
+  // More than the pinned memory takes, in all and in one piece.
+  for (const std::size_t count : {3, 50'000, 200'000}) {
+    Values truth(count, 1);
+    double* memory = workspace.copy_of<double>(truth);
+    for (std::size_t i = 0; i < 3; ++i) {
+      backend.expect(memory, count * sizeof(double));
+      truth[i] = 5;
+      backend.upload(memory, truth.data(), count * sizeof(double));
+      backend.zero(memory + 2, sizeof(double));
+    }
+    truth[2] = 0;
+    EXPECT_EQ(workspace.fetch(memory, std::ssize(truth)), truth);
+  }
 }
 
 TEST_P(Conformance, ImportanceWeightedGroupsOfEverySize) {

@@ -64,6 +64,28 @@ TEST_P(LogWeights, GiveBothBounds) {
               HasSubstr("not a multiple of k = 2"));
 }
 
+TEST_P(LogWeights, GiveTheBoundAlone) {
+  const auto bound = [&](const Values& l, std::int64_t k) {
+    return bound_from_log_weights(context(), l, {k});
+  };
+  const Values l = Approximation::mean_field(1).draw(3000);
+  EXPECT_NEAR(bound(l, 3000).value, plain_bound(l, Bound::importance_weighted(3000)), 1e-13);
+  EXPECT_EQ(bound(l, 100).standard_error, reduce(l, 100).iw_bound.standard_error);
+  EXPECT_NEAR(bound({kNoWeight, std::log(2)}, 2).value, 0, 1e-15);
+  EXPECT_EQ(bound({kNoWeight, kNoWeight, 0, 0}, 2).value, kNoWeight);
+  for (const double bad : {std::nan(""), -kNoWeight}) {
+    for (const std::int64_t k : {0, 1, 100}) {
+      // At k = 0 the last weight is in no group.
+      for (const std::size_t position : {0, 71, 99}) {
+        Values spoiled(100);
+        spoiled[position] = bad;
+        EXPECT_THAT(error_from([&] { return bound(spoiled, k); }),
+                    HasSubstr("log weight " + std::to_string(position + 1) + " is"));
+      }
+    }
+  }
+}
+
 TEST_P(LogWeights, OfZeroCountInTheDivisor) {
   const WeightsSummary s = reduce({kNoWeight, kNoWeight, 0, std::log(3)}, 4);
   EXPECT_NEAR(s.log_evidence.value, 0, 1e-15);

@@ -152,6 +152,10 @@ TEST_F(Spaces, OneModelOverGroupsOrResponses) {
               fit(context_, make_model(only_b, "poisson(u ~ x)")).log_evidence.value,
               4 * std::hypot(0.0045, 0.003));
   EXPECT_THAT(groups.models[2].failure, HasSubstr("constant"));
+  EXPECT_EQ(sweep_repeats(context_, table, {.call = "poisson(u ~ . - v - g)", .groups = "g"})
+                .models[1]
+                .call,
+            "poisson(u ~ x)");
 
   const Sweep responses = sweep_repeats(context_, table, {"poisson(u ~ . - g)", {"u", "v"}});
   EXPECT_EQ(responses.models[0].call, "poisson(u ~ x)");

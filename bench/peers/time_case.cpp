@@ -1,0 +1,167 @@
+// Times one case that compare.py writes, and prints JSON. The file is one line of JSON settings,
+// then the case's arrays as native doubles.
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "pima.hpp"
+#include "problems.hpp"
+#include "timing.hpp"
+#include "traced_logistic.hpp"
+
+#ifdef CUELBO_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+namespace {
+
+using namespace cuelbo;
+using Json = nlohmann::json;
+
+std::string first_line(std::istream& in) {
+  std::string line;
+  if (!std::getline(in, line)) throw InputError("cannot read the case");
+  return line;
+}
+
+class Case {
+ public:
+  explicit Case(const char* path)
+      : in_(path, std::ios::binary),
+        settings_(Json::parse(first_line(in_))),
+        context_({.device = choice<Device>("device"),
+                  .precision = choice<Precision>("precision"),
+                  .threads = settings_.value("threads", 0)}) {}
+
+  Json run() {
+    const std::string command = settings_.at("command");
+    if (command == "glm") return time_estimate(logistic());
+    if (command == "gaussian") return time_estimate(bench::gaussian_problem(settings_.at("dim")));
+    if (command == "reduce") return time_reduction();
+    if (command == "fit") return time_fit();
+    throw InputError("there is no case called " + command);
+  }
+
+ private:
+  template <class Choice>
+  Choice choice(const char* key) const {
+    Choice chosen{};
+    parse(settings_.at(key).get<std::string>(), chosen);
+    return chosen;
+  }
+
+  std::vector<double> read(std::size_t count) {
+    std::vector<double> values(count);
+    in_.read(reinterpret_cast<char*>(values.data()),
+             static_cast<std::streamsize>(count * sizeof(double)));
+    if (!in_) throw InputError("the case's file ends early");
+    return values;
+  }
+
+  /// After a call that warms up. Calls too short for the clock are timed `calls` at a time.
+  template <class Work>
+  auto time(const Work& work) {
+    auto result = work();
+    const int calls = settings_.value("calls", 1);
+    const auto batch = [&] {
+      for (int call = 0; call < calls; ++call) result = work();
+    };
+    // For about a second, as the peer's slower calls take: a shared machine has slow spells.
+    const int repeats = std::max(settings_.at("repeats").get<int>(),
+                                 static_cast<int>(1 / bench::fastest_of(1, batch)));
+    seconds_ = bench::fastest_of(repeats, batch) / calls;
+    return result;
+  }
+
+  template <class Figure>
+  Json report(const Figure& figure) const {
+    return {{"seconds", seconds_},
+            {"estimate", figure.value},
+            {"standard_error", figure.standard_error}};
+  }
+
+  /// Its arrays are the design row after row, the response, and q's parameters.
+  bench::Problem logistic() {
+    const std::size_t rows = settings_.at("rows");
+    const std::size_t features = settings_.at("features");
+    const std::vector<double> design = read(rows * features);
+    const std::vector<double> response = read(rows);
+    const Approximation standard = choice<Family>("family") == Family::mean_field
+                                       ? Approximation::mean_field(features)
+                                       : Approximation::full_rank(features);
+    const double prior_scale = settings_.at("prior_scale");
+    return {settings_.value("traced", false) ? bench::traced_logistic(design, response, prior_scale)
+                                             : make_regression({.likelihood = Likelihood::logistic,
+                                                                .predictors = design,
+                                                                .response = response,
+                                                                .intercept = false,
+                                                                .standardize = false,
+                                                                .prior_scale = prior_scale}),
+            standard.with_parameters(read(standard.parameters().size()))};
+  }
+
+  Json time_estimate(const bench::Problem& problem) {
+    const EstimateOptions options{.samples = settings_.at("samples")};
+    const Estimate result =
+        time([&] { return estimate(context_, problem.model, problem.q, options); });
+    const std::vector<double>& gradient = result.gradient;
+    Json json = report(result);
+    json["gradient_norm"] =
+        std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
+    return json;
+  }
+
+  Json time_reduction() {
+    WeightsOptions options{.k = settings_.at("k")};
+    const std::vector<double> host =
+        read(settings_.at("samples").get<std::size_t>() * settings_.at("k").get<std::size_t>());
+    std::span<const double> weights = host;
+#ifdef CUELBO_WITH_CUDA
+    // The peer's are on the card before its clock starts.
+    void* memory = nullptr;
+    if (context_.device() == Device::cuda) {
+      if (cudaMalloc(&memory, weights.size_bytes()) != cudaSuccess ||
+          cudaMemcpy(memory, host.data(), weights.size_bytes(), cudaMemcpyHostToDevice) !=
+              cudaSuccess ||
+          cudaDeviceSynchronize() != cudaSuccess) {
+        throw Error("cannot put the log weights on the GPU");
+      }
+      weights = {static_cast<const double*>(memory), host.size()};
+      options.memory = Memory::device;
+    }
+#endif
+    return report(time([&] {
+      return settings_.value("diagnostics", false)
+                 ? reduce_log_weights(context_, weights, options).iw_bound
+                 : bound_from_log_weights(context_, weights, options);
+    }));
+  }
+
+  Json time_fit() {
+    const Model model = bench::pima_model();
+    const Fit fitted = time([&] { return fit(context_, model); });
+    Json json = report(fitted.elbo);
+    json["log_evidence"] = fitted.log_evidence.value;
+    return json;
+  }
+
+  std::ifstream in_;
+  Json settings_;
+  Context context_;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 2) throw InputError("usage: cuelbo_time_case CASE_FILE");
+  std::cout << Case(argv[1]).run() << '\n';
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}
