@@ -25,6 +25,11 @@ inline Eigen::Map<const Matrix> as_columns(std::span<const double> values, Eigen
   return {values.data(), rows, static_cast<Eigen::Index>(values.size()) / rows};
 }
 
+inline double log_sum_exp(const Eigen::Ref<const Vector>& logs) {
+  const double peak = logs.maxCoeff();
+  return std::isfinite(peak) ? peak + std::log((logs.array() - peak).exp().sum()) : peak;
+}
+
 /// The entries of a vector, or of a matrix row after row.
 inline std::vector<double> flatten(const RowMatrix& values) {
   return {values.data(), values.data() + values.size()};

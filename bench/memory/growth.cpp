@@ -11,10 +11,14 @@ namespace {
 
 using namespace cuelbo;
 
-double seconds(Context& context, std::size_t rows, std::int64_t draws) {
+/// Small cases are timed several calls at once, so that a slow spell is as likely for all.
+double seconds(Context& context, std::size_t rows, std::int64_t draws, int calls = 1) {
   const bench::Problem p =
       bench::regression_problem(Likelihood::logistic, rows, 32, Family::mean_field);
-  return bench::fastest_of(8, [&] { estimate(context, p.model, p.q, {.samples = draws}); });
+  const auto run = [&] {
+    for (int call = 0; call < calls; ++call) estimate(context, p.model, p.q, {.samples = draws});
+  };
+  return bench::fastest_of(12, run) / calls;
 }
 
 bool is_right(const char* label, const Estimate& e, std::int64_t draws, double truth) {
@@ -85,7 +89,7 @@ int main(int argc, char** argv) try {
   bool right = many_draws_are_right(context);
   right = many_terms_are_right(context) && right;
   std::cout.precision(3);
-  const double base = seconds(context, 20'000, 1024);
+  const double base = seconds(context, 20'000, 1024, 10);
   std::cout << "Ten times the rows take " << seconds(context, 200'000, 1024) / base
             << " times as long, and ten times the draws " << seconds(context, 20'000, 10'240) / base
             << " (target: 11)\n";

@@ -59,7 +59,8 @@ def logistic(size: tuple[int, int, int], family: str = "meanfield", precision: s
                 (4 * terms * features / flops[0], flops[1]), (terms / rates["sigmoids"], "sigmoids")
             ),
             differences(ours, peer, **tolerances) + differences(traced, peer, **tolerances),
-            f"bare products and sigmoids: {bare * 1e3:.3g} ms; traced: {traced['seconds'] * 1e3:.3g} ms",
+            f"bare products and sigmoids: {bare * 1e3:.3g} ms; "
+            f"traced: {traced['seconds'] * 1e3:.3g} ms",
         )
 
     return case

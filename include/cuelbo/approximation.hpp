@@ -14,8 +14,8 @@ namespace detail {
 class Distribution;
 }
 
-/// Every family is z = location + S u, for a scale matrix S and a base distribution of u.
-/// Parameters are the location, then S's, then the base's; docs/estimators.md has the formulas.
+/// Every continuous family is z = location + S u, for a scale matrix S and a base distribution of
+/// u. Parameters are the location, then S's, then the base's; docs/estimators.md has the formulas.
 /// Some families have a `size`, for which 0 takes the default.
 enum class Family {
   /// Independent normals. S has the logs of the standard deviations.
@@ -34,6 +34,11 @@ enum class Family {
   mixture,
   /// `size` autoregressive layers (2), which skew, bend and stretch u.
   flow,
+  /// Independent unknowns that are 0 or 1. The parameters are their log odds.
+  bernoulli,
+  /// Independent choices, each a run of unknowns of which one is 1 and the rest are 0. The
+  /// parameters are the log probabilities, up to a constant for each choice.
+  categorical,
 };
 
 /// An immutable distribution q over a model's unknowns, with positive ones on the log scale.
@@ -47,8 +52,13 @@ class CUELBO_API Approximation {
   /// `cholesky` is L, dim x dim, row after row, with zeros above a positive diagonal.
   static Approximation full_rank(std::span<const double> mean, std::span<const double> cholesky);
 
-  /// The member of another family that is nearest to this one's location and scale. It is the same
-  /// distribution where both are normal and the new family can express it.
+  /// The probability that each unknown is 1.
+  static Approximation bernoulli(std::span<const double> probabilities);
+  /// The probabilities of each choice's outcomes, which must be positive and add up to 1.
+  static Approximation categorical(const std::vector<std::vector<double>>& probabilities);
+
+  /// The member of another continuous family that is nearest to this one's location and scale. It
+  /// is the same distribution where both are normal and the new family can express it.
   [[nodiscard]] Approximation as(Family family, int size = 0) const;
 
   explicit Approximation(std::shared_ptr<const detail::Distribution> distribution);
@@ -56,6 +66,8 @@ class CUELBO_API Approximation {
   [[nodiscard]] Family family() const;
   [[nodiscard]] std::size_t dim() const;
   [[nodiscard]] int size() const;  ///< 0 for a family that has none.
+  /// How many outcomes each of a categorical's choices has. Empty for other families.
+  [[nodiscard]] std::vector<std::size_t> outcomes() const;
   /// A flow's have no closed form, and are refused.
   [[nodiscard]] std::vector<double> mean() const;
   [[nodiscard]] std::vector<double> sd() const;

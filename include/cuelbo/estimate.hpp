@@ -59,7 +59,7 @@ struct Bound {
 /// How a value stands to the log evidence, in expectation.
 enum class Meaning { lower_bound, upper_bound, estimate, training_objective };
 
-/// All are unbiased. Combinations that would not be are refused.
+/// All but gumbel are unbiased. Combinations that would not be are refused.
 enum class Gradient {
   none,
   reparam,     ///< The derivative of the estimate itself, with its noise held fixed.
@@ -70,6 +70,8 @@ enum class Gradient {
   vimco,       ///< The same for importance-weighted bounds.
   linearised,  ///< reparam, less a linear model of log p's gradient. For the ELBO of a normal q.
   local,       ///< Fresh noise for each row of a regression. For the ELBO of a normal q.
+  exact,       ///< A sum over every outcome of a discrete q, up to 2^24 of them. For the ELBO.
+  gumbel,      ///< The Gumbel-softmax relaxation of a discrete q. For the ELBO, and biased.
 };
 
 /// How draws are spread. The draws within a group are always independent of each other.
@@ -100,11 +102,13 @@ struct EstimateOptions {
   std::int64_t batch_rows = 0;
   /// and the draws are shared among this many subsets, whose spread gives the standard error.
   int batches = 16;
+  /// Of the gumbel gradient. A lower one has less bias and more variance.
+  double temperature = 0.5;
 };
 
-/// A further figure from an estimate's draws.
+/// A further figure, with its name.
 struct Part {
-  std::string name;  ///< "expected_log_likelihood", "kl_to_prior" or "model_objective".
+  std::string name;
   double value = 0;
   double standard_error = 0;
 };
@@ -129,9 +133,12 @@ struct Estimate {
   Meaning meaning = Meaning::lower_bound;
   /// For CUBO, the tail index of w^n. If it is high, the estimate is too low and is not reliable.
   std::optional<double> pareto_k{};
+  /// Any of "expected_log_likelihood", "kl_to_prior" and "model_objective", or with the exact
+  /// gradient, "kl_to_posterior" and "log_evidence".
   std::vector<Part> parts{};
   std::vector<CurvePoint> curve{};
   std::vector<double> tuned_gradient{};  ///< Uphill, in Model::tuned().
+  bool biased = false;  ///< Whether the value and the gradient are those of a relaxation.
 };
 
 /// Estimates a bound on the model's log evidence, and its gradient in q's parameters.

@@ -37,10 +37,11 @@ struct FitOptions {
   int family_size = 0;  ///< See Family.
   Bound bound{};        ///< What to maximise; CUBO is minimised.
   Optimiser optimiser = Optimiser::automatic;
-  std::int64_t batch_rows = 0;  ///< If not 0, each Adam step sees this many random rows.
+  std::int64_t batch_rows = 0;     ///< If not 0, each stochastic step sees this many random rows.
+  std::optional<Table> predict{};  ///< New rows, for a Gaussian process's "predictions".
 };
 
-/// An importance-sampling estimate of log p(x).
+/// log p(x): by importance sampling, or exact if there are no samples.
 struct Evidence {
   double value = 0;
   double standard_error = 0;
@@ -49,6 +50,8 @@ struct Evidence {
   double ess = 0;  ///< The effective sample size of the Pareto-smoothed weights.
   std::int64_t samples = 0;
   bool reliable = false;
+  /// Whether a lower bound stands in for an estimate that could not be trusted. It is not reliable.
+  bool lower_bound = false;
 };
 
 /// The posterior mean and standard deviation of one of Model::reported(), corrected by importance
@@ -66,8 +69,14 @@ enum class Stop {
   stalled,          ///< No step improved the objective, though its gradient is not small.
 };
 
+struct NamedTable {
+  std::string name;
+  Table table;
+};
+
 struct Fit {
   ModelInfo model;
+  /// Over `model.parameters`. It has no dimensions if there are none, as when q is conjugate.
   Approximation q;
   Stop stop = Stop::converged;
   int iterations = 0;
@@ -87,10 +96,22 @@ struct Fit {
   /// The best values of `model.tuned`. Every figure here is for Model::with_tuned of them.
   std::vector<double> tuned{};
 
+  /// A latent-variable model's further results; docs/latent-models.md lists them. These are other
+  /// lower bounds on the log evidence, to set beside the ELBO,
+  std::vector<Part> bounds{};
+  /// figures that are not, such as a perplexity,
+  std::vector<Part> figures{};
+  /// and tables, the first of which has a row for each of the data's rows, groups or documents.
+  std::vector<NamedTable> tables{};
+  std::vector<std::string> notes{};  ///< How to read the results, as sentences.
+
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
+  /// Throws an InputError that lists the tables, if none has this name.
+  [[nodiscard]] CUELBO_API const Table& table(std::string_view name) const;
 };
 
-/// Optimises q, then estimates the evidence. Models may have up to 2048 unknowns.
+/// Optimises q, then estimates the evidence. Models may have up to 2048 unknowns, besides
+/// those that they keep for each row or group.
 CUELBO_API Fit fit(Context& context, const Model& model, const FitOptions& options = {});
 
 /// Writes a versioned JSON file. A failed save leaves any file already there as it was.

@@ -47,6 +47,8 @@ struct ModelInfo {
   std::vector<std::string> warnings;
   /// The model's own parameters, which `fit` optimises along with q instead of integrating.
   std::vector<Parameter> tuned{};
+  /// The priors of latent variables that are not among the `parameters`.
+  std::vector<std::string> priors{};
 };
 
 /// The observations of a response, by which `compare` can set a user's model beside any other.

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cuelbo/export.hpp"
@@ -28,6 +29,12 @@ class CUELBO_API Table {
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::vector<std::string> column_names() const;
 
+  [[nodiscard]] bool is_text(std::string_view name) const;
+  /// A column's values, in the form that `add_numbers` or `add_text` takes. Each refuses the
+  /// other's.
+  [[nodiscard]] const std::vector<double>& numbers(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> text(std::string_view name) const;
+
   /// For the library's own use.
   [[nodiscard]] const detail::TableData& data() const { return *data_; }
 
@@ -38,5 +45,9 @@ class CUELBO_API Table {
 /// Reads a UTF-8 file with a header row, separated by commas, semicolons or tabs. The path "-"
 /// stands for standard input.
 CUELBO_API Table read_table(const std::filesystem::path& path);
+
+/// Writes a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+/// A failed write leaves any file already there as it was.
+CUELBO_API void write_table(const Table& table, const std::filesystem::path& path);
 
 }  // namespace cuelbo

@@ -36,7 +36,8 @@ struct EstimatorVariance {
   double bias_noise = 0;
   double seconds = 0;  ///< The median for one estimate.
   double cost = 0;     ///< variance x seconds. Lower is better.
-  bool best = false;   ///< Whether it has the lowest cost for its k.
+  bool best = false;   ///< Whether it has the lowest cost of the unbiased ones for its k.
+  bool biased = false;
 };
 
 struct VarianceReport {

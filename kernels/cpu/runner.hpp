@@ -11,6 +11,12 @@ struct Runner {
   static void run(const Stage& stage, bool single_precision, int threads);
 };
 
+/// The same, from latent.cpp.
+template <int Bytes>
+struct LatentRunner {
+  static void run(const LatentStage& stage, int threads);
+};
+
 /// The regression kernel gives each task this many draws of one split of the rows.
 inline constexpr Index kTaskDraws = 128;
 

@@ -91,6 +91,7 @@ struct LaneTeam {
   }
 
   [[nodiscard]] static bool leads() { return true; }
+  static void sync() {}
 
  private:
   template <class Combine, class F>

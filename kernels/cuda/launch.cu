@@ -1,47 +1,8 @@
-// Runs the stages that are written once for both back ends, and routes the others to their kernels.
-#include "cuda/launch.hpp"
-
-#include <concepts>
-
+// Routes each stage to its kernel, and makes small copies.
 #include "cuda/products.cuh"
-#include "cuda/teams.cuh"
+#include "cuda/stages.cuh"
 
 namespace cuelbo::kernels::cuda {
-
-template <class Real, class S>
-__global__ void __launch_bounds__(kBlockThreads) draw_kernel(const S stage) {
-  const Index draw = Index{blockIdx.x} * kBlockThreads + threadIdx.x;
-  if (draw >= stage.draws) return;
-  if constexpr (S::kInDouble) {
-    stage.template at<double, Real>(draw);
-  } else {
-    stage.template at<Real>(draw);
-  }
-}
-
-template <class Real, class S, int Size>
-__global__ void __launch_bounds__(kBlockThreads) team_kernel(const S stage) {
-  const Index item = (Index{blockIdx.x} * kBlockThreads + threadIdx.x) / Size;
-  if (item < stage.items) stage.template reduce<Real>(Team<Size>{}, item);
-}
-
-template <class Real, std::derived_from<DrawStage> S>
-Launch plan(const S& stage) {
-  return {draw_kernel<Real, S>, blocks_for(stage.draws, kBlockThreads), kBlockThreads, stage};
-}
-
-template <class Real, int Size, class S>
-Launch plan_teams(const S& stage) {
-  return {team_kernel<Real, S, Size>, blocks_for(stage.items, kBlockThreads / Size), kBlockThreads,
-          stage};
-}
-
-template <class Real, std::derived_from<TeamStage> S>
-Launch plan(const S& stage) {
-  if (stage.width <= kThreadTeamWidth) return plan_teams<Real, 1>(stage);
-  if (stage.width <= kWarpTeamWidth) return plan_teams<Real, kWarp>(stage);
-  return plan_teams<Real, kBlockThreads>(stage);
-}
 
 template <class Real>
 Launch plan_stage(const Stage& stage, const Card& card) {

@@ -67,6 +67,8 @@ Launch plan_stage(const Stage& stage, const Card& card);
 template <class Real>
 Launch plan_regression(const RegressionRows& stage, const Card& card);
 
+Launch plan_latent(const LatentStage& stage);
+
 /// Copies of whole 4-byte words that do not overlap, all made by one kernel.
 struct Transfers {
   struct Copy {

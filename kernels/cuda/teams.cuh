@@ -45,6 +45,11 @@ class Team {
 
   [[nodiscard]] __device__ bool leads() const { return threadIdx.x % Size == 0; }
 
+  __device__ void sync() const {
+    if constexpr (Size == kWarp) __syncwarp();
+    if constexpr (Size == kBlockThreads) __syncthreads();
+  }
+
  private:
   template <class Combine, class F>
   __device__ double fold(Index count, double own, Combine combine, const F& f) const {

@@ -94,6 +94,27 @@ CUELBO_INLINE LogSloped<V> stirling_remainder(V x) {
           is_small ? series.slope * small / raised + slope : series.slope};
 }
 
+/// Double only, as is digamma.
+template <class V>
+CUELBO_INLINE V log_gamma(V x) {
+  return (x - 0.5) * log(x) - x + kHalfLogTwoPi + stirling_remainder(x).value;
+}
+
+/// For x from 1e-25 to 1e25, with one logarithm.
+template <class V>
+CUELBO_INLINE V digamma(V x) {
+  V rising = x;  // x (x + 1) ... (x + 9)
+  V rising_slope = splat<V>(1);
+  CUELBO_UNROLL
+  for (int step = 1; step < kStirlingThreshold; ++step) {
+    rising_slope = rising_slope * (x + splat<V>(step)) + rising;
+    rising *= x + splat<V>(step);
+  }
+  const V raised = x + kStirlingThreshold;
+  return log_of_normal(raised) + (stirling_series(raised).slope - 0.5) * (1 / raised) -
+         rising_slope / rising;
+}
+
 /// log(n!) - (n log n - n), which is minus the Poisson log mass of n at mean n.
 CUELBO_INLINE double log_factorial_excess(double n) {
   return n == 0 ? 0 : 0.5 * log(n) + kHalfLogTwoPi + stirling_remainder(n).value;

@@ -5,7 +5,8 @@
 // - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. On a GPU
 //   a team is a thread, warp or block, and on a CPU the lanes of one core. It offers sum, max and
 //   each over `count` positions, always in the same order, and `leads()` for the one that writes.
-//   `sums` adds up the several terms of a `Several` in one pass.
+//   `sums` adds up the several terms of a `Several` in one pass, and `sync()` lets each member
+//   read what the others wrote.
 // - Products have a tiled kernel in each back end.
 #pragma once
 
@@ -77,6 +78,8 @@ struct DrawStage {
   Index rows = 0;  ///< How many rows of a batch each draw visits.
   /// Whether V is double even when the working precision is not. Such a stage is `at<V, Real>`.
   static constexpr bool kInDouble = false;
+  /// The draws in each of a CPU's tasks.
+  static constexpr Index kGrain = kDrawPadding;
 };
 
 struct TeamStage {

@@ -8,6 +8,7 @@
 #include "stages/finish.hpp"
 #include "stages/flow.hpp"
 #include "stages/importance.hpp"
+#include "stages/indicators.hpp"
 #include "stages/noise.hpp"
 #include "stages/normal_density.hpp"
 #include "stages/products.hpp"
@@ -18,11 +19,15 @@
 
 namespace cuelbo::kernels {
 
-using Stage = std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient,
-                           FlowForward, FlowBackward, ScaleRows, NormalDensity, Reshape, GatherRows,
-                           LocalRows, CentreRows, RegressionRows, AddSplits, FinishRegression,
-                           Multiply, OuterSum, RowSum, WeighGroups, WeighGradient, AddPull,
-                           AverageRuns, Tally, ExportDraws, ImportDensities, FindPeaks, GatherRuns,
-                           SumShortfalls, ParetoShapes, AddTerms, FinishEstimate>;
+using Stage =
+    std::variant<DrawNoise, NormalBase, StudentBase, MixtureBase, MixtureGradient, FlowForward,
+                 FlowBackward, DrawIndicators, IndicatorGradient, ScaleRows, NormalDensity, Reshape,
+                 GatherRows, LocalRows, CentreRows, RegressionRows, AddSplits, FinishRegression,
+                 Multiply, OuterSum, RowSum, WeighGroups, WeighGradient, AddPull, AverageRuns,
+                 Tally, ExportDraws, ImportDensities, FindPeaks, GatherRuns, SumShortfalls,
+                 ParetoShapes, AddTerms, FinishEstimate>;
+
+/// Those of the latent-variable models, in latent/stage.hpp.
+struct LatentStage;
 
 }  // namespace cuelbo::kernels

@@ -64,6 +64,8 @@ class Backend {
   virtual void expect(const void* /*from*/, std::size_t /*bytes*/) {}
   virtual void zero(void* to, std::size_t bytes) = 0;
   virtual void run(const kernels::Stage& stage) = 0;
+  /// In double, whatever the precision.
+  virtual void run_latent(const kernels::LatentStage& stage) = 0;
 
   /// The program and the back end must outlive the result.
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
@@ -102,6 +104,21 @@ class Backend {
    private:
     Backend& backend_;
     bool holds_;
+  };
+
+  /// Makes the working precision double while it lives. No model may be bound meanwhile.
+  class InDouble {
+   public:
+    explicit InDouble(Backend& backend) : backend_(backend), own_(backend.precision_) {
+      backend_.precision_ = Precision::f64;
+    }
+    InDouble(const InDouble&) = delete;
+    InDouble& operator=(const InDouble&) = delete;
+    ~InDouble() { backend_.precision_ = own_; }
+
+   private:
+    Backend& backend_;
+    Precision own_;
   };
 
  private:

@@ -21,13 +21,18 @@ struct InstructionSet {
   int pack_bytes;
   const char* name;
   decltype(&kernels::cpu::Runner<16>::run) run;
+  decltype(&kernels::cpu::LatentRunner<16>::run) run_latent;
   decltype(&kernels::cpu::Interpreter<16>::run) interpret;
   decltype(&kernels::cpu::Sweeper<16>::run) sweep;
 };
 
 template <int Bytes>
 InstructionSet named(const char* name) {
-  return {Bytes, name, kernels::cpu::Runner<Bytes>::run, kernels::cpu::Interpreter<Bytes>::run,
+  return {Bytes,
+          name,
+          kernels::cpu::Runner<Bytes>::run,
+          kernels::cpu::LatentRunner<Bytes>::run,
+          kernels::cpu::Interpreter<Bytes>::run,
           kernels::cpu::Sweeper<Bytes>::run};
 }
 
@@ -122,6 +127,8 @@ class CpuBackend final : public Backend {
   }
   void zero(void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
   void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
+
+  void run_latent(const kernels::LatentStage& stage) override { set_.run_latent(stage, threads_); }
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return std::make_unique<Interpreted>(program, set_, single(), threads_);

@@ -62,6 +62,10 @@ class CudaBackend final : public Backend {
                             : tuning::plan_stage<double>(stage, queue_->card()));
   }
 
+  void run_latent(const kernels::LatentStage& stage) override {
+    queue_->launch(tuning::plan_latent(stage));
+  }
+
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return compiler_.load(program, single(), queue_);
   }

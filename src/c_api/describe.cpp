@@ -30,7 +30,7 @@ cuelbo_status cuelbo_approximation_describe(const cuelbo_approximation* q, cuelb
     const Approximation& described = unwrap(q);
     Json json{
         {"family", name(described.family())}, {"dim", described.dim()}, {"size", described.size()}};
-    if (described.family() != Family::flow)
+    if (described.family() != Family::flow && described.dim() > 0)
       json.update({{"mean", described.mean()}, {"sd", described.sd()}});
     return json;
   });

@@ -31,6 +31,7 @@ EstimateOptions read_estimate_options(const cuelbo_options* options) {
   reader.read("split", chosen.split);
   reader.read("batch-rows", chosen.batch_rows);
   reader.read("batches", chosen.batches);
+  reader.read("temperature", chosen.temperature);
   reader.finish();
   return chosen;
 }

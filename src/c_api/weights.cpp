@@ -14,7 +14,13 @@ cuelbo_status cuelbo_reduce_log_weights(cuelbo_context* context, const double* l
     OptionReader reader(options);
     reader.read("k", chosen.k);
     chosen.memory = read_memory(reader);
+    const bool bound_only = reader.find<bool>("bound-only").value_or(false);
     reader.finish();
+    if (bound_only) {
+      const Estimate bound =
+          bound_from_log_weights(unwrap(context), array(log_weights, count, "log_weights"), chosen);
+      return Json{{"iw_bound", describe(bound)}};
+    }
     return describe(
         reduce_log_weights(unwrap(context), array(log_weights, count, "log_weights"), chosen));
   });

@@ -77,11 +77,18 @@ std::vector<Model> Command::load_models() const {
   return models;
 }
 
-void Command::check_destination(const std::filesystem::path& path) const {
+void Command::check_destination(const std::filesystem::path& path,
+                                const std::vector<std::filesystem::path>& others) const {
   if (path.empty()) throw InputError("cannot write a file whose name is empty");
   std::error_code ignored;
   if (std::filesystem::equivalent(path, data_, ignored)) {
     throw InputError(fmt::format("cannot write {}: it is the data file", path.string()));
+  }
+  for (const std::filesystem::path& other : others) {
+    if (other.empty() ||
+        weakly_canonical(absolute(other), ignored) != weakly_canonical(absolute(path), ignored))
+      continue;
+    throw InputError(fmt::format("cannot write {}: another option names it too", path.string()));
   }
   if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
     throw InputError(fmt::format("cannot write {}: its folder does not exist", path.string()));

@@ -117,8 +117,10 @@ class Command {
   /// A saved fit's approximation, which must be over the model's own unknowns.
   [[nodiscard]] Approximation load_approximation(const std::string& path, const Model& model) const;
 
-  /// Refuses a path that cannot be written, or is the data, before any long work is done.
-  void check_destination(const std::filesystem::path& path) const;
+  /// Refuses a path that cannot be written, or is the data or one of `others`, before any long work
+  /// is done.
+  void check_destination(const std::filesystem::path& path,
+                         const std::vector<std::filesystem::path>& others = {}) const;
 
   CLI::App& arguments_;
   std::uint64_t seed_ = 0;

@@ -29,8 +29,7 @@ class Fitting : public Command {
            "The rank, degrees of freedom, components or layers");
     take_bound();
     option("--optimiser", options_.optimiser, "NAME", "auto (default), lbfgs or adam");
-    option("--batch-rows", options_.batch_rows, "N",
-           "Rows in each of Adam's minibatches (default: all)");
+    option("--batch-rows", options_.batch_rows, "N", "Rows in each stochastic step (default: all)");
 
     option("--target-error", options_.target_error, "NATS",
            "Standard error to aim for (default 0.003)");
@@ -58,6 +57,17 @@ class FitCommand final : public Fitting {
   explicit FitCommand(CLI::App& app)
       : Fitting(app, "fit", "Fit a model and estimate its evidence", false) {
     arguments_.add_option("--save", save_, "Write the fit to this file")->type_name("FIT");
+    CLI::Option* csv =
+        arguments_
+            .add_option("--csv", csv_,
+                        "Write a latent-variable model's results for each row to this file")
+            ->type_name("FILE");
+    arguments_.add_option("--table", table_, "Write this table of results instead")
+        ->type_name("NAME")
+        ->needs(csv);
+    arguments_
+        .add_option("--predict", predict_, "New rows for a gp to predict, which --csv then writes")
+        ->type_name("DATA");
     arguments_.add_flag("--gap", gap_,
                         "Say where the gap to the evidence lies, by fitting richer families");
   }
@@ -66,10 +76,18 @@ class FitCommand final : public Fitting {
   Output run(Context& context) override {
     const Model model = load_models().front();
     const bool saving = arguments_.count("--save") > 0;
-    if (saving) check_destination(save_);
-    const Fit result = fit(context, model, options());
+    if (saving) check_destination(save_, {predict_});
+    const bool writing = arguments_.count("--csv") > 0;
+    if (writing) check_destination(csv_, {predict_, save_});
+    FitOptions chosen = options();
+    if (arguments_.count("--predict") > 0) chosen.predict = read_table(predict_);
+    const Fit result = fit(context, model, chosen);
     for (const std::string& message : result.warnings) warn(message);
     if (saving) save_fit(result, save_);
+    if (writing)
+      write_table(
+          result.table(table_.empty() && !result.tables.empty() ? result.tables[0].name : table_),
+          csv_);
     Output output{json::describe(result), to_text(result)};
     if (gap_) {
       const Gap gap = explain_gap(context, model, result, seed_);
@@ -80,6 +98,9 @@ class FitCommand final : public Fitting {
   }
 
   std::string save_;
+  std::string csv_;
+  std::string table_;
+  std::string predict_;
   bool gap_ = false;
 };
 

@@ -36,15 +36,56 @@ bool is_standardised(const ModelInfo& model) {
 }
 
 std::string posterior_table(const Fit& fit) {
-  TextTable table("<>><", {"Parameter", "Mean", "SD", "Prior"});
+  if (fit.posterior.empty()) return "";
+  const std::vector<Parameter>& parameters = fit.model.parameters;
+  TextTable table("<>><", {"Parameter", "Mean", "SD", parameters.empty() ? "" : "Prior"});
   for (std::size_t i = 0; i < fit.posterior.size(); ++i) {
     const Marginal& m = fit.posterior[i];
     table.add({m.name, format_beside(m.mean, m.sd), format_beside(m.sd, m.sd),
-               fit.model.parameters[i].prior});
+               i < parameters.size() ? parameters[i].prior : ""});
   }
   return table.str() + (is_standardised(fit.model)
-                            ? "Coefficients are per standard deviation of each column.\n"
-                            : "");
+                            ? "Coefficients are per standard deviation of each column.\n\n"
+                            : "\n");
+}
+
+std::string topics_table(const Fit& fit) {
+  const auto found = std::ranges::find(fit.tables, "topics", &NamedTable::name);
+  if (found == fit.tables.end()) return "";
+  TextTable table(">><", {"Topic", "Share", "Most telling words"});
+  const std::vector<std::string> words = found->table.text("words");
+  for (std::size_t i = 0; i < words.size(); ++i)
+    table.add({std::to_string(i + 1), format_fixed(found->table.numbers("share")[i], 3), words[i]});
+  return table.str() + "\n";
+}
+
+std::string parts_table(const std::vector<Part>& parts, const std::string& heading,
+                        const std::string& unit) {
+  if (parts.empty()) return "";
+  TextTable table("<>>", {heading, unit, "SE"});
+  for (const Part& part : parts)
+    table.add({spaced(part.name), format_fixed(part.value, 3), format_error(part.standard_error)});
+  return "\n" + table.str();
+}
+
+/// Such as "a = 1.2, b = 30".
+std::string describe_tuned(const Fit& fit) {
+  std::vector<std::string> values;
+  values.reserve(fit.tuned.size());
+  for (std::size_t i = 0; i < fit.tuned.size(); ++i)
+    values.push_back(fmt::format("{} = {:.4g}", fit.model.tuned[i].name, fit.tuned[i]));
+  return printable(fmt::format("Optimised, not integrated: {}", fmt::join(values, ", ")));
+}
+
+/// What only latent-variable models have.
+std::string latent_results(const Fit& fit) {
+  std::string lines;
+  if (!fit.tuned.empty()) lines += describe_tuned(fit) + ".\n";
+  if (!fit.model.priors.empty())
+    lines += printable(fmt::format("Priors: {}.", fmt::join(fit.model.priors, "; "))) + "\n";
+  for (const std::string& note : fit.notes) lines += printable(note) + "\n";
+  return parts_table(fit.bounds, "Bounds side by side", "Nats") +
+         parts_table(fit.figures, "Figure", "Value") + (lines.empty() ? "" : "\n" + lines);
 }
 
 /// For a fit, or a summary of weights.
@@ -64,7 +105,9 @@ std::string bounds_table(const Figures& figures) {
           figures.objective);
     }
   }
-  add("Log evidence", figures.log_evidence);
+  add(figures.log_evidence.lower_bound ? "Log evidence, at least" : "Log evidence",
+      figures.log_evidence);
+  if (figures.log_evidence.samples == 0) return table.str();
   return table.str() + fmt::format("Pareto k-hat {}, effective sample size {:.0f}.\n",
                                    format_pareto_k(figures.log_evidence), figures.log_evidence.ess);
 }
@@ -84,6 +127,9 @@ std::string describe_priors(const ModelInfo& model) {
                                last - first == std::ssize(all) ? "all coefficients" : names));
     first = last;
   }
+  if (std::ranges::all_of(all, &std::string::empty, &Parameter::prior)) runs.clear();
+  runs.insert(runs.end(), model.priors.begin(), model.priors.end());
+  if (runs.empty()) return "none";
   return fmt::format("{}{}", fmt::join(runs, "; "),
                      is_standardised(model) ? ", on standardised columns" : "");
 }
@@ -92,10 +138,12 @@ std::string describe_priors(const ModelInfo& model) {
 
 std::string to_text(const Fit& fit) {
   return fmt::format(
-      "{}\n{}; {} approximation; {} iterations, {}.\n\n{}\n{}", printable(fit.model.call),
-      describe_rows(fit.model.observations), name(fit.q.family()), fit.iterations,
-      explain(fit.stop), posterior_table(fit),
-      bounds_table(fit) + (fit.model.observations.bayes_factor ? kBayesFactorNote : ""));
+      "{}\n{}; {}{} iterations, {}.\n\n{}{}{}", printable(fit.model.call),
+      describe_rows(fit.model.observations),
+      fit.q.dim() == 0 ? "" : fmt::format("{} approximation; ", name(fit.q.family())),
+      fit.iterations, explain(fit.stop), posterior_table(fit) + topics_table(fit),
+      bounds_table(fit) + (fit.model.observations.bayes_factor ? kBayesFactorNote : ""),
+      latent_results(fit));
 }
 
 std::string to_text(const WeightsSummary& summary) { return bounds_table(summary); }
@@ -131,9 +179,11 @@ std::string to_text(const Comparison& comparison) {
                format_error(evidence.standard_error), format_fixed(model->log_bayes_factor, 2),
                model->probability < 5e-4 ? "<0.001" : format_fixed(model->probability, 3),
                format_fixed(fit.elbo.value, 2), format_fixed(evidence.value - fit.elbo.value, 3),
-               format_pareto_k(evidence), verdict(evidence.reliable)});
+               format_pareto_k(evidence),
+               evidence.lower_bound ? "NO: a lower bound" : verdict(evidence.reliable)});
     legend += fmt::format("{:<6}{}\n      Priors: {}\n", model->rank, printable(fit.model.call),
                           printable(describe_priors(fit.model)));
+    if (!fit.tuned.empty()) legend += "      " + describe_tuned(fit) + "\n";
     for (const std::size_t other : model->too_close_to) {
       const std::size_t rank = comparison.models[other].rank;
       if (rank < model->rank) continue;

@@ -16,7 +16,9 @@ std::string variance_table(const VarianceReport& report) {
          fmt::format("{:.1e} to {:.1e}", row.variance_low, row.variance_high),
          fmt::format("{:.2g}", row.snr), fmt::format("{:.0e} ({:.0e})", row.bias, row.bias_noise),
          fmt::format("{:.2f}", 1e3 * row.seconds), fmt::format("{:.1e}", row.cost),
-         row.best ? "best" : ""});
+         row.best     ? "best"
+         : row.biased ? "biased"
+                      : ""});
   }
   return fmt::format("{}\n{}\n", table.str(), fmt::join(report.notes, "\n"));
 }

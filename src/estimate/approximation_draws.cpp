@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "estimate/draws.hpp"
+#include "families/discrete.hpp"
 #include "families/inverse.hpp"
 #include "require.hpp"
 
@@ -41,6 +42,7 @@ void visit_alone(const Distribution& q, std::size_t count, std::uint64_t seed,
 }  // namespace
 
 std::vector<double> Approximation::draw(std::size_t count, std::uint64_t seed) const {
+  if (dim() == 0) throw InputError("this approximation has no dimensions to draw");
   require_between<std::size_t>("the count of draws", count, 0, (std::size_t{1} << 30) / dim());
   std::vector<double> points;
   points.reserve(count * dim());
@@ -58,6 +60,12 @@ std::vector<double> Approximation::log_density(std::span<const double> points) c
   require_points(points, dim());
   if (points.empty()) return {};
   std::vector<double> densities;
+  if (distribution_->is_discrete()) {
+    const std::vector<Choice> choices = choices_of(*distribution_);
+    for (; !points.empty(); points = points.subspan(dim()))
+      densities.push_back(log_mass(choices, points));
+    return densities;
+  }
   visit_alone(*distribution_, points.size() / dim(), 0, noise_behind(*distribution_, points),
               [&](const WeightedDraws& chunk) {
                 // A NaN comes only from a square that overflowed, far out in a tail.

@@ -62,7 +62,8 @@ DrawMaker::DrawMaker(Session& session, const Model& model, const Distribution& q
   evaluator_.prepare(workspace_, evaluation);
   sampler_ =
       bind_sampler(q, workspace_,
-                   {plan_.capacity, recipe.gradient(), recipe.rule, recipe.options.exact_entropy});
+                   {plan_.capacity, recipe.gradient(), recipe.rule, recipe.options.exact_entropy,
+                    recipe.relaxed() ? recipe.options.temperature : 0});
 }
 
 Chunk DrawMaker::make(Index first, Index draws, bool differentiate, double* log_weights,

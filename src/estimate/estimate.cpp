@@ -6,7 +6,13 @@
 namespace cuelbo {
 namespace detail {
 
+void require_density(const Model& model) {
+  if (model.target()->abilities().density) return;
+  throw InputError(model.info().call + " has a q of its own form, so only fit and compare take it");
+}
+
 void require_same_dim(const Model& model, const Approximation& q) {
+  require_density(model);
   if (q.dim() == model.dim()) return;
   throw InputError(fmt::format("the approximation has {} dimensions, but {} has {}", q.dim(),
                                model.info().call, model.dim()));

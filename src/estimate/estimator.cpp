@@ -37,7 +37,8 @@ class Estimator::State {
   }
 
   void enqueue(const Approximation& q, DeviceEstimate* result, double* gradient) {
-    if (q.family() != like_.family() || q.dim() != like_.dim() || q.size() != like_.size()) {
+    if (q.family() != like_.family() || q.dim() != like_.dim() || q.size() != like_.size() ||
+        q.distribution().outcomes() != like_.distribution().outcomes()) {
       throw InputError(fmt::format("this Estimator is for a {} q of {} dimensions and size {}",
                                    name(like_.family()), like_.dim(), like_.size()));
     }
@@ -75,14 +76,15 @@ Estimator::Estimator(Context& context, const Model& model, const Approximation& 
   };
   const Bound::Kind kind = options.bound.kind;
   refuse_if(kind == Bound::Kind::cubo || kind == Bound::Kind::piwae, name(kind));
-  refuse_if(options.gradient == Gradient::linearised || options.gradient == Gradient::local,
+  refuse_if(options.gradient == Gradient::linearised || options.gradient == Gradient::local ||
+                options.gradient == Gradient::exact,
             name(options.gradient));
   refuse_if(options.split, "split");
   refuse_if(options.curve, "curve");
   refuse_if(options.batch_rows != 0, "batch_rows");
   refuse_if(
       context.device() == Device::cuda && model.target()->abilities().calls_back == Memory::host,
-      "a callback on host memory");
+      "a callback on host memory, or a model of regimes,");
   state_ = std::make_unique<State>(context, model, like, options);
 }
 

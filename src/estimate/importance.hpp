@@ -19,4 +19,7 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
 /// The same on the host.
 Evidence summarise_weights(std::span<const double> log_weights);
 
+/// The importance-weighted bound over whole groups, on the host. It is the ELBO at k = 1.
+Estimate bound_of_weights(std::span<const double> log_weights, Index k);
+
 }  // namespace cuelbo::detail

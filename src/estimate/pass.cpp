@@ -90,6 +90,7 @@ Estimate Pass::result() const {
   workspace_.expect_totals();
   Estimate estimate = tally_.result();
   estimate.meaning = recipe_.meaning;
+  estimate.biased = recipe_.relaxed();
   side_.finish(estimate);
   estimate.value *= recipe_.multiplier;
   estimate.standard_error *= recipe_.multiplier;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "estimate/enumeration.hpp"
 #include "estimate/faults.hpp"
 #include "estimate/minibatch.hpp"
 #include "estimate/pass.hpp"
@@ -11,6 +12,10 @@ namespace {
 
 Estimate run_passes(Session& session, const Model& model, const Distribution& q,
                     const Request& request, bool vet) {
+  if (request.options.gradient == Gradient::exact) {
+    make_recipe(request.options, *model.target(), q);
+    return Enumeration(session, model, q).elbo(q);
+  }
   const auto run = [&](Request own) {
     const Backend::Range range(session.backend(), "cuelbo pass", /*holds=*/true);
     own.baseline = pilot_baseline(session, model, q, own);

@@ -17,6 +17,9 @@ Estimate run_vetted(Session& session, const Model& model, const Distribution& q,
 std::optional<double> pilot_baseline(Session& session, const Model& model, const Distribution& q,
                                      const Request& request);
 
+/// Refuses a model that the pipeline cannot evaluate.
+void require_density(const Model& model);
+/// The same, or one that is not over q's unknowns.
 void require_same_dim(const Model& model, const Approximation& q);
 
 }  // namespace cuelbo::detail

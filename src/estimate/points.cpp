@@ -4,8 +4,15 @@ namespace cuelbo::detail {
 
 PointValues evaluate_points(Session& session, const Model& model, std::span<const double> centre,
                             std::span<const double> deviations, bool gradient) {
-  const Index dim = size_of(centre);
-  Evaluator& evaluator = session.evaluator(model);
+  return evaluate_points(session, session.evaluator(model),
+                         {.centre = centre, .gradient = gradient, .tuned = model.tuned()},
+                         deviations);
+}
+
+PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation evaluation,
+                            std::span<const double> deviations) {
+  const Index dim = size_of(evaluation.centre);
+  const bool gradient = evaluation.gradient;
   Workspace& workspace = session.workspace();
   workspace.reset();
   Chunk chunk;
@@ -15,11 +22,10 @@ PointValues evaluate_points(Session& session, const Model& model, std::span<cons
   chunk.log_weights = workspace.zeros<double>(Workspace::stride_for(chunk.draws));
   if (gradient) {
     chunk.gradient = workspace.batch(dim, chunk.draws);
-    chunk.tuned_gradient = workspace.batch(size_of(model.tuned()), chunk.draws);
+    chunk.tuned_gradient = workspace.batch(size_of(evaluation.tuned), chunk.draws);
   }
-  evaluator.prepare(
-      workspace,
-      {.centre = centre, .capacity = chunk.draws, .gradient = gradient, .tuned = model.tuned()});
+  evaluation.capacity = chunk.draws;
+  evaluator.prepare(workspace, evaluation);
   {
     const Session::Busy busy(session);
     evaluator.evaluate(chunk);

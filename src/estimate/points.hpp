@@ -13,4 +13,8 @@ struct PointValues {
 PointValues evaluate_points(Session& session, const Model& model, std::span<const double> centre,
                             std::span<const double> deviations, bool gradient);
 
+/// The same, for an evaluator of the caller's own.
+PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation evaluation,
+                            std::span<const double> deviations);
+
 }  // namespace cuelbo::detail

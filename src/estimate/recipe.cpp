@@ -119,6 +119,36 @@ void set_rule(Recipe& r, const Distribution& q) {
   r.weigh.score_rule = others_serve ? Rule::leave_one_out : Rule::score;
 }
 
+void check_discreteness(Recipe& r, const Target& target, const Distribution& q) {
+  const Gradient gradient = r.options.gradient;
+  const std::vector<Index> outcomes = target.outcomes();
+  if (!outcomes.empty() && q.outcomes() != outcomes) {
+    throw InputError(fmt::format("{} needs a categorical q with {} outcomes", target.info().call,
+                                 fmt::join(outcomes, ", ")));
+  }
+  if (gradient != Gradient::exact && !r.relaxed()) {
+    if (!q.is_discrete() || !r.has_path()) return;
+    throw InputError(
+        fmt::format("a discrete q has no {} gradient; use rloo, vimco, score, exact or gumbel",
+                    name(gradient)));
+  }
+  if (!q.is_discrete())
+    throw InputError(fmt::format("the {} gradient is for a discrete q", name(gradient)));
+  const EstimateOptions& o = r.options;
+  if (o.bound.kind != Kind::elbo)
+    throw InputError(
+        fmt::format("the {} gradient is for the ELBO; use vimco or score", name(gradient)));
+  r.options.bound.k = 1;  // groups do not change the ELBO
+  if (r.relaxed()) {
+    require_between("temperature", o.temperature, 0.01, 100.0);
+    r.meaning = Meaning::training_objective;
+    return;
+  }
+  refuse_if(o.split || o.batch_rows != 0 || !target.info().tuned.empty(),
+            "the exact gradient takes no split, minibatches or tuned parameters; use rloo");
+  r.rule = Rule::score;
+}
+
 void check_extras(const Recipe& r, const Target& target, const Distribution& q) {
   const EstimateOptions& o = r.options;
   const Kind kind = o.bound.kind;
@@ -178,6 +208,7 @@ Recipe make_recipe(const EstimateOptions& options, const Target& target, const D
   Recipe recipe{options, meaning_of(options.bound)};
   set_objective(recipe);
   set_rule(recipe, q);
+  check_discreteness(recipe, target, q);
   check_extras(recipe, target, q);
   if (recipe.gradient()) recipe.tuned = size_of(target.info().tuned);
   refuse_if(recipe.tuned > 0 && options.bound.kind == Kind::piwae && options.samples > 1 << 24,

@@ -17,6 +17,7 @@ struct Recipe {
   Index tuned = 0;        ///< How many of the model's own parameters take a gradient.
 
   [[nodiscard]] bool gradient() const { return options.gradient != Gradient::none; }
+  [[nodiscard]] bool relaxed() const { return options.gradient == Gradient::gumbel; }
   [[nodiscard]] bool has_path() const {
     return gradient() && (rule == kernels::Rule::total || rule == kernels::Rule::path_only);
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cuelbo/names.hpp"
+#include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
 #include "linear_algebra.hpp"
 #include "require.hpp"
@@ -55,10 +56,16 @@ class Comparer {
     }
     if (rows.empty()) return;
     time_in_turn(measured, rows);
-    EstimatorVariance& best = *std::ranges::min_element(rows, {}, &EstimatorVariance::cost);
-    best.best = true;
-    report.notes.push_back(fmt::format("Best at k = {}: {} with {} sampling.", k,
-                                       name(best.gradient), name(best.sampling)));
+    EstimatorVariance& best = *std::ranges::min_element(
+        rows, {}, [](const EstimatorVariance& row) { return std::pair(row.biased, row.cost); });
+    best.best = !best.biased;
+    if (best.best)
+      report.notes.push_back(fmt::format("Best at k = {}: {} with {} sampling.", k,
+                                         name(best.gradient), name(best.sampling)));
+    if (std::ranges::any_of(rows, &EstimatorVariance::biased)) {
+      report.notes.emplace_back(
+          "The gumbel gradient is biased, so its variance is not its whole error.");
+    }
     note_useless_samplings(rows, report.notes);
     report.rows.insert(report.rows.end(), rows.begin(), rows.end());
   }
@@ -68,7 +75,8 @@ class Comparer {
     using enum Gradient;
     if (!options_.gradients.empty()) return options_.gradients;
     const Abilities able = model_.target()->abilities();
-    if (!able.gradient) return {score, k > 1 ? vimco : rloo};
+    if (q_.is_discrete() && able.gradient && k == 1) return {score, rloo, gumbel};
+    if (!able.gradient || q_.is_discrete()) return {score, k > 1 ? vimco : rloo};
     if (k > 1) return {reparam, dreg, score, vimco};
     std::vector<Gradient> all{reparam, stl, score, rloo};
     if (q_.is_normal()) all.push_back(linearised);
@@ -120,7 +128,13 @@ class Comparer {
     constexpr int kScrambles = 16;
     const Index samples = std::max({4 * options_.samples, 16 * k, Index{4096}});
     const Sampling sampling = q_.noise_rows() <= kSobolDimensions ? Sampling::rqmc : Sampling::iid;
-    const Gradient best = model_.target()->abilities().gradient ? Gradient::dreg : Gradient::vimco;
+    const bool enumerates =
+        q_.is_discrete() && k == 1 && count_outcomes(q_) <= 0x1p16 && model_.tuned().empty();
+    if (enumerates)
+      return repeat(options_for(Gradient::exact, Sampling::iid, k, 1), Purpose::reference, 2);
+    const Gradient best = model_.target()->abilities().gradient && !q_.is_discrete()
+                              ? Gradient::dreg
+                              : Gradient::vimco;
     return repeat(options_for(best, sampling, k, samples), Purpose::reference, kScrambles);
   }
 
@@ -140,6 +154,7 @@ class Comparer {
     row.snr = signal > 0 ? signal / std::sqrt(row.variance) : 0;
     row.bias = (repeats.mean() - reference.mean()).norm();
     row.bias_noise = std::sqrt(repeats.variance_of_mean() + reference.variance_of_mean());
+    row.biased = options.gradient == Gradient::gumbel;
     return row;
   }
 

@@ -87,6 +87,11 @@ void add_warnings(WeightsSummary& summary) {
 
 }  // namespace
 
+Estimate detail::bound_of_weights(std::span<const double> log_weights, Index k) {
+  Session host(make_host_backend());
+  return bound_of(host, log_weights.data(), size_of(log_weights), k);
+}
+
 WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
                                   const WeightsOptions& options) {
   const Index count = size_of(log_weights);

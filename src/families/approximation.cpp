@@ -6,6 +6,7 @@
 
 #include "cuelbo/error.hpp"
 #include "families/base.hpp"
+#include "families/discrete.hpp"
 #include "families/normal.hpp"
 #include "families/scale.hpp"
 #include "require.hpp"
@@ -28,6 +29,10 @@ struct Moments {
 };
 
 Moments moments_of(const Distribution& q) {
+  if (q.is_discrete()) {
+    const Vector mean = as_vector(indicator_means(q));
+    return {mean, (mean.array() * (1 - mean.array())).sqrt()};
+  }
   const Scale scale(q);
   Moments m{as_vector(q.centre()), scale.matrix().row_norms()};
   const auto size = static_cast<double>(q.size());
@@ -94,6 +99,32 @@ Approximation Approximation::full_rank(std::span<const double> mean,
                             normal.as(Family::full_rank).parameters());
 }
 
+Approximation Approximation::bernoulli(std::span<const double> probabilities) {
+  std::vector<double> logits;
+  for (const double p : probabilities) {
+    if (!(p > 0 && p < 1))
+      throw InputError(
+          fmt::format("probability {} is {}; it must lie between 0 and 1", logits.size() + 1, p));
+    logits.push_back(std::log(p) - std::log1p(-p));
+  }
+  return make_approximation(Family::bernoulli, size_of(probabilities), 0, std::move(logits));
+}
+
+Approximation Approximation::categorical(const std::vector<std::vector<double>>& probabilities) {
+  std::vector<double> logits;
+  std::vector<Index> outcomes;
+  for (const std::vector<double>& choice : probabilities) {
+    outcomes.push_back(size_of(choice));
+    if (!(as_vector(choice).array() > 0).all() || !(std::abs(as_vector(choice).sum() - 1) < 1e-6)) {
+      throw InputError(fmt::format(
+          "the probabilities of choice {} must be positive and add up to 1", outcomes.size()));
+    }
+    for (const double p : choice) logits.push_back(std::log(p));
+  }
+  const Index dim = size_of(logits);
+  return make_approximation(Family::categorical, dim, 0, std::move(logits), std::move(outcomes));
+}
+
 Approximation Approximation::as(Family family, int size) const {
   require_between<std::size_t>("the dimension of a converted approximation", dim(), 1, 4096);
   return make_approximation(family, distribution_->dim(), size,
@@ -106,6 +137,10 @@ std::size_t Approximation::dim() const { return detail::to_size(distribution_->d
 
 int Approximation::size() const { return static_cast<int>(distribution_->size()); }
 
+std::vector<std::size_t> Approximation::outcomes() const {
+  return {distribution_->outcomes().begin(), distribution_->outcomes().end()};
+}
+
 std::vector<double> Approximation::mean() const { return flatten(moments_of(*distribution_).mean); }
 
 std::vector<double> Approximation::sd() const { return flatten(moments_of(*distribution_).sd); }
@@ -113,7 +148,8 @@ std::vector<double> Approximation::sd() const { return flatten(moments_of(*distr
 const std::vector<double>& Approximation::parameters() const { return distribution_->parameters(); }
 
 Approximation Approximation::with_parameters(std::vector<double> parameters) const {
-  return make_approximation(family(), distribution_->dim(), size(), std::move(parameters));
+  return make_approximation(family(), distribution_->dim(), size(), std::move(parameters),
+                            distribution_->outcomes());
 }
 
 }  // namespace cuelbo

@@ -218,6 +218,7 @@ std::unique_ptr<Base> bind_base(const Distribution& q, double log_determinant, W
     case BaseForm::flow:
       return std::make_unique<FlowBase>(setting);
     case BaseForm::normal:
+    case BaseForm::discrete:
       break;
   }
   return std::make_unique<NormalBase>(setting);

@@ -14,6 +14,7 @@ struct Sampled {
   bool gradient = false;
   kernels::Rule rule = kernels::Rule::total;
   bool exact_entropy = false;
+  double temperature = 0;  ///< Above 0, a discrete q is relaxed.
 
   /// Whether the path and score coefficients fail to cancel in the gradient of log q in z.
   [[nodiscard]] bool needs_pull() const { return gradient && rule != kernels::Rule::total; }

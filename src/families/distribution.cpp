@@ -10,6 +10,7 @@ namespace cuelbo::detail {
 namespace {
 
 Index count_scale_parameters(ScaleForm form, Index dim, Index size) {
+  if (form == ScaleForm::none) return 0;
   if (form == ScaleForm::cholesky || form == ScaleForm::symmetric) return dim * (dim + 1) / 2;
   return form == ScaleForm::low_rank ? dim * (1 + size) : dim;
 }
@@ -18,7 +19,7 @@ Index count_scale_parameters(ScaleForm form, Index dim, Index size) {
 
 const FamilyTraits& traits_of(Family family) {
   // The register of families, in the enumeration's order.
-  static constexpr std::array<FamilyTraits, 8> kTraits{{
+  static constexpr std::array<FamilyTraits, 10> kTraits{{
       {ScaleForm::log_diagonal, BaseForm::normal, 1 << 20},
       {ScaleForm::cholesky, BaseForm::normal, 4096},
       {ScaleForm::softplus_diagonal, BaseForm::normal, 1 << 20},
@@ -27,12 +28,20 @@ const FamilyTraits& traits_of(Family family) {
       {ScaleForm::cholesky, BaseForm::student, 4096, 10, 3, 256},
       {ScaleForm::cholesky, BaseForm::mixture, 1024, 2, 1, 32},
       {ScaleForm::cholesky, BaseForm::flow, 256, 2, 1, 16},
+      {ScaleForm::none, BaseForm::discrete, 1 << 20},
+      {ScaleForm::none, BaseForm::discrete, 1 << 20},
   }};
   return kTraits.at(static_cast<std::size_t>(family));
 }
 
-Distribution::Distribution(Family family, Index dim, Index size, std::vector<double> parameters)
-    : family_(family), dim_(dim), size_(size), parameters_(std::move(parameters)) {}
+Distribution::Distribution(Family family, Index dim, Index size, std::vector<double> parameters,
+                           std::vector<Index> outcomes)
+    : family_(family),
+      dim_(dim),
+      size_(size),
+      parameters_(std::move(parameters)),
+      outcomes_(std::move(outcomes)),
+      zeros_(is_discrete() ? to_size(dim) : 0) {}
 
 Index Distribution::checked_size(Family family, Index dim, Index size) {
   const FamilyTraits& traits = traits_of(family);
@@ -55,7 +64,7 @@ Index Distribution::count_parameters(Family family, Index dim, Index size) {
 }
 
 std::span<const double> Distribution::centre() const {
-  return std::span(parameters_).first(to_size(dim_));
+  return std::span(is_discrete() ? zeros_ : parameters_).first(to_size(dim_));
 }
 
 std::span<const double> Distribution::scale_parameters() const {
@@ -77,8 +86,18 @@ Index Distribution::working_rows() const {
 }
 
 Approximation make_approximation(Family family, Index dim, Index size,
-                                 std::vector<double> parameters) {
+                                 std::vector<double> parameters, std::vector<Index> outcomes) {
   size = Distribution::checked_size(family, dim, size);
+  Index covered = 0;
+  for (const Index count : outcomes) {
+    require_between<Index>("a choice's outcomes", count, 1, dim);
+    covered += count;
+  }
+  if (covered != (family == Family::categorical ? dim : 0)) {
+    throw InputError(
+        "a categorical q needs the outcomes of its choices; make it with "
+        "Approximation::categorical");
+  }
   const Index count = Distribution::count_parameters(family, dim, size);
   if (size_of(parameters) != count) {
     throw InputError(fmt::format("this approximation has {} parameters, but {} were given", count,
@@ -89,7 +108,13 @@ Approximation make_approximation(Family family, Index dim, Index size,
       throw InputError(fmt::format("the approximation's parameter {} is {}", i, parameters[i]));
     }
   }
-  return Approximation(std::make_shared<Distribution>(family, dim, size, std::move(parameters)));
+  return Approximation(std::make_shared<Distribution>(family, dim, size, std::move(parameters),
+                                                      std::move(outcomes)));
+}
+
+Approximation no_approximation() {
+  return Approximation(
+      std::make_shared<Distribution>(Family::mean_field, 0, 0, std::vector<double>()));
 }
 
 }  // namespace cuelbo::detail

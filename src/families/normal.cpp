@@ -44,6 +44,8 @@ Normal Normal::from(const Distribution& q) {
 }
 
 Distribution Normal::as(Family family, Index size) const {
+  if (traits_of(family).base == BaseForm::discrete)
+    throw InputError("a continuous q cannot become a discrete one");
   size = Distribution::checked_size(family, dim(), size);
   std::vector<double> parameters = flatten(mean);
   for (const double p : scale_parameters(*this, traits_of(family).scale, size))

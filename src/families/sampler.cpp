@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "backends/draw_sums.hpp"
+#include "families/discrete.hpp"
 #include "families/scale.hpp"
 
 namespace cuelbo::detail {
@@ -157,6 +158,7 @@ class LocationScaleSampler final : public Sampler {
 
 std::unique_ptr<Sampler> bind_sampler(const Distribution& q, Workspace& workspace,
                                       const Sampled& sampled) {
+  if (q.is_discrete()) return bind_discrete(q, workspace, sampled);
   return std::make_unique<LocationScaleSampler>(q, workspace, sampled);
 }
 

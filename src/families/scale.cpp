@@ -52,6 +52,7 @@ Vector Linear::row_norms() const {
 
 Scale::Scale(const Distribution& q)
     : form_(q.traits().scale), dim_(q.dim()), parameters_(as_vector(q.scale_parameters())) {
+  if (form_ == ScaleForm::none) throw InputError("a discrete q has no location and scale");
   const auto first = parameters_.head(dim_).array();
   if (form_ == ScaleForm::softplus_diagonal) {
     matrix_.diagonal = first.max(0) + (-first.abs()).exp().log1p();

@@ -18,9 +18,11 @@ struct Budget {
   Index most;
   double target_error;
 
-  Budget(const Target& target, const FitOptions& options) : target_error(options.target_error) {
-    const auto dim = static_cast<double>(target.dim());
-    const double cost = target.cost() + dim * (dim + 100);
+  Budget(const Target& target, const FitOptions& options)
+      : Budget(target.cost() + static_cast<double>(target.dim() * (target.dim() + 100)), options) {}
+
+  /// `cost` is as in Target, for one draw.
+  Budget(double cost, const FitOptions& options) : target_error(options.target_error) {
     most =
         options.max_samples.value_or(static_cast<Index>(std::clamp(2e11 / cost, 0x1p14, 0x1p22)));
     first = std::min(static_cast<Index>(std::clamp(5e8 / cost, 0x1p12, 0x1p15)), most);

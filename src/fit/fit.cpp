@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "estimate/pipeline.hpp"
-
+#include "fit/discrete_fit.hpp"
 #include "fit/evidence.hpp"
 #include "fit/fit_on.hpp"
 #include "fit/optimise.hpp"
 #include "fit/proposal.hpp"
+#include "fit/report.hpp"
+#include "io/text.hpp"
 #include "require.hpp"
 
 namespace cuelbo {
@@ -45,6 +45,11 @@ void check(const Model& model, Family family, const FitOptions& options) {
   make_recipe(
       {.bound = options.bound, .gradient = Gradient::none, .batch_rows = options.batch_rows},
       *model.target(), Approximation::mean_field(model.dim()).distribution());
+}
+
+void check_limits(const Model& model, const FitOptions& options) {
+  if (options.predict && !model.target()->predicts())
+    throw InputError("only a gp model predicts new rows");
   require_between("max_iterations", options.max_iterations.value_or(0), 0, 1'000'000);
   require_between<Index>("k", options.k, 1, Index{1} << 16);
   require_between("target_error", options.target_error, 1e-6, 1e6);
@@ -123,44 +128,6 @@ Posterior report_posterior(const Job& job, const Optimised& fitted, const Budget
   return finds_more || (own.reliable && !t.reliable) ? from_q : from_t;
 }
 
-/// Whether a quick look is enough.
-bool is_settled(const Estimate& e, const Budget& budget) {
-  return e.reliable && e.standard_error <= budget.target_error;
-}
-
-/// Sobol draws, because a mean-field q's log weights can have an sd of tens of nats, mostly in
-/// quadratic terms that they integrate almost exactly.
-Estimate report_elbo(Session& session, const Model& model, const Distribution& q,
-                     const Budget& budget, std::uint64_t seed) {
-  Request request{{.gradient = Gradient::none, .seed = seed, .sampling = Sampling::rqmc}};
-  Index wanted = budget.quick(2048);
-  for (int round = 0;; ++round) {
-    request.options.samples = static_cast<Index>(std::bit_floor(to_size(wanted)));
-    request.stream = stream_for(Purpose::elbo, round);
-    Estimate elbo = run_vetted(session, model, q, request);
-    if (!std::isfinite(elbo.value)) return elbo;
-    wanted = 2 * budget.next(elbo.samples, elbo.standard_error) - 1;
-    if (!is_settled(elbo, budget)) wanted = std::max(wanted, budget.quick(8192));
-    wanted = std::min(wanted, budget.most);
-    if (wanted < 2 * elbo.samples) return elbo;
-  }
-}
-
-Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound, Purpose purpose,
-                      const Budget& budget) {
-  constexpr Index kLeastGroups = 32;
-  const auto run = [&](Index draws, int round) {
-    return run_vetted(
-        job.session, job.model, q,
-        {{bound, Gradient::none, draws, job.options.seed}, stream_for(purpose, round)});
-  };
-  const Index draws = std::max(budget.first / 2, kLeastGroups * bound.k);
-  if (const Index few = std::max<Index>(4096, kLeastGroups * bound.k); 3 * few <= draws) {
-    if (Estimate quick = run(few, 1); is_settled(quick, budget)) return quick;
-  }
-  return run(draws, 0);
-}
-
 void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abilities& able,
                   const Posterior& posterior) {
   constexpr double kHarmlessRounding = 0.01;
@@ -173,14 +140,7 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abiliti
         "from the data's scale.");
     return;
   }
-  if (!fit.tuned.empty()) {
-    fit.warnings.emplace_back(
-        "The tuned parameters are optimised, not integrated, so this evidence is flattered beside "
-        "that of a model with priors on them.");
-  }
-  if (!fit.converged()) {
-    fit.warnings.emplace_back("The fit did not converge, so the ELBO may be below its maximum.");
-  }
+  add_common_warnings(fit);
   if (!std::isfinite(fit.elbo.value) || posterior.has_boundary) {
     fit.elbo.reliable = false;
     if (fit.bound.kind == Bound::Kind::elbo) fit.objective.reliable = false;
@@ -199,9 +159,9 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abiliti
         "The prior is not normalised, so the log evidence is off by an unknown constant.");
   } else if (!evidence.reliable && !posterior.has_faults) {
     fit.warnings.push_back(fmt::format(
-        "The log evidence and posterior summary are unreliable: the posterior is far from normal, "
+        "{}: the posterior is far from normal, "
         "and {} draws are worth only {:.0f}. The evidence may be too low. {}",
-        evidence.samples, evidence.ess,
+        kUnreliableEvidence, evidence.samples, evidence.ess,
         able.by_user
             ? "Another parameterisation, such as a non-centred one, or the flow or mixture "
               "family may help."
@@ -225,13 +185,33 @@ Fit fit(Context& context, const Model& model, const FitOptions& options) {
   return detail::fit_on(context.session(), model, options);
 }
 
+const Table& Fit::table(std::string_view name) const {
+  std::vector<std::string_view> names;
+  for (const NamedTable& own : tables) {
+    if (own.name == name) return own.table;
+    names.push_back(own.name);
+  }
+  if (names.empty()) throw InputError(fmt::format("the fit of {} has no tables", model.call));
+  throw InputError(fmt::format("the fit has no table {}{}", detail::in_quotes(name),
+                               detail::suggest(name, names)));
+}
+
 Fit detail::fit_on(Session& session, const Model& model, const FitOptions& options) {
+  check_limits(model, options);
+  const Backend::Range range(session.backend(), "cuelbo fit");
+  session.begin("optimising");
+  if (std::optional<Fit> own = model.target()->fit_itself(session, model, options))
+    return std::move(*own);
+  if (const std::optional<Distribution> start = discrete_start(model, options))
+    return fit_discrete(session, model, *start, options);
+  return fit_continuous(session, model, options);
+}
+
+Fit detail::fit_continuous(Session& session, const Model& model, const FitOptions& options) {
   const Family family = options.family.value_or(
       model.dim() <= kMaxFullRankByDefault ? Family::full_rank : Family::mean_field);
   check(model, family, options);
 
-  const Backend::Range range(session.backend(), "cuelbo fit");
-  session.begin("optimising");
   const Optimised fitted = optimise(session, model, options, family);
   const Distribution& q = fitted.optimum.q;
   const Model tuned = model.with_tuned(fitted.optimum.tuned);

@@ -32,6 +32,8 @@ std::vector<Family> richer_than(Family family, std::size_t dim) {
 
 Gap explain_gap(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
   detail::require_same_dim(model, fit.q);
+  if (fit.q.distribution().is_discrete())
+    throw InputError("a discrete q has no richer family to try");
   if (!std::isfinite(fit.elbo.value)) {
     throw InputError("the fit's ELBO is minus infinity, so its gap cannot be split");
   }

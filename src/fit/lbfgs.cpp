@@ -23,23 +23,6 @@ constexpr int kDefaultIterations = 2000;
 constexpr double kRoundTolerance = 1e-4;
 constexpr double kStageTolerance = 0.005;
 
-/// Antithetic Sobol draws with mean 0 and covariance I, which make a Gaussian posterior's ELBO
-/// exact.
-std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
-                                  int stage) {
-  const EstimateOptions options{
-      .samples = draws / 2, .seed = seed, .sampling = Sampling::rqmc, .scrambles = 1};
-  std::vector<double> noise =
-      draw_noise(session, dim, {options, stream_for(Purpose::optimise, stage)});
-  noise.resize(2 * noise.size());
-  Eigen::Map<Matrix> all(noise.data(), dim, draws);
-  auto half = all.leftCols(draws / 2);
-  const Matrix covariance = half * half.transpose() / static_cast<double>(half.cols());
-  covariance.llt().matrixL().solveInPlace(half);
-  all.rightCols(draws / 2) = -half;
-  return noise;
-}
-
 class Lbfgs {
  public:
   Lbfgs(const Job& job, Distribution start, const Matrix& shape)
@@ -201,6 +184,21 @@ class Lbfgs {
 };
 
 }  // namespace
+
+std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
+                                  int stage) {
+  const EstimateOptions options{
+      .samples = draws / 2, .seed = seed, .sampling = Sampling::rqmc, .scrambles = 1};
+  std::vector<double> noise =
+      draw_noise(session, dim, {options, stream_for(Purpose::optimise, stage)});
+  noise.resize(2 * noise.size());
+  Eigen::Map<Matrix> all(noise.data(), dim, draws);
+  auto half = all.leftCols(draws / 2);
+  const Matrix covariance = half * half.transpose() / static_cast<double>(half.cols());
+  covariance.llt().matrixL().solveInPlace(half);
+  all.rightCols(draws / 2) = -half;
+  return noise;
+}
 
 Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape) {
   return Lbfgs(job, std::move(start), shape).run();

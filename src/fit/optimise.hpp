@@ -24,6 +24,11 @@ struct Job {
 /// Throws an error that says why an optimiser cannot start from this request's draws.
 [[noreturn]] void refuse_start(const Job& job, const Distribution& q, const Request& request);
 
+/// Antithetic Sobol draws with mean 0 and covariance I, which make a Gaussian posterior's ELBO
+/// exact. There must be at least 2 `dim` of them.
+std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
+                                  int stage);
+
 /// Maximises the ELBO of a mean-field or full-rank q by L-BFGS on fixed draws. `shape` is as for
 /// Whitening.
 Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape = {});

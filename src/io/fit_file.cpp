@@ -80,6 +80,51 @@ ModelInfo read_model(const Json& json) {
   return model;
 }
 
+Approximation read_q(const Json& json) {
+  if (json.at("family").is_null()) return detail::no_approximation();
+  const Json& q = json.at("q");
+  return detail::make_approximation(read_choice<Family>(json.at("family")), read_count(q, "dim"),
+                                    read_count(q, "size"), q.at("parameters"),
+                                    q.value("outcomes", std::vector<detail::Index>()));
+}
+
+std::vector<Part> read_parts(const Json& json) {
+  std::vector<Part> parts;
+  for (const auto& [name, part] : json.items()) {
+    parts.push_back(
+        {name, part.at("value").is_null() ? -kernels::kInfinity : part.at("value").get<double>(),
+         read_error(part)});
+  }
+  return parts;
+}
+
+Table read_columns(const Json& json) {
+  Table table;
+  for (const auto& [name, column] : json.items()) {
+    if (column.at(0).is_string()) {
+      table.add_text(name, column);
+      continue;
+    }
+    std::vector<double> numbers;
+    for (const Json& value : column)
+      numbers.push_back(value.is_null() ? kernels::kNotANumber : value.get<double>());
+    table.add_numbers(name, std::move(numbers));
+  }
+  return table;
+}
+
+/// Keys that only latent-variable models fill, and which a file may leave out.
+void read_latent_results(const Json& json, Fit& fit) {
+  fit.log_evidence.lower_bound = json.at("log_evidence").value("lower_bound", false);
+  fit.model.priors = json.value("priors", fit.model.priors);
+  fit.notes = json.value("notes", fit.notes);
+  fit.bounds = read_parts(json.value("bounds", Json::object()));
+  fit.figures = read_parts(json.value("figures", Json::object()));
+  if (!json.contains("tables")) return;
+  for (const auto& [name, table] : json.at("tables").items())
+    fit.tables.push_back({name, read_columns(table)});
+}
+
 Fit read_fit(const Json& json) {
   if (!json.is_object() || json.value("kind", "") != kKind) {
     throw InputError("it is not a saved fit; write one with --save or save_fit");
@@ -88,10 +133,7 @@ Fit read_fit(const Json& json) {
     throw InputError(fmt::format("it has format version {}, and this release reads version {}",
                                  json.at("version").dump(), kVersion));
   }
-  const Json& q = json.at("q");
-  Fit fit{read_model(json),
-          detail::make_approximation(read_choice<Family>(json.at("family")), read_count(q, "dim"),
-                                     read_count(q, "size"), q.at("parameters"))};
+  Fit fit{read_model(json), read_q(json)};
   fit.stop = read_choice<Stop>(json.at("stop"));
   fit.iterations = read_count<int>(json, "iterations");
   json.at("trace").get_to(fit.trace);
@@ -114,6 +156,7 @@ Fit read_fit(const Json& json) {
     fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
     fit.tuned.push_back(p.at("value"));
   }
+  read_latent_results(json, fit);
   if (fit.model.parameters.size() != fit.q.dim()) {
     throw InputError("its parameters and q differ in length");
   }

@@ -41,12 +41,13 @@ constexpr Names<sizeof...(Texts)> names_of(std::string_view what, Texts... names
 
 constexpr auto kDevices = names_of("device", "auto", "cpu", "cuda");
 constexpr auto kPrecisions = names_of("precision", "f64", "f32");
-constexpr auto kFamilies = names_of("family", "meanfield", "fullrank", "softplus", "symmetric",
-                                    "lowrank", "student", "mixture", "flow");
+constexpr auto kFamilies =
+    names_of("family", "meanfield", "fullrank", "softplus", "symmetric", "lowrank", "student",
+             "mixture", "flow", "bernoulli", "categorical");
 constexpr auto kBounds = names_of("bound", "elbo", "iw", "miwae", "ciwae", "piwae", "renyi",
                                   "jackknife", "tvo", "cubo", "beta", "annealed");
 constexpr auto kGradients = names_of("gradient", "none", "reparam", "stl", "dreg", "score", "rloo",
-                                     "vimco", "linearised", "local");
+                                     "vimco", "linearised", "local", "exact", "gumbel");
 constexpr auto kMeanings =
     names_of("meaning", "lower_bound", "upper_bound", "estimate", "training_objective");
 constexpr auto kOptimisers = names_of("optimiser", "auto", "lbfgs", "adam");

@@ -130,6 +130,19 @@ void reread_mixed_columns(const TextFile& file, const Layout& layout,
   }
 }
 
+void keep_flawed_spellings(const TextFile& file, const Layout& layout,
+                           std::vector<Column>& columns) {
+  std::map<std::size_t, FactorBuilder> flawed;
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (!columns[j].text && columns[j].flaw) flawed.try_emplace(j);
+  }
+  if (flawed.empty()) return;
+  for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
+    for (auto& [j, builder] : flawed) builder.add(reader.fields()[j]);
+  }
+  for (auto& [j, builder] : flawed) columns[j].spelling = std::move(builder).finish();
+}
+
 bool ends_with_its_sum(const Column& column) {
   constexpr double kRounding = 1e-3;
   if (column.numbers.size() < 3) return false;
@@ -171,13 +184,18 @@ Table read_table(const std::filesystem::path& path) {
 
   auto table = std::make_shared<detail::TableData>();
   table->origin = std::make_shared<const detail::Origin>(std::move(body.origin));
+  std::vector<detail::Column> columns(layout.names.size());
   for (std::size_t j = 0; j < layout.names.size(); ++j) {
     if (!layout.names[j].empty()) {
-      table->append(std::move(body.columns[j]).finish(layout.names[j], evidence));
+      columns[j] = std::move(body.columns[j]).finish(layout.names[j], evidence);
     } else if (j > 0 && body.columns[j].has_values()) {
       throw InputError(fmt::format("line {} of {} has no name for column {}; name or delete it",
                                    layout.header_line, file.name, j + 1));
     }
+  }
+  detail::keep_flawed_spellings(file, layout, columns);
+  for (detail::Column& column : columns) {
+    if (!column.name.empty()) table->append(std::move(column));
   }
   detail::refuse_totals(file, layout, body.last_row, *table);
   return Table(std::move(table));

@@ -32,8 +32,13 @@ inline Json describe(const Estimate& e) {
 }
 
 inline Json describe(const Evidence& e) {
-  return {{"value", e.value}, {"se", e.standard_error}, {"pareto_k", describe(e.pareto_k)},
-          {"ess", e.ess},     {"reliable", e.reliable}, {"samples", e.samples}};
+  return {{"value", e.value},
+          {"se", e.standard_error},
+          {"pareto_k", describe(e.pareto_k)},
+          {"ess", e.ess},
+          {"reliable", e.reliable},
+          {"samples", e.samples},
+          {"lower_bound", e.lower_bound}};
 }
 
 inline Json describe(const Marginal& m) {
@@ -61,7 +66,8 @@ inline Json describe(const EstimatorVariance& row) {
           {"bias_noise", row.bias_noise},
           {"seconds", row.seconds},
           {"cost", row.cost},
-          {"best", row.best}};
+          {"best", row.best},
+          {"biased", row.biased}};
 }
 
 template <class T>
@@ -69,6 +75,21 @@ Json describe_each(const std::vector<T>& all) {
   Json list = Json::array();
   for (const T& one : all) list.push_back(describe(one));
   return list;
+}
+
+inline Json describe(const std::vector<Part>& parts) {
+  Json json = Json::object();
+  for (const Part& p : parts) json[p.name] = with_error(p.value, p.standard_error);
+  return json;
+}
+
+/// A list of values for each column.
+inline Json describe(const Table& table) {
+  Json json = Json::object();
+  for (const std::string& column : table.column_names()) {
+    json[column] = table.is_text(column) ? Json(table.text(column)) : Json(table.numbers(column));
+  }
+  return json;
 }
 
 inline Json describe_bound(const Bound& bound, const Estimate& e) {
@@ -82,11 +103,11 @@ inline Json describe_bound(const Bound& bound, const Estimate& e) {
 
 inline Json describe(const Bound& bound, const Estimate& e) {
   Json json{{"bound", describe_bound(bound, e)},
-            {"parts", Json::object()},
+            {"parts", describe(e.parts)},
             {"curve", Json::array()},
             {"gradient", e.gradient}};
   if (bound.kind == Bound::Kind::cubo) json["bound"]["k"] = e.samples;
-  for (const Part& p : e.parts) json["parts"][p.name] = with_error(p.value, p.standard_error);
+  json["bound"]["biased"] = e.biased;
   for (const CurvePoint& p : e.curve)
     json["curve"].push_back({{"k", p.k}, {"value", p.value}, {"se", p.standard_error}});
   return json;
@@ -94,30 +115,39 @@ inline Json describe(const Bound& bound, const Estimate& e) {
 
 inline Json describe(const Fit& fit) {
   const Observations& observations = fit.model.observations;
-  Json json{
-      {"model", fit.model.call},
-      {"rows", observations.rows},
-      {"dropped_rows", observations.dropped_rows},
-      {"observations",
-       {{"response", observations.response},
-        {"discrete", observations.discrete},
-        {"bayes_factor", observations.bayes_factor},
-        {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
-      {"family", name(fit.q.family())},
-      {"converged", fit.converged()},
-      {"stop", name(fit.stop)},
-      {"iterations", fit.iterations},
-      {"elbo", describe(fit.elbo)},
-      {"iw_bound", describe(fit.iw_bound)},
-      {"objective", describe_bound(fit.bound, fit.objective)},
-      {"log_evidence", describe(fit.log_evidence)},
-      {"posterior", describe_each(fit.posterior)},
-      {"parameters", describe_each(fit.model.parameters)},
-      {"tuned", Json::array()},
-      {"q", {{"dim", fit.q.dim()}, {"size", fit.q.size()}, {"parameters", fit.q.parameters()}}},
-      {"trace", fit.trace},
-      {"warnings", fit.warnings},
-      {"model_warnings", fit.model.warnings}};
+  Json json{{"model", fit.model.call},
+            {"rows", observations.rows},
+            {"dropped_rows", observations.dropped_rows},
+            {"observations",
+             {{"response", observations.response},
+              {"discrete", observations.discrete},
+              {"bayes_factor", observations.bayes_factor},
+              {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
+            {"family", fit.q.dim() == 0 ? Json() : Json(name(fit.q.family()))},
+            {"converged", fit.converged()},
+            {"stop", name(fit.stop)},
+            {"iterations", fit.iterations},
+            {"elbo", describe(fit.elbo)},
+            {"iw_bound", describe(fit.iw_bound)},
+            {"objective", describe_bound(fit.bound, fit.objective)},
+            {"log_evidence", describe(fit.log_evidence)},
+            {"posterior", describe_each(fit.posterior)},
+            {"parameters", describe_each(fit.model.parameters)},
+            {"tuned", Json::array()},
+            {"q",
+             {{"dim", fit.q.dim()},
+              {"size", fit.q.size()},
+              {"outcomes", fit.q.outcomes()},
+              {"parameters", fit.q.parameters()}}},
+            {"trace", fit.trace},
+            {"warnings", fit.warnings},
+            {"model_warnings", fit.model.warnings},
+            {"priors", fit.model.priors},
+            {"bounds", describe(fit.bounds)},
+            {"figures", describe(fit.figures)},
+            {"notes", fit.notes},
+            {"tables", Json::object()}};
+  for (const NamedTable& own : fit.tables) json["tables"][own.name] = describe(own.table);
   json["iw_bound"]["k"] = fit.k;
   for (std::size_t i = 0; i < fit.model.tuned.size(); ++i) {
     const Parameter& p = fit.model.tuned[i];

@@ -5,6 +5,7 @@
 #include "cuelbo/error.hpp"
 #include "io/factor_builder.hpp"
 #include "io/table_data.hpp"
+#include "io/text.hpp"
 
 namespace cuelbo {
 namespace {
@@ -38,6 +39,20 @@ Table& Table::add_text(std::string name, const std::vector<std::string>& values)
 }
 
 std::size_t Table::rows() const { return data_->rows; }
+
+bool Table::is_text(std::string_view name) const { return data_->column(name).text.has_value(); }
+
+const std::vector<double>& Table::numbers(std::string_view name) const {
+  return data_->numbers(name);
+}
+
+std::vector<std::string> Table::text(std::string_view name) const {
+  const std::optional<detail::Factor>& factor = data_->column(name).text;
+  if (!factor) throw InputError("column " + detail::in_quotes(name) + " holds numbers, not text");
+  std::vector<std::string> values(rows());
+  for (std::size_t row = 0; row < values.size(); ++row) values[row] = factor->at(row);
+  return values;
+}
 
 std::vector<std::string> Table::column_names() const {
   std::vector<std::string> names;

@@ -21,6 +21,10 @@ struct Factor {
   std::vector<std::uint32_t> codes;
   std::vector<std::string> levels;  ///< The reference level first.
 
+  /// Empty where it is missing.
+  [[nodiscard]] std::string_view at(std::size_t row) const {
+    return codes[row] == kMissing ? std::string_view() : levels[codes[row]];
+  }
   /// The number of rows at each level.
   [[nodiscard]] std::vector<std::size_t> counts() const;
 };
@@ -38,6 +42,8 @@ struct Column {
   std::vector<double> numbers{};  ///< NaN where missing. Empty in a text column.
   std::optional<Factor> text{};
   std::optional<Flaw> flaw{};
+  /// As the file has it, if a numeric column is flawed. Dates such as 31.12.1999 are.
+  std::optional<Factor> spelling{};
 
   [[nodiscard]] std::size_t size() const { return text ? text->codes.size() : numbers.size(); }
   [[nodiscard]] bool is_missing(std::size_t row) const {

@@ -17,8 +17,39 @@
 namespace cuelbo::detail {
 namespace {
 
-constexpr auto kOptions =
-    std::to_array<std::string_view>({"prior_scale", "standardize", "trials", "prior"});
+enum class Sides : std::uint8_t { both, response, predictors, either };
+
+struct Grammar {
+  std::string_view name;
+  Sides sides;
+  std::string_view example;
+  std::vector<std::string_view> options;
+};
+
+/// In the order of ModelKind.
+std::vector<Grammar> grammars() {
+  using enum Sides;
+  return {{"", both, "", {"prior_scale", "standardize", "trials", "prior", "effects", "nodes"}},
+          {"normal", response, "y", {"mean_prior", "mean_weight", "shape", "rate"}},
+          {"mixture",
+           predictors,
+           "a + b, k=2",
+           {"k", "max_k", "starts", "weight_prior", "mean_prior", "mean_weight", "degrees",
+            "covariance_prior"}},
+          {"topics",
+           predictors,
+           "text, k=10",
+           {"k", "starts", "topic_prior", "word_prior", "document", "counts"}},
+          {"volatility", response, "r", {"mu", "phi", "sigma"}},
+          {"regimes", response, "r, k=2", {"k", "means", "sds", "transition"}},
+          {"gp",
+           both,
+           "",
+           {"likelihood", "kernel", "inducing", "signal_sd", "lengthscale", "noise_sd",
+            "prior_scale", "trials"}},
+          {"discrete", either, "", {}}};
+}
+
 constexpr auto kFunctions = std::to_array<std::string_view>(
     {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "I", "factor", "offset"});
 // As in R, loosest first. Signs bind tighter than these, and '^' tighter still.
@@ -31,13 +62,8 @@ class Parser {
   ModelCall parse() {
     ModelCall call;
     call.text = text_;
-    call.likelihood = parse_likelihood();
-    const std::size_t start = peek().offset;
-    if (at("~")) fail("the response is missing before '~'");
-    call.response = parse_chain();
-    call.response_text = trim(text_.substr(start, peek().offset - start));
-    expect("~", "'~' after the response");
-    call.predictors = parse_chain();
+    parse_model(call);
+    parse_sides(call);
     std::set<std::string> given;
     while (accept(",")) {
       if (!given.insert(peek().text).second) fail(in_quotes(peek().text) + " is given twice");
@@ -45,6 +71,8 @@ class Parser {
     }
     expect(")", given.empty() ? "an operator, ',' or ')'" : "',' or ')'");
     if (peek().kind != Token::Kind::end) fail_expecting("nothing after the closing ')'");
+    if (call.trials && !models_successes(call.likelihood))
+      fail_at(text_, trials_offset_, "only logistic and probit models take trials");
     return call;
   }
 
@@ -72,7 +100,7 @@ class Parser {
 
   [[noreturn]] void fail(std::string_view problem) const { fail_at(text_, peek().offset, problem); }
   [[noreturn]] void fail_expecting(std::string_view description) const {
-    if (at("|")) fail("group-level terms such as (1 | g) are not supported");
+    if (at("|")) fail("a group-level term is written (1 | g), in parentheses of its own");
     const bool two_names = next_ > 0 && peek().kind == Token::Kind::name &&
                            tokens_[next_ - 1].kind == Token::Kind::name;
     fail(fmt::format("expected {}, but found {}{}", description,
@@ -91,21 +119,72 @@ class Parser {
     return static_cast<std::size_t>(found - choices.begin());
   }
 
-  Likelihood parse_likelihood() {
+  void parse_model(ModelCall& call) {
     if (!at_function()) {
       fail("a model is a likelihood with a formula in parentheses, such as gaussian(y ~ a + b)");
     }
-    const std::size_t index = choose("model", kLikelihoodNames);
+    std::vector<Grammar> all = grammars();
+    std::vector<std::string_view> names(kLikelihoodNames.begin(), kLikelihoodNames.end());
+    for (const Grammar& grammar : std::span(all).subspan(1)) names.push_back(grammar.name);
+    const std::size_t index = choose("model", names);
+    if (index < kLikelihoodNames.size()) {
+      call.likelihood = static_cast<Likelihood>(index);
+    } else {
+      call.kind = static_cast<ModelKind>(index - kLikelihoodNames.size() + 1);
+    }
+    grammar_ = std::move(all[static_cast<std::size_t>(call.kind)]);
     next_ += 2;
-    return static_cast<Likelihood>(index);
+  }
+
+  void parse_sides(ModelCall& call) {
+    const std::size_t start = peek().offset;
+    const Sides sides = grammar_.sides;
+    const bool one_sided = sides == Sides::response || sides == Sides::predictors;
+    if (at("~") && !one_sided) fail("the response is missing before '~'");
+    call.response.value = call.predictors.value = 1;
+    if (!at("~")) (sides == Sides::predictors ? call.predictors : call.response) = parse_chain();
+    call.response_text = trim(text_.substr(start, peek().offset - start));
+    if (at("~") && one_sided) {
+      fail(
+          fmt::format("{0} takes no '~', as in {0}({1}){2}", grammar_.name, grammar_.example,
+                      call.kind == ModelKind::normal ? "; the regression is gaussian(y ~ a)" : ""));
+    }
+    if (sides != Sides::both && !at("~")) return;
+    expect("~", "'~' after the response");
+    call.predictors = parse_chain();
+  }
+
+  double parse_number() {
+    const double sign = accept("-") ? -1 : 1;
+    if (sign > 0) accept("+");
+    if (peek().kind != Token::Kind::number) fail_expecting("a number");
+    return sign * take().value;
+  }
+
+  Setting parse_setting() {
+    Setting setting{peek().offset};
+    if (at_function() && peek().text == "c") {
+      next_ += 2;
+      do {
+        setting.numbers.push_back(parse_number());
+      } while (accept(","));
+      expect(")", "',' or ')'");
+    } else if (peek().kind == Token::Kind::name || peek().kind == Token::Kind::string) {
+      setting.word = take().text;
+    } else {
+      setting.numbers.push_back(parse_number());
+    }
+    return setting;
   }
 
   void parse_option(ModelCall& call) {
-    if (peek().kind != Token::Kind::name) fail_expecting("an option such as prior_scale=10");
-    const std::string_view option = kOptions[choose("option", kOptions)];
-    if (option == "trials" && !models_successes(call.likelihood)) {
-      fail("only logistic and probit models take trials");
+    if (grammar_.options.empty()) fail(fmt::format("{} takes no options", grammar_.name));
+    if (peek().kind != Token::Kind::name) {
+      fail_expecting(call.kind == ModelKind::regression ? "an option such as prior_scale=10"
+                                                        : "an option's name");
     }
+    const std::string_view option = grammar_.options[choose("option", grammar_.options)];
+    if (option == "trials") trials_offset_ = peek().offset;
     take();
     expect("=", "'='");
 
@@ -125,9 +204,14 @@ class Parser {
       const std::string word = lower_ascii(value.text);
       if (word != "true" && word != "false") fail("standardize must be true or false");
       call.standardize = word == "true";
-    } else {
+    } else if (option == "trials") {
       if (!is_word) fail("trials must name a column");
       call.trials = {.kind = Expression::Kind::column, .offset = value.offset, .name = value.text};
+    } else if (option == "likelihood") {
+      call.likelihood = static_cast<Likelihood>(choose("likelihood", kLikelihoodNames));
+    } else {
+      call.settings.emplace(option, parse_setting());
+      return;
     }
     if (call.g_prior && call.prior_scale)
       fail("prior=g sets its own scale, so it takes no prior_scale");
@@ -193,7 +277,22 @@ class Parser {
     }
     take();
     result.operands.push_back(parse_chain());
-    if (at(",") && !result.name.empty()) fail(result.name + "() takes one argument");
+    if (result.name.empty() && at("|")) {
+      const Expression& left = result.operands[0];
+      if (left.kind != Expression::Kind::number || left.value != 1)
+        fail_at(text_, left.offset, "only the intercept can vary by group, as in (1 | g)");
+      take();
+      result = {.kind = Expression::Kind::function,
+                .offset = result.offset,
+                .name = std::string(kGroupTerm),
+                .operands = {parse_chain()}};
+      if (result.operands[0].kind != Expression::Kind::column &&
+          !result.operands[0].is_call_of("factor")) {
+        fail_at(text_, result.operands[0].offset, "the groups of (1 | g) are one column");
+      }
+    }
+    if (at(",") && !result.name.empty() && result.name != kGroupTerm)
+      fail(result.name + "() takes one argument");
     expect(")", "an operator or ')'");
     return result;
   }
@@ -202,6 +301,8 @@ class Parser {
   std::vector<Token> tokens_;
   std::size_t next_ = 0;
   std::size_t depth_ = 0;
+  Grammar grammar_{};
+  std::size_t trials_offset_ = 0;
 };
 
 }  // namespace

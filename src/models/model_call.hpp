@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,28 @@
 
 namespace cuelbo::detail {
 
-/// A parsed `likelihood(response ~ predictors, options)`, not yet matched against a table.
+enum class ModelKind : std::uint8_t {
+  regression,
+  normal,
+  mixture,
+  topics,
+  volatility,
+  regimes,
+  gp,
+  discrete
+};
+
+/// An option's value: a word, or numbers.
+struct Setting {
+  std::size_t offset = 0;
+  std::string word{};
+  std::vector<double> numbers{};
+};
+
+/// The name of the function that stands for (1 | g).
+inline constexpr std::string_view kGroupTerm = "|";
+
+/// A parsed `model(response ~ predictors, options)`, not yet matched against a table.
 struct ModelCall {
   std::string text;  ///< Trimmed. The expressions' offsets refer to this.
   Likelihood likelihood = Likelihood::gaussian;
@@ -20,6 +42,9 @@ struct ModelCall {
   bool g_prior = false;
   bool standardize = true;
   std::optional<Expression> trials;  ///< A column.
+  /// A call with only one side has the number 1 for the other.
+  ModelKind kind = ModelKind::regression;
+  std::map<std::string, Setting, std::less<>> settings;  ///< The options that are not listed above.
 };
 
 /// Throws an InputError that shows the position of any mistake.

@@ -13,9 +13,6 @@
 namespace cuelbo::detail {
 namespace {
 
-/// A default prior's sd, as the effect of a typical change in its column in units of the spread.
-constexpr double kPriorWidth = 2.5;
-
 /// The typical value and variation of the linear predictor.
 struct PredictorScale {
   double level = 0;
@@ -51,7 +48,8 @@ PredictorScale predictor_scale(const RegressionSpec& spec) {
 }
 
 void set_default_priors(RegressionSpec& spec, bool intercept, const std::vector<Moments>& moments) {
-  const auto [level, spread] = predictor_scale(spec);
+  const double level = spec.level;
+  const double spread = spec.spread;
   if (has_identity_link(spec.likelihood)) spec.dispersion_prior_scale = kPriorWidth * spread;
   if (!intercept) {
     // The slopes must then reach the level as well.
@@ -85,6 +83,9 @@ void require_representable(std::string_view parameter, double mean, double scale
 
 void assign_priors(RegressionSpec& spec, const Design& design, const std::vector<Moments>& moments,
                    std::optional<double> prior_scale) {
+  const PredictorScale scale = predictor_scale(spec);
+  spec.level = scale.level;
+  spec.spread = scale.spread;
   spec.prior_mean.assign(design.columns.size(), 0.0);
   spec.prior_sd.assign(design.columns.size(), prior_scale.value_or(0));
   if (!prior_scale) {

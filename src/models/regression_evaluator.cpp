@@ -17,16 +17,10 @@ class RegressionEvaluator final : public Evaluator {
         backend.single() ? resident_.reals(r.design) : kernels::Reals{all_.design};
     all_.observed = resident_.reals(r.observed);
 
-    rows_.likelihood = finish_.likelihood = r.likelihood;
-    rows_.features = finish_.rows = r.features;
+    rows_.likelihood = r.likelihood;
+    rows_.features = r.features;
     rows_.centred = resident_.reals(r.rows);
-    finish_.constant = r.constant;
-    finish_.prior_scale = r.dispersion_prior_scale;
-    finish_.normaliser = r.normaliser_data();
-    if (!r.counts.empty()) {
-      finish_.normaliser.counts = resident_.copy_of<double>(r.counts);
-      finish_.normaliser.repeats = resident_.copy_of<double>(r.repeats);
-    }
+    finish_ = place_finish(r, resident_);
   }
 
   void prepare(Workspace& workspace, const Evaluation& e) override {
@@ -103,6 +97,20 @@ class RegressionEvaluator final : public Evaluator {
 };
 
 }  // namespace
+
+kernels::FinishRegression place_finish(const Regression& r, Workspace& resident) {
+  kernels::FinishRegression finish;
+  finish.likelihood = r.likelihood;
+  finish.rows = r.features;
+  finish.constant = r.constant;
+  finish.prior_scale = r.dispersion_prior_scale;
+  finish.normaliser = r.normaliser_data();
+  if (!r.counts.empty()) {
+    finish.normaliser.counts = resident.copy_of<double>(r.counts);
+    finish.normaliser.repeats = resident.copy_of<double>(r.repeats);
+  }
+  return finish;
+}
 
 void add_splits(Backend& backend, const kernels::RowSums& sums) {
   constexpr Index kMostAtOnce = 96;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
 #include <utility>
 
 #include "cuelbo/error.hpp"
@@ -21,16 +20,6 @@
 
 namespace cuelbo::detail {
 namespace {
-
-std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows) {
-  std::vector<double> total(terms.offsets.empty() ? 0 : rows.size());
-  for (const Expression& offset : terms.offsets) {
-    std::ranges::transform(total, evaluate_numbers(offset, table, rows), total.begin(),
-                           std::plus<>());
-  }
-  rows.require_finite("offset", total);
-  return total;
-}
 
 RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const TableData& table,
                             const Rows& rows) {
@@ -74,22 +63,38 @@ RegressionSpec specify_regression(const Formula& formula, const TableData& table
   return assemble_regression(evaluate_call(formula.call, formula.terms, table, rows), rows);
 }
 
-std::vector<RegressionSpec> specify_regressions(const Table& table,
-                                                const std::vector<std::string>& calls,
-                                                const ModelOptions& options) {
+std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows) {
+  std::vector<double> total(terms.offsets.empty() ? 0 : rows.size());
+  for (const Expression& offset : terms.offsets) {
+    std::ranges::transform(total, evaluate_numbers(offset, table, rows), total.begin(),
+                           std::plus<>());
+  }
+  rows.require_finite("offset", total);
+  return total;
+}
+
+Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,
+                     const ModelOptions& options) {
   std::vector<Formula> formulas;
   std::vector<std::string> columns;
   for (const std::string& text : calls) {
-    const Formula& formula = formulas.emplace_back(text, table.data());
-    std::ranges::move(columns_in_use(formula.call, formula.terms), std::back_inserter(columns));
+    const Formula& formula = formulas.emplace_back(text, table);
+    std::vector<std::string> own = columns_in_use(formula.call, formula.terms);
+    if (formula.call.kind == ModelKind::topics && own.size() == 1 &&
+        !formula.call.settings.contains("document")) {
+      if (table.column(own[0]).text) continue;  // an empty document is not a missing one
+    }
+    columns.insert(columns.end(), own.begin(), own.end());
   }
-  const Rows rows(table.data(), columns, options.drop_missing);
+  return {std::move(formulas), Rows(table, columns, options.drop_missing)};
+}
 
-  std::vector<RegressionSpec> specs;
-  specs.reserve(formulas.size());
-  for (const Formula& formula : formulas)
-    specs.push_back(specify_regression(formula, table.data(), rows));
-  return specs;
+void require_plain_regression(const Formula& formula) {
+  if (formula.call.kind == ModelKind::regression && !formula.terms.groups &&
+      formula.call.settings.empty())
+    return;
+  throw InputError(
+      "a sweep takes regressions without (1 | g) or its options; rank other models with compare");
 }
 
 }  // namespace cuelbo::detail

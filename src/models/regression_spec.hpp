@@ -25,6 +25,8 @@ struct RegressionSpec {
   std::vector<double> prior_sd;
   /// The scale of sigma's half-normal prior, or of phi's or shape's exponential prior.
   double dispersion_prior_scale = 1;
+  double level = 0;   ///< The typical value of the linear predictor,
+  double spread = 1;  ///< and its typical variation.
   bool intercept = true;
   bool g_prior = false;  ///< If so, it replaces the priors above.
 
@@ -42,11 +44,21 @@ struct Formula {
   Terms terms;
 };
 
+/// Calls, and the rows that all of them can use.
+struct Formulas {
+  std::vector<Formula> all;
+  Rows rows;
+};
+Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,
+                     const ModelOptions& options);
+
+/// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
+void require_plain_regression(const Formula& formula);
+/// The formula's terms and offsets, with no regard to any groups or settings.
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows);
 
-std::vector<RegressionSpec> specify_regressions(const Table& table,
-                                                const std::vector<std::string>& calls,
-                                                const ModelOptions& options);
+/// Empty if there are no offsets.
+std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows);
 
 RegressionSpec specify_regression(const RegressionArrays& arrays);
 

@@ -12,7 +12,7 @@ namespace cuelbo::detail {
 namespace {
 
 /// A likelihood's formulas for scalars, without its type.
-struct Formulas {
+struct ScalarLikelihood {
   kernels::Term<double> (*term)(double, kernels::Row<double>, double) = nullptr;
   double (*prepare)(double) = nullptr;
   kernels::LogSloped<double> (*rest)(double, const Regression&) = nullptr;
@@ -20,8 +20,8 @@ struct Formulas {
 };
 
 template <class L>
-Formulas formulas_of() {
-  Formulas f{.is_scale = std::is_base_of_v<kernels::ScaleLikelihood, L>};
+ScalarLikelihood formulas_of() {
+  ScalarLikelihood f{.is_scale = std::is_base_of_v<kernels::ScaleLikelihood, L>};
   f.term = [](double d, kernels::Row<double> row, double prepared) {
     kernels::Term<double> term = L::term(d, row, prepared);
     if (L::kHasDivisor) term.value -= std::log(term.divisor);
@@ -197,7 +197,7 @@ class ModeFinder {
   }
 
   const Regression& r_;
-  Formulas f_;
+  ScalarLikelihood f_;
   Eigen::Map<const RowMatrix> x_;
   Vector beta_;
   double log_dispersion_ = 0;

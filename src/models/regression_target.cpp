@@ -110,19 +110,6 @@ Model make_regression_model(RegressionSpec spec) {
 
 }  // namespace detail
 
-std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
-                               const ModelOptions& options) {
-  std::vector<Model> models;
-  for (detail::RegressionSpec& spec : detail::specify_regressions(table, calls, options)) {
-    models.push_back(detail::make_regression_model(std::move(spec)));
-  }
-  return models;
-}
-
-Model make_model(const Table& table, std::string_view call, const ModelOptions& options) {
-  return make_models(table, {std::string(call)}, options).front();
-}
-
 Model make_regression(const RegressionArrays& arrays) {
   return detail::make_regression_model(detail::specify_regression(arrays));
 }

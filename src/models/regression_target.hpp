@@ -37,6 +37,9 @@ Model make_regression_model(RegressionSpec spec);
 
 std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
 
+/// The stage, with what it needs of the data.
+kernels::FinishRegression place_finish(const Regression& regression, Workspace& resident);
+
 /// Leaves the totals in the first split. Many splits are added in stages, so that no thread has a
 /// long walk.
 void add_splits(Backend& backend, const kernels::RowSums& sums);

@@ -77,6 +77,7 @@ std::vector<double> Target::constrain(std::span<const double> draws,
 }
 
 void require_points(std::span<const double> points, std::size_t dim) {
+  if (dim == 0) throw InputError("there are no unknowns to take points");
   if (points.size() % dim != 0) {
     throw InputError(fmt::format("{} numbers are not a whole number of points in {} dimensions",
                                  points.size(), dim));

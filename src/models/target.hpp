@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/chunk.hpp"
-#include "cuelbo/model.hpp"
+#include "cuelbo/fit.hpp"
 
 namespace cuelbo::detail {
 
@@ -62,9 +62,11 @@ struct Abilities {
   bool by_user = false;
   bool normalised = true;              ///< False if its prior is known not to integrate to 1.
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
+  bool density = true;                 ///< False if it can only fit itself, and cannot be bound.
 };
 
 struct Regression;
+class Session;
 
 /// A log joint density.
 class Target {
@@ -88,6 +90,16 @@ class Target {
   [[nodiscard]] virtual std::vector<std::string> reported() const;
   [[nodiscard]] virtual std::vector<double> constrain(std::span<const double> draws,
                                                       std::span<const double> tuned) const;
+
+  /// If its unknowns are the indicators of categorical choices, how many outcomes each has.
+  [[nodiscard]] virtual std::vector<Index> outcomes() const { return {}; }
+  /// The fit, if the model has a method of its own. `model` is that of this target.
+  [[nodiscard]] virtual std::optional<Fit> fit_itself(Session& /*session*/, const Model& /*model*/,
+                                                      const FitOptions& /*options*/) const {
+    return {};
+  }
+  /// Whether that method takes FitOptions::predict.
+  [[nodiscard]] virtual bool predicts() const { return false; }
 
   /// Where a fit starts.
   [[nodiscard]] virtual Guess guess() const = 0;

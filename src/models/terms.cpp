@@ -44,12 +44,17 @@ Term united(const Term& a, const Term& b) {
   return both;
 }
 
-/// The columns of the response, the trials and the offsets.
+/// The columns of the response, the trials, the offsets, the groups, and those that options name.
 std::vector<std::string> columns_with_other_roles(const ModelCall& call, const Terms& terms) {
   std::vector<std::string> names;
   collect_columns(call.response, names);
   if (call.trials) collect_columns(*call.trials, names);
   for (const Expression& offset : terms.offsets) collect_columns(offset, names);
+  if (terms.groups) collect_columns(*terms.groups, names);
+  for (const auto& [option, setting] : call.settings) {
+    if ((option == "document" || option == "counts") && !setting.word.empty())
+      names.push_back(setting.word);
+  }
   return names;
 }
 
@@ -81,18 +86,24 @@ class Expander {
     if (e.kind == Expression::Kind::dot)
       fail(e, "'.' can only stand for predictors, outside functions");
     if (e.is_call_of("offset")) fail(e, "offset() can only be added to the predictors");
+    if (e.is_call_of(kGroupTerm)) fail(e, "(1 | g) can only be added to the predictors");
     if (e.is_call_of("factor") && !outermost) fail(e, "factor() cannot be used in arithmetic");
     if (e.operators.starts_with(':'))
       fail(e, "':' cannot be used in arithmetic; multiply with '*'");
     for (const Expression& operand : e.operands) check_arithmetic(operand);
   }
 
-  /// Follows only what is added, so expand() can refuse an offset anywhere else.
+  /// Follows only what is added, so expand() can refuse an offset or (1 | g) anywhere else.
   void collect_offsets(const Expression& e) {
     if (e.is_call_of("offset")) {
       check_arithmetic(e.operands[0]);
       added_offsets_.insert(&e);
       if (offset_labels_.insert(label_of(e)).second) result_.offsets.push_back(e.operands[0]);
+    } else if (e.is_call_of(kGroupTerm)) {
+      if (result_.groups) fail(e, "a model takes only one (1 | g)");
+      check_arithmetic(e.operands[0], /*outermost=*/true);
+      added_offsets_.insert(&e);
+      result_.groups = e.operands[0];
     } else if (e.kind == Expression::Kind::group ||
                (e.kind == Expression::Kind::sign && e.operators == "+")) {
       collect_offsets(e.operands[0]);

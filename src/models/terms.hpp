@@ -20,6 +20,7 @@ struct Terms {
   std::vector<Term> terms;          ///< Main effects, then pairs, and so on.
   std::vector<Expression> offsets;  ///< What is inside each offset().
   bool intercept = true;
+  std::optional<Expression> groups{};  ///< The g of (1 | g).
 };
 
 /// Also checks that every column the call names is in the table.

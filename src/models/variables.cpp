@@ -122,6 +122,11 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
   return variable;
 }
 
+Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows) {
+  Variable variable = evaluate_variable(expression, table, rows);
+  return variable.factor ? std::move(*variable.factor) : factor_of_numbers(variable.numbers);
+}
+
 Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows) {
   if (expression.kind != Expression::Kind::column || rows.size() != table.rows ||
       table.column(expression.name).text) {

@@ -25,6 +25,9 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
 /// The same, but a whole column is not copied, so the table must outlive the result.
 Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows);
 
+/// Takes numbers as levels too.
+Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows);
+
 /// Throws InputError for a text column, or at the first step whose result is not finite.
 std::vector<double> evaluate_numbers(const Expression& expression, const TableData& table,
                                      const Rows& rows);

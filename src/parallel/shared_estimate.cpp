@@ -14,7 +14,8 @@ using namespace detail;
 
 bool is_shareable(const EstimateOptions& o) {
   return o.bound.kind != Bound::Kind::cubo && o.bound.kind != Bound::Kind::piwae && !o.split &&
-         !o.curve && o.batch_rows == 0;
+         !o.curve && o.batch_rows == 0 && o.gradient != Gradient::exact &&
+         o.gradient != Gradient::gumbel;
 }
 
 std::uint64_t identity_of(const Model& model, const Approximation& q, const EstimateOptions& o) {

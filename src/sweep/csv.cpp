@@ -1,30 +1,11 @@
-#include <csv.h>
 #include <fmt/format.h>
 
 #include "cuelbo/names.hpp"
 #include "io/atomic_file.hpp"
-#include "io/text.hpp"
+#include "io/csv_fields.hpp"
 #include "sweep/standings.hpp"
 
 namespace cuelbo::detail {
-namespace {
-
-/// A spreadsheet would run text that starts like a formula, even in quotes. An apostrophe stops it.
-std::string text_field(std::string text) {
-  const std::string_view start = trim(text).substr(0, 1);
-  if (start.find_first_of("=+-@") == 0 || text.starts_with('\t') || text.starts_with('\r'))
-    text.insert(0, 1, '\'');
-  std::string field(2 * text.size() + 2, '\0');
-  field.resize(csv_write(field.data(), field.size(), text.data(), text.size()));
-  return field;
-}
-
-std::string number_field(bool exists, double number) {
-  return exists && std::isfinite(number) ? fmt::format("{}", number) : "";
-}
-
-}  // namespace
-
 void write_csv(const std::filesystem::path& path, const Standings& standings) {
   write_atomically(path, [&](const Append& append) {
     append(

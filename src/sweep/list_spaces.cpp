@@ -91,7 +91,9 @@ class CallSpace final : public SpecSpace {
 
  private:
   [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
-    return specify_regression(Formula(calls_[base], table_), table_, rows_);
+    const Formula formula(calls_[base], table_);
+    require_plain_regression(formula);
+    return specify_regression(formula, table_, rows_);
   }
 
   const TableData& table_;
@@ -153,6 +155,7 @@ class RepeatSpace final : public SpecSpace {
     collect_columns(call.response, own);
     for (const std::string& name : own) hidden.erase(name);
     Formula formula(given.call, without(table, hidden));
+    require_plain_regression(formula);
     own.clear();
     for (const Expression& variable : formula.terms.variables) collect_columns(variable, own);
     for (const Expression& offset : formula.terms.offsets) collect_columns(offset, own);
@@ -167,11 +170,7 @@ class RepeatSpace final : public SpecSpace {
 
   void split(const std::string& name) {
     const Rows rows(table_, {name}, drop_missing_);
-    const Expression column{.kind = Expression::Kind::column, .name = name};
-    const Expression as_factor{
-        .kind = Expression::Kind::function, .name = "factor", .operands = {column}};
-    Factor factor = evaluate_variable(table_.column(name).text ? column : as_factor, table_, rows)
-                        .factor.value();
+    Factor factor = evaluate_factor({.kind = Expression::Kind::column, .name = name}, table_, rows);
     groups_.resize(factor.levels.size());
     for (std::size_t i = 0; i < rows.size(); ++i)
       groups_[factor.codes[i]].push_back(rows.kept()[i]);

@@ -39,6 +39,7 @@ class SubsetSpace final : public Space {
       : table_(table),
         formula_(subsets.call, table),
         rows_(table, columns_in_use(formula_.call, formula_.terms), options.drop_missing) {
+    require_plain_regression(formula_);
     if (formula_.terms.terms.size() > TermBits::kMost) {
       throw InputError(fmt::format("a sweep takes up to {} terms, but the formula has {}",
                                    TermBits::kMost, formula_.terms.terms.size()));

@@ -10,6 +10,7 @@
 
 #include "models/regression_spec.hpp"
 #include "support/errors.hpp"
+#include "support/specs.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -135,7 +136,11 @@ TEST(Formula, ExplainsMistakes) {
            {"poisson(y ~ a, prior=g)", "only gaussian"},
            {"gaussian(y ~ a, prior=g, prior_scale=1)", "takes no prior_scale"},
            {"gaussian(y ~ 0 + a, prior=g)", "needs an intercept"},
-           {"gaussian(y ~ a + (1 | g))", "not supported"},
+           {"gaussian(y ~ a + (a | g))", "only the intercept can vary"},
+           {"gaussian(y ~ a + 1 | g)", "parentheses of its own"},
+           {"gaussian(y ~ a * (1 | g))", "can only be added"},
+           {"gaussian(y ~ (1 | g) + (1 | a))", "only one (1 | g)"},
+           {"gaussian(y ~ (1 | g:a))", "are one column"},
            {"gaussian(~ a)", "response is missing"},
            {"gaussian(y ~ a", "found the end"},
            {"gaussian(y ~ a) b", "nothing after"},

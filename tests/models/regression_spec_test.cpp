@@ -11,6 +11,7 @@
 
 #include "support/data.hpp"
 #include "support/errors.hpp"
+#include "support/specs.hpp"
 #include "support/temp_dir.hpp"
 
 namespace cuelbo::detail {

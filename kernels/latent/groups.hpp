@@ -1,0 +1,272 @@
+// A regression whose rows come in groups, each with a normal effect b of standard deviation tau.
+#pragma once
+
+#include "latent/common.hpp"
+#include "stages/regression.hpp"
+
+namespace cuelbo::kernels {
+
+enum class Effects {
+  integrated,  ///< Out of the density, by quadrature about each group's own mode.
+  centred,     ///< Under a normal q for b, given the other unknowns.
+  noncentred,  ///< Under a normal q for b / tau.
+};
+
+/// Sums the groups' log densities, or bounds on them, with tau's prior. The unknowns are the
+/// coefficients, log tau, and any log dispersion. A position is one draw in one split of the
+/// groups.
+struct GroupedRows : LongStage {
+  AnyLikelihood likelihood;
+  Effects effects = Effects::integrated;
+  Index features = 0;
+  Index dim = 0;
+  Index count = 0;  ///< Of the draws,
+  Index width = 0;  ///< and of their positions in each split.
+  const double* design = nullptr;
+  const double* shift = nullptr;
+  const Row<double>* observed = nullptr;
+  const Index* group_rows = nullptr;    ///< Each group's first row, and then the end.
+  const Index* split_groups = nullptr;  ///< Likewise each split's first group,
+  const Index* split_trails =
+      nullptr;  ///< and where its trails start: 2 dim + 3 rows for each draw.
+  double* trails = nullptr;
+  const double* centre = nullptr;
+  Batch deviation;
+  bool single = false;  ///< The precision of `deviation`.
+  double tau_scale = 1;
+  Quadrature rule;
+  /// For each group's q: its sd, then its mean's intercept and slope in each unknown.
+  const double* guides = nullptr;
+  RowSums sums;
+  /// Optional, with two rows for each group: the mean and variance of an integrated b, or else the
+  /// bound's slope and curvature in the mean of q.
+  Batch moments;
+
+  template <class V>
+  CUELBO_INLINE void at(Index position) const {
+    if (position % width >= count) return;
+    likelihood.visit([&](auto chosen) {
+      Walker<decltype(chosen), V>(*this, position / width, position % width).run();
+    });
+  }
+
+ private:
+  template <class L, class V>
+  class Walker;
+};
+
+template <class L, class V>
+class GroupedRows::Walker {
+ public:
+  CUELBO_INLINE Walker(const GroupedRows& s, Index split, Index draw)
+      : s_(s),
+        split_(split),
+        draw_(draw),
+        z_(s.trails + s.split_trails[split] * s.width,
+           s.split_trails[split + 1] - s.split_trails[split], draw),
+        gradient_(z_.from(s.dim)),
+        rows_(z_.from(2 * s.dim)) {
+    for (Index j = 0; j < s.dim; ++j) {
+      z_.set(j, s.centre[j] + (s.single ? convert<double>(s.deviation.get<Like<float, V>>(j, draw))
+                                        : s.deviation.get<V>(j, draw)));
+      gradient_.set(j, V{});
+    }
+    tau_ = exp(z_.get(s.features));
+    stiffness_ = 1 / (tau_ * tau_);
+    if constexpr (L::kHasDispersion) prepared_ = L::prepare(exp(z_.get(s.features + 1)));
+  }
+
+  CUELBO_INLINE void run() {
+    if (split_ == 0) {
+      const LogSloped<V> prior = ScaleLikelihood::prior(z_.get(s_.features), s_.tau_scale);
+      value_ = prior.value;
+      gradient_.set(s_.features, prior.slope);
+    }
+    for (Index group = s_.split_groups[split_]; group < s_.split_groups[split_ + 1]; ++group)
+      add_group(group);
+    store(s_.sums.value(split_) + draw_, value_);
+    if (!s_.sums.has_gradient()) return;
+    store(s_.sums.dispersion_slope(split_) + draw_,
+          L::kHasDispersion ? gradient_.get(s_.features + 1) : V{});
+    for (Index j = 0; j <= s_.features; ++j)
+      store(s_.sums.slope(split_, j) + draw_, gradient_.get(j));
+  }
+
+ private:
+  static constexpr bool kIsScale = std::is_base_of_v<ScaleLikelihood, L>;
+  /// What the trail keeps of each of the group's rows.
+  enum Field { kPredictor, kSlope, kMeanSlope, kFields };
+
+  struct Normal {
+    V mean;
+    V sd;
+  };
+
+  /// Weighted sums over the nodes, where `pull` is the integrand's log slope in b.
+  struct NodeSums {
+    V weight{};
+    V value{};
+    V node{};
+    V node_square{};
+    V pull{};
+    V pull_by_node{};
+    V dispersion_slope{};
+  };
+
+  [[nodiscard]] CUELBO_INLINE V slope_at(Index i, V d) const {
+    return L::term(d, s_.observed[first_ + i], prepared_).slope;
+  }
+  [[nodiscard]] CUELBO_INLINE V predictor(Index i) const {
+    return rows_.get(kFields * i + kPredictor);
+  }
+
+  /// From each row's quadratic expansion about its anchor, where nothing overflows.
+  [[nodiscard]] CUELBO_INLINE Normal rough_posterior() const {
+    const V h = kIsScale ? 0.5 / prepared_ : splat<V>(0.5);
+    V pull{};
+    V curvature = stiffness_;
+    for (Index i = 0; i < 2 * count_; ++i) {
+      const V d = i % 2 == 0 ? h : -h;
+      const V half = 0.5 * slope_at(i / 2, d);
+      const V bend = -half / d;
+      pull += half - bend * predictor(i / 2);
+      curvature += bend;
+    }
+    return {pull / curvature, 1 / sqrt(curvature)};
+  }
+
+  /// Newton's method with slopes taken one sd to each side. A lane that has settled stays put, so
+  /// that its result does not depend on its neighbours.
+  [[nodiscard]] CUELBO_INLINE Normal fit_posterior() const {
+    constexpr int kMostSteps = 60;
+    Normal b = rough_posterior();
+    V reach = kIsScale ? 4 * (tau_ + 1 / prepared_) + abs(b.mean) : splat<V>(2);
+    V last{};
+    V moving = splat<V>(1);
+    for (int step = 0; step < kMostSteps && any_above(moving, 0); ++step) {
+      V pull = -b.mean * stiffness_;
+      V bend{};
+      for (Index i = 0; i < 2 * count_; ++i) {
+        const double side = i % 2 == 0 ? 1 : -1;
+        const V half = 0.5 * slope_at(i / 2, predictor(i / 2) + b.mean + side * b.sd);
+        pull += half;
+        bend -= side * half;
+      }
+      const V curvature = at_least(bend / b.sd, V{}) + stiffness_;
+      V move = pull / curvature;
+      reach = move * last < -0.5 * last * last ? 0.5 * abs(last) : reach;
+      last = move = at_least(at_most(move, reach), -reach);
+      const V widening = clamp(1 / (sqrt(curvature) * b.sd), 0.25, 2);
+      b.mean = moving > 0 ? b.mean + move : b.mean;
+      b.sd = moving > 0 ? b.sd * (step == 0 ? widening : sqrt(widening)) : b.sd;
+      moving = at_least(abs(move) / b.sd, abs(widening - 1)) > 0.1 ? moving : V{};
+    }
+    return b;
+  }
+
+  /// Also leaves each row's weighted slope in the trail. An integrated effect's weights are
+  /// relative to the first node's, whose log density is then the `value`.
+  [[nodiscard]] CUELBO_INLINE NodeSums sum_nodes(const Normal& q) const {
+    NodeSums sums;
+    for (Index n = 0; n < s_.rule.count; ++n) {
+      const double node = s_.rule.nodes[n];
+      const V b = q.mean + q.sd * node;
+      V value = -0.5 * b * b * stiffness_;
+      V pull = -b * stiffness_;
+      V dispersion_slope{};
+      for (Index done = 0; done < count_; done += kMaxRunRows) {
+        Run<L, V> run;
+        for (Index i = done; i < at_most(done + kMaxRunRows, count_); ++i) {
+          const V slope = run.add(predictor(i) + b, s_.observed[first_ + i], prepared_);
+          rows_.set(kFields * i + kSlope, slope);
+          pull += slope;
+        }
+        value += run.value();
+        dispersion_slope += run.dispersion_slope();
+      }
+      V weight = splat<V>(s_.rule.weights[n]);
+      if (s_.effects == Effects::integrated) {
+        if (n == 0) sums.value = value;
+        weight *= exp(value - sums.value + 0.5 * node * node);
+      } else {
+        sums.value += weight * value;
+      }
+      // A node of no weight adds nothing, even where its slopes have overflowed.
+      const auto weighted = [weight](V x) { return weight == 0 ? V{} : weight * x; };
+      sums.weight += weight;
+      sums.node += weight * node;
+      sums.node_square += weight * (node * node);
+      sums.pull += weighted(pull);
+      sums.pull_by_node += weighted(pull) * node;
+      sums.dispersion_slope += weighted(dispersion_slope);
+      for (Index i = 0; s_.sums.has_gradient() && i < count_; ++i) {
+        rows_.add(kFields * i + kMeanSlope, weighted(rows_.get(kFields * i + kSlope)));
+      }
+    }
+    return sums;
+  }
+
+  CUELBO_INLINE void add_group(Index group) {
+    first_ = s_.group_rows[group];
+    count_ = s_.group_rows[group + 1] - first_;
+    for (Index i = 0; i < count_; ++i) {
+      V d = splat<V>(s_.shift[first_ + i]);
+      for (Index j = 0; j < s_.features; ++j)
+        d += s_.design[(first_ + i) * s_.features + j] * z_.get(j);
+      rows_.set(kFields * i + kPredictor, d);
+      rows_.set(kFields * i + kMeanSlope, V{});
+    }
+
+    const bool integrated = s_.effects == Effects::integrated;
+    const double* guide = integrated ? nullptr : s_.guides + group * (s_.dim + 2);
+    const V unit = s_.effects == Effects::noncentred ? tau_ : splat<V>(1);
+    Normal q{};
+    if (integrated) {
+      q = fit_posterior();
+    } else {
+      q.mean = splat<V>(guide[1]);
+      for (Index j = 0; j < s_.dim; ++j) q.mean += guide[2 + j] * z_.get(j);
+      q = {q.mean * unit, guide[0] * unit};
+    }
+    const NodeSums sums = sum_nodes(q);
+    value_ += sums.value + log(sums.weight * q.sd / tau_) + (integrated ? 0 : 0.5);
+
+    const V share = 1 / sums.weight;
+    const V node = sums.node * share;
+    const V mean = q.mean + q.sd * node;
+    const V variance = q.sd * q.sd * (sums.node_square * share - node * node);
+    if (s_.moments) {
+      s_.moments.set(2 * group, draw_, integrated ? mean : sums.pull * unit);
+      s_.moments.set(2 * group + 1, draw_,
+                     integrated ? variance : -sums.pull_by_node / q.sd * unit * unit);
+    }
+    if (!s_.sums.has_gradient()) return;
+    // Without centring, b and its q's entropy move with tau.
+    const V moved =
+        s_.effects == Effects::noncentred ? sums.pull * q.mean + sums.pull_by_node * q.sd + 1 : V{};
+    gradient_.add(s_.features, (mean * mean + variance) * stiffness_ - 1 + moved);
+    if constexpr (L::kHasDispersion) gradient_.add(s_.features + 1, sums.dispersion_slope * share);
+    for (Index j = 0; !integrated && j < s_.dim; ++j)
+      gradient_.add(j, guide[2 + j] * sums.pull * unit);
+    for (Index i = 0; i < count_; ++i) {
+      const V slope = rows_.get(kFields * i + kMeanSlope) * share;
+      for (Index j = 0; j < s_.features; ++j)
+        gradient_.add(j, s_.design[(first_ + i) * s_.features + j] * slope);
+    }
+  }
+
+  const GroupedRows& s_;
+  Index split_;
+  Index draw_;
+  Trail<V> z_;
+  Trail<V> gradient_;
+  Trail<V> rows_;
+  V tau_;
+  V stiffness_;
+  V prepared_{};
+  V value_{};
+  Index first_ = 0;
+  Index count_ = 0;
+};
+
+}  // namespace cuelbo::kernels
