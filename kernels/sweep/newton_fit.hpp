@@ -156,6 +156,7 @@ class NewtonFit : protected SweptModel {
       const V sd = load<V>(curvatures_ + i);
       V slope{};
       V fall{};
+      CUELBO_UNROLL
       for (int side = 0; side < kSides; ++side) {
         const Term<V> up = L::term(centre + sd, row, prepared[side]);
         const Term<V> down = L::term(centre - sd, row, prepared[side]);
@@ -174,6 +175,7 @@ class NewtonFit : protected SweptModel {
     double total = crew_.total(value) / (2 * kSides);
     if constexpr (L::kHasDispersion) {
       double pull[2];
+      CUELBO_UNROLL
       for (int side = 0; side < 2; ++side) {
         const LogSloped<double> rest = dispersion_terms<L>(at[side]);
         total += rest.value / 2;

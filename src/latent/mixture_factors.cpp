@@ -163,6 +163,8 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
       coefficients.row(k) =
           coefficients_of(seed, kSharpness * Matrix::Identity(seed.size(), seed.size()), 0);
     }
+    // With no new row left to seed it, it starts empty: equal components would never part.
+    if (before.sum() == 0) coefficients(k, 0) -= 1e4;
   }
   next_ = rows.expect(coefficients).statistics;
 }

@@ -153,7 +153,8 @@ TEST_P(LatentOnCpu, TheElboChoosesThePlantedKInAnyUnits) {
   const Table table = Table().add_numbers("a", a).add_numbers("b", b);
   const Fit f = fitted(table, "mixture(., max_k=5, starts=3)");
   EXPECT_EQ(f.tuned, Values{4});
-  EXPECT_EQ(f.bounds.size(), 5);
+  EXPECT_LT(part_of(f.bounds, "k = 5, with relabellings").value,
+            part_of(f.bounds, "k = 4, with relabellings").value);
   EXPECT_THAT(f.warnings, Contains(HasSubstr("optimised, not integrated")));
   const Values& component = f.table("rows").numbers("component");
   for (std::size_t i = 4; i < a.size(); i += 7) EXPECT_EQ(component[i], component[i % 4]);

@@ -15,7 +15,10 @@ TEST_P(Latent, McyclesSparseBoundRisesToTheExactEvidence) {
         fmt::format("gp(accel ~ 0 + times, signal_sd=45, lengthscale=5, noise_sd=22, inducing={})",
                     points));
     EXPECT_LT(f.elbo.value, truth + 1e-7);
-    EXPECT_EQ(f.log_evidence.lower_bound, truth - f.elbo.value > 0.1) << points;
+    // The verdict rests on an upper bound, so it may doubt a good figure, but never trusts a bad
+    // one.
+    EXPECT_TRUE(f.log_evidence.lower_bound || truth - f.elbo.value < 0.1) << points;
+    EXPECT_TRUE(points < 24 || !f.log_evidence.lower_bound) << points;
     bounds.push_back(f.elbo.value);
   }
   expect_never_falls(bounds);

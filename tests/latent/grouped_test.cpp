@@ -69,7 +69,7 @@ TEST_P(Latent, IntegratedEffectsAgreeWithAGridUnderEveryLikelihood) {
 }
 
 TEST_P(Latent, EpilHasItsEvidenceAndItsThreeBounds) {
-  if (slow()) return;
+  if (slow()) GTEST_SKIP() << "too many draws for a simulator";
   const auto truth = truth_for("epil");
   const Fit f = fitted(table_of("epil"), fmt::format(kEpil, ""));
   EXPECT_TRUE(f.converged() && f.log_evidence.reliable);
@@ -94,7 +94,7 @@ TEST_P(LatentOnCpu, EpilsMeanFieldCentredBoundIsThePublishedOne) {
 }
 
 TEST_P(Latent, EachTreatmentOfTheEffectsMatchesTheWholeTracedModel) {
-  if (slow() && single()) return;
+  if (slow() && single()) GTEST_SKIP() << "groups are in double either way";
   const Values y{0, 2, 1, 5, 7, 1, 0, 3};
   const Values g{0, 0, 0, 1, 1, 2, 2, 3};
   const Fit f = fitted(Table().add_numbers("y", y).add_numbers("g", g),

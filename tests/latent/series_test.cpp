@@ -66,7 +66,7 @@ TEST_P(Latent, RegimeProbabilitiesAreSumsOverEveryPath) {
 }
 
 TEST_P(Latent, RegimeGradientsAreDerivativesForEveryK) {
-  if (single()) return;  // differences need f64
+  if (single()) GTEST_SKIP() << "differences need f64";
   for (int k = 1; k <= 6; ++k) {
     const Model model = make_model(first_returns(12), fmt::format("regimes(ret, k={})", k));
     Values z = normals(model.dim(), 3);
@@ -150,7 +150,7 @@ TEST_P(Latent, AShortVolatilityPathAgreesWithQuadrature) {
 }
 
 TEST_P(Latent, TheSp500sVolatilityHasItsBounds) {
-  if (slow() || single()) return;
+  if (slow() || single()) GTEST_SKIP() << "many draws, in double either way";
   const Fit f = fitted(table_of("sp500"), kStatedVolatility, {.k = 1000});
   const double truth = truth_for("sp500")["stochastic_volatility"]["log_likelihood"];
   expect_never_falls(f.trace);

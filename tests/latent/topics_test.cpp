@@ -40,7 +40,7 @@ void expect_planted(const Fit& f, std::size_t topics) {
 }
 
 TEST_P(Latent, PlantedTopicsAreRecovered) {
-  if (slow() && single()) return;  // topics are in double either way
+  if (slow() && single()) GTEST_SKIP() << "topics are in double either way";
   const std::size_t topics = slow() ? 3 : 9;
   const Fit f = fitted(planted_topics(topics, slow() ? 24 : 400, 50),
                        fmt::format("topics(text, k={}, starts={})", topics, slow() ? 1 : 4));
