@@ -21,7 +21,7 @@ endif()
 
 find_package(cuelbo REQUIRED OPTIONAL_COMPONENTS mpi)
 
-foreach(example compare_pima estimate_arrays traced_growth)
+foreach(example compare_pima estimate_arrays order_book traced_growth withheld_digit)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE cuelbo::cuelbo)
 endforeach()
@@ -54,6 +54,9 @@ if(cuelbo_mpi_FOUND)
 endif()
 
 # The examples from here on compare their figures with the truth themselves.
+add_test(NAME order_book COMMAND order_book)
+add_test(NAME withheld_digit COMMAND withheld_digit ${PROJECT_SOURCE_DIR}/../data/digits.csv)
+
 add_executable(fit_in_c fit_in_c.c)
 set_target_properties(fit_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_link_libraries(fit_in_c PRIVATE cuelbo::cuelbo m)

@@ -11,7 +11,8 @@ function(add_kernels name)
 endfunction()
 
 if(CUELBO_CUDA)
-  add_kernels(cuelbo_cuda_stages cuda/latent.cu cuda/launch.cu cuda/sort.cu cuda/sweep.cu)
+  add_kernels(cuelbo_cuda_stages cuda/latent.cu cuda/launch.cu cuda/neural.cu cuda/sort.cu
+                                 cuda/sweep.cu)
   foreach(real float double)
     add_kernels(cuelbo_cuda_${real} cuda/regression.cu)
     target_compile_definitions(cuelbo_cuda_${real} PRIVATE CUELBO_REAL=${real})
@@ -37,7 +38,8 @@ foreach(bytes ${widths})
   target_compile_options(${pack} INTERFACE
                          "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   target_link_libraries(${pack} INTERFACE OpenMP::OpenMP_CXX)
-  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp cpu/latent.cpp cpu/sweep.cpp)
+  add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp cpu/latent.cpp cpu/neural.cpp
+                                  cpu/sweep.cpp)
   target_link_libraries(cuelbo_cpu_${bytes} PRIVATE ${pack})
 endforeach()
 

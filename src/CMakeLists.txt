@@ -17,7 +17,7 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp c_api/*.cpp estimate/*.cpp families/*.cpp
-                                    fit/*.cpp io/*.cpp latent/*.cpp models/*.cpp
+                                    fit/*.cpp io/*.cpp latent/*.cpp models/*.cpp neural/*.cpp
                                     parallel/*.cpp sweep/*.cpp traced/*.cpp)
 set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")

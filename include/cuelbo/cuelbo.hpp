@@ -11,6 +11,7 @@
 #include "cuelbo/gap.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
+#include "cuelbo/score.hpp"
 #include "cuelbo/sharing.hpp"
 #include "cuelbo/sweep.hpp"
 #include "cuelbo/table.hpp"

@@ -13,10 +13,30 @@
 
 namespace cuelbo {
 
+namespace detail {
+struct Autoencoder;
+}
+
 enum class Optimiser {
   automatic,  ///< L-BFGS wherever it applies.
   lbfgs,      ///< On fixed draws: for the ELBO of a normal family other than low rank, on all rows.
   adam,       ///< On fresh draws, with a rate that sets itself.
+};
+
+/// How a network is trained. docs/neural-models.md gives the defaults.
+struct Training {
+  std::optional<double> rate{};  ///< Adam's, at first.
+  /// The steps in each round, after which progress is judged.
+  std::optional<std::int64_t> round_steps{};
+  /// These three are for a vae: how its encoder's gradient is estimated,
+  std::optional<Gradient> gradient{};
+  /// the steps over which the KL term's weight rises from 0,
+  std::optional<std::int64_t> warm_up{};
+  /// and the share of the rows that is kept back to stop training and to set the threshold.
+  std::optional<double> validation{};
+  /// If given, training is saved here as it goes and when it stops, and is resumed from here.
+  std::filesystem::path checkpoint{};
+  double checkpoint_seconds = 5;
 };
 
 struct FitOptions {
@@ -26,7 +46,7 @@ struct FitOptions {
   /// If unset, a regression starts from its Laplace approximation, and a user's model from a narrow
   /// q.
   std::optional<Approximation> start{};
-  /// If unset, 2000 for L-BFGS and 20,000 for Adam.
+  /// If unset, 2000 for L-BFGS, 20,000 for Adam, and 500 rounds for a network.
   std::optional<int> max_iterations{};
   /// The group size of the reported importance-weighted bound.
   std::int64_t k = 64;
@@ -38,7 +58,9 @@ struct FitOptions {
   Bound bound{};        ///< What to maximise; CUBO is minimised.
   Optimiser optimiser = Optimiser::automatic;
   std::int64_t batch_rows = 0;     ///< If not 0, each stochastic step sees this many random rows.
-  std::optional<Table> predict{};  ///< New rows, for a Gaussian process's "predictions".
+  std::optional<Table> predict{};  ///< New rows, for the "predictions" of a gp or an mlp.
+  double coverage = 0.95;          ///< Of the intervals in a fit's tables.
+  Training training{};
 };
 
 /// log p(x): by importance sampling, or exact if there are no samples.
@@ -67,6 +89,7 @@ enum class Stop {
   iteration_limit,  ///< FitOptions::max_iterations was reached.
   sample_limit,     ///< The optimum still moved with the most draws that a step may use.
   stalled,          ///< No step improved the objective, though its gradient is not small.
+  diverged,         ///< A network kept diverging, and has the best weights from before that.
 };
 
 struct NamedTable {
@@ -104,6 +127,8 @@ struct Fit {
   /// and tables, the first of which has a row for each of the data's rows, groups or documents.
   std::vector<NamedTable> tables{};
   std::vector<std::string> notes{};  ///< How to read the results, as sentences.
+  /// For the library's own use: what `score` needs of a vae.
+  std::shared_ptr<const detail::Autoencoder> network{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
   /// Throws an InputError that lists the tables, if none has this name.

@@ -17,6 +17,12 @@ struct LatentRunner {
   static void run(const LatentStage& stage, int threads);
 };
 
+/// The same, from neural.cpp.
+template <int Bytes>
+struct NeuralRunner {
+  static void run(const NeuralStage& stage, bool single_precision, int threads);
+};
+
 /// The regression kernel gives each task this many draws of one split of the rows.
 inline constexpr Index kTaskDraws = 128;
 

@@ -27,6 +27,23 @@ void run(const S& stage, int threads) {
   });
 }
 
+template <class Real, std::derived_from<CellStage> S>
+void run(const S& stage, int threads) {
+  constexpr Index kBandRows = 64;
+  const Index bands = ceil_div(stage.rows, kBandRows);
+  const Index padded = round_up(stage.draws, kStripDraws<Real>);
+  for_each_task(threads, ceil_div(padded, kDrawPadding) * bands, padded * stage.rows,
+                [&](Index task) __attribute__((flatten)) {
+                  const S local = stage;
+                  const Share draws = share_of(task / bands, kDrawPadding, padded);
+                  const Share rows = share_of(task % bands, kBandRows, local.rows);
+                  for (Index row = rows.first; row < rows.first + rows.count; ++row) {
+                    for (Index done = 0; done < draws.count; done += kLanes<Native<Real>>)
+                      local.template at<Native<Real>>(row, draws.first + done);
+                  }
+                });
+}
+
 template <class Real, std::derived_from<TeamStage> S>
 void run(const S& stage, int threads) {
   for_each_task(threads, stage.items, stage.items * stage.width,

@@ -68,6 +68,7 @@ template <class Real>
 Launch plan_regression(const RegressionRows& stage, const Card& card);
 
 Launch plan_latent(const LatentStage& stage);
+Launch plan_neural(const NeuralStage& stage, bool single_precision);
 
 /// Copies of whole 4-byte words that do not overlap, all made by one kernel.
 struct Transfers {

@@ -19,6 +19,13 @@ __global__ void __launch_bounds__(kBlockThreads, 1) draw_kernel(const S stage) {
   }
 }
 
+template <class Real, class S>
+__global__ void __launch_bounds__(kBlockThreads, 1) cell_kernel(const S stage) {
+  const Index cell = Index{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (cell < stage.rows * stage.draws)
+    stage.template at<Real>(cell / stage.draws, cell % stage.draws);
+}
+
 template <class Real, class S, int Size>
 __global__ void __launch_bounds__(kBlockThreads, 1) team_kernel(const S stage) {
   const Index item = (Index{blockIdx.x} * kBlockThreads + threadIdx.x) / Size;
@@ -28,6 +35,12 @@ __global__ void __launch_bounds__(kBlockThreads, 1) team_kernel(const S stage) {
 template <class Real, std::derived_from<DrawStage> S>
 Launch plan(const S& stage) {
   return {draw_kernel<Real, S>, blocks_for(stage.draws, kBlockThreads), kBlockThreads, stage};
+}
+
+template <class Real, std::derived_from<CellStage> S>
+Launch plan(const S& stage) {
+  return {cell_kernel<Real, S>, blocks_for(stage.rows * stage.draws, kBlockThreads), kBlockThreads,
+          stage};
 }
 
 template <class Real, int Size, class S>

@@ -1,7 +1,8 @@
-// A stage is a struct of arguments that a back end can run. There are three kinds:
+// A stage is a struct of arguments that a back end can run. There are four kinds:
 //
 // - A DrawStage is written once, for one draw: `at<V>(draw)`. A GPU gives each draw a thread; a CPU
 //   takes a pack of draws at a time, running on into a batch's padding.
+// - A CellStage is the same for one number of a batch: `at<V>(row, draw)`.
 // - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. On a GPU
 //   a team is a thread, warp or block, and on a CPU the lanes of one core. It offers sum, max and
 //   each over `count` positions, always in the same order, and `leads()` for the one that writes.
@@ -80,6 +81,11 @@ struct DrawStage {
   static constexpr bool kInDouble = false;
   /// The draws in each of a CPU's tasks.
   static constexpr Index kGrain = kDrawPadding;
+};
+
+struct CellStage {
+  Index draws = 0;
+  Index rows = 0;
 };
 
 struct TeamStage {

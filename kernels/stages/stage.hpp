@@ -29,5 +29,7 @@ using Stage =
 
 /// Those of the latent-variable models, in latent/stage.hpp.
 struct LatentStage;
+/// Those of the networks, in neural/stage.hpp.
+struct NeuralStage;
 
 }  // namespace cuelbo::kernels

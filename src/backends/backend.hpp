@@ -66,6 +66,7 @@ class Backend {
   virtual void run(const kernels::Stage& stage) = 0;
   /// In double, whatever the precision.
   virtual void run_latent(const kernels::LatentStage& stage) = 0;
+  virtual void run_neural(const kernels::NeuralStage& stage) = 0;
 
   /// The program and the back end must outlive the result.
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;

@@ -22,6 +22,7 @@ struct InstructionSet {
   const char* name;
   decltype(&kernels::cpu::Runner<16>::run) run;
   decltype(&kernels::cpu::LatentRunner<16>::run) run_latent;
+  decltype(&kernels::cpu::NeuralRunner<16>::run) run_neural;
   decltype(&kernels::cpu::Interpreter<16>::run) interpret;
   decltype(&kernels::cpu::Sweeper<16>::run) sweep;
 };
@@ -32,6 +33,7 @@ InstructionSet named(const char* name) {
           name,
           kernels::cpu::Runner<Bytes>::run,
           kernels::cpu::LatentRunner<Bytes>::run,
+          kernels::cpu::NeuralRunner<Bytes>::run,
           kernels::cpu::Interpreter<Bytes>::run,
           kernels::cpu::Sweeper<Bytes>::run};
 }
@@ -129,6 +131,9 @@ class CpuBackend final : public Backend {
   void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
 
   void run_latent(const kernels::LatentStage& stage) override { set_.run_latent(stage, threads_); }
+  void run_neural(const kernels::NeuralStage& stage) override {
+    set_.run_neural(stage, single(), threads_);
+  }
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return std::make_unique<Interpreted>(program, set_, single(), threads_);

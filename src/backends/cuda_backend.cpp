@@ -66,6 +66,10 @@ class CudaBackend final : public Backend {
     queue_->launch(tuning::plan_latent(stage));
   }
 
+  void run_neural(const kernels::NeuralStage& stage) override {
+    queue_->launch(tuning::plan_neural(stage, single()));
+  }
+
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return compiler_.load(program, single(), queue_);
   }

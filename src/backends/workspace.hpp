@@ -65,6 +65,7 @@ class Workspace {
   kernels::Reals reals(Index count) { return {take(to_size(count) * backend_.real_bytes())}; }
   /// A copy of host numbers in the working precision.
   kernels::Reals reals(std::span<const double> host);
+  void put(kernels::Reals to, std::span<const double> host) const;
   kernels::Batch batch(Index rows, Index draws);
 
   /// These move a batch to or from a host matrix that holds one draw after another.
@@ -79,7 +80,6 @@ class Workspace {
 
  private:
   void* take(std::size_t bytes);
-  void put(kernels::Reals to, std::span<const double> host) const;
 
   struct Slot {
     Buffer buffer;

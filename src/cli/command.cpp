@@ -13,6 +13,9 @@ namespace cuelbo::cli {
 
 Command::Command(CLI::App& app, const std::string& name, const std::string& summary)
     : arguments_(*app.add_subcommand(name, summary)) {
+  context_options_.progress = [this](const Progress& progress) {
+    return !bar_ || bar_->update(progress);
+  };
   const std::string group = "Options of every command";
   for (CLI::Option* common :
        {option("--device", context_options_.device, "NAME", "auto (default), cpu or cuda"),

@@ -13,6 +13,7 @@
 
 #include "io/result_json.hpp"
 #include "launch.hpp"
+#include "progress.hpp"
 
 namespace cuelbo::cli {
 
@@ -100,10 +101,24 @@ class Command {
   /// Adds the DATA argument, which `load_table` then reads.
   void take_data();
   [[nodiscard]] Table load_table() const { return read_table(data_); }
+  [[nodiscard]] const std::string& data_path() const { return data_; }
 
   /// Adds the DATA and MODEL arguments, which `load_models` then reads.
   void take_models(bool several);
   [[nodiscard]] std::vector<Model> load_models() const;
+
+  /// Runs long work under a progress bar. If it is interrupted, the message ends with `advice`.
+  template <class Work>
+  auto with_progress(const Work& work, std::string_view advice = {}) {
+    const std::unique_ptr<std::optional<ProgressBar>, decltype([](auto* bar) { bar->reset(); })>
+        closed(&bar_);
+    bar_.emplace(leads());
+    try {
+      return work();
+    } catch (const Cancelled& error) {
+      throw Cancelled(error.what() + std::string(advice));
+    }
+  }
 
   void take_drop_missing();
   /// Adds --gpus and --no-mpi. The command then shares its work among all of `launch`.
@@ -111,6 +126,7 @@ class Command {
   [[nodiscard]] const Launch& launch() const { return launch_.value(); }
   /// Only the first of several processes prints.
   [[nodiscard]] bool leads() const { return launch().sharing().cluster.rank == 0; }
+  [[nodiscard]] bool wants_json() const { return json_; }
   void warn(const std::string& message) const;
   void note(const std::string& message) const;
 
@@ -128,6 +144,7 @@ class Command {
   ModelOptions model_options_;
 
  private:
+  std::optional<ProgressBar> bar_;
   std::optional<Launch> launch_;
   bool shares_ = false;
   bool no_mpi_ = false;
@@ -149,5 +166,6 @@ std::unique_ptr<Command> estimate_command(CLI::App& app);
 std::unique_ptr<Command> variance_command(CLI::App& app);
 std::unique_ptr<Command> weights_command(CLI::App& app);
 std::unique_ptr<Command> sweep_command(CLI::App& app);
+std::unique_ptr<Command> score_command(CLI::App& app);
 
 }  // namespace cuelbo::cli

@@ -23,8 +23,8 @@ class Fitting : public Command {
       : Command(app, name, summary) {
     take_models(several);
     option("--family", options_.family, "NAME",
-           "meanfield, fullrank, softplus, symmetric, lowrank, student, mixture or flow (default: "
-           "fullrank up to 200 unknowns)");
+           "meanfield, fullrank, softplus, symmetric, lowrank, student, mixture, flow, bernoulli "
+           "or categorical (default: fullrank up to 200 unknowns)");
     option("--family-size", options_.family_size, "N",
            "The rank, degrees of freedom, components or layers");
     take_bound();
@@ -65,9 +65,24 @@ class FitCommand final : public Fitting {
     arguments_.add_option("--table", table_, "Write this table of results instead")
         ->type_name("NAME")
         ->needs(csv);
-    arguments_
-        .add_option("--predict", predict_, "New rows for a gp to predict, which --csv then writes")
+    arguments_.add_option("--predict", predict_, "New rows for a gp or an mlp to predict")
         ->type_name("DATA");
+    option("--coverage", coverage_, "SHARE", "Of the intervals in the tables (default 0.95)");
+    for (CLI::Option* own :
+         {option("--rate", training_.rate, "X", "Adam's first rate (default: by the model)"),
+          option("--round-steps", training_.round_steps, "N",
+                 "Steps between looks at the progress"),
+          option("--gradient", training_.gradient, "NAME",
+                 "For a vae: dreg (default), stl, reparam, score, rloo or vimco"),
+          option("--warm-up", training_.warm_up, "STEPS",
+                 "Over which a vae's KL term comes in (default 200)"),
+          option("--validation", training_.validation, "SHARE",
+                 "Of a vae's rows, kept back (default 0.15)"),
+          option("--checkpoint", checkpoint_, "FILE", "Save training here, and resume from it"),
+          option("--checkpoint-seconds", training_.checkpoint_seconds, "S",
+                 "Time between saves (default 5)")}) {
+      own->group("Options of networks");
+    }
     arguments_.add_flag("--gap", gap_,
                         "Say where the gap to the evidence lies, by fitting richer families");
   }
@@ -81,7 +96,13 @@ class FitCommand final : public Fitting {
     if (writing) check_destination(csv_, {predict_, save_});
     FitOptions chosen = options();
     if (arguments_.count("--predict") > 0) chosen.predict = read_table(predict_);
-    const Fit result = fit(context, model, chosen);
+    chosen.coverage = coverage_;
+    chosen.training = training_;
+    chosen.training.checkpoint = checkpoint_;
+    if (arguments_.count("--checkpoint") > 0)
+      check_destination(checkpoint_, {predict_, save_, csv_});
+    const Fit result = with_progress([&] { return fit(context, model, chosen); },
+                                     checkpoint_.empty() ? "" : "; the same command resumes it");
     for (const std::string& message : result.warnings) warn(message);
     if (saving) save_fit(result, save_);
     if (writing)
@@ -89,6 +110,7 @@ class FitCommand final : public Fitting {
           result.table(table_.empty() && !result.tables.empty() ? result.tables[0].name : table_),
           csv_);
     Output output{json::describe(result), to_text(result)};
+    if (chosen.predict && !writing) output.text += "\n" + to_text(result.table("predictions"));
     if (gap_) {
       const Gap gap = explain_gap(context, model, result, seed_);
       output.json["gap"] = describe(gap);
@@ -101,6 +123,9 @@ class FitCommand final : public Fitting {
   std::string csv_;
   std::string table_;
   std::string predict_;
+  std::string checkpoint_;
+  Training training_;
+  double coverage_ = FitOptions().coverage;
   bool gap_ = false;
 };
 
@@ -111,7 +136,9 @@ class CompareCommand final : public Fitting {
 
  private:
   Output run(Context& context) override {
-    const Comparison comparison = compare(context, load_models(), options());
+    const std::vector<Model> models = load_models();
+    const Comparison comparison =
+        with_progress([&] { return compare(context, models, options()); });
 
     for (const ComparedModel& model : comparison.models) {
       for (const std::string& message : model.fit.warnings) {

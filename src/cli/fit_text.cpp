@@ -18,6 +18,8 @@ std::string_view explain(Stop stop) {
       return "NOT CONVERGED: the iteration limit was reached";
     case Stop::sample_limit:
       return "NOT CONVERGED: the optimum still moves with the most draws allowed";
+    case Stop::diverged:
+      return "NOT CONVERGED: training kept diverging";
     case Stop::stalled:
       break;
   }
@@ -97,7 +99,8 @@ std::string bounds_table(const Figures& figures) {
                std::to_string(e.samples), verdict(e.reliable)});
   };
   add("ELBO", figures.elbo);
-  add(fmt::format("Importance-weighted bound (K = {})", figures.k), figures.iw_bound);
+  if (figures.k > 1)
+    add(fmt::format("Importance-weighted bound (K = {})", figures.k), figures.iw_bound);
   if constexpr (std::is_same_v<Figures, Fit>) {
     if (figures.bound.kind != Bound::Kind::elbo) {
       add(fmt::format("Optimised: {} ({})", name(figures.bound.kind),
@@ -138,12 +141,72 @@ std::string describe_priors(const ModelInfo& model) {
 
 std::string to_text(const Fit& fit) {
   return fmt::format(
-      "{}\n{}; {}{} iterations, {}.\n\n{}{}{}", printable(fit.model.call),
+      "{}\n{}; {}{} iteration{}, {}.\n\n{}{}{}", printable(fit.model.call),
       describe_rows(fit.model.observations),
       fit.q.dim() == 0 ? "" : fmt::format("{} approximation; ", name(fit.q.family())),
-      fit.iterations, explain(fit.stop), posterior_table(fit) + topics_table(fit),
+      fit.iterations, fit.iterations == 1 ? "" : "s", explain(fit.stop),
+      posterior_table(fit) + topics_table(fit),
       bounds_table(fit) + (fit.model.observations.bayes_factor ? kBayesFactorNote : ""),
       latent_results(fit));
+}
+
+std::string to_text(const Table& table) {
+  const std::vector<std::string> names = table.column_names();
+  std::string alignment;
+  std::vector<std::vector<std::string>> rows(table.rows());
+  for (const std::string& column : names) {
+    const bool is_text = table.is_text(column);
+    alignment += is_text ? '<' : '>';
+    const std::vector<std::string> text = is_text ? table.text(column) : std::vector<std::string>();
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double x = is_text ? 0 : table.numbers(column)[i];
+      rows[i].push_back(is_text         ? text[i]
+                        : std::isnan(x) ? "NA"
+                                        : fmt::format("{:.{}g}", x, x == std::floor(x) ? 15 : 5));
+    }
+  }
+  TextTable out(alignment, names);
+  for (std::vector<std::string>& row : rows) out.add(std::move(row));
+  return out.str();
+}
+
+std::string to_text(const Scores& scores) {
+  const Table& top = scores.strangest;
+  const std::vector<std::string> names = top.column_names();
+  // The row's number, and the first two columns that passed through.
+  const auto labels = std::span(names).first(std::min<std::size_t>(
+      3, static_cast<std::size_t>(std::ranges::find(names, "score") - names.begin())));
+  Table shown;
+  for (const std::string& column : labels)
+    top.is_text(column) ? shown.add_text(column, top.text(column))
+                        : shown.add_numbers(column, top.numbers(column));
+  const auto add = [&](const std::string& heading, const auto& cell) {
+    std::vector<std::string> cells;
+    for (std::size_t i = 0; i < top.rows(); ++i) cells.push_back(cell(i));
+    shown.add_text(std::ranges::count(labels, heading) > 0 ? heading + " " : heading, cells);
+  };
+  add("Score", [&](std::size_t i) { return format_fixed(top.numbers("score")[i], 2); });
+  add("SE", [&](std::size_t i) { return format_error(top.numbers("se")[i]); });
+  add("Reliable", [&](std::size_t i) { return verdict(top.numbers("reliable")[i] == 1); });
+  add("Alarm", [&](std::size_t i) { return top.numbers("alarm")[i] == 1 ? "yes" : "no"; });
+  std::vector<std::vector<std::string>> columns;
+  while (std::ranges::count(names, fmt::format("excess{}", columns.size() + 1)) > 0)
+    columns.push_back(top.text(fmt::format("column{}", columns.size() + 1)));
+  add("Columns, with nats over the usual", [&](std::size_t i) {
+    std::vector<std::string> parts;
+    for (std::size_t j = 0; j < columns.size(); ++j)
+      parts.push_back(fmt::format("{} {}", columns[j][i],
+                                  format_fixed(top.numbers(fmt::format("excess{}", j + 1))[i], 1)));
+    return fmt::format("{}", fmt::join(parts, ", "));
+  });
+  return fmt::format(
+      "{}. A score is -log p(x) in nats.\nAlarms: {}, above the threshold of {}, which {:.2g}% of "
+      "ordinary rows pass.\n{}{}",
+      describe_rows(
+          {"", static_cast<std::size_t>(scores.scored), static_cast<std::size_t>(scores.dropped)}),
+      scores.alarms, format_fixed(scores.threshold, 2), 100 * scores.false_alarms,
+      top.rows() == 0 ? "" : "\n" + to_text(shown),
+      parts_table(scores.figures, "Mean of the rows", "Nats"));
 }
 
 std::string to_text(const WeightsSummary& summary) { return bounds_table(summary); }

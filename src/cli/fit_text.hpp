@@ -12,6 +12,8 @@ inline constexpr const char* kBayesFactorNote =
 
 std::string to_text(const WeightsSummary& summary);
 std::string to_text(const Gap& gap);
+std::string to_text(const Table& table);
+std::string to_text(const Scores& scores);
 std::string to_text(const Comparison& comparison);
 
 }  // namespace cuelbo::cli

@@ -39,13 +39,11 @@ int run(int argc, char** argv) {
   app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
     return "error: " + printable(CLI::FailureMessage::simple(failed, error), true);
   });
-  const std::array<std::unique_ptr<Command>, 7> commands{fit_command(app),
-                                                         compare_command(app),
-                                                         sweep_command(app),
-                                                         estimate_command(app),
-                                                         variance_command(app),
-                                                         weights_command(app),
-                                                         std::make_unique<DevicesCommand>(app)};
+  const std::array<std::unique_ptr<Command>, 8> commands{
+      fit_command(app),      compare_command(app),
+      sweep_command(app),    score_command(app),
+      estimate_command(app), variance_command(app),
+      weights_command(app),  std::make_unique<DevicesCommand>(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

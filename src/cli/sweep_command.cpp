@@ -60,9 +60,6 @@ class SweepCommand final : public Command {
         ->needs(checkpoint);
     take_drop_missing();
     take_sharing();
-    context_options_.progress = [this](const Progress& progress) {
-      return !bar_ || bar_->update(progress);
-    };
   }
 
  private:
@@ -79,17 +76,10 @@ class SweepCommand final : public Command {
     for (std::string& response : repeats_.responses) std::erase(response, '`');
     const Table table = load_table();
 
-    bar_.emplace(leads());
-    Sweep result;
-    try {
-      result = sweep_table(context, table);
-    } catch (const Cancelled& error) {
-      bar_.reset();
-      throw Cancelled(fmt::format("{}; {}", error.what(),
-                                  checkpoint_.empty() ? "with --checkpoint, a sweep can resume"
-                                                      : "the same command resumes it"));
-    }
-    bar_.reset();
+    const Sweep result =
+        with_progress([&] { return sweep_table(context, table); },
+                      checkpoint_.empty() ? "; with --checkpoint, a sweep can resume"
+                                          : "; the same command resumes it");
     if (result.resumed > 0)
       note(fmt::format("{} models were resumed from {}.", result.resumed, checkpoint_));
     for (const std::string& message : result.warnings) warn(message);
@@ -124,7 +114,6 @@ class SweepCommand final : public Command {
   std::string list_;
   std::string csv_;
   std::string checkpoint_;
-  std::optional<ProgressBar> bar_;
 };
 
 }  // namespace

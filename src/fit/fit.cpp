@@ -49,7 +49,13 @@ void check(const Model& model, Family family, const FitOptions& options) {
 
 void check_limits(const Model& model, const FitOptions& options) {
   if (options.predict && !model.target()->predicts())
-    throw InputError("only a gp model predicts new rows");
+    throw InputError("only a gp or an mlp predicts new rows");
+  const Training& t = options.training;
+  if ((t.rate || t.round_steps || t.gradient || t.warm_up || t.validation ||
+       !t.checkpoint.empty()) &&
+      !model.target()->abilities().trains)
+    throw InputError("only a vae or an mlp takes the options of training");
+  require_between("coverage", options.coverage, 0.01, 0.9999);
   require_between("max_iterations", options.max_iterations.value_or(0), 0, 1'000'000);
   require_between<Index>("k", options.k, 1, Index{1} << 16);
   require_between("target_error", options.target_error, 1e-6, 1e6);

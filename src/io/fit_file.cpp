@@ -1,10 +1,7 @@
 // Saved fits. Any change to their keys must keep old files loading.
 #include <fmt/format.h>
 
-#include <cerrno>
 #include <charconv>
-#include <fstream>
-
 #include <utility>
 
 #include "cuelbo/error.hpp"
@@ -12,6 +9,8 @@
 #include "families/distribution.hpp"
 #include "io/atomic_file.hpp"
 #include "io/result_json.hpp"
+#include "io/stored_json.hpp"
+#include "neural/autoencoder_file.hpp"
 
 namespace cuelbo {
 namespace {
@@ -20,17 +19,9 @@ using json::describe;
 using json::dump;
 using json::Json;
 
-constexpr const char* kKind = "cuelbo fit";
-constexpr int kVersion = 1;
+using detail::read_count;
 
-/// The JSON library's own conversions would truncate a fraction and wrap a negative number.
-template <class T = std::int64_t>
-T read_count(const Json& json, const char* key) {
-  const Json& count = json.at(key);
-  if (count.is_number_unsigned() && std::in_range<T>(count.get<std::uint64_t>()))
-    return count.get<T>();
-  throw InputError(fmt::format("its {} is not a count", key));
-}
+constexpr detail::StoredFormat kFitFormat{"cuelbo fit", 1, "fit"};
 
 /// JSON has no infinity, so an unknown standard error is written as null.
 double read_error(const Json& json) {
@@ -126,13 +117,6 @@ void read_latent_results(const Json& json, Fit& fit) {
 }
 
 Fit read_fit(const Json& json) {
-  if (!json.is_object() || json.value("kind", "") != kKind) {
-    throw InputError("it is not a saved fit; write one with --save or save_fit");
-  }
-  if (json.at("version") != kVersion) {
-    throw InputError(fmt::format("it has format version {}, and this release reads version {}",
-                                 json.at("version").dump(), kVersion));
-  }
   Fit fit{read_model(json), read_q(json)};
   fit.stop = read_choice<Stop>(json.at("stop"));
   fit.iterations = read_count<int>(json, "iterations");
@@ -157,16 +141,11 @@ Fit read_fit(const Json& json) {
     fit.tuned.push_back(p.at("value"));
   }
   read_latent_results(json, fit);
+  if (json.contains("network")) fit.network = detail::read_network(json["network"]);
   if (fit.model.parameters.size() != fit.q.dim()) {
     throw InputError("its parameters and q differ in length");
   }
   return fit;
-}
-
-bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-  constexpr int kMaxDepth = 16;
-  if (depth > kMaxDepth) throw InputError("it is nested too deeply to be a saved fit");
-  return true;
 }
 
 }  // namespace
@@ -174,26 +153,14 @@ bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*parse
 std::string to_json(const Fit& fit) { return dump(describe(fit)); }
 
 void save_fit(const Fit& fit, const std::filesystem::path& path) {
-  Json json{{"kind", kKind}, {"version", kVersion}};
+  Json json{{"kind", kFitFormat.kind}, {"version", kFitFormat.version}};
   json.update(describe(fit));
+  if (fit.network) json["network"] = detail::describe_network(*fit.network);
   detail::write_atomically(path, dump(json) + "\n");
 }
 
 Fit load_fit(const std::filesystem::path& path) {
-  const auto failure = [&](std::string_view reason) {
-    return InputError(fmt::format("cannot load the fit {}: {}", path.string(), reason));
-  };
-  std::ifstream file(path);
-  if (!file) throw failure(std::generic_category().message(errno));
-  try {
-    return read_fit(Json::parse(file, refuse_deep_nesting));
-  } catch (const Json::exception& error) {
-    throw failure(fmt::format("it is damaged, or not a saved fit ({})", error.what()));
-  } catch (const std::ios_base::failure& error) {
-    throw failure(error.code().message());
-  } catch (const InputError& error) {
-    throw failure(error.what());
-  }
+  return detail::load_stored<Json>(path, kFitFormat, read_fit);
 }
 
 }  // namespace cuelbo

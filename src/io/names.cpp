@@ -56,7 +56,8 @@ constexpr Names<detail::kLikelihoodNames.size()> kLikelihoods{"likelihood",
 constexpr auto kModelPriors = names_of("model prior", "uniform", "bernoulli", "beta-binomial");
 constexpr auto kStatuses = names_of("status", "ok", "unreliable", "failed");
 constexpr auto kSamplings = names_of("sampling", "iid", "antithetic", "rqmc");
-constexpr auto kStops = names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled");
+constexpr auto kStops =
+    names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled", "diverged");
 
 }  // namespace
 

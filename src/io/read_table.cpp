@@ -13,7 +13,7 @@
 #include "io/column_reader.hpp"
 #include "io/layout.hpp"
 #include "io/record_reader.hpp"
-#include "io/table_data.hpp"
+#include "io/table_parts.hpp"
 #include "io/text.hpp"
 #include "io/text_file.hpp"
 
@@ -73,13 +73,7 @@ FieldBatch add_batch(FieldBatch batch, std::span<ColumnReader> columns) {
   return batch;
 }
 
-std::size_t count_lines(std::string_view text) {
-  std::size_t lines = 0;
-  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++lines;
-  return lines;
-}
-
-Body read_body(const TextFile& file, const Layout& layout) {
+Body read_body(const TextFile& file, const Layout& layout, const ColumnFilter& verbatim) {
   constexpr std::size_t kBatchFields = 1 << 15;
   // A row takes at least a line, and at least a byte for each column.
   const std::size_t most_rows =
@@ -87,6 +81,9 @@ Body read_body(const TextFile& file, const Layout& layout) {
   Body body{.columns = std::vector(layout.names.size(), ColumnReader(most_rows, /*as_text=*/false)),
             .origin = {.file = file.name},
             .last_row = {}};
+  for (std::size_t j = 0; verbatim && j < layout.names.size(); ++j) {
+    if (verbatim(layout.names[j])) body.columns[j] = ColumnReader(most_rows, /*as_text=*/true);
+  }
   RecordReader reader(file.text, layout.separator, layout.body);
   // Splitting and converting cost about the same, so a second thread converts the batch before.
   FieldBatch batch;
@@ -109,10 +106,6 @@ Body read_body(const TextFile& file, const Layout& layout) {
   }
   converted.get();
   add_batch(std::move(batch), body.columns);
-  if (rows == 0) {
-    throw InputError(fmt::format("{} has a header on line {} but no rows of data", file.name,
-                                 layout.header_line));
-  }
   return body;
 }
 
@@ -169,36 +162,95 @@ void refuse_totals(const TextFile& file, const Layout& layout, TextPosition last
   }
 }
 
+/// Reads a file's text, or one part after another.
+class PartReader {
+ public:
+  explicit PartReader(const TextFile& file, ColumnFilter verbatim = {})
+      : layout_(detect_layout(file)),
+        verbatim_(std::move(verbatim)),
+        evidence_{.semicolons = layout_.separator == ';'} {
+    require_distinct_names(file, layout_);
+  }
+
+  /// Where the last record that surely ends within this text does. A quoted field may span lines.
+  [[nodiscard]] std::size_t end_of_records(std::string_view text) const {
+    constexpr std::size_t kLongestRecord = std::size_t{1} << 18;
+    if (text.find('"', layout_.body.offset) == std::string_view::npos) return text.size();
+    std::size_t end = layout_.body.offset;
+    for (RecordReader reader(text, layout_.separator, layout_.body); reader.next();
+         end = reader.end().offset) {
+      if (reader.malformed() && end + kLongestRecord > text.size()) return end;
+    }
+    return text.size();
+  }
+
+  std::shared_ptr<TableData> read(const TextFile& file, bool last) {
+    Body body = read_body(file, layout_, verbatim_);
+    auto table = std::make_shared<TableData>();
+    if (!body.origin.line_of_row.empty()) fill(file, std::move(body), *table);
+    rows_ += table->rows;
+    if (last && rows_ == 0) {
+      throw InputError(fmt::format("{} has a header on line {} but no rows of data", file.name,
+                                   layout_.header_line));
+    }
+    if (!last)
+      layout_.body = {0, layout_.body.line +
+                             count_lines(std::string_view(file.text).substr(layout_.body.offset))};
+    return table;
+  }
+
+ private:
+  void fill(const TextFile& file, Body body, TableData& table) {
+    reread_mixed_columns(file, layout_, body.columns);
+    for (const ColumnReader& column : body.columns) column.contribute(evidence_);
+    body.origin.rows_before = rows_;
+    table.origin = std::make_shared<const Origin>(std::move(body.origin));
+    std::vector<Column> columns(layout_.names.size());
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+      if (!layout_.names[j].empty()) {
+        columns[j] = std::move(body.columns[j]).finish(layout_.names[j], evidence_);
+      } else if (j > 0 && body.columns[j].has_values()) {
+        throw InputError(fmt::format("line {} of {} has no name for column {}; name or delete it",
+                                     layout_.header_line, file.name, j + 1));
+      }
+    }
+    keep_flawed_spellings(file, layout_, columns);
+    for (Column& column : columns) {
+      if (!column.name.empty()) table.append(std::move(column));
+    }
+    refuse_totals(file, layout_, body.last_row, table);
+  }
+
+  Layout layout_;
+  ColumnFilter verbatim_;
+  DecimalEvidence evidence_;
+  std::size_t rows_ = 0;
+};
+
 }  // namespace
+
+void read_parts(const std::filesystem::path& path, const ColumnFilter& verbatim,
+                const std::function<void(const TableData&, std::size_t)>& take) {
+  constexpr std::size_t kPartBytes = std::size_t{1} << 20;
+  TextStream stream(path);
+  stream.extend(kPartBytes);
+  PartReader reader(stream.file(), verbatim);
+  for (;; stream.extend(kPartBytes)) {
+    const std::string& text = stream.file().text;
+    const std::size_t end = stream.ended() ? text.size() : reader.end_of_records(text);
+    const auto part = reader.read({stream.file().name, text.substr(0, end)}, stream.ended());
+    if (part->rows > 0) take(*part, part->rows * stream.size() / end);
+    if (stream.ended()) return;
+    stream.discard(end);
+  }
+}
+
 }  // namespace detail
 
 Table read_table(const std::filesystem::path& path) {
-  const detail::TextFile file = detail::load_text_file(path);
-  const detail::Layout layout = detail::detect_layout(file);
-  detail::require_distinct_names(file, layout);
-  detail::Body body = detail::read_body(file, layout);
-  detail::reread_mixed_columns(file, layout, body.columns);
-
-  detail::DecimalEvidence evidence{.semicolons = layout.separator == ';'};
-  for (const detail::ColumnReader& column : body.columns) column.contribute(evidence);
-
-  auto table = std::make_shared<detail::TableData>();
-  table->origin = std::make_shared<const detail::Origin>(std::move(body.origin));
-  std::vector<detail::Column> columns(layout.names.size());
-  for (std::size_t j = 0; j < layout.names.size(); ++j) {
-    if (!layout.names[j].empty()) {
-      columns[j] = std::move(body.columns[j]).finish(layout.names[j], evidence);
-    } else if (j > 0 && body.columns[j].has_values()) {
-      throw InputError(fmt::format("line {} of {} has no name for column {}; name or delete it",
-                                   layout.header_line, file.name, j + 1));
-    }
-  }
-  detail::keep_flawed_spellings(file, layout, columns);
-  for (detail::Column& column : columns) {
-    if (!column.name.empty()) table->append(std::move(column));
-  }
-  detail::refuse_totals(file, layout, body.last_row, *table);
-  return Table(std::move(table));
+  detail::TextStream stream(path);
+  stream.extend();
+  return Table(detail::PartReader(stream.file()).read(stream.file(), /*last=*/true));
 }
 
 }  // namespace cuelbo

@@ -185,6 +185,19 @@ inline Json describe(const WeightsSummary& summary) {
   return json;
 }
 
+/// Without the rows' own results.
+inline Json describe(const Scores& scores) {
+  return {{"rows", scores.scored},
+          {"dropped_rows", scores.dropped},
+          {"alarms", scores.alarms},
+          {"unreliable", scores.unreliable},
+          {"threshold", scores.threshold},
+          {"false_alarms", scores.false_alarms},
+          {"figures", describe(scores.figures)},
+          {"strangest", describe(scores.strangest)},
+          {"warnings", scores.warnings}};
+}
+
 inline Json describe(const SweptModel& model, bool ranked) {
   Json json{{"rank", model.rank},
             {"model", model.call},

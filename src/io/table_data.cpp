@@ -71,7 +71,8 @@ void TableData::require_sound(const Column& column) const {
 std::string TableData::locate(std::size_t row) const {
   if (!origin) return fmt::format("row {}", row + 1);
   const auto [anchor, line] = *std::prev(origin->line_of_row.upper_bound(row));
-  return fmt::format("row {} (line {} of {})", row + 1, line + (row - anchor), origin->file);
+  return fmt::format("row {} (line {} of {})", origin->rows_before + row + 1, line + (row - anchor),
+                     origin->file);
 }
 
 }  // namespace cuelbo::detail

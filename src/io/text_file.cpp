@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cuelbo/error.hpp"
+#include "io/text.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -20,28 +21,13 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::size_t kChunkBytes = std::size_t{1} << 16U;
 
-struct CloseFile {
-  void operator()(std::FILE* stream) const { std::fclose(stream); }
-};
-
 [[noreturn]] void fail_to_read(const std::string& name) {
   const int cause = errno;
   throw InputError(fmt::format("cannot read {}: {}", name, std::generic_category().message(cause)));
 }
 
-void read_stream(std::FILE* stream, TextFile& file) {
-  std::vector<char> chunk(kChunkBytes);
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
-    const std::string_view bytes(chunk.data(), count);
-    file.text += bytes;
-    // Text has no NUL bytes, so the rest of a binary file need not be read.
-    if (bytes.find('\0') != std::string_view::npos) return;
-  }
-  if (std::ferror(stream) != 0) fail_to_read(file.name);
-}
-
-void unify_line_ends(std::string& text) {
-  std::size_t to = text.find('\r');
+void unify_line_ends(std::string& text, std::size_t start) {
+  std::size_t to = text.find('\r', start);
   if (to == std::string::npos) return;
   for (std::size_t from = to; from < text.size(); ++from) {
     const char c = text[from];
@@ -67,31 +53,62 @@ std::size_t end_of_utf8(std::string_view text) {
 
 }  // namespace
 
-TextFile load_text_file(const std::filesystem::path& path) {
-  TextFile file{.name = path == "-" ? "standard input" : path.string(), .text = {}};
+TextStream::TextStream(const std::filesystem::path& path)
+    : file_{.name = path == "-" ? "standard input" : path.string(), .text = {}} {
   if (path == "-") {
-    read_stream(stdin, file);
-  } else {
-    const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(path.c_str(), "rb"));
-    if (!stream) fail_to_read(file.name);
-    std::error_code unknown_size;
-    const auto size = std::filesystem::file_size(path, unknown_size);
-    if (!unknown_size) file.text.reserve(size + 1);
-    read_stream(stream.get(), file);
+    stream_ = {std::shared_ptr<void>(), stdin};
+    return;
   }
+  std::FILE* opened = std::fopen(path.c_str(), "rb");
+  if (opened == nullptr) fail_to_read(file_.name);
+  stream_ = {opened, [](std::FILE* stream) { std::fclose(stream); }};
+  std::error_code unknown;
+  if (const auto size = std::filesystem::file_size(path, unknown); !unknown) size_ = size;
+}
 
-  if (file.text.starts_with(kByteOrderMark)) file.text.erase(0, kByteOrderMark.size());
-  unify_line_ends(file.text);
-  const std::string_view valid = std::string_view(file.text).substr(0, end_of_utf8(file.text));
-  if (valid.size() < file.text.size()) {
+void TextStream::extend(std::size_t bytes) {
+  std::string& text = file_.text;
+  const std::size_t start = text.size();
+  if (bytes >= size_) text.reserve(start + size_ + 1);
+  std::vector<char> chunk(kChunkBytes);
+  bool binary = false;  // text has no NUL bytes, so the rest of such a file need not be read
+  while (!ended_ && !binary && text.size() - start < bytes) {
+    const std::string_view read(chunk.data(),
+                                std::fread(chunk.data(), 1, chunk.size(), stream_.get()));
+    text += read;
+    ended_ = read.size() < chunk.size();
+    binary = read.find('\0') != std::string_view::npos;
+  }
+  // On to the start of the next line.
+  while (!ended_ && !binary && text.back() != '\n') {
+    const int next = std::getc(stream_.get());
+    ended_ = next == EOF;
+    binary = next == 0;
+    if (text.back() == '\r' && next != '\n') {
+      std::ungetc(next, stream_.get());
+      break;
+    }
+    if (!ended_) text += static_cast<char>(next);
+  }
+  if (std::ferror(stream_.get()) != 0) fail_to_read(file_.name);
+
+  if (start + lines_before_ == 0 && text.starts_with(kByteOrderMark))
+    text.erase(0, kByteOrderMark.size());
+  unify_line_ends(text, start);
+  const std::size_t valid = start + end_of_utf8(std::string_view(text).substr(start));
+  if (valid < text.size()) {
     throw InputError(fmt::format(
         "{} is not UTF-8 text: line {} has the byte 0x{:02X}. If it is a workbook, an archive, or "
         "text in UTF-16 or another encoding, save it as CSV in UTF-8",
-        file.name, std::ranges::count(valid, '\n') + 1,
-        static_cast<unsigned char>(file.text[valid.size()])));
+        file_.name, lines_before_ + count_lines(std::string_view(text).substr(0, valid)) + 1,
+        static_cast<unsigned char>(text[valid])));
   }
-  if (!file.text.ends_with('\n')) file.text += '\n';
-  return file;
+  if (!text.ends_with('\n')) text += '\n';
+}
+
+void TextStream::discard(std::size_t offset) {
+  lines_before_ += count_lines(std::string_view(file_.text).substr(0, offset));
+  file_.text.erase(0, offset);
 }
 
 }  // namespace cuelbo::detail

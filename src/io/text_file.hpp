@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <string>
 
 namespace cuelbo::detail {
@@ -10,7 +12,27 @@ struct TextFile {
   std::string text;  ///< Valid UTF-8 without a byte-order mark. Every line ends in '\n'.
 };
 
-/// Reads a whole file, or standard input for "-". Throws InputError unless it is UTF-8 text.
-TextFile load_text_file(const std::filesystem::path& path);
+/// A file, or standard input for "-", read in whole lines.
+class TextStream {
+ public:
+  explicit TextStream(const std::filesystem::path& path);
+
+  /// Adds about this many bytes to the file's text. Throws InputError unless they are UTF-8.
+  void extend(std::size_t bytes = std::string::npos);
+  /// Forgets the lines before this offset.
+  void discard(std::size_t offset);
+
+  [[nodiscard]] const TextFile& file() const { return file_; }
+  [[nodiscard]] bool ended() const { return ended_; }
+  /// Of the whole file, or 0 if that is not known.
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  TextFile file_;
+  std::shared_ptr<std::FILE> stream_;
+  std::size_t size_ = 0;
+  std::size_t lines_before_ = 0;
+  bool ended_ = false;
+};
 
 }  // namespace cuelbo::detail

@@ -21,6 +21,10 @@ Model make_from(const Source& source) {
       return make_process_model(source);
     case ModelKind::discrete:
       return make_discrete_model(source);
+    case ModelKind::vae:
+      return make_autoencoder_model(source);
+    case ModelKind::mlp:
+      return make_perceptron_model(source);
     case ModelKind::regression:
       break;
   }

@@ -7,35 +7,20 @@
 #include <set>
 
 #include "io/factor_builder.hpp"
+#include "io/table_parts.hpp"
 #include "io/text.hpp"
+#include "models/label_columns.hpp"
 #include "models/tokens.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-bool is_monotone(const std::vector<double>& x) {
+bool is_monotone(const std::vector<double>& x, const Rows& rows) {
   const auto always = [&](auto before) {
-    return std::ranges::adjacent_find(x, [&](double a, double b) { return !before(a, b); }) ==
-           x.end();
+    const auto breaks = [&](std::size_t a, std::size_t b) { return !before(x[a], x[b]); };
+    return std::ranges::adjacent_find(rows.kept(), breaks) == rows.kept().end();
   };
   return always(std::less()) || always(std::greater());
-}
-
-/// Where the two share a name, one of them has "_input" added.
-Table joined(const Table& first, const Table& second, bool first_keeps_names) {
-  auto both = std::make_shared<TableData>();
-  for (const Table* part : {&first, &second}) {
-    const TableData& other = (part == &first ? second : first).data();
-    for (const auto& shared : part->data().columns) {
-      Column column = *shared;
-      const bool yields = (part == &first) != first_keeps_names;
-      while (yields && (other.position_of_name.contains(column.name) ||
-                        both->position_of_name.contains(column.name)))
-        column.name += "_input";
-      both->append(std::move(column));
-    }
-  }
-  return Table(both);
 }
 
 }  // namespace
@@ -125,27 +110,17 @@ ModelInfo Source::describe(bool discrete, std::span<const double> values) const 
 }
 
 Table Source::labels() const {
-  const auto pick = [this](const auto& value_at) {
-    std::vector<decltype(value_at(0))> values(rows.size());
-    std::ranges::transform(rows.kept(), values.begin(), value_at);
-    return values;
-  };
   const std::vector<std::string> columns = columns_in_use(formula.call, formula.terms);
   const std::set<std::string_view> used(columns.begin(), columns.end());
-  Table own;
-  for (const auto& column : table.columns) {
-    if (used.contains(column->name)) continue;
-    if (const std::optional<Factor>& text = column->text ? column->text : column->spelling) {
-      own.add_text(column->name, pick([&](std::size_t row) { return std::string(text->at(row)); }));
-    } else if (std::vector<double> numbers =
-                   pick([&](std::size_t row) { return column->numbers[row]; });
-               is_monotone(numbers) && std::isfinite(numbers.front() + numbers.back())) {
-      own.add_numbers(column->name, std::move(numbers));
-    }
-  }
-  Table numbered;
-  numbered.add_numbers("row", pick([](std::size_t row) { return static_cast<double>(row + 1); }));
-  return joined(numbered, own, /*first_keeps_names=*/true);
+  const Table own = pick_rows(table, rows.kept(), [&](std::string_view name) {
+    if (used.contains(name)) return false;
+    const Column& column = table.column(name);
+    return column.text || column.spelling || is_monotone(column.numbers, rows) ||
+           labels_rows(column);
+  });
+  std::vector<double> numbers(rows.kept().begin(), rows.kept().end());
+  for (double& number : numbers) ++number;
+  return joined(Table().add_numbers("row", std::move(numbers)), own, /*first_keeps_names=*/true);
 }
 
 Table with_labels(const Table& labels, const Table& results) {

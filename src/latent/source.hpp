@@ -54,5 +54,7 @@ Model make_volatility_model(const Source& source);
 Model make_regime_model(const Source& source);
 Model make_process_model(const Source& source);
 Model make_discrete_model(const Source& source);
+Model make_autoencoder_model(const Source& source);
+Model make_perceptron_model(const Source& source);
 
 }  // namespace cuelbo::detail

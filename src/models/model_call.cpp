@@ -47,7 +47,9 @@ std::vector<Grammar> grammars() {
            "",
            {"likelihood", "kernel", "inducing", "signal_sd", "lengthscale", "noise_sd",
             "prior_scale", "trials"}},
-          {"discrete", either, "", {}}};
+          {"discrete", either, "", {}},
+          {"vae", predictors, "., latent=4", {"latent", "hidden", "output", "noise"}},
+          {"mlp", both, "", {"hidden", "output", "prior_scale"}}};
 }
 
 constexpr auto kFunctions = std::to_array<std::string_view>(

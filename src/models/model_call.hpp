@@ -18,7 +18,9 @@ enum class ModelKind : std::uint8_t {
   volatility,
   regimes,
   gp,
-  discrete
+  discrete,
+  vae,
+  mlp
 };
 
 /// An option's value: a word, or numbers.

@@ -63,6 +63,7 @@ struct Abilities {
   bool normalised = true;              ///< False if its prior is known not to integrate to 1.
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
   bool density = true;                 ///< False if it can only fit itself, and cannot be bound.
+  bool trains = false;                 ///< Whether it is a network.
 };
 
 struct Regression;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "io/text.hpp"
+#include "models/label_columns.hpp"
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
 
@@ -159,6 +160,10 @@ class Expander {
       case Expression::Kind::dot:
         for (const auto& column : table_.columns) {
           if (not_in_dot_.contains(column->name)) continue;
+          if (call_.kind == ModelKind::vae && labels_rows(*column)) {
+            result_.labels.push_back(column->name);
+            continue;
+          }
           add_variable(
               set, {.kind = Expression::Kind::column, .offset = e.offset, .name = column->name});
         }

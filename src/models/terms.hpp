@@ -21,6 +21,7 @@ struct Terms {
   std::vector<Expression> offsets;  ///< What is inside each offset().
   bool intercept = true;
   std::optional<Expression> groups{};  ///< The g of (1 | g).
+  std::vector<std::string> labels{};   ///< The columns that a vae's '.' left out.
 };
 
 /// Also checks that every column the call names is in the table.

@@ -165,7 +165,9 @@ Sweep sweep(Context& context, const std::vector<Model>& models, const SweepOptio
 }
 
 std::vector<std::string> read_calls(const std::filesystem::path& path) {
-  const TextFile file = load_text_file(path);
+  TextStream stream(path);
+  stream.extend();
+  const TextFile& file = stream.file();
   std::vector<std::string> calls;
   std::istringstream lines(file.text);
   for (std::string line; std::getline(lines, line);) {

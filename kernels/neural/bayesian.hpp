@@ -1,0 +1,131 @@
+// The stages of a network whose weights are independent normals. Each row of the data draws its own
+// sums of weights, and never the weights themselves (Kingma, Salimans and Welling 2015).
+#pragma once
+
+#include "neural/layers.hpp"
+#include "neural/outputs.hpp"
+
+namespace cuelbo::kernels {
+
+/// out = in^2, or exp(in)^2.
+struct Square : CellStage {
+  Batch in;
+  Batch out;
+  bool logs = false;
+
+  template <class V>
+  CUELBO_INLINE void at(Index row, Index draw) const {
+    const V x = in.get<V>(row, draw);
+    out.set(row, draw, logs ? exp(x + x) : x * x);
+  }
+};
+
+/// Replaces each mean by a draw, and each variance by that draw's derivative in it.
+struct Perturb : CellStage {
+  Batch means;
+  Batch variances;
+  Batch noise;
+  Batch squares{};  ///< If given, the draw is activated, and its square goes here.
+
+  template <class V>
+  CUELBO_INLINE void at(Index row, Index draw) const {
+    const V sd = sqrt(at_least(variances.get<V>(row, draw), splat<V>(1e-30)));
+    const V epsilon = noise.get<V>(row, draw);
+    V value = means.get<V>(row, draw) + sd * epsilon;
+    variances.set(row, draw, epsilon / (sd + sd));
+    if (squares) {
+      value = activation(value);
+      squares.set(row, draw, value * value);
+    }
+    means.set(row, draw, value);
+  }
+};
+
+/// Perturb's reverse. It leaves the slopes in the means and in the variances.
+struct Unperturb : CellStage {
+  Batch slopes;           ///< Comes with those in the values,
+  Batch variances;        ///< and this as Perturb left it.
+  Batch values{};         ///< If they were activated,
+  Batch square_slopes{};  ///< with the slopes in their squares.
+
+  template <class V>
+  CUELBO_INLINE void at(Index row, Index draw) const {
+    V slope = slopes.get<V>(row, draw);
+    if (values) {
+      const V value = values.get<V>(row, draw);
+      slope = (slope + 2 * value * square_slopes.get<V>(row, draw)) * activation_slope(value);
+      slopes.set(row, draw, slope);
+    }
+    variances.set(row, draw, slope * variances.get<V>(row, draw));
+  }
+};
+
+/// Each row's log likelihood, but for constants, and its slopes. There is one output, or one for
+/// each class.
+struct Respond : DrawStage {
+  Output output = Output::gaussian;
+  Batch observed;  ///< The anchor, and then the outcome or the class's number.
+  Batch outputs;
+  Batch slopes;
+  Batch log_sds;  ///< These two only if the output has noise.
+  Batch log_sd_slopes;
+  double* values = nullptr;
+
+  template <class V>
+  CUELBO_INLINE void at(Index draw) const {
+    const V outcome = observed.get<V>(1, draw);
+    fill<V>(values + draw, 0);
+    if (output == Output::categorical) return add_to(values + draw, classify(draw, outcome));
+    const V log_sd = has_noise(output) ? log_sds.get<V>(0, draw) : V{};
+    const Term<V> term = output_term(output, outputs.get<V>(0, draw) - observed.get<V>(0, draw),
+                                     outcome, exp(-log_sd), log_sd);
+    slopes.set(0, draw, term.slope);
+    if (has_noise(output)) log_sd_slopes.set(0, draw, term.dispersion_slope);
+    add_to(values + draw, term.value);
+  }
+
+ private:
+  template <class V>
+  [[nodiscard]] CUELBO_INLINE V classify(Index draw, V chosen) const {
+    V peak = outputs.get<V>(0, draw);
+    for (Index row = 1; row < rows; ++row) peak = at_least(outputs.get<V>(row, draw), peak);
+    V total{};
+    for (Index row = 0; row < rows; ++row) total += decay(peak - outputs.get<V>(row, draw));
+    V value = -log(total);
+    for (Index row = 0; row < rows; ++row) {
+      const V below = peak - outputs.get<V>(row, draw);
+      const V hit = chosen == splat<V>(row) ? splat<V>(1) : V{};
+      value -= hit * below;
+      slopes.set(row, draw, hit - decay(below) / total);
+    }
+    return value;
+  }
+};
+
+/// Turns a minibatch's slopes in the weights' means and variances into the ELBO's in their means
+/// and log sds, by adding those of the prior and the entropy.
+struct AddPrior : CellStage {
+  double multiplier = 1;  ///< All the rows, over those in the minibatch.
+  double precision = 1;
+  /// Whether the weight is the log of a half-normal, and not itself normal.
+  bool logged = false;
+  Batch means;
+  Batch variances;
+  Batch mean_slopes;
+  Batch spread_slopes;
+
+  template <class V>
+  CUELBO_INLINE void at(Index row, Index draw) const {
+    const V mean = means.get<V>(row, draw);
+    const V variance = variances.get<V>(row, draw);
+    const V pull = splat<V>(precision) * (logged ? exp(2 * (mean + variance)) : splat<V>(1));
+    const V times = splat<V>(multiplier);
+    mean_slopes.set(row, draw,
+                    times * mean_slopes.get<V>(row, draw) + (logged ? 1 - pull : -pull * mean));
+    spread_slopes.set(
+        row, draw,
+        1 + variance * (2 * times * spread_slopes.get<V>(row, draw) - (logged ? 2 * pull : pull)));
+  }
+};
+
+}  // namespace cuelbo::kernels

@@ -1,0 +1,53 @@
+// Training checkpoints. Any change to their keys must keep old files loading.
+#include "neural/training_state.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <fstream>
+
+#include "io/atomic_file.hpp"
+#include "io/stored_json.hpp"
+
+namespace cuelbo::detail {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, trace, best, weights, average, mean, square, age,
+                                   best_value, last_gain, idle, plateaus, divergences)
+
+namespace {
+
+constexpr StoredFormat kTrainingFormat{"cuelbo training", 1, "training checkpoint"};
+
+}  // namespace
+
+void save_training(const std::filesystem::path& path, std::uint64_t fingerprint,
+                   const TrainingState& state) {
+  nlohmann::json json = state;
+  json.update(
+      {{"kind", kTrainingFormat.kind}, {"version", kTrainingFormat.version}, {"job", fingerprint}});
+  write_atomically(path, json.dump() + "\n");
+}
+
+std::optional<TrainingState> load_training(const std::filesystem::path& path,
+                                           std::uint64_t fingerprint, std::size_t weights) {
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return {};
+  return load_stored<nlohmann::json>(path, kTrainingFormat, [&](const nlohmann::json& json) {
+    if (json.at("job") != fingerprint) {
+      throw InputError(
+          "it is of other data, another model or other options; name another file, or delete it");
+    }
+    const TrainingState s = json;
+    for (const auto* part : {&s.best, &s.weights, &s.average, &s.mean, &s.square}) {
+      if (part->size() != weights)
+        throw InputError("it is damaged: its weights do not suit the network");
+    }
+    for (const Index count :
+         {s.age, Index{s.idle}, Index{s.plateaus}, Index{s.divergences}, std::ssize(s.trace) - 1}) {
+      if (count < 0 || count > 1'000'000'000)
+        throw InputError("it is damaged: a count is out of range");
+    }
+    return s;
+  });
+}
+
+}  // namespace cuelbo::detail
