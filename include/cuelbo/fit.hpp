@@ -28,13 +28,13 @@ struct Training {
   std::optional<double> rate{};  ///< Adam's, at first.
   /// The steps in each round, after which progress is judged.
   std::optional<std::int64_t> round_steps{};
-  /// These three are for a vae: how its encoder's gradient is estimated,
-  std::optional<Gradient> gradient{};
-  /// the steps over which the KL term's weight rises from 0,
+  /// The steps over which the KL term's weight rises from 0.
   std::optional<std::int64_t> warm_up{};
+  /// These two are for a vae: how its encoder's gradient is estimated,
+  std::optional<Gradient> gradient{};
   /// and the share of the rows that is kept back to stop training and to set the threshold.
   std::optional<double> validation{};
-  /// If given, training is saved here as it goes and when it stops, and is resumed from here.
+/// If given, training is saved here as it goes and when it stops, and is resumed from here.
   std::filesystem::path checkpoint{};
   double checkpoint_seconds = 5;
 };

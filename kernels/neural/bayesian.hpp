@@ -7,6 +7,14 @@
 
 namespace cuelbo::kernels {
 
+/// tanh. Unbounded units make curves by cancelling each other, which independent weights cannot do.
+template <class V>
+CUELBO_INLINE V squash(V x) {
+  const V fall = decay(2 * abs(x));
+  const V size = divide(1 - fall, 1 + fall);
+  return x < 0 ? -size : size;
+}
+
 /// out = in^2, or exp(in)^2.
 struct Square : CellStage {
   Batch in;
@@ -25,7 +33,7 @@ struct Perturb : CellStage {
   Batch means;
   Batch variances;
   Batch noise;
-  Batch squares{};  ///< If given, the draw is activated, and its square goes here.
+  Batch squares{};  ///< If given, the draw is squashed, and its square goes here.
 
   template <class V>
   CUELBO_INLINE void at(Index row, Index draw) const {
@@ -34,7 +42,7 @@ struct Perturb : CellStage {
     V value = means.get<V>(row, draw) + sd * epsilon;
     variances.set(row, draw, epsilon / (sd + sd));
     if (squares) {
-      value = activation(value);
+      value = squash(value);
       squares.set(row, draw, value * value);
     }
     means.set(row, draw, value);
@@ -45,7 +53,7 @@ struct Perturb : CellStage {
 struct Unperturb : CellStage {
   Batch slopes;           ///< Comes with those in the values,
   Batch variances;        ///< and this as Perturb left it.
-  Batch values{};         ///< If they were activated,
+  Batch values{};         ///< If they were squashed,
   Batch square_slopes{};  ///< with the slopes in their squares.
 
   template <class V>
@@ -53,7 +61,7 @@ struct Unperturb : CellStage {
     V slope = slopes.get<V>(row, draw);
     if (values) {
       const V value = values.get<V>(row, draw);
-      slope = (slope + 2 * value * square_slopes.get<V>(row, draw)) * activation_slope(value);
+      slope = (slope + 2 * value * square_slopes.get<V>(row, draw)) * (1 - value * value);
       slopes.set(row, draw, slope);
     }
     variances.set(row, draw, slope * variances.get<V>(row, draw));
@@ -105,8 +113,8 @@ struct Respond : DrawStage {
 /// Turns a minibatch's slopes in the weights' means and variances into the ELBO's in their means
 /// and log sds, by adding those of the prior and the entropy.
 struct AddPrior : CellStage {
-  double multiplier = 1;  ///< All the rows, over those in the minibatch.
-  double precision = 1;
+  double multiplier = 1;               ///< All the rows, over those in the minibatch.
+  const double* precisions = nullptr;  ///< One for each row.
   /// Whether the weight is the log of a half-normal, and not itself normal.
   bool logged = false;
   Batch means;
@@ -118,7 +126,7 @@ struct AddPrior : CellStage {
   CUELBO_INLINE void at(Index row, Index draw) const {
     const V mean = means.get<V>(row, draw);
     const V variance = variances.get<V>(row, draw);
-    const V pull = splat<V>(precision) * (logged ? exp(2 * (mean + variance)) : splat<V>(1));
+    const V pull = splat<V>(precisions[row]) * (logged ? exp(2 * (mean + variance)) : splat<V>(1));
     const V times = splat<V>(multiplier);
     mean_slopes.set(row, draw,
                     times * mean_slopes.get<V>(row, draw) + (logged ? 1 - pull : -pull * mean));

@@ -75,7 +75,7 @@ class FitCommand final : public Fitting {
           option("--gradient", training_.gradient, "NAME",
                  "For a vae: dreg (default), stl, reparam, score, rloo or vimco"),
           option("--warm-up", training_.warm_up, "STEPS",
-                 "Over which a vae's KL term comes in (default 200)"),
+                 "Over which the KL term comes in (default: by the model)"),
           option("--validation", training_.validation, "SHARE",
                  "Of a vae's rows, kept back (default 0.15)"),
           option("--checkpoint", checkpoint_, "FILE", "Save training here, and resume from it"),

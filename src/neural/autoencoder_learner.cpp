@@ -58,7 +58,7 @@ AutoencoderLearner::AutoencoderLearner(Backend& backend, const Autoencoder& netw
 void AutoencoderLearner::differentiate(const Weights& weights, const Index* picks, Index step,
                                        const Weights& gradient) {
   RowObjective now = objective_;
-  if (step < warm_up_) now.beta *= static_cast<double>(step + 1) / static_cast<double>(warm_up_);
+  now.beta *= warmth(step, warm_up_);
   pass_.encode(weights, table_, 0, batch_rows_, picks);
   pass_.draw(weights, {0, batch_rows_}, now.k,
              {seed_, stream_for(Purpose::adam_step), step * batch_rows_}, now.beta,

@@ -25,20 +25,24 @@ BayesianNetwork::Priors BayesianNetwork::priors_at(std::span<const double> weigh
   Priors priors{{}, -log_sds.sum() - 0.5 * static_cast<double>(means.size())};
   Index first = 0;
   for (const Shape& shape : shapes_between(widths)) {
-    const double half_count = 0.5 * static_cast<double>(shape.size());
-    const double half_squares =
-        0.5 * (means.segment(first, shape.size()).squaredNorm() +
-               (2 * log_sds.segment(first, shape.size())).array().exp().sum());
-    first += shape.size();
-    if (prior_sd) {
-      const double precision = priors.precisions.emplace_back(std::pow(*prior_sd, -2));
-      priors.kl += precision * half_squares - half_count * std::log(precision);
-      continue;
+    // After the first layer each weight is Cauchy and narrow, so that a spare unit can fall silent.
+    // Under one normal prior, its noise would drown the others.
+    const bool is_first = first == 0;
+    const double order = is_first ? 1 : 0.5;
+    const double rate =
+        is_first ? 1 / static_cast<double>(std::max<Index>(shape.rows - 1, 1)) : 1e-4;
+    const double half_count = 0.5 * static_cast<double>(shape.columns);
+    for (Index row = 0; row < shape.rows; ++row, first += shape.columns) {
+      const double half_squares =
+          0.5 * (means.segment(first, shape.columns).squaredNorm() +
+                 (2 * log_sds.segment(first, shape.columns)).array().exp().sum());
+      const double precision = priors.precisions.emplace_back(
+          prior_sd ? std::pow(*prior_sd, -2) : (order + half_count) / (rate + half_squares));
+      priors.kl += prior_sd ? precision * half_squares - half_count * std::log(precision)
+                            : (order + half_count) * std::log(rate + half_squares) -
+                                  order * std::log(rate) + kernels::log_gamma(order) -
+                                  kernels::log_gamma(order + half_count);
     }
-    const double rate = 1 / static_cast<double>(std::max<Index>(shape.rows - 1, 1));
-    priors.precisions.push_back((1 + half_count) / (rate + half_squares));
-    priors.kl += (1 + half_count) * std::log(rate + half_squares) - std::log(rate) -
-                 kernels::log_gamma(1 + half_count);
   }
   if (!has_noise(output)) return priors;
   const double precision = priors.precisions.emplace_back(1 / (kPriorWidth * kPriorWidth));
@@ -121,10 +125,11 @@ Vector BayesianPass::log_sds() const {
 }
 
 void BayesianPass::differentiate(const Weights& weights, double multiplier,
-                                 std::span<const double> precisions, const Weights& gradient) {
+                                 const double* precisions, const Weights& gradient) {
   Backend& backend = memory_.backend();
   const Index matrices = size_of(matrices_);
   const Index layers = network_.layers();
+  for (const Shape& shape : matrices_) precisions += shape.rows;
   for (Index i = matrices; i-- > 0;) {
     const Layer layer{backend, matrices_[to_size(i)], draws_};
     const Units& in = before(i);
@@ -138,7 +143,7 @@ void BayesianPass::differentiate(const Weights& weights, double multiplier,
     layer.differentiate(in.squares, out.variances, scratch_, gradient[matrices + i]);
     backend.run_neural({kernels::AddPrior{{layer.shape.columns, layer.shape.rows},
                                           multiplier,
-                                          precisions[to_size(i)],
+                                          precisions -= layer.shape.rows,
                                           i == layers,
                                           weights[i],
                                           variances_[i],

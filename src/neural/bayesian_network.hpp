@@ -12,8 +12,9 @@ namespace cuelbo::detail {
 struct BayesianNetwork {
   std::vector<Index> widths;
   Output output = Output::gaussian;
-  /// Of every weight's normal prior. If unset, each layer's precision is Gamma(1, 1 / its inputs),
-  /// with a q of its own that is always the best for the weights' q.
+  /// Of every weight's normal prior. If unset, the weights out of each input or unit share a
+  /// precision
+  /// with a gamma prior, whose q is always the best for the weights' q.
   std::optional<double> prior_sd;
 
   [[nodiscard]] Index layers() const { return size_of(widths) - 1; }
@@ -21,7 +22,7 @@ struct BayesianNetwork {
   [[nodiscard]] std::vector<Shape> shapes() const;
 
   struct Priors {
-    std::vector<double> precisions;  ///< Each matrix's, as q expects it.
+    std::vector<double> precisions;  ///< For each row of each matrix, as q expects it.
     double kl = 0;
   };
   [[nodiscard]] Priors priors_at(std::span<const double> weights) const;
@@ -41,8 +42,9 @@ class BayesianPass {
   [[nodiscard]] Vector log_likelihoods() const;
   [[nodiscard]] Matrix outputs() const;
   [[nodiscard]] Vector log_sds() const;
-  /// The ELBO's gradient, if each of those rows stands for `multiplier` rows.
-  void differentiate(const Weights& weights, double multiplier, std::span<const double> precisions,
+  /// The ELBO's gradient, if each of those rows stands for `multiplier` rows. The precisions are in
+  /// the back end's memory.
+  void differentiate(const Weights& weights, double multiplier, const double* precisions,
                      const Weights& gradient);
 
  private:

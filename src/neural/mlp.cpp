@@ -25,27 +25,31 @@ struct PerceptronSpec {
 
 class BayesianLearner final : public Learner {
  public:
-  BayesianLearner(Session& session, const PerceptronSpec& spec, Index batch_rows,
+  BayesianLearner(Session& session, const PerceptronSpec& spec, const TrainingPlan& plan,
                   std::uint64_t seed, Index judged_draws)
       : s_(spec),
         rows_(spec.table.rows()),
-        batch_rows_(batch_rows),
+        batch_rows_(plan.batch_rows),
+        warm_up_(plan.warm_up),
         chunk_(session.backend().chunk_draws(4 * std::ranges::max(spec.network.widths))),
         seed_(seed),
         judged_draws_(judged_draws),
         memory_(session.backend()),
-        pass_(session.backend(), spec.network, spec.table, std::max(batch_rows, chunk_)) {}
+        pass_(session.backend(), spec.network, spec.table, std::max(batch_rows_, chunk_)) {}
 
   void prepare(std::span<const double> weights) override {
-    precisions_ = s_.network.priors_at(weights).precisions;
+    memory_.reset();
+    precisions_ = memory_.copy_of<double>(s_.network.priors_at(weights).precisions);
   }
 
   void differentiate(const Weights& weights, const Index* picks, Index step,
                      const Weights& gradient) override {
     pass_.forward(weights, picks, batch_rows_,
                   {.seed = seed_, .stream = stream_for(Purpose::adam_step)}, step * batch_rows_);
-    pass_.differentiate(weights, static_cast<double>(rows_) / static_cast<double>(batch_rows_),
-                        precisions_, gradient);
+    pass_.differentiate(
+        weights,
+        static_cast<double>(rows_) / static_cast<double>(batch_rows_) / warmth(step, warm_up_),
+        precisions_, gradient);
   }
 
   double judge(const Weights& weights) override {
@@ -73,12 +77,13 @@ class BayesianLearner final : public Learner {
   const PerceptronSpec& s_;
   Index rows_;
   Index batch_rows_;
+  Index warm_up_;
   Index chunk_;
   std::uint64_t seed_;
   Index judged_draws_;
   Workspace memory_;
   BayesianPass pass_;
-  std::vector<double> precisions_;
+  const double* precisions_ = nullptr;  ///< Until the round is judged.
 };
 
 class PerceptronModel final : public NetworkModel {
@@ -92,7 +97,7 @@ class PerceptronModel final : public NetworkModel {
                                               const FitOptions& options) const override {
     check_training(model, options);
     const Training& own = options.training;
-    if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.warm_up || own.validation) {
+    if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.validation) {
       throw InputError(
           "an mlp is trained on the ELBO of all its rows, and takes no bound, gradient, warm-up or "
           "validation share");
@@ -102,7 +107,7 @@ class PerceptronModel final : public NetworkModel {
     const TrainingPlan plan = make_plan(options);
     const Index rows = s_.table.rows();
     const Index samples = options.max_samples.value_or(Index{1} << 22);
-    BayesianLearner learner(session, s_, plan.batch_rows, options.seed, samples / 128);
+    BayesianLearner learner(session, s_, plan, options.seed, samples / 128);
     Fit fit{info(), no_approximation()};
     const std::vector<double> best = train(session, learner, plan, options, fit);
     for (double& value : fit.trace) value *= static_cast<double>(rows);
@@ -154,18 +159,20 @@ class PerceptronModel final : public NetworkModel {
 
   [[nodiscard]] TrainingPlan make_plan(const FitOptions& options) const {
     const auto rows = static_cast<double>(s_.table.rows());
-    TrainingPlan plan{.shapes = s_.network.shapes(),
-                      .start = {},
-                      .rows = std::vector<Index>(to_size(s_.table.rows())),
-                      .batch_rows = batch_rows_of(options),
-                      .round_steps = round_steps(options, s_.table.rows(), 256),
-                      .rate = options.training.rate.value_or(0.01),
-                      .tolerance = 0.05 / rows + 1e-4,
-                      .fingerprint = Hash()
-                                         .add_text(info().call)
-                                         .add_all(flatten(s_.table))
-                                         .add(to_size(options.max_samples.value_or(0)))
-                                         .value()};
+    TrainingPlan plan{
+        .shapes = s_.network.shapes(),
+        .start = {},
+        .rows = std::vector<Index>(to_size(s_.table.rows())),
+        .batch_rows = batch_rows_of(options),
+        .round_steps = round_steps(options, s_.table.rows(), 256),
+        .rate = options.training.rate.value_or(0.01),
+        .warm_up = options.training.warm_up.value_or(s_.network.layers() > 1 ? 8000 : 0),
+        .tolerance = 0.05 / rows + 1e-4,
+        .fingerprint = Hash()
+                           .add_text(info().call)
+                           .add_all(flatten(s_.table))
+                           .add(to_size(options.max_samples.value_or(0)))
+                           .value()};
     std::iota(plan.rows.begin(), plan.rows.end(), 0);
     for (const Shape& shape : s_.network.matrices())
       append_random_layer(plan.start, shape, 1, options.seed);
@@ -220,8 +227,11 @@ Model make_perceptron_model(const Source& source) {
     require_between("prior_scale", *sd, 1e-6, 1e6);
     info.priors = {fmt::format("Normal(0, {:.4g}) for each weight, in standard units", *sd)};
   } else {
-    info.priors = {"Normal(0, 1 / sqrt(precision)) for each weight, in standard units",
-                   "Gamma(1, 1 / its inputs) for each layer's precision"};
+    info.priors = {
+        "Normal(0, 1 / sqrt(precision)) for the weights out of each input or unit, in standard "
+        "units",
+        "Gamma(1, 1 / the inputs) for an input's precision"};
+    if (s.network.layers() > 1) info.priors.emplace_back("Gamma(0.5, 0.0001) for a unit's");
   }
   if (has_noise(s.response.output))
     info.priors.push_back(

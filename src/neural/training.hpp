@@ -47,6 +47,11 @@ inline Index round_steps(const FitOptions& options, Index rows, Index least) {
       std::clamp(kernels::ceil_div(rows, batch_rows_of(options)), least, 8 * least));
 }
 
+/// The KL term's weight. It starts low, or it would silence units before they had learned anything.
+inline double warmth(Index step, Index warm_up) {
+  return step < warm_up ? static_cast<double>(step + 1) / static_cast<double>(warm_up) : 1;
+}
+
 /// Adam's rate at this step, counted from 0, with its moments' start at zero corrected.
 double corrected_rate(double rate, Index step);
 

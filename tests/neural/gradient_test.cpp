@@ -29,7 +29,8 @@ RowMatrix take_layer(std::span<const double>& weights, Index inputs, Index outpu
 
 Vector with_one(const Vector& x) { return (Vector(x.size() + 1) << x, 1).finished(); }
 
-Vector plain_perceptron(std::span<const double>& weights, const std::vector<Index>& widths, Vector x) {
+Vector plain_perceptron(std::span<const double>& weights, const std::vector<Index>& widths,
+                        Vector x) {
   for (std::size_t i = 1; i < widths.size(); ++i) {
     x = take_layer(weights, widths[i - 1], widths[i]).transpose() * with_one(x);
     if (i + 1 < widths.size()) x = x.unaryExpr(&elu);
@@ -39,14 +40,16 @@ Vector plain_perceptron(std::span<const double>& weights, const std::vector<Inde
 
 double plain_density(Output output, double y, double eta, double sd) {
   if (output == Output::gaussian) return log_normal(y, eta, sd);
-  if (output == Output::student) return std::log(0.375 / sd) - 2.5 * std::log1p(std::pow((y - eta) / sd, 2) / 4);
+  if (output == Output::student)
+    return std::log(0.375 / sd) - 2.5 * std::log1p(std::pow((y - eta) / sd, 2) / 4);
   if (output == Output::bernoulli) return y * eta - std::log1p(std::exp(eta));
   return y * eta - std::exp(eta) - std::lgamma(y + 1);
 }
 
 /// Checks every weight of a small network, and a spread of a large one's.
 template <class Value>
-void expect_derivatives(const Values& gradient, Values weights, double tolerance, const Value& value) {
+void expect_derivatives(const Values& gradient, Values weights, double tolerance,
+                        const Value& value) {
   constexpr double kStep = 1e-6;
   ASSERT_EQ(gradient.size(), weights.size());
   const double size = as_vector(gradient).cwiseAbs().maxCoeff();
@@ -54,7 +57,8 @@ void expect_derivatives(const Values& gradient, Values weights, double tolerance
     weights[i] += kStep;
     const double above = value(weights);
     weights[i] -= 2 * kStep;
-    ASSERT_NEAR(gradient[i], (above - value(weights)) / (2 * kStep), tolerance * size) << "weight " << i;
+    ASSERT_NEAR(gradient[i], (above - value(weights)) / (2 * kStep), tolerance * size)
+        << "weight " << i;
     weights[i] += kStep;
   }
 }
@@ -64,7 +68,10 @@ struct SmallAutoencoder {
   SmallAutoencoder(Index count, Index columns, std::vector<Index> hidden, bool shared)
       : network{{}, std::move(hidden), 2, shared}, rows(normal_matrix(count, columns, 1)) {
     for (Index j = 0; j < columns; ++j)
-      network.features.push_back({"x", {}, {j < 4 ? static_cast<Output>(j) : Output::gaussian, j == 2 || j == 3 ? 0.4 : 0, 0.1}});
+      network.features.push_back(
+          {"x",
+           {},
+           {j < 4 ? static_cast<Output>(j) : Output::gaussian, j == 2 || j == 3 ? 0.4 : 0, 0.1}});
     rows.col(2) = rows.col(2).cwiseSign();
     rows.col(3) = (2 * rows.col(3)).cwiseAbs().array().floor();
     const double scale = network.hidden.size() == 1 ? 0.1 : 0.4;
@@ -72,7 +79,8 @@ struct SmallAutoencoder {
   }
 
   /// One row's log weights.
-  [[nodiscard]] Vector log_weights(const Values& all, Index row, const Matrix& noise, double beta) const {
+  [[nodiscard]] Vector log_weights(const Values& all, Index row, const Matrix& noise,
+                                   double beta) const {
     Vector input = rows.row(row);
     input[3] = std::log1p(input[3]) - 0.4;
     std::span<const double> weights = all;
@@ -82,10 +90,12 @@ struct SmallAutoencoder {
       std::span<const double> rest = weights;
       const Vector eta = plain_perceptron(rest, network.decoder_widths(), z);
       double total = 0;
-      for (Index l = 0; l < 2; ++l) total += beta * (log_normal(z[l], 0, 1) - log_normal(z[l], q[l], std::exp(q[2 + l])));
+      for (Index l = 0; l < 2; ++l)
+        total += beta * (log_normal(z[l], 0, 1) - log_normal(z[l], q[l], std::exp(q[2 + l])));
       for (Index j = 0; const detail::Feature& f : network.features) {
         const double y = j == 2 ? (rows(row, j) + 1) / 2 : rows(row, j);
-        total += plain_density(f.form.output, y, eta[j] + f.form.level, 0.1 + std::exp(rest[detail::to_size(j) % rest.size()])) -
+        total += plain_density(f.form.output, y, eta[j] + f.form.level,
+                               0.1 + std::exp(rest[detail::to_size(j) % rest.size()])) -
                  constant_of(f, rows(row, j));
         ++j;
       }
@@ -94,14 +104,16 @@ struct SmallAutoencoder {
   }
 
   /// The value, and the gradient.
-  std::pair<double, Values> run(detail::Backend& backend, const detail::RowObjective& objective, std::uint32_t stream = 0) const {
+  std::pair<double, Values> run(detail::Backend& backend, const detail::RowObjective& objective,
+                                std::uint32_t stream = 0) const {
     detail::Workspace memory(backend);
     const detail::Weights weights(memory, network.shapes());
     const detail::Weights gradient(memory, network.shapes());
     weights.put(network.weights);
     detail::AutoencoderPass pass(backend, network, rows.rows(), rows.rows() * objective.k, true);
     pass.encode(weights, place_rows(memory, rows), 0, rows.rows());
-    pass.draw(weights, {0, rows.rows()}, objective.k, {7, stream}, objective.beta, kernels::Keep::slopes);
+    pass.draw(weights, {0, rows.rows()}, objective.k, {7, stream}, objective.beta,
+              kernels::Keep::slopes);
     const double value = as_vector(memory.fetch(pass.weigh(objective), rows.rows())).sum();
     pass.differentiate(weights, objective, &gradient);
     return {value, gradient.fetch()};
@@ -113,11 +125,14 @@ struct SmallAutoencoder {
 
 detail::RowObjective objective_of(const Bound& bound, Gradient gradient) {
   const Model model = make_model(table_from(planar_rows(4, 1)), "vae(.)");
-  return detail::choose_objective(*model.target(), {.bound = bound, .training = {.gradient = gradient}});
+  return detail::choose_objective(*model.target(),
+                                  {.bound = bound, .training = {.gradient = gradient}});
 }
 
 TEST_P(NeuralKernels, AnAutoencodersGradientsAreDerivatives) {
-  const auto log_mean_exp = [](const Vector& l) { return detail::log_sum_exp(l) - std::log(l.size()); };
+  const auto log_mean_exp = [](const Vector& l) {
+    return detail::log_sum_exp(l) - std::log(l.size());
+  };
   const auto mean = [](const Vector& l) { return l.mean(); };
   struct Case {
     SmallAutoencoder problem;
@@ -128,7 +143,9 @@ TEST_P(NeuralKernels, AnAutoencodersGradientsAreDerivatives) {
       {{37, 5, {4, 3}, false}, Bound::elbo(), mean},
       {{7, 4, {}, true}, Bound::beta_weighted(2.5), mean},
       {{11, 5, {4, 3}, true}, Bound::importance_weighted(3), log_mean_exp},
-      {{3, 4, {3, 3}, false}, Bound::renyi(40, 0.25), [&](const Vector& l) { return log_mean_exp(0.75 * l) / 0.75; }},
+      {{3, 4, {3, 3}, false},
+       Bound::renyi(40, 0.25),
+       [&](const Vector& l) { return log_mean_exp(0.75 * l) / 0.75; }},
       {{3, 67, {70}, false}, Bound::elbo(), mean}};  // past the edges of a GPU's tiles
   const auto backend = make_backend();
   for (const Case& c : cases) {
@@ -138,11 +155,14 @@ TEST_P(NeuralKernels, AnAutoencodersGradientsAreDerivatives) {
     const auto plain = [&](const Values& weights) {
       double total = 0;
       for (Index row = 0; row < c.problem.rows.rows(); ++row)
-        total += c.value(c.problem.log_weights(weights, row, noise.middleCols(row * k, k), c.bound.kind == Bound::Kind::beta_weighted ? 2.5 : 1));
+        total +=
+            c.value(c.problem.log_weights(weights, row, noise.middleCols(row * k, k),
+                                          c.bound.kind == Bound::Kind::beta_weighted ? 2.5 : 1));
       return total;
     };
     const auto [value, gradient] = c.problem.run(*backend, objective);
-    EXPECT_NEAR(value, plain(c.problem.network.weights), std::abs(value) * (single() ? 1e-5 : 1e-12));
+    EXPECT_NEAR(value, plain(c.problem.network.weights),
+                std::abs(value) * (single() ? 1e-5 : 1e-12));
     expect_derivatives(gradient, c.problem.network.weights, single() ? 1e-4 : 1e-6, plain);
   }
 }
@@ -153,45 +173,57 @@ TEST_P(NeuralKernels, EveryEstimatorOfAnEncodersGradientIsUnbiased) {
   const auto backend = make_backend();
   const std::uint32_t repeats = slow() ? 12 : 24;
   using enum Gradient;
-  for (const auto& [bound, gradient, beta] : {std::tuple{Bound::elbo(), stl, 0.3}, {Bound::elbo(), score, 1.0}, {Bound::elbo(), rloo, 0.3},
-                                              {Bound::importance_weighted(4), dreg, 0.3}, {Bound::renyi(4, 0.5), dreg, 1.0},
-                                              {Bound::importance_weighted(4), vimco, 0.3}, {Bound::importance_weighted(4), score, 0.3}}) {
+  for (const auto& [bound, gradient, beta] : {std::tuple{Bound::elbo(), stl, 0.3},
+                                              {Bound::elbo(), score, 1.0},
+                                              {Bound::elbo(), rloo, 0.3},
+                                              {Bound::importance_weighted(4), dreg, 0.3},
+                                              {Bound::renyi(4, 0.5), dreg, 1.0},
+                                              {Bound::importance_weighted(4), vimco, 0.3},
+                                              {Bound::importance_weighted(4), score, 0.3}}) {
     detail::RowObjective tried = objective_of(bound, gradient);
     tried.beta = beta;  // as during a warm-up
     detail::RowObjective total = tried;
     total.rule = total.weigh.path_rule = kernels::Rule::total;
     Matrix differences(problem.network.weights.size(), repeats);
     for (std::uint32_t i = 0; i < repeats; ++i)
-      differences.col(i) = as_vector(problem.run(*backend, tried, i).second) - as_vector(problem.run(*backend, total, i).second);
+      differences.col(i) = as_vector(problem.run(*backend, tried, i).second) -
+                           as_vector(problem.run(*backend, total, i).second);
     const Index encoder = problem.network.shapes()[0].size();
     EXPECT_EQ(differences.bottomRows(differences.rows() - encoder).norm(), 0);
     for (const auto& d : differences.topRows(encoder).rowwise()) {
-      const double error = (d.array() - d.mean()).matrix().norm() / std::sqrt(repeats * (repeats - 1));
+      const double error =
+          (d.array() - d.mean()).matrix().norm() / std::sqrt(repeats * (repeats - 1));
       EXPECT_LT(std::abs(d.mean()), 5 * error) << name(gradient) << " of " << name(bound.kind);
     }
   }
 }
 
 /// With the same noise as the kernels', less the KL term and with every constant.
-double plain_log_likelihood(const detail::BayesianNetwork& network, const Values& all, const Matrix& inputs,
-                            const Vector& y, const std::vector<Matrix>& noise) {
+double plain_log_likelihood(const detail::BayesianNetwork& network, const Values& all,
+                            const Matrix& inputs, const Vector& y,
+                            const std::vector<Matrix>& noise) {
   double total = 0;
   for (Index row = 0; row < y.size(); ++row) {
     std::span<const double> means = all;
     std::span<const double> log_sds = means.subspan(all.size() / 2);
     const auto draw = [&](const Vector& x, Index outputs, Index matrix) -> Vector {
-      const Vector variances = (2 * take_layer(log_sds, x.size(), outputs)).array().exp().matrix().transpose() * with_one(x).cwiseAbs2();
+      const Vector variances =
+          (2 * take_layer(log_sds, x.size(), outputs)).array().exp().matrix().transpose() *
+          with_one(x).cwiseAbs2();
       return take_layer(means, x.size(), outputs).transpose() * with_one(x) +
-             variances.cwiseSqrt().cwiseProduct(noise[detail::to_size(matrix)].col(row).head(outputs));
+             variances.cwiseSqrt().cwiseProduct(
+                 noise[detail::to_size(matrix)].col(row).head(outputs));
     };
     Vector x = inputs.row(row);
     for (Index i = 0; i < network.layers(); ++i) {
       x = draw(x, network.widths[detail::to_size(i + 1)], i);
-      if (i + 1 < network.layers()) x = x.unaryExpr(&elu);
+      if (i + 1 < network.layers()) x = x.array().tanh();
     }
-    const double sd = has_noise(network.output) ? std::exp(draw(Vector(), 1, network.layers())[0]) : 1;
-    total += network.output == Output::categorical ? x[static_cast<Index>(y[row])] - detail::log_sum_exp(x)
-                                                   : plain_density(network.output, y[row], x[0], sd);
+    const double sd =
+        has_noise(network.output) ? std::exp(draw(Vector(), 1, network.layers())[0]) : 1;
+    total += network.output == Output::categorical
+                 ? x[static_cast<Index>(y[row])] - detail::log_sum_exp(x)
+                 : plain_density(network.output, y[row], x[0], sd);
   }
   return total;
 }
@@ -201,14 +233,19 @@ TEST_P(NeuralKernels, ABayesianNetworksGradientsAreDerivatives) {
   constexpr double kMultiplier = 2.5;
   const auto backend = make_backend();
   const Matrix inputs = normal_matrix(kRows, 3, 1);
-  const std::vector<Matrix> noise{noise_of(5, kRows, 0), noise_of(5, kRows, 1), noise_of(5, kRows, 2), noise_of(5, kRows, 3)};
+  const std::vector<Matrix> noise{noise_of(5, kRows, 0), noise_of(5, kRows, 1),
+                                  noise_of(5, kRows, 2), noise_of(5, kRows, 3)};
   std::vector<Index> picks(kRows);
   std::iota(picks.begin(), picks.end(), 0);
-  for (const Output output : {Output::gaussian, Output::student, Output::bernoulli, Output::poisson, Output::categorical}) {
-    const detail::BayesianNetwork network{{3, 5, 4, output == Output::categorical ? 3 : 1}, output,
-                                          output == Output::student ? std::optional(0.7) : std::nullopt};
+  for (const Output output : {Output::gaussian, Output::student, Output::bernoulli, Output::poisson,
+                              Output::categorical}) {
+    const detail::BayesianNetwork network{
+        {3, 5, 4, output == Output::categorical ? 3 : 1},
+        output,
+        output == Output::student ? std::optional(0.7) : std::nullopt};
     Vector y = normal_matrix(kRows, 1, 2);
-    if (!has_noise(output)) y = (2 * y).cwiseAbs().array().floor().min(output == Output::bernoulli ? 1 : 2);
+    if (!has_noise(output))
+      y = (2 * y).cwiseAbs().array().floor().min(output == Output::bernoulli ? 1 : 2);
     RowMatrix table(kRows, 5);
     double constant = 0;
     for (Index i = 0; i < kRows; ++i) {
@@ -225,30 +262,44 @@ TEST_P(NeuralKernels, ABayesianNetworksGradientsAreDerivatives) {
     weights.put(flatten(start));
     detail::BayesianPass pass(*backend, network, table, kRows);
     pass.forward(weights, memory.copy_of<Index>(picks), kRows, {.seed = 7}, 0);
-    EXPECT_NEAR(pass.log_likelihoods().sum() + constant, plain_log_likelihood(network, flatten(start), inputs, y, noise), single() ? 1e-3 : 1e-10);
-    pass.differentiate(weights, kMultiplier, network.priors_at(flatten(start)).precisions, gradient);
-    expect_derivatives(gradient.fetch(), flatten(start), single() ? 1e-4 : 1e-6, [&](const Values& at) {
-      return kMultiplier * plain_log_likelihood(network, at, inputs, y, noise) - network.priors_at(at).kl;
-    });
+    EXPECT_NEAR(pass.log_likelihoods().sum() + constant,
+                plain_log_likelihood(network, flatten(start), inputs, y, noise),
+                single() ? 1e-3 : 1e-10);
+    pass.differentiate(weights, kMultiplier,
+                       memory.copy_of<double>(network.priors_at(flatten(start)).precisions),
+                       gradient);
+    expect_derivatives(gradient.fetch(), flatten(start), single() ? 1e-4 : 1e-6,
+                       [&](const Values& at) {
+                         return kMultiplier * plain_log_likelihood(network, at, inputs, y, noise) -
+                                network.priors_at(at).kl;
+                       });
   }
 }
 
 TEST(BayesianNetwork, TheKlTermIsThatOfTheStatedPriors) {
-  // One weight, one bias and the noise. A grid gives the best q(precision)'s term, which is
-  // log E exp(E_q log p(weights | precision)), and the noise's expected log prior.
-  const Values weights{0.8, -0.3, 0.2, -1, -0.5, -1.2};
-  const double squares = 0.64 + 0.09 + std::exp(-2) + std::exp(-1);
-  double integral = 0;
+  // Two layers of a weight and a bias, and the noise. With the best q(precision), a weight's term
+  // is log E exp(E_q log p(weight | precision)), which a grid gives, as it does the noise's.
+  const Values weights{0.8, -0.3, 0.02, 1.5, 0.2, -1, -0.5, -3, -2, -1.2};
+  const double pi = std::acos(-1);
+  Eigen::Array4d integrals = Eigen::Array4d::Zero();
   double noise_term = 0;
-  for (int i = -10'000; i < 10'000; ++i) {
-    const double u = i * 1e-3;
+  for (int step = -30'000; step < 20'000; ++step) {
+    const double u = step * 1e-3;
     const double precision = std::exp(u);
-    integral += 1e-3 * precision * std::exp(-precision) * precision / (2 * std::acos(-1)) * std::exp(-precision * squares / 2);
-    noise_term += 1e-3 * std::exp(log_normal(u, 0.2, std::exp(-1.2))) * (std::log(2) + log_normal(std::exp(u), 0, 2.5) + u);
+    for (std::size_t i = 0; i < 4; ++i) {
+      const double prior = i < 2 ? std::exp(-precision)
+                                 : std::sqrt(1e-4 / precision / pi) * std::exp(-1e-4 * precision);
+      const double square = weights[i] * weights[i] + std::exp(2 * weights[5 + i]);
+      integrals[static_cast<Index>(i)] += 1e-3 * precision * prior *
+                                          std::sqrt(precision / (2 * pi)) *
+                                          std::exp(-precision * square / 2);
+    }
+    noise_term += 1e-3 * std::exp(log_normal(u, 0.2, std::exp(-1.2))) *
+                  (std::log(2) + log_normal(std::exp(u), 0, 2.5) + u);
   }
-  const double entropy = -2.7 + 1.5 * std::log(2 * std::acos(-1)) + 1.5;
-  const detail::BayesianNetwork network{{1, 1}, Output::gaussian, {}};
-  EXPECT_NEAR(network.priors_at(weights).kl, -entropy - std::log(integral) - noise_term, 1e-7);
+  const double entropy = -7.7 + 2.5 * std::log(2 * pi) + 2.5;
+  const detail::BayesianNetwork network{{1, 1, 1}, Output::gaussian, {}};
+  EXPECT_NEAR(network.priors_at(weights).kl, -entropy - integrals.log().sum() - noise_term, 1e-7);
 }
 
 }  // namespace
