@@ -33,8 +33,9 @@ struct WarpCrew {
   }
 };
 
+/// A sampled model would spill with the registers that three blocks at once leave it.
 template <bool Sampled>
-__global__ void __launch_bounds__(kSweepThreads)
+__global__ void __launch_bounds__(kSweepThreads, Sampled ? 2 : 4)
     sweep_kernel(const __grid_constant__ SweepBatch batch) {
   using Model = std::conditional_t<Sampled, SampledModel<WarpCrew>, LinearModel<WarpCrew>>;
   const Index own = (Index{blockIdx.x} * kSweepThreads + threadIdx.x) / kWarp;

@@ -19,46 +19,54 @@ struct RegimeChain : LongStage {
   const double* series = nullptr;
   Batch parameters;
   double* log_likelihoods = nullptr;
-  Batch counts;              ///< Optional.
-  double* trails = nullptr;  ///< With counts: `states` numbers for each value.
-  Batch probabilities;       ///< Optional, with counts: a row for each state at each value.
+  Batch counts;  ///< Optional.
+  double* trails = nullptr;
+  Batch probabilities;  ///< Optional, with counts: a row for each state at each value.
+
+  /// Of each draw's trail: its parameters and, with counts, every state's chance at every value.
+  [[nodiscard]] CUELBO_INLINE Index trail_numbers() const {
+    return (kRegimeTransition + states + (counts ? rows : 0)) * states;
+  }
 
   template <class V, int K = 1>
   CUELBO_INLINE void at(Index draw) const {
     if (states == K) {
-      filter<V, K>(draw);
-      if (counts) smooth<V, K>(draw);
+      const Trail<V> own(trails, trail_numbers(), draw);
+      for (int i = 0; i < (kRegimeTransition + K) * K; ++i) own.set(i, parameters.get<V>(i, draw));
+      const Trail<V> filtered = own.from((kRegimeTransition + K) * K);
+      filter<V, K>({own}, filtered, draw);
+      if (counts) smooth<V, K>({own}, filtered, draw);
     } else if constexpr (K < kMostRegimes) {
       at<V, K + 1>(draw);
     }
   }
 
  private:
+  /// A copy with a fixed step, or a GPU would spend two registers on each number's address.
   template <class V, int K>
-  [[nodiscard]] CUELBO_INLINE V parameter(int field, int index, Index draw) const {
-    return parameters.get<V>(field * K + index, draw);
-  }
-  template <class V, int K>
-  [[nodiscard]] CUELBO_INLINE V residual(Index t, int state, Index draw) const {
-    return (series[t] - parameter<V, K>(kRegimeMean, state, draw)) *
-           parameter<V, K>(kRegimeInverseSd, state, draw);
-  }
-  template <class V, int K>
-  CUELBO_INLINE void predict(const V (&now)[K], V (&next)[K], Index draw) const {
-    CUELBO_UNROLL
-    for (int j = 0; j < K; ++j) {
-      next[j] = V{};
-      CUELBO_UNROLL
-      for (int i = 0; i < K; ++i)
-        next[j] += now[i] * parameter<V, K>(kRegimeTransition, i * K + j, draw);
+  struct Parameters {
+    Trail<V> numbers;
+
+    [[nodiscard]] CUELBO_INLINE V get(int field, int index) const {
+      return numbers.get(field * K + index);
     }
-  }
+    [[nodiscard]] CUELBO_INLINE V residual(double value, int state) const {
+      return (value - get(kRegimeMean, state)) * get(kRegimeInverseSd, state);
+    }
+    /// The chance of a state on the next step.
+    [[nodiscard]] CUELBO_INLINE V predict(const V (&now)[K], int state) const {
+      V next{};
+      CUELBO_UNROLL
+      for (int i = 0; i < K; ++i) next += now[i] * get(kRegimeTransition, i * K + state);
+      return next;
+    }
+  };
 
   template <class V, int K>
-  CUELBO_INLINE void filter(Index draw) const {
+  CUELBO_INLINE void filter(Parameters<V, K> p, Trail<V> filtered, Index draw) const {
     V expected[K];
     CUELBO_UNROLL
-    for (int j = 0; j < K; ++j) expected[j] = parameter<V, K>(kRegimeStart, j, draw);
+    for (int j = 0; j < K; ++j) expected[j] = p.get(kRegimeStart, j);
     LogProduct<V> totals;
     V misfit{};
     for (Index t = 0; t < rows; ++t) {
@@ -66,7 +74,7 @@ struct RegimeChain : LongStage {
       V least = splat<V>(kInfinity);
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) {
-        const V r = residual<V, K>(t, j, draw);
+        const V r = p.residual(series[t], j);
         now[j] = 0.5 * r * r;
         least = at_most(now[j], least);
       }
@@ -74,7 +82,7 @@ struct RegimeChain : LongStage {
       V total{};
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) {
-        now[j] = expected[j] * (parameter<V, K>(kRegimeInverseSd, j, draw) * decay(now[j] - least));
+        now[j] = expected[j] * (p.get(kRegimeInverseSd, j) * decay(now[j] - least));
         total += now[j];
       }
       misfit += least;
@@ -83,17 +91,17 @@ struct RegimeChain : LongStage {
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) {
         now[j] *= share;
-        if (counts) Trail<V>(trails, rows * K, draw).set(t * K + j, now[j]);
+        if (counts) filtered.set(t * K + j, now[j]);
       }
-      predict<V, K>(now, expected, draw);
+      CUELBO_UNROLL
+      for (int j = 0; j < K; ++j) expected[j] = p.predict(now, j);
     }
     store(log_likelihoods + draw,
           totals.value() - misfit - kHalfLogTwoPi * static_cast<double>(rows));
   }
 
   template <class V, int K>
-  CUELBO_INLINE void smooth(Index draw) const {
-    const Trail<V> filtered(trails, rows * K, draw);
+  CUELBO_INLINE void smooth(Parameters<V, K> p, Trail<V> filtered, Index draw) const {
     V sums[kMoves + K][K] = {};
     V(&later)[K] = sums[kFirstVisit];
     for (Index t = rows - 1; t >= 0; --t) {
@@ -101,26 +109,23 @@ struct RegimeChain : LongStage {
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) now[j] = filtered.get(t * K + j);
       if (t + 1 < rows) {
-        V surprise[K];
-        predict<V, K>(now, surprise, draw);
+        V smoothed[K] = {};
         CUELBO_UNROLL
-        for (int j = 0; j < K; ++j) surprise[j] = later[j] / surprise[j];
-        CUELBO_UNROLL
-        for (int i = 0; i < K; ++i) {
-          V total{};
+        for (int j = 0; j < K; ++j) {
+          const V surprise = later[j] / p.predict(now, j);
           CUELBO_UNROLL
-          for (int j = 0; j < K; ++j) {
-            const V move =
-                now[i] * parameter<V, K>(kRegimeTransition, i * K + j, draw) * surprise[j];
+          for (int i = 0; i < K; ++i) {
+            const V move = now[i] * p.get(kRegimeTransition, i * K + j) * surprise;
             sums[kMoves + i][j] += move;
-            total += move;
+            smoothed[i] += move;
           }
-          now[i] = total;
         }
+        CUELBO_UNROLL
+        for (int i = 0; i < K; ++i) now[i] = smoothed[i];
       }
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) {
-        const V r = residual<V, K>(t, j, draw);
+        const V r = p.residual(series[t], j);
         later[j] = now[j];
         sums[kVisits][j] += now[j];
         sums[kResiduals][j] += now[j] * r;

@@ -138,11 +138,9 @@ RegimeSeries::Pass RegimeSeries::run(const std::vector<Regimes>& sets, Wanted wa
                                nullptr,
                                {}};
     std::optional<DoubleBatch> probabilities;
-    if (smooths) {
-      stage.counts = counts.batch();
-      stage.trails =
-          scratch_.array<double>(length_ * k * kernels::round_up(draws, kernels::kDrawPadding));
-    }
+    if (smooths) stage.counts = counts.batch();
+    stage.trails = scratch_.array<double>(stage.trail_numbers() *
+                                          kernels::round_up(draws, kernels::kDrawPadding));
     if (wanted == Wanted::probabilities)
       stage.probabilities = probabilities.emplace(scratch_, length_ * k, draws).batch();
     scratch_.backend().run_latent({stage});
