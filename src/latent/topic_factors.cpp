@@ -15,6 +15,48 @@ kernels::TopicStage topic_stage(Index topics, double prior = 1) {
           kernels::log_gamma(prior)};
 }
 
+/// A document to start each topic. Of a few at random, it is the one that most resembles documents
+/// unlike those chosen before. Two topics that start alike would leave two others merged.
+std::vector<Index> seed_documents(const PlacedCorpus& placed, Index topics, Random& random) {
+  constexpr Index kMostCompared = 2048;
+  constexpr int kTrials = 16;
+  const Corpus& text = placed.corpus;
+  const Index compared = std::min(text.documents(), kMostCompared);
+  const auto for_words = [&](Index place, const auto& use) {
+    const std::size_t document = to_size(placed.order[to_size(place)]);
+    for (Index entry = text.starts[document]; entry < text.starts[document + 1]; ++entry)
+      use(text.words[to_size(entry)], text.counts[to_size(entry)]);
+  };
+  // Likeness is a cosine, with each word weighted by one over its total count.
+  Vector totals = Vector::Zero(size_of(text.vocabulary));
+  Vector norms = Vector::Constant(compared, 1e-100);
+  for (Index d = 0; d < compared; ++d) for_words(d, [&](Index w, double n) { totals[w] += n; });
+  for (Index d = 0; d < compared; ++d)
+    for_words(d, [&](Index w, double n) { norms[d] += n * n / totals[w]; });
+  norms = norms.cwiseSqrt();
+
+  std::vector<Index> seeds(to_size(topics));
+  Vector covered = Vector::Zero(compared);
+  Vector own = Vector::Zero(totals.size());
+  for (Index& seed : seeds) {
+    const Vector before = covered;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      const auto candidate = static_cast<Index>(random() % to_size(compared));
+      for_words(candidate, [&](Index w, double n) { own[w] = n / (totals[w] * norms[candidate]); });
+      Vector likeness = Vector::Zero(compared);
+      for (Index d = 0; d < compared; ++d)
+        for_words(d, [&](Index w, double n) { likeness[d] += n * own[w]; });
+      for_words(candidate, [&](Index w, double /*n*/) { own[w] = 0; });
+      likeness[candidate] = 0;
+      const Vector after = before.cwiseMax(likeness.cwiseQuotient(norms));
+      if (trial > 0 && after.sum() <= covered.sum()) continue;
+      covered = after;
+      seed = placed.order[to_size(candidate)];
+    }
+  }
+  return seeds;
+}
+
 }  // namespace
 
 PlacedCorpus::PlacedCorpus(Backend& backend, const Corpus& own, Index topics, Index batch_documents,
@@ -119,9 +161,10 @@ TopicFactors::TopicFactors(Backend& backend, const PlacedCorpus& corpus, const T
   // Nearly flat topics, each with the words of one document. The data then break the ties slowly,
   // which ends higher than a sharp start does.
   RowMatrix start = RowMatrix::Constant(words, stride, prior.of_words);
+  const std::vector<Index> seeds = seed_documents(corpus, prior.topics, random);
   for (Index k = 0; k < prior.topics; ++k) {
     for (double& x : start.col(k)) x = 1 + 0.1 * boost::random::uniform_01<double>()(random);
-    const std::size_t document = random() % to_size(text.documents());
+    const std::size_t document = to_size(seeds[to_size(k)]);
     for (Index entry = text.starts[document]; entry < text.starts[document + 1]; ++entry)
       start(text.words[to_size(entry)], k) += 0.5;
   }
