@@ -58,7 +58,7 @@ PROFILED = (
     Profiled(r"narrow_regression_kernel<double", ("fp64",)),
     Profiled(r"tensor_regression_kernel<float", ("tensor", "issue")),
     # A known miss: its operands take longer to read from shared memory than to multiply.
-    Profiled(r"tensor_regression_kernel<double", ("tensor",), 0.85),
+    Profiled(r"tensor_regression_kernel<double", ("tensor",), 0.95),
     Profiled(r"DrawNoise", ("integer", "issue", "fp64")),
     Profiled(r"WeighGroups", ("fp64", "issue", "integer")),
     Profiled(r"sweep_kernel<true", ("issue", "integer", "fp64")),

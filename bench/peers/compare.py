@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times cuelbo and JAX in turn on the same problems, beside the limits of the hardware.
+"""Times cuelbo and its peers in turn on the same problems, beside the limits of the hardware.
 
 Exits with status 1 if their answers differ. A missed speed target is reported but is no failure,
 since it depends on the machine and on what else it is doing.
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases import Case, gaussian, logistic, pima_fit, reduction, tiny, two_threads
+from latent_cases import mixture, topics
 from runner import ROOT, Outcome, Report, Runner
 from sweep_cases import sweep
 
@@ -59,6 +60,9 @@ WORK = (
     Work("Logistic sweep, 4,096 models", sweep("logistic"), Target(4), Target(seconds=0.04096)),
     Work("Linear sweep, 32,768 models", sweep("gaussian"), Target(10), Target()),
     Work("Pima fit, beside NumPyro", pima_fit, Target(3), Target()),
+    Work("Mixture, beside scikit-learn", mixture, Target(3), Target()),
+    Work("Topics, beside scikit-learn's 10 passes", topics(10), Target(3), Target()),
+    Work("Topics, beside scikit-learn's 40 passes", topics(40), Target(3), None),
     Work("Tiny estimate, 8 x 1", tiny, Target(seconds=5e-6), Target(seconds=20e-6)),
     Work("Two threads beside one, 532 rows", two_threads(SMALL), Target(1.8), None),
     Work("Two threads beside one, 100,000 rows", two_threads(LARGE), Target(1.8), None),

@@ -1,5 +1,6 @@
 // Times one case that compare.py writes, and prints JSON. The file is one line of JSON settings,
 // then the case's arrays as native doubles.
+#include <chrono>
 #include <cmath>
 #include <fstream>
 #include <iostream>
@@ -43,6 +44,7 @@ class Case {
     if (command == "gaussian") return time_estimate(bench::gaussian_problem(settings_.at("dim")));
     if (command == "reduce") return time_reduction();
     if (command == "fit") return time_fit();
+    if (command == "ascent") return time_ascent();
     throw InputError("there is no case called " + command);
   }
 
@@ -147,6 +149,35 @@ class Case {
     Json json = report(fitted.elbo);
     json["log_evidence"] = fitted.log_evidence.value;
     return json;
+  }
+
+  /// Its array is a table, column after column. The ascent ends with its last sweep, and the
+  /// evidence that a fit goes on to estimate is timed apart.
+  Json time_ascent() {
+    Table table;
+    for (int j = 0; j < settings_.at("columns"); ++j)
+      table.add_numbers(std::to_string(j).insert(0, 1, 'x'), read(settings_.at("rows")));
+    const Model model = make_model(table, settings_.at("call").get<std::string>());
+    FitOptions options;
+    if (settings_.contains("max_iterations"))
+      options.max_iterations = settings_.at("max_iterations").get<int>();
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point last_sweep;
+    Context context({.device = context_.device(), .progress = [&](const Progress& progress) {
+                       if (progress.task.starts_with("optimising")) last_sweep = Clock::now();
+                       return true;
+                     }});
+    double elbo = 0;
+    Clock::duration ascent = Clock::duration::max();
+    const double whole = bench::fastest_of(settings_.at("repeats"), [&] {
+      const Clock::time_point start = Clock::now();
+      elbo = fit(context, model, options).elbo.value;
+      if (last_sweep < start) throw Error("the fit reported no sweep");
+      ascent = std::min(ascent, last_sweep - start);
+    });
+    return {{"seconds", std::chrono::duration<double>(ascent).count()},
+            {"fit_seconds", whole},
+            {"estimate", elbo}};
   }
 
   std::ifstream in_;

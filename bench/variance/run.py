@@ -24,6 +24,7 @@ COLOURS = {
     "vimco": "#e69f00",
     "linearised": "#009e73",
     "local": "#cc79a7",
+    "gumbel": "#56b4e9",
 }
 LINES = {"iid": "-", "antithetic": ":", "rqmc": "--"}
 PANELS = (
@@ -31,7 +32,10 @@ PANELS = (
     ("distance", "Distance from the optimum, in sds", "variance", "ELBO, 256 draws, 4 dimensions"),
     ("samples", "Draws", "variance", "ELBO, at the optimum, 4 dimensions"),
     ("k", "K", "snr", "Importance-weighted, 8 groups, 0.3 sd away"),
+    ("spins", "Binary unknowns", "variance", "Discrete ELBO, 256 draws"),
+    ("discrete_k", "K", "variance", "Discrete, importance-weighted, 8 groups"),
 )
+COLUMNS = {"spins": "dim", "discrete_k": "k"}  # where an axis is not named for its column
 PATH_GRADIENTS = ("stl", "dreg", "linearised", "local")
 MOST_PATH_COST = 1.25
 
@@ -42,6 +46,7 @@ def draw_panel(axes: Axes, rows: list[Row], x: str, y: str) -> None:
         xs = [row[x] for row in line]
         colour = COLOURS[gradient]
         label = gradient if sampling == "iid" else f"{gradient}, {sampling}"
+        label += " (biased)" * line[0]["biased"]
         axes.loglog(xs, [row[y] for row in line], f".{LINES[sampling]}", color=colour, label=label)
         if y == "variance":
             low, high = ([row[key] for row in line] for key in ("variance_low", "variance_high"))
@@ -54,10 +59,12 @@ def draw_panel(axes: Axes, rows: list[Row], x: str, y: str) -> None:
 
 
 def draw(rows: list[Row], path: Path) -> None:
-    figure = Figure(figsize=(11, 7), layout="constrained")
+    figure = Figure(figsize=(11, 10), layout="constrained")
     for place, (x, label, y, title) in enumerate(PANELS, 1):
-        axes = figure.add_subplot(2, 2, place, xlabel=label, title=title)
-        draw_panel(axes, [row for row in rows if row["axis"] == x], x, y)
+        axes = figure.add_subplot(3, 2, place, xlabel=label, title=title)
+        # Enumeration has no variance to show.
+        shown = [row for row in rows if row["axis"] == x and row["gradient"] != "exact"]
+        draw_panel(axes, shown, COLUMNS.get(x, x), y)
     figure.savefig(path, dpi=90, metadata={"Software": None})
 
 
@@ -74,6 +81,16 @@ def print_pima(rows: list[Row]) -> None:
             f"{row['k']:>4}  {row['gradient']:<12}{row['sampling']:<12}"
             f"{plain['variance'] / row['variance']:>14.3g}x{time:>7.2f}x{verdict * targeted}"
         )
+
+
+def print_discrete(rows: list[Row]) -> None:
+    print("\nOn a chain of 8 binary unknowns, with the bias that noise alone would show:")
+    print(f"{'K':>4}  {'Gradient':<12}{'Variance':>10}{'Bias':>10}{'Noise':>10}{'Time, us':>10}")
+    for row in rows:
+        if row["axis"] in COLUMNS and row["dim"] == 8:
+            figures = row["variance"], row["bias"], row["bias_noise"], row["seconds"] * 1e6
+            cells = "".join(f"{figure:>10.3g}" for figure in figures)
+            print(f"{row['k']:>4}  {row['gradient']:<12}{cells}{'  biased' * row['biased']}")
 
 
 def main() -> None:
@@ -95,6 +112,7 @@ def main() -> None:
         writer.writerows(rows)
     draw(rows, args.folder / "variance.png")
     print_pima(rows)
+    print_discrete(rows)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 // Runs the gradient estimators along each axis of a fixed suite, and prints the rows as JSON.
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "io/result_json.hpp"
 #include "pima.hpp"
@@ -11,6 +12,20 @@ namespace cuelbo::bench {
 namespace {
 
 using enum Gradient;
+
+/// Unknowns that are 0 or 1, each with a field of its own and a pull on its neighbour.
+Model spin_chain(std::size_t spins) {
+  traced::Builder builder;
+  const traced::Value z = builder.real("z", spins);
+  const auto from = [&](const char* label, double first) {
+    std::vector<double> places(spins - 1);
+    std::iota(places.begin(), places.end(), first);
+    return z[traced::data(label, places)];
+  };
+  builder.prior(z * traced::data("field", Approximation::mean_field(1).draw(spins)));
+  builder.prior(from("left", 0) * from("right", 1));
+  return builder.build();
+}
 
 class Suite {
  public:
@@ -31,6 +46,7 @@ class Suite {
       add("distance", small, distance, {{}, {1}, {Sampling::iid}, 256});
     }
     add("pima", fitted(pima_model()), 0, {.ks = {1, 100}, .repeats = 400});
+    add_discrete();
     return rows_;
   }
 
@@ -47,12 +63,30 @@ class Suite {
     std::vector<double> moved = problem.q.parameters();
     const std::vector<double> sd = problem.q.sd();
     for (std::size_t i = 0; i < sd.size(); ++i) moved[i] += distance * sd[i];
-    const VarianceReport report =
-        compare_estimators(context_, problem.model, problem.q.with_parameters(moved), options);
+    record(axis, {problem.model, problem.q.with_parameters(moved)}, distance, options);
+  }
+
+  /// Every spin's q is even. Enumeration stops where it takes 256 times the others' evaluations.
+  void add_discrete() {
+    const auto even = [](std::size_t spins) {
+      return Problem{spin_chain(spins), Approximation::bernoulli(std::vector(spins, 0.5))};
+    };
+    for (const std::size_t spins : {2, 4, 8, 16, 32, 64}) {
+      VarianceOptions options{{score, rloo, gumbel}, {1}, {Sampling::iid}, 256};
+      if (spins <= 16) options.gradients.push_back(exact);
+      record("spins", even(spins), 0, options);
+    }
+    for (std::int64_t k = 4; k <= 256; k *= 4)
+      record("discrete_k", even(8), 0, {{score, vimco}, {k}, {Sampling::iid}, 8 * k, 200});
+  }
+
+  void record(const char* axis, const Problem& problem, double distance,
+              const VarianceOptions& options) {
+    const VarianceReport report = compare_estimators(context_, problem.model, problem.q, options);
     for (const EstimatorVariance& row : report.rows) {
       rows_.push_back({{"axis", axis},
                        {"device", name(context_.device())},
-                       {"dim", sd.size()},
+                       {"dim", problem.q.dim()},
                        {"distance", distance}});
       rows_.back().update(json::describe(row));
     }
