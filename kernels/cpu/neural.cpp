@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "cpu/runner.hpp"
 #include "cpu/stages.hpp"
 #include "neural/stage.hpp"
@@ -27,9 +29,61 @@ void run(const Dense& s, int threads) {
   const auto multiply = s.finish == Finish::plain      ? multiply_band<Real, Finish::plain>
                         : s.finish == Finish::activate ? multiply_band<Real, Finish::activate>
                                                        : multiply_band<Real, Finish::times_slope>;
-  for_each_task(threads, strips * bands, s.draws * s.rows * s.depth / 16, [&](Index task) {
+  // An even share for each thread keeps its draws in its own cache from one layer to the next.
+#pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
+  for (Index task = 0; task < strips * bands; ++task)
     multiply(s, share_of(task % bands, band_rows, s.rows), task / bands * kStripDraws<Real>);
+}
+
+/// One half of a, interleaved with the same half of b.
+template <int Half, class V, int... Lane>
+CUELBO_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * kLanes<V> + Half * kLanes<V> / 2)...);
+}
+
+/// By squares, each turned in registers. Lane by lane, this took a fifth of a training step.
+template <class Real>
+void run(const Transpose& s, int threads) {
+  using V = Native<Real>;
+  constexpr int kSide = kLanes<V>;
+  constexpr auto kEach = std::make_integer_sequence<int, kSide>();
+  const Index squares = round_up(s.draws, kStripDraws<Real>) / kSide;
+  for_each_task(threads, squares, s.draws * s.rows, [s, kEach](Index task) {
+    const Index draw = task * kSide;
+    for (Index row = 0; row < s.rows; row += kSide) {
+      V square[kSide];
+      CUELBO_UNROLL
+      for (int i = 0; i < kSide; ++i) square[i] = draw + i < s.draws ? load<V>(s.from<Real>(draw + i) + row) : V{};
+      CUELBO_UNROLL
+      for (int turn = 0; turn < std::countr_zero(unsigned{kSide}); ++turn) {
+        V next[kSide];
+        CUELBO_UNROLL
+        for (int i = 0; i < kSide; i += 2) {
+          next[i] = interleave<0>(square[i / 2], square[(i + kSide) / 2], kEach);
+          next[i + 1] = interleave<1>(square[i / 2], square[(i + kSide) / 2], kEach);
+        }
+        CUELBO_UNROLL
+        for (int i = 0; i < kSide; ++i) square[i] = next[i];
+      }
+      CUELBO_UNROLL
+      for (int i = 0; i < kSide; ++i) {
+        if (row + i < s.rows) s.out.set(row + i, draw, square[i]);
+      }
+    }
   });
+}
+
+/// A small minibatch is faster on one core than passed between two at each stage.
+template <class S>
+bool is_worth_threads(const S& s) {
+  constexpr Index kFewDraws = 512;
+  if constexpr (std::is_same_v<S, Dense>) {
+    return at_least(s.draws, s.depth) >= kFewDraws || s.draws * s.rows * s.depth >= Index{1} << 23;
+  } else if constexpr (std::derived_from<S, TeamStage>) {
+    return s.width >= kFewDraws || s.items >= kFewDraws * 8;
+  } else {
+    return s.draws >= kFewDraws || s.draws * s.rows >= Index{1} << 17;
+  }
 }
 
 }  // namespace CUELBO_SIMD_NAMESPACE
@@ -41,7 +95,8 @@ void NeuralRunner<Bytes>::run(const NeuralStage& stage, bool single_precision, i
   namespace simd = ::CUELBO_SIMD_NAMESPACE;
   std::visit(
       [&](const auto& s) {
-        single_precision ? simd::run<float>(s, threads) : simd::run<double>(s, threads);
+        const int used = simd::is_worth_threads(s) ? threads : 1;
+ single_precision ? simd::run<float>(s, used) : simd::run<double>(s, used);
       },
       stage.chosen);
 }

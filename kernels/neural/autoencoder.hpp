@@ -148,7 +148,7 @@ struct WeighOutputs : DrawStage {
   CUELBO_INLINE void add_terms(Index draw) const {
     const Owners<V> owners(draw, k);
     V pooled{};
-    add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) {
+    add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) __attribute__((always_inline)) {
       const auto scale = [&](Index which) { return splat<V>(scales.row<ScalarOf<V>>(which)[row]); };
       const Output output = columns[row].output;
       const Term<V> term = output_term(output, outputs.get<V>(row, draw) - owners.get(anchors, row),

@@ -46,18 +46,14 @@ struct Transpose : CellStage {
   Index first = 0;
   const Index* picks = nullptr;
 
-  template <class V>
+  template <class Real>
+  [[nodiscard]] CUELBO_INLINE const Real* from(Index draw) const {
+    return source.row<Real>(picks == nullptr ? first + draw : picks[draw]);
+  }
+  /// For a scalar. A CPU has a kernel of its own, which reads on into the source's padding.
+  template <class Real>
   CUELBO_INLINE void at(Index row, Index draw) const {
-    using Real = ScalarOf<V>;
-    Real* to = out.row<Real>(row) + draw;
-    const Real* from = source.row<Real>(first) + row;
-    if (picks == nullptr && draw + kLanes<V> <= draws) {
-      CUELBO_UNROLL
-      for (Index lane = 0; lane < kLanes<V>; ++lane) to[lane] = from[(draw + lane) * source.stride];
-      return;
-    }
-    for (Index i = draw; i < draw + kLanes<V>; ++i)
-      to[i - draw] = i < draws ? from[(picks == nullptr ? i : picks[i]) * source.stride] : 0;
+    out.set(row, draw, from<Real>(draw)[row]);
   }
 };
 

@@ -35,12 +35,12 @@ Ascent ascend(Session& session, const Schedule& schedule, const FitOptions& opti
               const std::function<std::unique_ptr<Factors>(int, Random&)>& make) {
   Random random(options.seed);
   Ascent best;
-  std::vector<double> rivals;
+  std::vector<Rival> rivals;
   for (int start = 0; start < schedule.starts; ++start) {
     Ascent own{make(start, random)};
     own.stop = own.climb(session, schedule.each, options);
     if (start == 0 || own.elbo() > best.elbo()) std::swap(own, best);
-    if (start > 0) rivals.push_back(own.elbo());
+    if (start > 0) rivals.push_back({own.elbo(), own.factors->landmarks()});
   }
   best.climb(session, schedule.best, options);
   best.rivals = std::move(rivals);

@@ -17,6 +17,8 @@ class Factors {
 
   /// Updates every factor once, and returns the ELBO, which cannot have fallen.
   virtual double sweep() = 0;
+ /// Numbers that tell one mode from another, whatever the order of its labels.
+ [[nodiscard]] virtual std::vector<double> landmarks() const { return {}; }
 };
 
 /// A sweep that gains less than this, in nats and as a share of the ELBO, is the last.
@@ -33,11 +35,17 @@ struct Schedule {
   Tolerance best;  ///< For the best one, which then goes on.
 };
 
+/// Where another start ended.
+struct Rival {
+ double elbo = 0;
+ std::vector<double> landmarks;
+};
+
 struct Ascent {
   std::unique_ptr<Factors> factors;
   std::vector<double> trace{};
   Stop stop = Stop::converged;
-  std::vector<double> rivals{};  ///< The ELBOs at which the other starts ended.
+  std::vector<Rival> rivals{};
 
   [[nodiscard]] double elbo() const { return trace.back(); }
   template <class Own>

@@ -58,7 +58,8 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
     } catch (const Error& error) {
       // What a user's code threw must arrive as it is.
       if (model.target()->abilities().calls_back) throw;
-      const std::string message = fmt::format("{}: {}", model.info().call, error.what());
+      if (std::string_view(error.what()).starts_with(model.info().call)) throw;
+ const std::string message = fmt::format("{}: {}", model.info().call, error.what());
       if (typeid(error) == typeid(InputError)) throw InputError(message);
       if (typeid(error) == typeid(Error)) throw Error(message);
       throw;

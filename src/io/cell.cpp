@@ -26,6 +26,9 @@ bool could_separate_thousands(std::string_view digits, std::size_t mark) {
 
 bool is_decorated_number(std::string_view text) {
   if (std::ranges::none_of(text, is_digit)) return false;
+  // As accounts write a loss.
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  if (text.ends_with('-')) text.remove_suffix(1);
   while (!text.empty()) {
     if (is_digit(text.front())) {
       text.remove_prefix(1);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -51,7 +52,11 @@ void ColumnReader::add(std::string_view field) {
 
 void ColumnReader::note_number(const Cell& cell, std::string_view field) {
   ++numeric_count_;
-  if (cell.decimal_mark == 0) return;
+  if (cell.decimal_mark == 0) {
+    has_codes_ = has_codes_ || (field.size() > 1 && (field[0] == '0' || field.size() > 15) && std::ranges::all_of(field, is_digit));
+    return;
+  }
+  has_trailing_zeros_ |= field.back() == '0';
   MarkUse& use = cell.decimal_mark == '.' ? point_ : comma_;
   if (use.count++ == 0) use.first = {.row = rows_, .field = std::string(field)};
   use.certain = use.certain || !cell.ambiguous;
@@ -96,7 +101,7 @@ std::optional<Flaw> ColumnReader::numeric_flaw(const DecimalEvidence& evidence) 
                                      in_quotes(use.first.field + "0"))};
 }
 
-Column ColumnReader::finish(std::string name, const DecimalEvidence& evidence) && {
+Column ColumnReader::finish(std::string name, const DecimalEvidence& evidence) {
   Column column{.name = std::move(name)};
   if (is_text()) {
     Factor factor = std::move(factor_).finish();

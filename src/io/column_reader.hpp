@@ -32,8 +32,12 @@ class ColumnReader {
   /// be read again as text.
   [[nodiscard]] bool needs_reading_as_text() const;
   void contribute(DecimalEvidence& evidence) const;
+  /// Whether some number is written as a code is: with a leading zero, or more digits than a double has.
+  [[nodiscard]] bool has_codes() const { return has_codes_; }
+  [[nodiscard]] bool has_trailing_zeros() const { return has_trailing_zeros_; }
 
-  [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence) &&;
+  /// Gives up its values.
+ [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence);
 
  private:
   struct Example {
@@ -57,7 +61,9 @@ class ColumnReader {
   std::size_t numeric_count_ = 0;  ///< Unreadable numbers included.
   std::size_t word_count_ = 0;
   bool words_are_placeholders_ = true;  ///< Such as "?" or "-".
-  std::vector<double> numbers_;         ///< Filled from the first number on.
+  bool has_codes_ = false;
+ bool has_trailing_zeros_ = false;
+ std::vector<double> numbers_;         ///< Filled from the first number on.
   FactorBuilder factor_;                ///< Filled until the first number.
   std::optional<Flaw> first_non_number_;
   MarkUse point_;

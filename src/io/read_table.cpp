@@ -11,6 +11,7 @@
 #include "cuelbo/error.hpp"
 #include "cuelbo/table.hpp"
 #include "io/column_reader.hpp"
+#include "io/label_columns.hpp"
 #include "io/layout.hpp"
 #include "io/record_reader.hpp"
 #include "io/table_parts.hpp"
@@ -123,17 +124,19 @@ void reread_mixed_columns(const TextFile& file, const Layout& layout,
   }
 }
 
-void keep_flawed_spellings(const TextFile& file, const Layout& layout,
+void keep_spellings(const TextFile& file, const Layout& layout, const std::vector<ColumnReader>& readers,
                            std::vector<Column>& columns) {
-  std::map<std::size_t, FactorBuilder> flawed;
+  std::map<std::size_t, FactorBuilder> spelled;
   for (std::size_t j = 0; j < columns.size(); ++j) {
-    if (!columns[j].text && columns[j].flaw) flawed.try_emplace(j);
+    const Column& column = columns[j];
+    if (column.text || column.name.empty()) continue;
+    if (column.flaw || readers[j].has_codes() || (readers[j].has_trailing_zeros() && labels_rows(column))) spelled.try_emplace(j);
   }
-  if (flawed.empty()) return;
+  if (spelled.empty()) return;
   for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
-    for (auto& [j, builder] : flawed) builder.add(reader.fields()[j]);
+    for (auto& [j, builder] : spelled) builder.add(reader.fields()[j]);
   }
-  for (auto& [j, builder] : flawed) columns[j].spelling = std::move(builder).finish();
+  for (auto& [j, builder] : spelled) columns[j].spelling = std::move(builder).finish();
 }
 
 bool ends_with_its_sum(const Column& column) {
@@ -208,13 +211,13 @@ class PartReader {
     std::vector<Column> columns(layout_.names.size());
     for (std::size_t j = 0; j < columns.size(); ++j) {
       if (!layout_.names[j].empty()) {
-        columns[j] = std::move(body.columns[j]).finish(layout_.names[j], evidence_);
+        columns[j] = body.columns[j].finish(layout_.names[j], evidence_);
       } else if (j > 0 && body.columns[j].has_values()) {
         throw InputError(fmt::format("line {} of {} has no name for column {}; name or delete it",
                                      layout_.header_line, file.name, j + 1));
       }
     }
-    keep_flawed_spellings(file, layout_, columns);
+    keep_spellings(file, layout_, body.columns, columns);
     for (Column& column : columns) {
       if (!column.name.empty()) table.append(std::move(column));
     }

@@ -42,7 +42,7 @@ struct Column {
   std::vector<double> numbers{};  ///< NaN where missing. Empty in a text column.
   std::optional<Factor> text{};
   std::optional<Flaw> flaw{};
-  /// As the file has it, if a numeric column is flawed. Dates such as 31.12.1999 are.
+  /// As the file has it, if numbers cannot say that: 31.12.1999, 007, or the month 1990.10.
   std::optional<Factor> spelling{};
 
   [[nodiscard]] std::size_t size() const { return text ? text->codes.size() : numbers.size(); }

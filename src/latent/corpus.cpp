@@ -57,13 +57,17 @@ Corpus split_text(const Factor& text, const Source& source) {
   const std::locale unicode("C.UTF-8");
   const auto& letters = std::use_facet<std::ctype<wchar_t>>(unicode);
   const auto is_letter = [&](wchar_t c) { return letters.is(std::ctype_base::alnum, c); };
+  // Accents, the signs of Indic scripts but for their full stops, and joiners: none is a letter.
+  const auto is_combining = [](wchar_t c) {
+    return (c >= 0x300 && c <= 0x36F) || (c >= 0x900 && c <= 0xDFF && c != 0x964 && c != 0x965) || c == 0x200C || c == 0x200D;
+  };
   CorpusBuilder builder(source.rows.size());
   for (std::size_t i = 0; i < source.rows.size(); ++i) {
     const std::wstring all =
         conv::utf_to_utf<wchar_t>(std::string(text.at(source.rows.kept()[i])) + ' ');
     std::wstring word;
     for (std::size_t at = 0; at < all.size(); ++at) {
-      if (is_letter(all[at])) {
+      if (is_letter(all[at]) || (!word.empty() && is_combining(all[at]))) {
         word += letters.tolower(all[at]);
       } else if (!word.empty() && (all[at] == L'\'' || all[at] == L'\u2019') &&
                  is_letter(all[at + 1])) {

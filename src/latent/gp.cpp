@@ -80,17 +80,18 @@ class HyperFitter {
         most_(options.max_iterations.value_or(300)),
         x_(Vector::Zero(size_of(space.tuned))) {}
 
-  /// A short and a long lengthscale can each be a local maximum, so several are tried.
-  void choose_start() {
+  /// A short and a long lengthscale can each be a local maximum, so several are tried. Returns the best one's ELBO.
+ double choose_start() {
     const Vector is_length = Vector::NullaryExpr(
         x_.size(), [&](Index i) { return space_.tuned[to_size(i)] < space_.inputs ? 1.0 : 0.0; });
     double best = -kernels::kInfinity;
-    for (const double step : {1.0, 0.0, -1.0, -2.0, -3.0}) {
+    for (const double step : {1.0, 0.0, -1.0, -2.0, -3.0, -4.0, -5.0}) {
       const double value = process_.fit(space_.at(step * is_length));
       if (value <= best) continue;
       best = value;
       x_ = step * is_length;
     }
+ return best;
   }
 
   /// Starts a new trace, and leaves the process fitted at the best.
@@ -166,24 +167,32 @@ class ProcessModel final : public OwnForm {
     SparseProcess process(session, s_.data);
     HyperFitter fitter(process, s_.space, options);
     Fit fit{info(), no_approximation()};
-    Index used = 0;
-    do {
-      const bool first = used == 0;
+    Index climbed = 0;
+ process.set_points(points);
+    const double start = fitter.choose_start();
+    for (Index used = 0; used < points.cols();) {
       used = std::min(s_.inducing.value_or(std::max<Index>(2 * used, 64)), points.cols());
       process.set_points(points.leftCols(used));
-      if (first) fitter.choose_start();
+      // Too few points to follow a short lengthscale would take the signal for noise.
+      if (used < points.cols() && fit.bounds.empty() && process.fit(fitter.hyperparameters()) < start - 5) continue;
       fitter.climb(fit);
-      fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()});
-    } while (used < points.cols() && process.slack() > kSmallSlack);
+      climbed = used;
+fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()});
+    if (process.slack() <= kSmallSlack) break;
+}
 
     set_elbo(fit, exactly(fit.trace.back()));
     fit.tuned = fitter.tuned();
     add_common_warnings(fit);
     const Hyperparameters h = fitter.hyperparameters();
-    add_evidence(session, process, h, used, options, fit);
-    if (fresh) fit.tables.push_back({"predictions", predictions(process, h, *fresh)});
+    add_evidence(session, process, h, climbed, options, fit);
+    if (h.signal_sd < 0.02 * s_.space.guesses[s_.space.inputs]) {
+      fit.warnings.emplace_back("The process is nearly flat. If the function has more cycles than a third of the inducing points, give more of them, and a lengthscale.");
+    }
+    const double band = band_sds(options);
+    if (fresh) fit.tables.push_back({"predictions", predictions(process, h, *fresh, band)});
     fit.tables.push_back(
-        {"rows", predictions(process, h, {s_.data.inputs, s_.offsets, s_.labels})});
+        {"rows", predictions(process, h, {s_.data.inputs, s_.offsets, s_.labels}, band)});
     return fit;
   }
 
@@ -251,7 +260,7 @@ class ProcessModel final : public OwnForm {
     fresh.labels = with_labels(fresh.labels, raw);
     return fresh;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("in the rows to predict: {}", error.what()));
+    fail_in_new_rows(error);
   }
 
   [[nodiscard]] double response_mean(double predictor) const {
@@ -261,7 +270,7 @@ class ProcessModel final : public OwnForm {
     return has_identity_link(name) ? predictor : std::exp(std::min(predictor, 700.0));
   }
 
-  Table predictions(SparseProcess& process, const Hyperparameters& h, const NewRows& rows) const {
+  Table predictions(SparseProcess& process, const Hyperparameters& h, const NewRows& rows, double band) const {
     const RowMatrix moments = process.predict(h, rows.inputs);
     Eigen::ArrayXd mean = moments.row(0).array() + s_.level;
     if (!rows.offsets.empty()) mean += as_vector(rows.offsets).array();
@@ -271,10 +280,10 @@ class ProcessModel final : public OwnForm {
     };
     Table results;
     results.add_numbers("fitted", linked(0))
-        .add_numbers("low", linked(-kBandSds))
-        .add_numbers("high", linked(kBandSds));
+        .add_numbers("low", linked(-band))
+        .add_numbers("high", linked(band));
     if (s_.data.rows.name == Likelihood::gaussian) {
-      const Eigen::ArrayXd reach = kBandSds * (sd.square() + h.dispersion * h.dispersion).sqrt();
+      const Eigen::ArrayXd reach = band * (sd.square() + h.dispersion * h.dispersion).sqrt();
       results.add_numbers("y_low", flatten(mean - reach))
           .add_numbers("y_high", flatten(mean + reach));
     }

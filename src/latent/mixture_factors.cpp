@@ -169,6 +169,13 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
   next_ = rows.expect(coefficients).statistics;
 }
 
+std::vector<double> MixtureFactors::landmarks() const {
+  RowMatrix means(prior_.mean.size(), statistics_.rows());
+  for (Index k = 0; const Component& c : components()) means.col(k++) = c.mean;
+  for (auto coordinate : means.rowwise()) std::sort(coordinate.begin(), coordinate.end());
+  return flatten(means);
+}
+
 std::vector<Component> MixtureFactors::components() const {
   const Index dim = prior_.mean.size();
   std::vector<Component> all;

@@ -9,7 +9,7 @@
 #include "io/factor_builder.hpp"
 #include "io/table_parts.hpp"
 #include "io/text.hpp"
-#include "models/label_columns.hpp"
+#include "io/label_columns.hpp"
 #include "models/tokens.hpp"
 
 namespace cuelbo::detail {

@@ -8,8 +8,11 @@
 
 namespace cuelbo::detail {
 
-/// The 97.5% point of the standard normal.
-inline constexpr double kBandSds = 1.959963984540054;
+/// How far a normal interval of the asked coverage reaches on each side.
+double band_sds(const FitOptions& options);
+
+/// Says that the fault is in FitOptions::predict, whose rows are never dropped.
+[[noreturn]] void fail_in_new_rows(const InputError& error);
 
 /// Rows `first`, `first` + 2, and so on.
 inline auto every_other(const RowMatrix& pairs, Index first) {

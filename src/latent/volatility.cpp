@@ -74,18 +74,32 @@ class VolatilityModel final : public OwnForm {
     std::vector<Volatility> sets;
     Fit fit = known_ ? fit_known(session, chain, sites, sets = {*known_}, options)
                      : fit_unknown(session, chain, sites, sets, options);
-    fall_back_if_unreliable(fit);
+    if (!known_) refuse_runaway(fit);
+ fall_back_if_unreliable(fit);
     RowMatrix path;
     chain.run(sets, &path);
-    fit.tables = {{"rows", path_table(path)}};
+    fit.tables = {{"rows", path_table(path, band_sds(options))}};
     fit.notes.emplace_back(
-        "Each row's volatility and its 95% band use the whole series, later rows too.");
+        "Each row's volatility and its band use the whole series, later rows too.");
     return fit;
   }
 
  private:
-  Fit fit_known(Session& session, VolatilitySeries& chain, Sites& sites,
-                const std::vector<Volatility>& sets, const FitOptions& options) const {
+  /// The density of exact zeros has no maximum, and a run of them can take sigma to its limit.
+  void refuse_runaway(const Fit& fit) const {
+    std::size_t longest = 0;
+    std::size_t end = 0;
+    for (std::size_t row = 0, run = 0; row < series_->values.size(); ++row) {
+      run = series_->values[row] == 0 ? run + 1 : 0;
+      if (run > longest) std::tie(longest, end) = std::pair(run, row);
+    }
+    if (longest < 2 || fit.posterior.at(2).mean < 0.9 * Volatility::kMostShock) return;
+    const std::vector<double>& rows = series_->labels.numbers("row");
+    throw InputError(fmt::format("{} is exactly zero in rows {} to {}, which drives the volatility to zero there; leave out the rows with no trading",
+                                 in_quotes(info().observations.response), rows[end + 1 - longest], rows[end]));
+  }
+
+  Fit fit_known(Session& session, VolatilitySeries& chain, Sites& sites, const std::vector<Volatility>& sets, const FitOptions& options) const {
     const std::vector<double> trace = chain.fit_sites(session, sets, sites);
     const bool settled = trace.size() < 2 || trace.back() - trace[trace.size() - 2] < 1e-3;
     Fit fit{info(), no_approximation(), settled ? Stop::converged : Stop::stalled,
@@ -155,15 +169,15 @@ class VolatilityModel final : public OwnForm {
     return fit;
   }
 
-  [[nodiscard]] Table path_table(const RowMatrix& path) const {
+  [[nodiscard]] Table path_table(const RowMatrix& path, double band) const {
     const auto [centred, spread] = pool_moments(path);
     const Eigen::ArrayXd sd = spread;
     const Eigen::ArrayXd h = centred.array() + 2 * std::log(series_->scale);
     const auto volatility = [&](double sds) { return flatten(((h + sds * sd) / 2).exp()); };
     return with_labels(series_->labels, Table()
                                             .add_numbers("volatility", volatility(0))
-                                            .add_numbers("low", volatility(-kBandSds))
-                                            .add_numbers("high", volatility(kBandSds))
+                                            .add_numbers("low", volatility(-band))
+                                            .add_numbers("high", volatility(band))
                                             .add_numbers("log_variance", flatten(h))
                                             .add_numbers("log_variance_sd", flatten(sd)));
   }

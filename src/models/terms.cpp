@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "io/text.hpp"
-#include "models/label_columns.hpp"
+#include "io/label_columns.hpp"
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
 

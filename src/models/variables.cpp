@@ -114,6 +114,9 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
   if (column != nullptr && column->text) {
     if (!(forced && column->flaw && column->flaw->similar_levels)) table.require_sound(*column);
     variable.factor = restrict_to_rows(*column->text, rows);
+  } else if (forced && column != nullptr && column->spelling && !column->flaw &&
+             std::ranges::any_of(column->numbers, [](double x) { return std::abs(x) >= 1e15; })) {
+    variable.factor = restrict_to_rows(*column->spelling, rows);  // as numbers, these would merge
   } else if (forced) {
     variable.factor = factor_of_numbers(evaluate_numbers(inner, table, rows));
   } else {
@@ -124,7 +127,8 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
 
 Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows) {
   Variable variable = evaluate_variable(expression, table, rows);
-  return variable.factor ? std::move(*variable.factor) : factor_of_numbers(variable.numbers);
+  if (!variable.factor) variable = evaluate_variable({.kind = Expression::Kind::function, .name = "factor", .operands = {expression}}, table, rows);
+  return std::move(variable.factor.value());
 }
 
 Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows) {

@@ -25,7 +25,7 @@ Assessor::Assessor(Session& session, const Autoencoder& network, const Questions
     : session_(session),
       network_(network),
       questions_(questions),
-      chunk_(session.backend().chunk_draws(decoder_units(network))),
+      chunk_(2 * session.backend().chunk_draws(decoder_units(network))),
       block_(chunk_ / kRefiningDraws),
       memory_(session.backend()),
       block_memory_(session.backend()),

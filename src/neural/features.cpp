@@ -6,7 +6,7 @@
 
 #include "io/factor_builder.hpp"
 #include "io/text.hpp"
-#include "models/label_columns.hpp"
+#include "io/label_columns.hpp"
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
 

@@ -99,7 +99,7 @@ class PerceptronModel final : public NetworkModel {
     const Training& own = options.training;
     if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.validation) {
       throw InputError(
-          "an mlp is trained on the ELBO of all its rows, and takes no bound, gradient, warm-up or "
+          "an mlp is trained on the ELBO of all its rows, and takes no bound, gradient or "
           "validation share");
     }
     const std::optional<NewRows> fresh =
@@ -154,7 +154,7 @@ class PerceptronModel final : public NetworkModel {
     const Rows rows(table, s_.inputs.columns(), false);
     return {s_.inputs.encode(table, rows), Source{s_.formula, table, rows}.labels()};
   } catch (const InputError& error) {
-    throw InputError(fmt::format("in the rows to predict: {}", error.what()));
+    fail_in_new_rows(error);
   }
 
   [[nodiscard]] TrainingPlan make_plan(const FitOptions& options) const {

@@ -52,7 +52,9 @@ kernels::Batch batch_with_ones(Workspace& workspace, Index rows, Index draws);
 
 /// A copy with a row for each of the matrix's, as kernels::Transpose takes it.
 inline kernels::Batch place_rows(Workspace& workspace, const RowMatrix& rows) {
-  return {workspace.reals({rows.data(), to_size(rows.size())}), rows.cols()};
+  const kernels::Reals placed = workspace.reals(rows.size() + kernels::kDrawPadding);
+  workspace.put(placed, {rows.data(), to_size(rows.size())});
+  return {placed, rows.cols()};
 }
 
 /// The batch's columns from this one on.

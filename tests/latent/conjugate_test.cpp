@@ -180,7 +180,17 @@ TEST_P(Latent, SpareComponentsReturnToTheirPrior) {
   EXPECT_TRUE(f.log_evidence.lower_bound && std::isfinite(f.log_evidence.value));
 }
 
+TEST_P(LatentOnCpu, AnEquallyGoodOtherModeLeavesOnlyABound) {
+  Values y;
+  for (const double x : normals(30, 1)) y.insert(y.end(), {x - 12, -x + 12, x, -x});
+  y.resize(y.size() - 2);
+  const Fit f = fitted(Table().add_numbers("y", y), "mixture(y, k=2, starts=30)");
+  EXPECT_TRUE(f.log_evidence.lower_bound);
+  EXPECT_THAT(f.warnings, Contains(HasSubstr("a different mode")));
+}
+
 TEST_P(LatentOnCpu, BadConjugateInputNamesItsCause) {
+  EXPECT_THAT(refusal(table_of("faithful"), "normal(eruptions + waiting)"), HasSubstr("put a sum inside I()"));
   const Table t = Table()
                       .add_numbers("a", {1, 2, 4})
                       .add_numbers("same", {3, 3, 3})

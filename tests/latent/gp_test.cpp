@@ -137,6 +137,17 @@ TEST_P(LatentOnCpu, AGpFindsAPlantedCurveInLongData) {
   EXPECT_LT(rows.numbers("f_sd")[0], 0.15);
 }
 
+TEST_P(LatentOnCpu, AGpFollowsDozensOfCycles) {
+  Values x(600);
+  std::iota(x.begin(), x.end(), 0);
+  Values y = normals(600, 1);
+  for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::sin(x[i] / 2) + 0.2 * y[i];
+  const Fit f = fitted(Table().add_numbers("x", x).add_numbers("y", y), "gp(y ~ x)", {.coverage = 0.5});
+  EXPECT_NEAR(f.tuned.back(), 0.2, 4 * 0.2 / std::sqrt(2 * 400));
+  const Table& rows = f.table("rows");
+  EXPECT_NEAR((rows.numbers("high")[9] - rows.numbers("f")[9]) / rows.numbers("f_sd")[9], 0.6744897502, 1e-9);
+}
+
 TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {
   const Table t = Table()
                       .add_numbers("y", {1, 2, 4})

@@ -197,6 +197,12 @@ TEST_P(LatentOnCpu, ALongSeriesGivesItsBoundAndSaysSo) {
   EXPECT_NEAR(covered / 20'000, 0.95, 0.015);
 }
 
+TEST_P(LatentOnCpu, ARunOfZerosThatTakesOverIsRefusedByItsRows) {
+  Values r = normals(400, 3);
+  std::fill_n(r.begin() + 100, 40, 0);
+  EXPECT_THAT(refusal(Table().add_numbers("r", r), "volatility(r)", {.max_samples = 1024}), HasSubstr("exactly zero in rows 101 to 140"));
+}
+
 TEST_P(LatentOnCpu, ZeroReturnsAreFittedOrRefusedByName) {
   Values y = first_returns(400).numbers("ret");
   for (std::size_t t = 0; t < y.size(); t += 10) y[t] = 0;

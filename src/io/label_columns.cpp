@@ -1,4 +1,4 @@
-#include "models/label_columns.hpp"
+#include "io/label_columns.hpp"
 
 #include <algorithm>
 #include <array>
