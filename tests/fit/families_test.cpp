@@ -14,7 +14,9 @@ class RicherFamilies : public OnPlatform {
   /// The share of the best normal's gap that the family closes. The log evidence is 0.
   double share_closed(const Model& model, Family family) {
     const auto elbo = [&](Family of) {
-      return fit(context(), model, {.family = of, .max_samples = 16384}).elbo;
+      FitOptions options{.family = of, .max_samples = 16384};
+      if (slow() && of == Family::flow) options.max_iterations = 150;
+      return fit(context(), model, options).elbo;
     };
     const Estimate normal = elbo(Family::full_rank);
     const Estimate richer = elbo(family);
