@@ -64,7 +64,7 @@ def gaussian(args: argparse.Namespace) -> Report:
     def elbo(parameters: Array, key: Array) -> Array:
         centre, log_sd = parameters
         z = centre + jnp.exp(log_sd) * jax.random.normal(key, (args.samples, args.dim))
-        misfit = jnp.sum(((z - mean) / sd) ** 2) / args.samples
+        misfit: Array = jnp.sum(((z - mean) / sd) ** 2) / args.samples
         return jnp.sum(log_sd - jnp.log(sd) + 0.5) - misfit / 2
 
     inputs = jnp.zeros((2, args.dim)), jax.random.key(0)

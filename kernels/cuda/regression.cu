@@ -26,7 +26,7 @@ Launch plan_regression(const RegressionRows& s, const Card& card) {
                  ? plan_tensor<Real, L, kTensorTileRows<Real>>(s, grid)
                  : plan_wide<Real, L>(s, grid);
   });
-  return *launch;
+  return launch.value();
 }
 
 template Launch plan_regression<CUELBO_REAL>(const RegressionRows&, const Card&);

@@ -59,7 +59,7 @@ struct TensorLayout {
 };
 
 inline RegressionGrid narrow_grid(Index draws, Index thread_draws, Spread spread) {
-  const Index warps = at_most<Index>(ceil_div(draws, kWarp * thread_draws), spread.block_warps);
+  const auto warps = at_most<Index>(ceil_div(draws, kWarp * thread_draws), spread.block_warps);
   return {RegressionPath::narrow, spread, warps, warps * kWarp * thread_draws};
 }
 

@@ -33,7 +33,7 @@ class TensorWarp {
     const Index first = (Index{blockIdx.x} * groups + warp() / layout.slices) * Layout::kWarpDraws;
     CUELBO_UNROLL
     for (int d = 0; d < 2; ++d) {
-      totals_[d].start(s, first + 8 * d + g());
+      totals_[d].start(s, first + Index{8} * d + g());
       for (int half = 0; half < 2 * layout.bands; ++half) {
         Real quad[kQuad];
         CUELBO_UNROLL
@@ -74,7 +74,7 @@ class TensorWarp {
     Real* own = exchange + warp() * kCells * kWarp + threadIdx.x % kWarp;
     CUELBO_UNROLL
     for (int i = 0; i < kCells; ++i) {
-      own[i * kWarp] = cells_[i];
+      own[Index{i} * kWarp] = cells_[i];
       cells_[i] = 0;
     }
     __syncthreads();

@@ -65,7 +65,7 @@ struct TensorSum<float> {
 template <>
 struct TensorSum<double> {
   struct Left {
-    double a[4];
+    double a[4];  // NOLINT(modernize-use-default-member-init): it takes the arguments for constants
 
     __device__ Left(double first, double second, double third, double fourth)
         : a{first, second, third, fourth} {}
@@ -82,7 +82,7 @@ struct TensorSum<double> {
         : "d"(left.a[0]), "d"(left.a[1]), "d"(left.a[2]), "d"(left.a[3]), "d"(first), "d"(second));
 #else
     CUELBO_UNROLL
-    for (int i = 0; i < 4; ++i) {
+    for (Index i = 0; i < 4; ++i) {
       asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
                    : "+d"(sum[i % 2 * 2]), "+d"(sum[i % 2 * 2 + 1])
                    : "d"(left.a[i]), "d"(i < 2 ? first : second));

@@ -47,8 +47,7 @@ std::vector<double> add_up(const GradientTerms& terms, Index size) {
   const auto add = [&](const GradientTerm& term) {
     double total = 1;
     if (term.sums != nullptr) {
-      auto own = std::find_if(totals.begin(), totals.end(),
-                              [&](const auto& t) { return t.first == term.sums; });
+      auto own = std::ranges::find_if(totals, [&](const auto& t) { return t.first == term.sums; });
       if (own == totals.end()) own = totals.emplace(own, term.sums, term.sums->total());
       total = own->second[to_size(term.position)];
     }

@@ -152,7 +152,7 @@ std::optional<Distribution> discrete_start(const Model& model, const FitOptions&
     throw InputError(
         "the categorical family needs the outcomes of its choices; give a categorical start");
   }
-  if (start && options.family.value_or(start->family()) != start->family()) {
+  if (start && options.family && *options.family != start->family()) {
     throw InputError(fmt::format("this fit's q is {}, and cannot be {}", name(start->family()),
                                  name(*options.family)));
   }

@@ -118,9 +118,9 @@ class MixtureModel final : public OwnForm {
         : rivalled ? "Another start found a different mode that is nearly as good"
                    : nullptr;
     const Index dim = d_.points.rows();
+    const Index of_rows = d_.points.cols() * (dim * dim / 2 + 30);
     const double cost =
-        static_cast<double>(k) *
-        (static_cast<double>(d_.points.cols() * (dim * dim / 2 + 30)) + 2e4 + std::pow(dim, 3));
+        static_cast<double>(k) * (static_cast<double>(of_rows) + 2e4 + std::pow(dim, 3));
     Random random(~options.seed);
     const auto draw = [&](Index count) {
       return flatten(as_vector(best.q().draw_weights(count, k <= kMostRelabelled, random)).array() +

@@ -16,7 +16,7 @@ struct TopicPrior {
 /// A corpus on a back end, shuffled and cut into batches. It can hold back some of its tokens.
 class PlacedCorpus {
  public:
-  PlacedCorpus(Backend& backend, const Corpus& corpus, Index topics, Index batch_documents,
+  PlacedCorpus(Backend& backend, const Corpus& own, Index topics, Index batch_documents,
                Random& random);
 
   struct Batch {

@@ -72,7 +72,7 @@ TEST_P(Conformance, AnyNumberOfSplitsAddsUp) {
   for (const std::int64_t splits : {1, 2, 96, 97, 250}) {
     Values numbers(static_cast<std::size_t>(splits * kSize));
     std::iota(numbers.begin(), numbers.end(), 0);
-    double* sums = workspace.copy_of<double>(numbers);
+    auto* sums = workspace.copy_of<double>(numbers);
     detail::add_splits(session().backend(), {sums, kSize / 2, splits, 2});
     std::int64_t first = 0;
     for (const double total : workspace.fetch(sums, kSize)) {
@@ -100,7 +100,7 @@ TEST_P(Conformance, HeldCopiesTakeEffectInOrder) {
   // More than the pinned memory takes, in all and in one piece.
   for (const std::size_t count : {3, 50'000, 200'000}) {
     Values truth(count, 1);
-    double* memory = workspace.copy_of<double>(truth);
+    auto* memory = workspace.copy_of<double>(truth);
     for (std::size_t i = 0; i < 3; ++i) {
       backend.expect(memory, count * sizeof(double));
       truth[i] = 5;
