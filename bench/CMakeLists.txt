@@ -30,6 +30,8 @@ endif()
 
 add_benchmark(cuelbo_growth memory/growth.cpp)
 
+add_benchmark(cuelbo_score_memory memory/score_memory.cpp)
+
 add_benchmark(cuelbo_latent_scaling memory/latent_scaling.cpp)
 
 add_benchmark(cuelbo_time_case peers/time_case.cpp)

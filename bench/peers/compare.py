@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from cases import Case, gaussian, logistic, pima_fit, reduction, tiny, two_threads
 from latent_cases import mixture, topics
+from neural_cases import scoring, training
 from runner import ROOT, Outcome, Report, Runner
 from sweep_cases import sweep
 
@@ -64,6 +65,8 @@ WORK = (
     Work("Topics, beside scikit-learn's 10 passes", topics(10), Target(3), Target()),
     Work("Topics, beside scikit-learn's 40 passes", topics(40), Target(3), None),
     Work("Tiny estimate, 8 x 1", tiny, Target(seconds=5e-6), Target(seconds=20e-6)),
+    Work("Autoencoder: 1,000 steps of training", training, Target(1.5), Target(1.5)),
+    Work("Autoencoder: scoring 1,797 rows at K = 1,000", scoring, Target(2), Target(2)),
     Work("Two threads beside one, 532 rows", two_threads(SMALL), Target(1.8), None),
     Work("Two threads beside one, 100,000 rows", two_threads(LARGE), Target(1.8), None),
 )

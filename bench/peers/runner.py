@@ -50,6 +50,10 @@ class Runner:
     def program(self, name: str, *arguments: str) -> Report:
         return self._run([str(self.programs.resolve() / name), *arguments])
 
+    def command(self, *arguments: str) -> Report:
+        """The command-line program, in f32."""
+        return self.program("cuelbo", *arguments, "--json", "--precision=f32", f"--device={self.device}")
+
     def ours(self, command: str, settings: Report, *arrays: Doubles) -> Report:
         header = {"command": command, "device": self.device, "repeats": self.repeats} | settings
         with tempfile.NamedTemporaryFile(prefix="cuelbo-case-") as file:

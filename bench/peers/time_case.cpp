@@ -45,6 +45,8 @@ class Case {
     if (command == "reduce") return time_reduction();
     if (command == "fit") return time_fit();
     if (command == "ascent") return time_ascent();
+    if (command == "train") return time_training();
+    if (command == "score") return time_scoring();
     throw InputError("there is no case called " + command);
   }
 
@@ -178,6 +180,43 @@ class Case {
     return {{"seconds", std::chrono::duration<double>(ascent).count()},
             {"fit_seconds", whole},
             {"estimate", elbo}};
+  }
+
+  /// The ELBO is that after one round. The time is a round's, with the look at progress that ends
+  /// it.
+  Json time_training() {
+    const Model model = make_model(read_table(settings_.at("data").get<std::string>()),
+                                   settings_.at("call").get<std::string>());
+    using Clock = std::chrono::steady_clock;
+    std::vector<Clock::time_point> ends;
+    Context context({.device = context_.device(),
+                     .precision = context_.precision(),
+                     .progress = [&](const Progress& progress) {
+                       if (progress.task.starts_with("training")) ends.push_back(Clock::now());
+                       return true;
+                     }});
+    FitOptions options{
+        .max_iterations = 1,
+        .training = {
+            .round_steps = settings_.at("steps").get<int>(), .warm_up = 0, .validation = 0}};
+    const double elbo = fit(context, model, options).elbo.value /
+                        static_cast<double>(model.info().observations.rows);
+    ends.clear();
+    options.max_iterations = 6;
+    fit(context, model, options);
+    Clock::duration round = Clock::duration::max();
+    for (std::size_t i = 1; i < ends.size(); ++i) round = std::min(round, ends[i] - ends[i - 1]);
+    return {{"seconds", std::chrono::duration<double>(round).count()}, {"estimate", elbo}};
+  }
+
+  Json time_scoring() {
+    const Table table = read_table(settings_.at("data").get<std::string>());
+    const Fit fitted = load_fit(settings_.at("fit").get<std::string>());
+    Part mean = time([&] { return score(context_, fitted, table); }).figures.at(0);
+    mean.value = -mean.value;
+    Json json = report(mean);
+    json["rows"] = table.rows();
+    return json;
   }
 
   std::ifstream in_;

@@ -46,6 +46,7 @@ template <class Real>
 void run(const Transpose& s, int threads) {
   using V = Native<Real>;
   constexpr int kSide = kLanes<V>;
+  constexpr int kTurns = std::countr_zero(unsigned{kSide});
   constexpr auto kEach = std::make_integer_sequence<int, kSide>();
   const Index squares = round_up(s.draws, kStripDraws<Real>) / kSide;
   for_each_task(threads, squares, s.draws * s.rows, [s, kEach](Index task) {
@@ -53,9 +54,10 @@ void run(const Transpose& s, int threads) {
     for (Index row = 0; row < s.rows; row += kSide) {
       V square[kSide];
       CUELBO_UNROLL
-      for (int i = 0; i < kSide; ++i) square[i] = draw + i < s.draws ? load<V>(s.from<Real>(draw + i) + row) : V{};
+      for (int i = 0; i < kSide; ++i)
+        square[i] = draw + i < s.draws ? load<V>(s.from<Real>(draw + i) + row) : V{};
       CUELBO_UNROLL
-      for (int turn = 0; turn < std::countr_zero(unsigned{kSide}); ++turn) {
+      for (int turn = 0; turn < kTurns; ++turn) {
         V next[kSide];
         CUELBO_UNROLL
         for (int i = 0; i < kSide; i += 2) {
@@ -96,7 +98,7 @@ void NeuralRunner<Bytes>::run(const NeuralStage& stage, bool single_precision, i
   std::visit(
       [&](const auto& s) {
         const int used = simd::is_worth_threads(s) ? threads : 1;
- single_precision ? simd::run<float>(s, used) : simd::run<double>(s, used);
+        single_precision ? simd::run<float>(s, used) : simd::run<double>(s, used);
       },
       stage.chosen);
 }
