@@ -43,9 +43,10 @@ def main() -> None:
     for digit in range(10):
         seen = images[~is_fresh & (labels != digit)]
         pca = PCA(16).fit(seen)
+        errors = pca.inverse_transform(pca.transform(fresh)) - fresh
         calls = "vae(.)", "vae(., latent=4)", "vae(., output=gaussian, noise=shared)"
         scores = {f"`{call}`": autoencoder(runner, call, seen, fresh) for call in calls} | {
-            "PCA, 16 components": ((pca.inverse_transform(pca.transform(fresh)) - fresh) ** 2).sum(1),
+            "PCA, 16 components": (errors**2).sum(1),
             "Isolation forest": -IsolationForest(random_state=0).fit(seen).score_samples(fresh),
         }
         for name, score in scores.items():

@@ -8,17 +8,18 @@ both sides start from the same network. Scoring uses the weights of a trained fi
 import argparse
 import json
 import math
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jax_peer import fastest
+
 Array = jax.Array
 Weights = list[Array]
+State = tuple[Weights, Weights, Weights]
 
 
 class Network:
@@ -57,20 +58,10 @@ def perceptron(weights: Weights, x: Array) -> Array:
     return x
 
 
-def fastest(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    result = jax.block_until_ready(work())
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        jax.block_until_ready(work())
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
 def train(network: Network, rows: Array, args: argparse.Namespace) -> dict[str, float]:
     """All the steps are one compiled loop, with their rows and noise drawn in one call each."""
 
-    def step(state: Any, inputs: Any) -> tuple[Any, None]:
+    def step(state: State, inputs: tuple[Array, Array, Array]) -> tuple[State, None]:
         (weights, means, squares), (count, picks, noise) = state, inputs
         slopes = jax.grad(lambda w: network.log_weights(w, rows[picks], noise, 1).sum())(weights)
         means = [m + 0.1 * (g - m) for m, g in zip(means, slopes, strict=True)]
@@ -79,7 +70,6 @@ def train(network: Network, rows: Array, args: argparse.Namespace) -> dict[str, 
         moves = (rate * m / (jnp.sqrt(v) + 1e-6) for m, v in zip(means, squares, strict=True))
         return ([w + move for w, move in zip(weights, moves, strict=True)], means, squares), None
 
-    @jax.jit
     def run(weights: Weights, key: Array) -> Weights:
         shape = args.steps, args.batch
         inputs = (
@@ -91,7 +81,7 @@ def train(network: Network, rows: Array, args: argparse.Namespace) -> dict[str, 
         trained: Weights = jax.lax.scan(step, (weights, zeros, zeros), inputs)[0][0]
         return trained
 
-    seconds, weights = fastest(lambda: run(network.weights, jax.random.key(0)), args.repeats)
+    seconds, weights = fastest(args.repeats, run, network.weights, jax.random.key(0))
     noise = jax.random.normal(jax.random.key(1), (len(rows), 16, network.latent))
     return {
         "seconds": seconds,
@@ -108,12 +98,10 @@ def score(network: Network, rows: Array, args: argparse.Namespace) -> dict[str, 
         logs = network.log_weights(network.weights, inputs[0][None], noise, widening)
         return math.log(args.k) - jax.nn.logsumexp(logs)
 
-    def timed(batch: int) -> tuple[float, Any]:
-        run = jax.jit(lambda *inputs: jax.lax.map(one, inputs, batch_size=batch))
-        keys = jax.random.split(jax.random.key(0), len(rows))
-        return fastest(lambda: run(rows, keys), min(args.repeats, 2))
-
-    seconds, scores = min(map(timed, (1, 8, 128)), key=lambda pair: pair[0])
+    inputs = rows, jax.random.split(jax.random.key(0), len(rows))
+    runs = (partial(jax.lax.map, one, batch_size=batch) for batch in (1, 8, 128))
+    timings = (fastest(min(args.repeats, 2), run, inputs) for run in runs)
+    seconds, scores = min(timings, key=lambda timing: timing[0])
     return {"seconds": seconds, "estimate": float(scores.mean())}
 
 

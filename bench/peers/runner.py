@@ -52,7 +52,8 @@ class Runner:
 
     def command(self, *arguments: str) -> Report:
         """The command-line program, in f32."""
-        return self.program("cuelbo", *arguments, "--json", "--precision=f32", f"--device={self.device}")
+        options = "--json", "--precision=f32", f"--device={self.device}"
+        return self.program("cuelbo", *arguments, *options)
 
     def ours(self, command: str, settings: Report, *arrays: Doubles) -> Report:
         header = {"command": command, "device": self.device, "repeats": self.repeats} | settings

@@ -45,9 +45,9 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
     }
     CUELBO_UNROLL
     for (int d = 0; d < Draws; ++d) totals[d].fold_run();
-    if (!Gradient || ((t + 1) % kNarrowFoldTiles != 0 && t + 1 < rows.tiles())) continue;
+    if ((t + 1) % kNarrowFoldTiles != 0 && t + 1 < rows.tiles()) continue;
     CUELBO_UNROLL
-    for (int d = 0; d < Draws; ++d) {
+    for (int d = 0; d < (Gradient ? Draws : 0); ++d) {
       SlopeCursor sums = totals[d].slopes(s, 0, t < kNarrowFoldTiles);
       CUELBO_UNROLL
       for (int j = 0; j < Width; ++j) sums.fold(slope[d][j]);

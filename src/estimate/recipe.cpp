@@ -126,8 +126,9 @@ void check_discreteness(Recipe& r, const Target& target, const Distribution& q) 
     throw InputError(fmt::format("{} needs a categorical q with {} outcomes", target.info().call,
                                  fmt::join(outcomes, ", ")));
   }
-  if (q.is_discrete() && outcomes.empty() && !target.abilities().by_user)
-    throw InputError(fmt::format("the unknowns of {} are continuous, and this q is discrete", target.info().call));
+  if (q.is_discrete() && outcomes.empty() && target.dim() > 0 && !target.abilities().by_user)
+    throw InputError(fmt::format("the unknowns of {} are continuous, and this q is discrete",
+                                 target.info().call));
   if (gradient != Gradient::exact && !r.relaxed()) {
     if (!q.is_discrete() || !r.has_path()) return;
     throw InputError(
