@@ -30,7 +30,9 @@ cuelbo::Table simulate(int snapshots, bool planted, unsigned seed) {
     depth = 0.9 * depth + 0.2 * normal(random);
     imbalance = 0.8 * imbalance + 0.2 * normal(random);
     best_bid += kTick * std::round(0.6 * normal(random));
-    const std::string kind = planted && t % 50 == 10 ? "spoof" : planted && t % 50 == 35 ? "gap" : "none";
+    const std::string kind = planted && t % 50 == 10   ? "spoof"
+                             : planted && t % 50 == 35 ? "gap"
+                                                       : "none";
     const bool on_ask = random() % 2 == 0;
     const auto at_level = static_cast<int>(2 + random() % (kLevels - 1));
     std::poisson_distribution<int> skipped(0.3 * std::exp(-depth));
@@ -41,9 +43,11 @@ cuelbo::Table simulate(int snapshots, bool planted, unsigned seed) {
         const bool here = ask == on_ask && level == at_level;
         if (ask || level > 1) price += sign * kTick * (1 + skipped(random));
         if (here && kind == "gap") price += sign * kTick * 12;
-        const double size = std::exp(5 + 0.15 * level + depth + sign * imbalance + 0.25 * normal(random));
+        const double size =
+            std::exp(5 + 0.15 * level + depth + sign * imbalance + 0.25 * normal(random));
         columns[column(ask ? "ask" : "bid", "price", level)].push_back(price);
-        columns[column(ask ? "ask" : "bid", "size", level)].push_back(std::ceil(here && kind == "spoof" ? 20 * size : size));
+        columns[column(ask ? "ask" : "bid", "size", level)].push_back(
+            std::ceil(here && kind == "spoof" ? 20 * size : size));
       }
     }
     columns["time"].push_back(34200 + 0.25 * t);
@@ -66,7 +70,9 @@ std::string book_model() {
   for (int level = 1; level <= kLevels; ++level) {
     for (const char* side : {"ask", "bid"}) {
       call += " + log(" + column(side, "size", level) + ")";
-      if (level > 1) call += " + abs(" + column(side, "price", level) + " - " + column(side, "price", level - 1) + ")";
+      if (level > 1)
+        call += " + abs(" + column(side, "price", level) + " - " +
+                column(side, "price", level - 1) + ")";
     }
   }
   return call + ", latent=2, hidden=32, output=gaussian)";
@@ -93,9 +99,10 @@ int main(int argc, char** argv) try {
     ++counts[kinds[i]][1];
   }
   std::cout << "Alarms in a simulated order book, by what was planted:\n";
-  for (const auto& [kind, count] : counts) std::cout << "  " << kind << ": " << count[0] << " of " << count[1] << '\n';
-  std::cout << "The strangest snapshot is at " << scores.strangest.numbers("time")[0] << " s, because of "
-            << scores.strangest.text("column1")[0] << ".\n";
+  for (const auto& [kind, count] : counts)
+    std::cout << "  " << kind << ": " << count[0] << " of " << count[1] << '\n';
+  std::cout << "The strangest snapshot is at " << scores.strangest.numbers("time")[0]
+            << " s, because of " << scores.strangest.text("column1")[0] << ".\n";
   const auto share = [&](const char* kind) { return counts[kind][0] / counts[kind][1]; };
   return share("spoof") > 0.95 && share("gap") > 0.95 && share("none") < 0.02 ? 0 : 1;
 } catch (const std::exception& error) {

@@ -28,7 +28,8 @@ int main(int argc, char** argv) try {
   }
   const cuelbo::Table digits = cuelbo::read_table(argv[1]);
   const std::vector<double>& labels = digits.numbers("label");
-  const cuelbo::Table seen = rows_where(digits, [&](std::size_t row) { return row % 4 != 0 && labels[row] != kWithheld; });
+  const cuelbo::Table seen =
+      rows_where(digits, [&](std::size_t row) { return row % 4 != 0 && labels[row] != kWithheld; });
   const cuelbo::Table fresh = rows_where(digits, [](std::size_t row) { return row % 4 == 0; });
 
   cuelbo::Context context({.precision = cuelbo::Precision::f32});

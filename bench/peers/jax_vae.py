@@ -9,6 +9,7 @@ import argparse
 import json
 import math
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import jax
@@ -34,7 +35,7 @@ class Network:
         rest = np.array(saved["weights"], np.float32)
         self.weights: Weights = []
         for widths in [columns, *hidden, 2 * self.latent], [self.latent, *hidden[::-1], columns]:
-            for inputs, outputs in zip(widths, widths[1:], strict=False):
+            for inputs, outputs in pairwise(widths):
                 matrix, bias, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
                 self.weights += [jnp.array(matrix.reshape(inputs, outputs)), jnp.array(bias)]
         self.weights.append(jnp.array(rest))

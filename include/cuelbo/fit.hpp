@@ -34,7 +34,7 @@ struct Training {
   std::optional<Gradient> gradient{};
   /// and the share of the rows that is kept back to stop training and to set the threshold.
   std::optional<double> validation{};
-/// If given, training is saved here as it goes and when it stops, and is resumed from here.
+  /// If given, training is saved here as it goes and when it stops, and is resumed from here.
   std::filesystem::path checkpoint{};
   double checkpoint_seconds = 5;
 };

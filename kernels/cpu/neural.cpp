@@ -4,7 +4,7 @@
 #include "cpu/stages.hpp"
 #include "neural/stage.hpp"
 
-namespace CUELBO_SIMD_NAMESPACE {
+namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 
 template <class Real, Finish How>
 __attribute__((noinline)) void multiply_band(const Dense s, Share rows, Index draw) {
@@ -49,7 +49,7 @@ void run(const Transpose& s, int threads) {
   constexpr int kTurns = std::countr_zero(unsigned{kSide});
   constexpr auto kEach = std::make_integer_sequence<int, kSide>();
   const Index squares = round_up(s.draws, kStripDraws<Real>) / kSide;
-  for_each_task(threads, squares, s.draws * s.rows, [s, kEach](Index task) {
+  for_each_task(threads, squares, s.draws * s.rows, [=](Index task) {
     const Index draw = task * kSide;
     for (Index row = 0; row < s.rows; row += kSide) {
       V square[kSide];

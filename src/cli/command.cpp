@@ -83,6 +83,7 @@ std::vector<Model> Command::load_models() const {
 void Command::check_destination(const std::filesystem::path& path,
                                 const std::vector<std::filesystem::path>& others) const {
   if (path.empty()) throw InputError("cannot write a file whose name is empty");
+  if (path == "-") throw InputError("cannot write -: a file is needed, not standard output");
   std::error_code ignored;
   if (std::filesystem::equivalent(path, data_, ignored)) {
     throw InputError(fmt::format("cannot write {}: it is the data file", path.string()));

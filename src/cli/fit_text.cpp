@@ -181,8 +181,8 @@ std::string to_text(const Scores& scores) {
     top.is_text(column) ? shown.add_text(column, top.text(column))
                         : shown.add_numbers(column, top.numbers(column));
   const auto add = [&](const std::string& heading, const auto& cell) {
-    std::vector<std::string> cells;
-    for (std::size_t i = 0; i < top.rows(); ++i) cells.push_back(cell(i));
+    std::vector<std::string> cells(top.rows());
+    for (std::size_t i = 0; i < top.rows(); ++i) cells[i] = cell(i);
     shown.add_text(std::ranges::count(labels, heading) > 0 ? heading + " " : heading, cells);
   };
   add("Score", [&](std::size_t i) { return format_fixed(top.numbers("score")[i], 2); });
@@ -194,6 +194,7 @@ std::string to_text(const Scores& scores) {
     columns.push_back(top.text(fmt::format("column{}", columns.size() + 1)));
   add("Columns, with nats over the usual", [&](std::size_t i) {
     std::vector<std::string> parts;
+    parts.reserve(columns.size());
     for (std::size_t j = 0; j < columns.size(); ++j)
       parts.push_back(fmt::format("{} {}", columns[j][i],
                                   format_fixed(top.numbers(fmt::format("excess{}", j + 1))[i], 1)));

@@ -17,8 +17,8 @@ class Factors {
 
   /// Updates every factor once, and returns the ELBO, which cannot have fallen.
   virtual double sweep() = 0;
- /// Numbers that tell one mode from another, whatever the order of its labels.
- [[nodiscard]] virtual std::vector<double> landmarks() const { return {}; }
+  /// Numbers that tell one mode from another, whatever the order of its labels.
+  [[nodiscard]] virtual std::vector<double> landmarks() const { return {}; }
 };
 
 /// A sweep that gains less than this, in nats and as a share of the ELBO, is the last.
@@ -37,8 +37,8 @@ struct Schedule {
 
 /// Where another start ended.
 struct Rival {
- double elbo = 0;
- std::vector<double> landmarks;
+  double elbo = 0;
+  std::vector<double> landmarks;
 };
 
 struct Ascent {

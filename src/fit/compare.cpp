@@ -59,7 +59,7 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
       // What a user's code threw must arrive as it is.
       if (model.target()->abilities().calls_back) throw;
       if (std::string_view(error.what()).starts_with(model.info().call)) throw;
- const std::string message = fmt::format("{}: {}", model.info().call, error.what());
+      const std::string message = fmt::format("{}: {}", model.info().call, error.what());
       if (typeid(error) == typeid(InputError)) throw InputError(message);
       if (typeid(error) == typeid(Error)) throw Error(message);
       throw;

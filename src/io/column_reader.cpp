@@ -53,7 +53,8 @@ void ColumnReader::add(std::string_view field) {
 void ColumnReader::note_number(const Cell& cell, std::string_view field) {
   ++numeric_count_;
   if (cell.decimal_mark == 0) {
-    has_codes_ = has_codes_ || (field.size() > 1 && (field[0] == '0' || field.size() > 15) && std::ranges::all_of(field, is_digit));
+    has_codes_ = has_codes_ || (field.size() > 1 && (field[0] == '0' || field.size() > 15) &&
+                                std::ranges::all_of(field, is_digit));
     return;
   }
   has_trailing_zeros_ |= field.back() == '0';

@@ -32,12 +32,13 @@ class ColumnReader {
   /// be read again as text.
   [[nodiscard]] bool needs_reading_as_text() const;
   void contribute(DecimalEvidence& evidence) const;
-  /// Whether some number is written as a code is: with a leading zero, or more digits than a double has.
+  /// Whether some number is written as a code is: with a leading zero, or more digits than a double
+  /// has.
   [[nodiscard]] bool has_codes() const { return has_codes_; }
   [[nodiscard]] bool has_trailing_zeros() const { return has_trailing_zeros_; }
 
   /// Gives up its values.
- [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence);
+  [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence);
 
  private:
   struct Example {
@@ -62,9 +63,9 @@ class ColumnReader {
   std::size_t word_count_ = 0;
   bool words_are_placeholders_ = true;  ///< Such as "?" or "-".
   bool has_codes_ = false;
- bool has_trailing_zeros_ = false;
- std::vector<double> numbers_;         ///< Filled from the first number on.
-  FactorBuilder factor_;                ///< Filled until the first number.
+  bool has_trailing_zeros_ = false;
+  std::vector<double> numbers_;  ///< Filled from the first number on.
+  FactorBuilder factor_;         ///< Filled until the first number.
   std::optional<Flaw> first_non_number_;
   MarkUse point_;
   MarkUse comma_;

@@ -8,7 +8,7 @@ namespace cuelbo::detail {
 bool is_flag(const Column& column);
 
 /// Whether it names or times its rows, and does not measure them: other text, numbers that are
-/// called an identifier or a time, and numbers that keep rising.
+/// called an identifier or a time, and numbers that keep rising or falling.
 bool labels_rows(const Column& column);
 
 }  // namespace cuelbo::detail

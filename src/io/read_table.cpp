@@ -124,13 +124,15 @@ void reread_mixed_columns(const TextFile& file, const Layout& layout,
   }
 }
 
-void keep_spellings(const TextFile& file, const Layout& layout, const std::vector<ColumnReader>& readers,
-                           std::vector<Column>& columns) {
+void keep_spellings(const TextFile& file, const Layout& layout,
+                    const std::vector<ColumnReader>& readers, std::vector<Column>& columns) {
   std::map<std::size_t, FactorBuilder> spelled;
   for (std::size_t j = 0; j < columns.size(); ++j) {
     const Column& column = columns[j];
     if (column.text || column.name.empty()) continue;
-    if (column.flaw || readers[j].has_codes() || (readers[j].has_trailing_zeros() && labels_rows(column))) spelled.try_emplace(j);
+    if (column.flaw || readers[j].has_codes() ||
+        (readers[j].has_trailing_zeros() && labels_rows(column)))
+      spelled.try_emplace(j);
   }
   if (spelled.empty()) return;
   for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
@@ -139,27 +141,29 @@ void keep_spellings(const TextFile& file, const Layout& layout, const std::vecto
   for (auto& [j, builder] : spelled) columns[j].spelling = std::move(builder).finish();
 }
 
-bool ends_with_its_sum(const Column& column) {
+/// Adds the column to `sum`, which has that of any earlier parts.
+bool ends_with_its_sum(const Column& column, double& sum) {
   constexpr double kRounding = 1e-3;
-  if (column.numbers.size() < 3) return false;
-  double sum = 0;
-  for (const double value : std::span(column.numbers).first(column.numbers.size() - 1)) {
-    if (!std::isnan(value)) sum += value;
-  }
-  return std::abs(column.numbers.back() - sum) < kRounding * std::abs(sum);
+  for (const double value : column.numbers) sum += std::isnan(value) ? 0 : value;
+  return !column.numbers.empty() &&
+         std::abs(2 * column.numbers.back() - sum) < kRounding * std::abs(sum) / 2;
 }
 
 /// A spreadsheet's row of totals would pass for one more observation.
 void refuse_totals(const TextFile& file, const Layout& layout, TextPosition last_row,
-                   const TableData& table) {
+                   const TableData& table, std::vector<double>& sums) {
+  sums.resize(table.columns.size());
+  bool summed = false;
+  for (std::size_t j = 0; j < sums.size(); ++j)
+    summed |= ends_with_its_sum(*table.columns[j], sums[j]);
+  if (!summed || table.origin->rows_before + table.rows < 3) return;
   RecordReader reader(file.text, layout.separator, last_row);
   reader.next();
   const auto is_label = [](std::string_view field) {
     const std::string word = lower_ascii(field);
     return word.starts_with("total") || word == "grand total" || word == "sum";
   };
-  if (std::ranges::any_of(reader.fields(), is_label) &&
-      std::ranges::any_of(table.columns, [](const auto& c) { return ends_with_its_sum(*c); })) {
+  if (std::ranges::any_of(reader.fields(), is_label)) {
     throw InputError(fmt::format("line {} of {} is a row of totals: {}; delete it", last_row.line,
                                  file.name, in_quotes(reader.first_line())));
   }
@@ -189,6 +193,7 @@ class PartReader {
 
   std::shared_ptr<TableData> read(const TextFile& file, bool last) {
     Body body = read_body(file, layout_, verbatim_);
+    body.origin.whole = last && rows_ == 0;
     auto table = std::make_shared<TableData>();
     if (!body.origin.line_of_row.empty()) fill(file, std::move(body), *table);
     rows_ += table->rows;
@@ -221,13 +226,14 @@ class PartReader {
     for (Column& column : columns) {
       if (!column.name.empty()) table.append(std::move(column));
     }
-    refuse_totals(file, layout_, body.last_row, table);
+    refuse_totals(file, layout_, body.last_row, table, sums_);
   }
 
   Layout layout_;
   ColumnFilter verbatim_;
   DecimalEvidence evidence_;
   std::size_t rows_ = 0;
+  std::vector<double> sums_;
 };
 
 }  // namespace

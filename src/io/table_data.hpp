@@ -56,7 +56,8 @@ struct Origin {
   std::string file;
   /// The line of each row that is not on the line after its predecessor, and of the first.
   std::map<std::size_t, std::size_t> line_of_row{};
-  std::size_t rows_before = 0;  ///< If the table is only a part of the file.
+  bool whole = true;            ///< Or only a part of the file,
+  std::size_t rows_before = 0;  ///< which follows this many rows.
 };
 
 struct TableData {

@@ -14,7 +14,8 @@ using ColumnFilter = std::function<bool(std::string_view name)>;
 Table joined(const Table& first, const Table& second, bool first_keeps_names);
 /// One under the other. They have the same columns, or the first has none.
 Table stacked(const Table& first, const Table& second);
-/// These rows of every column, or of the `wanted` ones. Numbers that have a spelling become that text.
+/// These rows of every column, or of the `wanted` ones. Numbers that have a spelling become that
+/// text.
 Table pick_rows(const TableData& table, std::span<const std::size_t> rows,
                 const ColumnFilter& wanted = {});
 

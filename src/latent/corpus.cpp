@@ -59,7 +59,8 @@ Corpus split_text(const Factor& text, const Source& source) {
   const auto is_letter = [&](wchar_t c) { return letters.is(std::ctype_base::alnum, c); };
   // Accents, the signs of Indic scripts but for their full stops, and joiners: none is a letter.
   const auto is_combining = [](wchar_t c) {
-    return (c >= 0x300 && c <= 0x36F) || (c >= 0x900 && c <= 0xDFF && c != 0x964 && c != 0x965) || c == 0x200C || c == 0x200D;
+    return (c >= 0x300 && c <= 0x36F) || (c >= 0x900 && c <= 0xDFF && c != 0x964 && c != 0x965) ||
+           c == 0x200C || c == 0x200D;
   };
   CorpusBuilder builder(source.rows.size());
   for (std::size_t i = 0; i < source.rows.size(); ++i) {

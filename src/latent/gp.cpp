@@ -80,8 +80,9 @@ class HyperFitter {
         most_(options.max_iterations.value_or(300)),
         x_(Vector::Zero(size_of(space.tuned))) {}
 
-  /// A short and a long lengthscale can each be a local maximum, so several are tried. Returns the best one's ELBO.
- double choose_start() {
+  /// A short and a long lengthscale can each be a local maximum, so several are tried. Returns the
+  /// best one's ELBO.
+  double choose_start() {
     const Vector is_length = Vector::NullaryExpr(
         x_.size(), [&](Index i) { return space_.tuned[to_size(i)] < space_.inputs ? 1.0 : 0.0; });
     double best = -kernels::kInfinity;
@@ -91,7 +92,7 @@ class HyperFitter {
       best = value;
       x_ = step * is_length;
     }
- return best;
+    return best;
   }
 
   /// Starts a new trace, and leaves the process fitted at the best.
@@ -168,18 +169,20 @@ class ProcessModel final : public OwnForm {
     HyperFitter fitter(process, s_.space, options);
     Fit fit{info(), no_approximation()};
     Index climbed = 0;
- process.set_points(points);
+    process.set_points(points);
     const double start = fitter.choose_start();
     for (Index used = 0; used < points.cols();) {
       used = std::min(s_.inducing.value_or(std::max<Index>(2 * used, 64)), points.cols());
       process.set_points(points.leftCols(used));
       // Too few points to follow a short lengthscale would take the signal for noise.
-      if (used < points.cols() && fit.bounds.empty() && process.fit(fitter.hyperparameters()) < start - 5) continue;
+      if (used < points.cols() && fit.bounds.empty() &&
+          process.fit(fitter.hyperparameters()) < start - 5)
+        continue;
       fitter.climb(fit);
       climbed = used;
-fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()});
-    if (process.slack() <= kSmallSlack) break;
-}
+      fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()});
+      if (process.slack() <= kSmallSlack) break;
+    }
 
     set_elbo(fit, exactly(fit.trace.back()));
     fit.tuned = fitter.tuned();
@@ -187,7 +190,9 @@ fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()}
     const Hyperparameters h = fitter.hyperparameters();
     add_evidence(session, process, h, climbed, options, fit);
     if (h.signal_sd < 0.02 * s_.space.guesses[s_.space.inputs]) {
-      fit.warnings.emplace_back("The process is nearly flat. If the function has more cycles than a third of the inducing points, give more of them, and a lengthscale.");
+      fit.warnings.emplace_back(
+          "The process is nearly flat. If the function has more cycles than a third of the "
+          "inducing points, give more of them, and a lengthscale.");
     }
     const double band = band_sds(options);
     if (fresh) fit.tables.push_back({"predictions", predictions(process, h, *fresh, band)});
@@ -270,7 +275,8 @@ fit.bounds.push_back({fmt::format("{} inducing points", used), fit.trace.back()}
     return has_identity_link(name) ? predictor : std::exp(std::min(predictor, 700.0));
   }
 
-  Table predictions(SparseProcess& process, const Hyperparameters& h, const NewRows& rows, double band) const {
+  Table predictions(SparseProcess& process, const Hyperparameters& h, const NewRows& rows,
+                    double band) const {
     const RowMatrix moments = process.predict(h, rows.inputs);
     Eigen::ArrayXd mean = moments.row(0).array() + s_.level;
     if (!rows.offsets.empty()) mean += as_vector(rows.offsets).array();

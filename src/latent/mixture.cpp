@@ -111,10 +111,11 @@ class MixtureModel final : public OwnForm {
     const std::vector<double> own = best.q().landmarks();
     const bool rivalled = std::ranges::any_of(best.ascent.rivals, [&](const Rival& rival) {
       constexpr double kApart = 0.2;  // in the columns' sds
-      return top - rival.elbo < 4 && (top - rival.elbo > 0.5 + 1e-4 * std::abs(top) ||
-                                      (as_vector(rival.landmarks) - as_vector(own)).cwiseAbs().maxCoeff() > kApart);
+      return top - rival.elbo < 4 &&
+             (top - rival.elbo > 0.5 + 1e-4 * std::abs(top) ||
+              (as_vector(rival.landmarks) - as_vector(own)).cwiseAbs().maxCoeff() > kApart);
     });
-const char* doubt =
+    const char* doubt =
         k > kMostRelabelled ? "Relabellings are counted only up to k = 12"
         : best.empty() > 0
             ? "The posterior can fill an empty component in ways that q does not cover"
@@ -268,14 +269,14 @@ Model make_mixture_model(const Source& source) {
     info.tuned = {{"k", "", true}};
   }
   read_mixture_prior(source, d);
-  info.priors = {
-      fmt::format("Dirichlet({:.4g}) for the weights", d.prior.concentration),
-      fmt::format("Normal({}, covariance / {:.4g}) for each mean",
-                  source.has("mean_prior") ? "mean_prior" : "the columns' means",
-                  d.prior.mean_weight),
-      fmt::format("InverseWishart({:.4g}, {}) for each covariance", d.prior.degrees,
-                  d.scatter_follows_k ? fmt::format("the columns' variances / k^{:.3g}", 2 / static_cast<double>(dim))
-                                      : "covariance_prior")};
+  info.priors = {fmt::format("Dirichlet({:.4g}) for the weights", d.prior.concentration),
+                 fmt::format("Normal({}, covariance / {:.4g}) for each mean",
+                             source.has("mean_prior") ? "mean_prior" : "the columns' means",
+                             d.prior.mean_weight),
+                 fmt::format("InverseWishart({:.4g}, {}) for each covariance", d.prior.degrees,
+                             d.scatter_follows_k ? fmt::format("the columns' variances / k^{:.3g}",
+                                                               2 / static_cast<double>(dim))
+                                                 : "covariance_prior")};
   return Model(std::make_shared<MixtureModel>(std::move(info), std::move(d)));
 }
 

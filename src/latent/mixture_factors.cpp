@@ -172,7 +172,8 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
 std::vector<double> MixtureFactors::landmarks() const {
   RowMatrix means(prior_.mean.size(), statistics_.rows());
   for (Index k = 0; const Component& c : components()) means.col(k++) = c.mean;
-  for (auto coordinate : means.rowwise()) std::sort(coordinate.begin(), coordinate.end());
+  for (Index i = 0; i < means.rows(); ++i)
+    std::ranges::sort(std::span(means.row(i).data(), to_size(means.cols())));
   return flatten(means);
 }
 

@@ -50,8 +50,8 @@ class MixtureFactors final : public Factors {
   MixtureFactors(MixtureRows& rows, const Component& prior, Index components, Random& random);
 
   double sweep() override;
- /// The components' means, sorted in each coordinate.
- [[nodiscard]] std::vector<double> landmarks() const override;
+  /// The components' means, sorted in each coordinate.
+  [[nodiscard]] std::vector<double> landmarks() const override;
 
   /// Orders the components by falling weight.
   void sort();

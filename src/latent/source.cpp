@@ -7,9 +7,9 @@
 #include <set>
 
 #include "io/factor_builder.hpp"
+#include "io/label_columns.hpp"
 #include "io/table_parts.hpp"
 #include "io/text.hpp"
-#include "io/label_columns.hpp"
 #include "models/tokens.hpp"
 
 namespace cuelbo::detail {

@@ -19,7 +19,8 @@ double band_sds(const FitOptions& options) {
 
 void fail_in_new_rows(const InputError& error) {
   const std::string_view message = error.what();
-  throw InputError(fmt::format("in the rows to predict: {}", message.substr(0, message.find("; --drop-missing"))));
+  throw InputError(fmt::format("in the rows to predict: {}",
+                               message.substr(0, message.find("; --drop-missing"))));
 }
 
 std::unique_ptr<Evaluator> OwnForm::bind(Backend& /*backend*/) const {

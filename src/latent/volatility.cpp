@@ -75,7 +75,7 @@ class VolatilityModel final : public OwnForm {
     Fit fit = known_ ? fit_known(session, chain, sites, sets = {*known_}, options)
                      : fit_unknown(session, chain, sites, sets, options);
     if (!known_) refuse_runaway(fit);
- fall_back_if_unreliable(fit);
+    fall_back_if_unreliable(fit);
     RowMatrix path;
     chain.run(sets, &path);
     fit.tables = {{"rows", path_table(path, band_sds(options))}};
@@ -95,11 +95,14 @@ class VolatilityModel final : public OwnForm {
     }
     if (longest < 2 || fit.posterior.at(2).mean < 0.9 * Volatility::kMostShock) return;
     const std::vector<double>& rows = series_->labels.numbers("row");
-    throw InputError(fmt::format("{} is exactly zero in rows {} to {}, which drives the volatility to zero there; leave out the rows with no trading",
-                                 in_quotes(info().observations.response), rows[end + 1 - longest], rows[end]));
+    throw InputError(
+        fmt::format("{} is exactly zero in rows {} to {}, which drives the volatility to zero "
+                    "there; leave out the rows with no trading",
+                    in_quotes(info().observations.response), rows[end + 1 - longest], rows[end]));
   }
 
-  Fit fit_known(Session& session, VolatilitySeries& chain, Sites& sites, const std::vector<Volatility>& sets, const FitOptions& options) const {
+  Fit fit_known(Session& session, VolatilitySeries& chain, Sites& sites,
+                const std::vector<Volatility>& sets, const FitOptions& options) const {
     const std::vector<double> trace = chain.fit_sites(session, sets, sites);
     const bool settled = trace.size() < 2 || trace.back() - trace[trace.size() - 2] < 1e-3;
     Fit fit{info(), no_approximation(), settled ? Stop::converged : Stop::stalled,

@@ -11,7 +11,7 @@ namespace cuelbo::detail {
 namespace {
 
 std::string column_label(const std::string& name) {
-  if (is_plain_name(name)) return name;
+  if (is_plain_name(name) && name != ".") return name;
   std::string label = "`";
   for (const char c : name) {
     if (c == '`' || c == '\\') label += '\\';

@@ -151,8 +151,10 @@ class Parser {
           fmt::format("{0} takes no '~', as in {0}({1}){2}", grammar_.name, grammar_.example,
                       call.kind == ModelKind::normal ? "; the regression is gaussian(y ~ a)" : ""));
     }
-    if (sides == Sides::response && call.response.kind == Expression::Kind::chain && call.response.operators.find('+') != std::string::npos)
-      fail_at(text_, start, fmt::format("{} takes one column; put a sum inside I()", grammar_.name));
+    if (sides == Sides::response && call.response.kind == Expression::Kind::chain &&
+        call.response.operators.find('+') != std::string::npos)
+      fail_at(text_, start,
+              fmt::format("{} takes one column; put a sum inside I()", grammar_.name));
     if (sides != Sides::both && !at("~")) return;
     expect("~", "'~' after the response");
     call.predictors = parse_chain();

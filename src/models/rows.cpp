@@ -33,10 +33,14 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
     const auto first = std::ranges::find_if(kept_, is_missing);
     if (first == kept_.end()) continue;
     if (!drop_missing) {
+      const std::string count = table.origin && !table.origin->whole
+                                    ? ""
+                                    : fmt::format(" ({} of {} in this column)",
+                                                  std::ranges::count_if(kept_, is_missing), size());
       fail(name, *first,
-           fmt::format("the value is missing ({} of {} in this column); --drop-missing "
-                       "(ModelOptions::drop_missing) leaves such rows out",
-                       std::ranges::count_if(kept_, is_missing), size()));
+           fmt::format("the value is missing{}; --drop-missing (ModelOptions::drop_missing) leaves "
+                       "such rows out",
+                       count));
     }
     dropped_ += std::erase_if(kept_, is_missing);
     if (kept_.empty()) {

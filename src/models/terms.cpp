@@ -9,8 +9,8 @@
 #include <set>
 #include <utility>
 
-#include "io/text.hpp"
 #include "io/label_columns.hpp"
+#include "io/text.hpp"
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
 

@@ -127,7 +127,10 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
 
 Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows) {
   Variable variable = evaluate_variable(expression, table, rows);
-  if (!variable.factor) variable = evaluate_variable({.kind = Expression::Kind::function, .name = "factor", .operands = {expression}}, table, rows);
+  if (!variable.factor)
+    variable = evaluate_variable(
+        {.kind = Expression::Kind::function, .name = "factor", .operands = {expression}}, table,
+        rows);
   return std::move(variable.factor.value());
 }
 

@@ -95,6 +95,7 @@ void Assessor::summarise(const Eigen::Ref<const Vector>& constants, const RowNoi
   const Index rows = constants.size();
   const Index step = std::max<Index>(chunk_ / k, 1);
   for (Index first = 0; first < rows; first += step) {
+    session_.advance(0);
     const Backend::Range range(session_.backend(), "cuelbo score", /*holds=*/true);
     pass_.draw(weights_, {first, std::min(step, rows - first)}, k, noise, 1, kernels::Keep::nothing,
                log_widening);

@@ -17,9 +17,11 @@ RowObjective choose_objective(const Target& target, const FitOptions& options) {
         fmt::format("a vae cannot be trained on {}, which needs many groups for each row; use iw",
                     name(bound.kind)));
   }
+  if (bound.kind == Kind::jackknife)
+    throw InputError("the jackknife is no bound, and training would exploit its error; use iw");
   require_between<Index>("k", bound.k, 1, 4096);
   if (bound.kind == Kind::annealed) require_between("annealed's beta", bound.parameter, 1e-6, 1e6);
-  const bool has_dreg = bound.kind != Kind::jackknife && bound.kind != Kind::thermodynamic;
+  const bool has_dreg = bound.kind != Kind::thermodynamic;
   const Gradient gradient =
       options.training.gradient.value_or(has_dreg ? Gradient::dreg : Gradient::reparam);
   if (gradient == Gradient::none || gradient > Gradient::vimco) {

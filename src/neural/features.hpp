@@ -22,10 +22,6 @@ inline constexpr double kWildest = 1e12;
 /// Chooses each variable's output and scaling, from the call and the data.
 std::vector<Feature> choose_features(const Source& source, bool shared_noise, ModelInfo& info);
 
-/// Numbers as they are, and yes or no as 1 or 0.
-std::vector<double> feature_values(const Expression& expression, const TableData& table,
-                                   const Rows& rows);
-
 /// For each row, what kernels::Observe takes.
 RowMatrix encode(std::span<const Feature> features, const TableData& table, const Rows& rows);
 

@@ -4,6 +4,7 @@
 
 #include "io/text.hpp"
 
+#include "models/level_warnings.hpp"
 #include "models/limits.hpp"
 
 namespace cuelbo::detail {
@@ -13,6 +14,7 @@ InputCoding::InputCoding(const Source& source) {
     const Variable variable = view_variable(expression, source.table, source.rows);
     const Input& input = inputs_.emplace_back(
         Input{expression, variable.factor ? variable.factor->levels : std::vector<std::string>()});
+    if (!expression.is_call_of("factor")) warn_about_levels(variable, source.rows, warnings_);
     if (!variable.factor) names_.push_back(variable.label);
     for (std::size_t level = 1; level < input.levels.size(); ++level)
       names_.push_back(variable.label + input.levels[level]);

@@ -11,6 +11,7 @@ class InputCoding {
   explicit InputCoding(const Source& source);
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   [[nodiscard]] std::vector<std::string> columns() const;
   /// A row for each, with two more columns of zeros for a response. Refuses a new level.
   [[nodiscard]] RowMatrix encode(const TableData& table, const Rows& rows) const;
@@ -23,6 +24,7 @@ class InputCoding {
   std::vector<Input> inputs_;
   std::vector<std::string> names_;
   std::vector<Moments> scaling_;
+  std::vector<std::string> warnings_;
 };
 
 struct ResponseCoding {

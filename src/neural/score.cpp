@@ -37,7 +37,8 @@ class RowScorer {
         options_(options),
         questions_(check_scoring(options)),
         ordinary_(network_.ordinary.at(options.refine ? 1 : 0)),
-        assessor_(session, network_, questions_) {
+        assessor_(session, network_, questions_),
+        rounding_(session.backend().single() ? 0x1p-23 : 0x1p-52) {
     std::vector<std::string> names;
     for (const Feature& f : network_.features) collect_columns(f.expression, names);
     for (std::string& name : names) {
@@ -87,7 +88,13 @@ class RowScorer {
       result_.warnings.push_back(fmt::format(
           "The scores of {} of the {} rows are unreliable, and may be too high. {} would help.",
           result_.unreliable, result_.scored,
-          options_.refine ? "A larger k" : "Refining q, or a larger k,"));
+          options_.refine || options_.k < 100 ? "A larger k" : "Refining q, or a larger k,"));
+    }
+    if (static_cast<double>(result_.alarms) >
+        20 + 10 * result_.false_alarms * static_cast<double>(result_.scored)) {
+      result_.warnings.emplace_back(
+          "Over ten times the expected share of rows raise an alarm. If a column has drifted, as "
+          "prices do, model its differences.");
     }
     return std::move(result_);
   }
@@ -134,10 +141,11 @@ class RowScorer {
 
   Table describe(const Assessment& a, const RowMatrix& encoded) {
     const auto score = [&](std::size_t i) { return -a.scored[i].log_mean_weight; };
-    // In trials, the error of a score that is worth this many draws is as its standard error says.
+
     const double enough = std::clamp(static_cast<double>(options_.k) / 2, 10.0, 20.0);
     const std::vector<double> reliable = each(a, [&](std::size_t i) {
-      return a.scored[i].ess >= enough &&
+      // Rounding makes huge log weights equal, which would pass for a perfect q.
+      return a.scored[i].ess >= enough && std::abs(score(i)) * rounding_ < 0.05 &&
              encoded.row(static_cast<Index>(i)).cwiseAbs().maxCoeff() < kWildest;
     });
     const std::vector<double> alarms =
@@ -208,6 +216,7 @@ class RowScorer {
   Questions questions_;
   const std::vector<double>& ordinary_;
   Assessor assessor_;
+  double rounding_;
   std::vector<std::string> used_;
   std::set<std::string, std::less<>> is_used_;
   GapTotals gaps_;

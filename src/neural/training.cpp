@@ -171,7 +171,7 @@ std::vector<double> train(Session& session, Learner& learner, const TrainingPlan
   save();  // so that a file that cannot be written is known at once
 
   const Index rounds = options.max_iterations.value_or(kDefaultRounds);
-  session.begin("training, at most", rounds - size_of(s.trace) + 1);
+  session.begin("training", rounds - size_of(s.trace) + 1);
   try {
     while (size_of(s.trace) <= rounds && s.plateaus < kPlateaus &&
            s.divergences < kMostDivergences) {

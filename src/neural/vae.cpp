@@ -85,6 +85,8 @@ class AutoencoderModel final : public NetworkModel {
     const RowObjective objective = choose_objective(*this, options);
     const Index batch_rows = batch_rows_of(options);
     require_between<Index>("batch_rows times k", batch_rows * objective.k, 1, Index{1} << 20);
+    Hash columns;
+    for (const Feature& f : untrained_.features) columns.add_text(f.label);
     const TrainingPlan plan{
         .shapes = untrained_.shapes(),
         .start = starting_weights(untrained_, options.seed),
@@ -94,8 +96,7 @@ class AutoencoderModel final : public NetworkModel {
         .rate = options.training.rate.value_or(untrained_.hidden.empty() ? 0.02 : 0.003),
         .warm_up = options.training.warm_up.value_or(200),
         .tolerance = 0.002 + 3e-4 * static_cast<double>(untrained_.columns()),
-        .fingerprint = Hash()
-                           .add_text(info().call)
+        .fingerprint = columns.add_text(info().call)
                            .add(info().observations.fingerprint)
                            .add_all(std::vector{static_cast<Index>(options.bound.kind), objective.k,
                                                 static_cast<Index>(objective.rule)})

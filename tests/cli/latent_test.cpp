@@ -35,16 +35,20 @@ TEST_F(LatentProgram, CodesKeepTheirSpelling) {
   out << "month,day,account,y,loss\n";
   for (int i = 1; i <= 12; ++i) {
     const std::string two = (i < 10 ? "0" : "") + std::to_string(i);
-    out << "1990." << two << ",01" << two << "1990,1234567890123456789" << i % 3 << ',' << i * i % 7 << ",(" << i << ".5)\n";
+    out << "1990." << two << ",01" << two << "1990,1234567890123456789" << i % 3 << ',' << i * i % 7
+        << ",(" << i << ".5)\n";
   }
   out.close();
   const nlohmann::json rows = json({"fit", file("in.csv"), "mixture(y, k=1)"})["tables"]["rows"];
   EXPECT_EQ(rows["month"][9], "1990.10");
   EXPECT_EQ(rows["day"][1], "01021990");
-  EXPECT_THAT(json({"fit", file("in.csv"), "poisson(y ~ (1 | account))", "--max-samples", "1024"})["tables"]["groups"]["account"],
+  EXPECT_THAT(json({"fit", file("in.csv"), "poisson(y ~ (1 | account))", "--max-samples",
+                    "1024"})["tables"]["groups"]["account"],
               ElementsAre("12345678901234567890", "12345678901234567891", "12345678901234567892"));
-  EXPECT_THAT(run({"fit", file("in.csv"), "poisson(y ~ loss)"}).err, HasSubstr("'(1.5)' cannot be read as a number"));
-  EXPECT_THAT(run({"estimate", file("in.csv"), "gaussian(y ~ 1)", "--probabilities", ".6,.4"}).err, HasSubstr("are continuous"));
+  EXPECT_THAT(run({"fit", file("in.csv"), "poisson(y ~ loss)"}).err,
+              HasSubstr("'(1.5)' cannot be read as a number"));
+  EXPECT_THAT(run({"estimate", file("in.csv"), "gaussian(y ~ 1)", "--probabilities", ".6,.4"}).err,
+              HasSubstr("are continuous"));
 }
 
 TEST_F(LatentProgram, EveryKindOfFitIsSavedWhole) {

@@ -15,9 +15,11 @@ class Scoring : public Program {
     std::ofstream out(file("train.csv"));
     out << "time,order_id,venue,a,b\n";
     const std::vector<double> x = Approximation::mean_field(1).draw(600, 1);
-    for (std::size_t i = 0; i < 300; ++i) out << fmt::format("{},{},X,{},{}\n", i / 2, i * 7 % 300, x[i], x[i] + 0.1 * x[300 + i]);
+    for (std::size_t i = 0; i < 300; ++i)
+      out << fmt::format("{},{},X,{},{}\n", i / 2, i * 7 % 300, x[i], x[i] + 0.1 * x[300 + i]);
     out.close();
-    const Result result = run({"fit", file("train.csv"), "vae(., latent=1, hidden=0)", "--save", file("fit")});
+    const Result result =
+        run({"fit", file("train.csv"), "vae(., latent=1, hidden=0)", "--save", file("fit")});
     ASSERT_EQ(result.status, 0) << result.err;
     EXPECT_THAT(result.err, HasSubstr("add one by name to model it: 'time', 'order_id'"));
   }
@@ -31,7 +33,8 @@ class Scoring : public Program {
 
 TEST_F(Scoring, ColumnsAreMatchedByNameAndOthersPassThrough) {
   const auto plain = nlohmann::json::parse(score("a,b\n0.5,0.5\n1,-1\n").out);
-  const Result moved = score("Orders\r\n\r\nid;b;score;a\r\n007;0,5;=1+1;0,5\r\n1.10;-1;-3;1\r\n", {"--csv", file("out.csv"), "--false-alarms", "0.05"});
+  const Result moved = score("Orders\r\n\r\nid;b;score;a\r\n007;0,5;=1+1;0,5\r\n1.10;-1;-3;1\r\n",
+                             {"--csv", file("out.csv"), "--false-alarms", "0.05"});
   const auto printed = nlohmann::json::parse(moved.out);
   EXPECT_EQ(printed["scores"], plain["scores"]);
   EXPECT_EQ(printed["alarms"], 1);
@@ -41,7 +44,8 @@ TEST_F(Scoring, ColumnsAreMatchedByNameAndOthersPassThrough) {
   EXPECT_THAT(written.numbers("alarm"), ElementsAre(0, 1));
   std::stringstream text;
   text << std::ifstream(file("out.csv")).rdbuf();
-  EXPECT_THAT(text.str(), testing::AllOf(HasSubstr(R"(1,"007","'=1+1",)"), HasSubstr(R"(2,"1.10","-3",)")));
+  EXPECT_THAT(text.str(),
+              testing::AllOf(HasSubstr(R"(1,"007","'=1+1",)"), HasSubstr(R"(2,"1.10","-3",)")));
 }
 
 TEST_F(Scoring, MissingColumnsAndValuesAreNamed) {
@@ -55,19 +59,25 @@ TEST_F(Scoring, MissingColumnsAndValuesAreNamed) {
 
 TEST_F(Scoring, ALongFileIsScoredInPartsAsItIsWhole) {
   std::string contents = "note,a,b\r\n";
-  for (int i = 0; i < 30'000; ++i) contents += fmt::format("\"{:-<60}\r\nand, on\",{},{}\r\n", i, i % 7 * 0.25, i % 5 * 0.5);
-  const auto printed = nlohmann::json::parse(score(contents, {"--k", "5", "--csv", file("out.csv")}).out);
+  for (int i = 0; i < 30'000; ++i)
+    contents += fmt::format("\"{:-<60}\r\nand, on\",{},{}\r\n", i, i % 7 * 0.25, i % 5 * 0.5);
+  const auto printed =
+      nlohmann::json::parse(score(contents, {"--k", "5", "--csv", file("out.csv")}).out);
   Context context({.device = Device::cpu, .threads = 1});
-  const Scores whole = cuelbo::score(context, load_fit(file("fit")), read_table(file("new.csv")), {.k = 5});
+  const Scores whole =
+      cuelbo::score(context, load_fit(file("fit")), read_table(file("new.csv")), {.k = 5});
   const Table written = read_table(file("out.csv"));
   ASSERT_EQ(written.rows(), 30'000);
   EXPECT_EQ(written.text("note"), whole.rows.text("note"));
-  EXPECT_THAT(written.numbers("score"), testing::Pointwise(testing::DoubleNear(1e-9), whole.rows.numbers("score")));
+  EXPECT_THAT(written.numbers("score"),
+              testing::Pointwise(testing::DoubleNear(1e-9), whole.rows.numbers("score")));
   EXPECT_EQ(printed["strangest"]["row"], whole.strangest.numbers("row"));
 
   const Result late = score(contents + "x,1,one\r\n", {"--k", "5", "--csv", file("out.csv")});
   EXPECT_THAT(late.err, HasSubstr("column 'b', row 30001 (line 60002"));
   EXPECT_EQ(read_table(file("out.csv")).rows(), 30'000);
+  EXPECT_THAT(score(contents + "Total,22498.75,30000\r\n", {"--k", "5"}).err,
+              HasSubstr("is a row of totals"));
 }
 
 }  // namespace

@@ -190,7 +190,8 @@ TEST_P(LatentOnCpu, AnEquallyGoodOtherModeLeavesOnlyABound) {
 }
 
 TEST_P(LatentOnCpu, BadConjugateInputNamesItsCause) {
-  EXPECT_THAT(refusal(table_of("faithful"), "normal(eruptions + waiting)"), HasSubstr("put a sum inside I()"));
+  EXPECT_THAT(refusal(table_of("faithful"), "normal(eruptions + waiting)"),
+              HasSubstr("put a sum inside I()"));
   const Table t = Table()
                       .add_numbers("a", {1, 2, 4})
                       .add_numbers("same", {3, 3, 3})

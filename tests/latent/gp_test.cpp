@@ -142,10 +142,12 @@ TEST_P(LatentOnCpu, AGpFollowsDozensOfCycles) {
   std::iota(x.begin(), x.end(), 0);
   Values y = normals(600, 1);
   for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::sin(x[i] / 2) + 0.2 * y[i];
-  const Fit f = fitted(Table().add_numbers("x", x).add_numbers("y", y), "gp(y ~ x)", {.coverage = 0.5});
+  const Fit f =
+      fitted(Table().add_numbers("x", x).add_numbers("y", y), "gp(y ~ x)", {.coverage = 0.5});
   EXPECT_NEAR(f.tuned.back(), 0.2, 4 * 0.2 / std::sqrt(2 * 400));
   const Table& rows = f.table("rows");
-  EXPECT_NEAR((rows.numbers("high")[9] - rows.numbers("f")[9]) / rows.numbers("f_sd")[9], 0.6744897502, 1e-9);
+  EXPECT_NEAR((rows.numbers("high")[9] - rows.numbers("f")[9]) / rows.numbers("f_sd")[9],
+              0.6744897502, 1e-9);
 }
 
 TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {

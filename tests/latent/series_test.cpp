@@ -200,7 +200,8 @@ TEST_P(LatentOnCpu, ALongSeriesGivesItsBoundAndSaysSo) {
 TEST_P(LatentOnCpu, ARunOfZerosThatTakesOverIsRefusedByItsRows) {
   Values r = normals(400, 3);
   std::fill_n(r.begin() + 100, 40, 0);
-  EXPECT_THAT(refusal(Table().add_numbers("r", r), "volatility(r)", {.max_samples = 1024}), HasSubstr("exactly zero in rows 101 to 140"));
+  EXPECT_THAT(refusal(Table().add_numbers("r", r), "volatility(r)", {.max_samples = 1024}),
+              HasSubstr("exactly zero in rows 101 to 140"));
 }
 
 TEST_P(LatentOnCpu, ZeroReturnsAreFittedOrRefusedByName) {

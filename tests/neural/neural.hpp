@@ -15,7 +15,8 @@ class NeuralKernels : public OnPlatform {
  protected:
   static std::unique_ptr<detail::Backend> make_backend() {
     const ContextOptions options{GetParam().device, GetParam().precision};
-    return on_gpu() ? detail::make_cuda_backend(options) : detail::make_cpu_backend(options, GetParam().pack_bytes);
+    return on_gpu() ? detail::make_cuda_backend(options)
+                    : detail::make_cpu_backend(options, GetParam().pack_bytes);
   }
 };
 
@@ -29,7 +30,11 @@ class Neural : public OnPlatform {
   }
   /// A few steps, which a simulator can afford.
   static FitOptions brief(int rounds = 2) {
-    return {.max_iterations = rounds, .k = 4, .max_samples = 1024, .batch_rows = 16, .training = {.round_steps = 5}};
+    return {.max_iterations = rounds,
+            .k = 4,
+            .max_samples = 1024,
+            .batch_rows = 16,
+            .training = {.round_steps = 5}};
   }
 };
 
@@ -51,13 +56,15 @@ inline Matrix normal_matrix(Index rows, Index columns, std::uint64_t seed) {
 /// With columns x0, x1, ...
 inline Table table_from(const Matrix& rows) {
   Table table;
-  for (Index j = 0; j < rows.cols(); ++j) table.add_numbers(fmt::format("x{}", j), detail::flatten(rows.col(j)));
+  for (Index j = 0; j < rows.cols(); ++j)
+    table.add_numbers(fmt::format("x{}", j), detail::flatten(rows.col(j)));
   return table;
 }
 
 /// Rows near a plane.
 inline Matrix planar_rows(Index rows, std::uint64_t seed) {
-  return normal_matrix(rows, 2, seed) * Eigen::Vector2d(3, 1).asDiagonal() * normal_matrix(2, 6, 100) +
+  return normal_matrix(rows, 2, seed) * Eigen::Vector2d(3, 1).asDiagonal() *
+             normal_matrix(2, 6, 100) +
          0.5 * normal_matrix(rows, 6, seed + 1);
 }
 
