@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cuelbo VERSION 0.1.0 LANGUAGES C CXX
+project(cuelbo VERSION 1.0.0 LANGUAGES C CXX
         DESCRIPTION "Batched ELBO estimation on CUDA and SIMD CPUs")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -29,6 +29,11 @@ target_compile_options(cuelbo_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${wa
 add_subdirectory(kernels)
 add_subdirectory(src)
 include(cmake/install.cmake)
+
+# scikit-build-core sets this, for pip.
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

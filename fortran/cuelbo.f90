@@ -303,14 +303,14 @@ module cuelbo_c_bindings
       type(c_ptr), value :: context, model, q, options
       type(c_ptr), intent(inout) :: result
     end function
-    integer(c_int) function c_compare_estimators(context, model, q, options, result) &
-        bind(c, name='cuelbo_compare_estimators')
+    integer(c_int) function c_variance(context, model, q, options, result) &
+        bind(c, name='cuelbo_variance')
       import
       type(c_ptr), value :: context, model, q, options
       type(c_ptr), intent(inout) :: result
     end function
-    integer(c_int) function c_reduce_log_weights(context, log_weights, count, options, result) &
-        bind(c, name='cuelbo_reduce_log_weights')
+    integer(c_int) function c_weights(context, log_weights, count, options, result) &
+        bind(c, name='cuelbo_weights')
       import
       type(c_ptr), value :: context, log_weights, options
       integer(c_size_t), value :: count
@@ -374,7 +374,7 @@ module cuelbo_c_bindings
       integer(c_size_t), value :: index
       type(c_ptr), intent(inout) :: fit
     end function
-    integer(c_int) function c_refuse(message) bind(c, name='cuelbo_refuse')
+    integer(c_int) function c_refuse(message) bind(c, name='cuelbo_detail_refuse')
       import
       character(kind=c_char), intent(in) :: message(*)
     end function
@@ -399,7 +399,7 @@ module cuelbo
 
   public :: cuelbo_version, cuelbo_last_error, cuelbo_last_callback_code
   public :: cuelbo_models_from_calls, cuelbo_check_gradient, cuelbo_estimate, cuelbo_fit
-  public :: cuelbo_compare, cuelbo_compare_estimators, cuelbo_reduce_log_weights
+  public :: cuelbo_compare, cuelbo_variance, cuelbo_weights
 
   integer, parameter, public :: cuelbo_ok = 0, cuelbo_error = 1, cuelbo_input_error = 2, &
       cuelbo_cancelled = 3, cuelbo_callback_failed = 4, cuelbo_out_of_memory = 5
@@ -535,7 +535,7 @@ module cuelbo
     end function
   end interface
 
-  interface cuelbo_reduce_log_weights
+  interface cuelbo_weights
     module procedure reduce_array, reduce_at_address
   end interface
 
@@ -1108,7 +1108,7 @@ contains
     call adopt(result, made, outcome, status)
   end subroutine
 
-  subroutine cuelbo_compare_estimators(context, model, q, result, options, status)
+  subroutine cuelbo_variance(context, model, q, result, options, status)
     type(cuelbo_context), intent(inout) :: context
     type(cuelbo_model), intent(in) :: model
     type(cuelbo_approximation), intent(in) :: q
@@ -1117,7 +1117,7 @@ contains
     integer, intent(out), optional :: status
     type(c_ptr) :: made
     integer(c_int) :: outcome
-    outcome = c_compare_estimators(context%handle, model%handle, q%handle, handle_of(options), made)
+    outcome = c_variance(context%handle, model%handle, q%handle, handle_of(options), made)
     call adopt(result, made, outcome, status)
   end subroutine
 
@@ -1143,7 +1143,7 @@ contains
     integer, intent(out), optional :: status
     type(c_ptr) :: made
     integer(c_int) :: outcome
-    outcome = c_reduce_log_weights(context%handle, log_weights, count, handle_of(options), made)
+    outcome = c_weights(context%handle, log_weights, count, handle_of(options), made)
     call adopt(result, made, outcome, status)
   end subroutine
 

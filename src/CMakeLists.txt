@@ -50,7 +50,9 @@ target_link_libraries(cuelbo PRIVATE cuelbo_internals)
 target_compile_features(cuelbo PUBLIC cxx_std_20)
 target_include_directories(cuelbo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+# A minor release may add members to structs, so programs are recompiled for it.
+set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                       LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -67,4 +69,6 @@ if(TARGET MPI::MPI_CXX AND CUELBO_MPI)
   target_link_libraries(cuelbo_mpi INTERFACE cuelbo MPI::MPI_CXX)
 endif()
 
-add_subdirectory(cli)
+if(NOT SKBUILD)
+  add_subdirectory(cli)
+endif()

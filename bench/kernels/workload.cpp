@@ -14,7 +14,7 @@ int main() try {
     run(bench::regression_problem(Likelihood::logistic, 512, 8, Family::mean_field), 4096);
     run(bench::regression_problem(Likelihood::logistic, 4096, 128, Family::mean_field), 128);
     run(bench::gaussian_problem(128), 1024);
-    bound_from_log_weights(context, Approximation::mean_field(1).draw(1 << 16), {.k = 1024});
+    weights_bound(context, Approximation::mean_field(1).draw(1 << 16), {.k = 1024});
   }
   Context context({Device::cuda, Precision::f32});
   sweep_subsets(context, read_table(bench::data_file("pima.csv")),

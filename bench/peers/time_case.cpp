@@ -140,8 +140,8 @@ class Case {
 #endif
     return report(time([&] {
       return settings_.value("diagnostics", false)
-                 ? reduce_log_weights(context_, weights, options).iw_bound
-                 : bound_from_log_weights(context_, weights, options);
+                 ? cuelbo::weights(context_, weights, options).iw_bound
+                 : weights_bound(context_, weights, options);
     }));
   }
 

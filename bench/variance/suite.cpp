@@ -82,7 +82,7 @@ class Suite {
 
   void record(const char* axis, const Problem& problem, double distance,
               const VarianceOptions& options) {
-    const VarianceReport report = compare_estimators(context_, problem.model, problem.q, options);
+    const VarianceReport report = variance(context_, problem.model, problem.q, options);
     for (const EstimatorVariance& row : report.rows) {
       rows_.push_back({{"axis", axis},
                        {"device", name(context_.device())},

@@ -2,7 +2,7 @@
 get_target_property(include_dir cuelbo::cuelbo INTERFACE_INCLUDE_DIRECTORIES)
 add_test(NAME package_symbols
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-library $<TARGET_FILE:cuelbo::cuelbo>
-                 ${include_dir}/cuelbo/cuelbo.h ${cuelbo_VERSION_MAJOR})
+                 ${include_dir}/cuelbo/cuelbo.h ${cuelbo_VERSION_MAJOR}.${cuelbo_VERSION_MINOR})
 
 add_executable(package_exceptions exceptions.cpp)
 target_link_libraries(package_exceptions PRIVATE cuelbo::cuelbo)

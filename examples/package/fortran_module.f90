@@ -165,7 +165,7 @@ contains
     call options%set('gradient', ['stl ', 'rloo'])
     call options%set('sampling', 'iid')
     call options%set('k', 1)
-    call cuelbo_compare_estimators(context, models(1), q, result, options)
+    call cuelbo_variance(context, models(1), q, result, options)
     call expect(result%count('rows.variance') == 2, 'one row for each gradient')
     call options%destroy()
   end subroutine
@@ -192,7 +192,7 @@ contains
     integer :: i
     interleaved(1, :) = [(sin(real(i, dp)), i=1, 128)]
     interleaved(2, :) = 100
-    call cuelbo_reduce_log_weights(context, interleaved(1, :), result)
+    call cuelbo_weights(context, interleaved(1, :), result)
     call expect_same(result%numbers('elbo.value'), [sum(interleaved(1, :))/128], 'strided weights')
   end subroutine
 

@@ -92,4 +92,7 @@ struct DeviceInfo {
 /// The CPU, then each GPU, or one unusable entry that says why there is none.
 CUELBO_API std::vector<DeviceInfo> devices();
 
+/// The library's version, as "MAJOR.MINOR.PATCH".
+CUELBO_API std::string_view version();
+
 }  // namespace cuelbo

@@ -48,9 +48,6 @@ enum {
 CUELBO_API const char* cuelbo_last_error(void);
 /// The code that a callback or progress function returned to cause that failure, and otherwise 0.
 CUELBO_API int cuelbo_last_callback_code(void);
-/// For bindings to other languages, whose own checks should fail in the same way: makes this the
-/// thread's latest failure, and returns CUELBO_INPUT_ERROR.
-CUELBO_API cuelbo_status cuelbo_refuse(const char* message);
 
 /// The library's version, as "MAJOR.MINOR.PATCH".
 CUELBO_API const char* cuelbo_version(void);
@@ -224,16 +221,13 @@ CUELBO_API cuelbo_status cuelbo_estimate(cuelbo_context* context, const cuelbo_m
                                          const cuelbo_approximation* q,
                                          const cuelbo_options* options, cuelbo_result** result);
 /// Runs gradient estimators side by side, on the same draws.
-CUELBO_API cuelbo_status cuelbo_compare_estimators(cuelbo_context* context,
-                                                   const cuelbo_model* model,
-                                                   const cuelbo_approximation* q,
-                                                   const cuelbo_options* options,
-                                                   cuelbo_result** result);
+CUELBO_API cuelbo_status cuelbo_variance(cuelbo_context* context, const cuelbo_model* model,
+                                         const cuelbo_approximation* q,
+                                         const cuelbo_options* options, cuelbo_result** result);
 /// Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence.
-CUELBO_API cuelbo_status cuelbo_reduce_log_weights(cuelbo_context* context,
-                                                   const double* log_weights, size_t count,
-                                                   const cuelbo_options* options,
-                                                   cuelbo_result** result);
+CUELBO_API cuelbo_status cuelbo_weights(cuelbo_context* context, const double* log_weights,
+                                        size_t count, const cuelbo_options* options,
+                                        cuelbo_result** result);
 
 /// What an estimator writes to the device. This layout is fixed.
 typedef struct cuelbo_device_estimate {

@@ -83,10 +83,11 @@ enum class Sampling {
 
 struct EstimateOptions {
   Bound bound{};
-  Gradient gradient = Gradient::reparam;
+  /// If unset: reparam, or vimco for a discrete q.
+  std::optional<Gradient> gradient{};
   /// All draws: a multiple of k, at most 2^48. Groups left over after whole pairs or scrambles are
-  /// not made.
-  std::int64_t samples = 16384;
+  /// not made. 0 takes about 16,384, in at least 32 groups.
+  std::int64_t samples = 0;
   std::uint64_t seed = 0;
   Sampling sampling = Sampling::iid;
   /// Under rqmc, the scrambles that share the draws, at most 1024. More give a surer standard

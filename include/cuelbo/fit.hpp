@@ -24,7 +24,7 @@ enum class Optimiser {
 };
 
 /// How a network is trained. docs/neural-models.md gives the defaults.
-struct Training {
+struct TrainingOptions {
   std::optional<double> rate{};  ///< Adam's, at first.
   /// The steps in each round, after which progress is judged.
   std::optional<std::int64_t> round_steps{};
@@ -60,7 +60,7 @@ struct FitOptions {
   std::int64_t batch_rows = 0;     ///< If not 0, each stochastic step sees this many random rows.
   std::optional<Table> predict{};  ///< New rows, for the "predictions" of a gp or an mlp.
   double coverage = 0.95;          ///< Of the intervals in a fit's tables.
-  Training training{};
+  TrainingOptions training{};
 };
 
 /// log p(x): by importance sampling, or exact if there are no samples.

@@ -17,7 +17,6 @@ CUELBO_API std::string_view name(Stop stop);
 CUELBO_API std::string_view name(Meaning meaning);
 CUELBO_API std::string_view name(Optimiser optimiser);
 CUELBO_API std::string_view name(Likelihood likelihood);
-CUELBO_API std::string_view name(ModelPrior::Kind kind);
 CUELBO_API std::string_view name(ModelStatus status);
 
 /// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
@@ -27,10 +26,9 @@ CUELBO_API void parse(std::string_view text, Family& choice);
 CUELBO_API void parse(std::string_view text, Bound::Kind& choice);
 CUELBO_API void parse(std::string_view text, Gradient& choice);
 CUELBO_API void parse(std::string_view text, Sampling& choice);
-CUELBO_API void parse(std::string_view text, Stop& choice);
-CUELBO_API void parse(std::string_view text, Meaning& choice);
 CUELBO_API void parse(std::string_view text, Optimiser& choice);
 CUELBO_API void parse(std::string_view text, Likelihood& choice);
-CUELBO_API void parse(std::string_view text, ModelPrior::Kind& choice);
+/// "uniform", "bernoulli:P", "beta-binomial" or "beta-binomial:A,B".
+CUELBO_API void parse(std::string_view text, ModelPrior& choice);
 
 }  // namespace cuelbo

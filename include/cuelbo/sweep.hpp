@@ -102,7 +102,7 @@ struct AveragedCoefficient {
 };
 
 /// What a search saw. Shares are of the probability of the models that it scored.
-struct Coverage {
+struct SearchCoverage {
   double possible = 0;    ///< At most this many models exist.
   double explored = 0;    ///< The share in models all of whose neighbours were scored.
   double found_late = 0;  ///< The share in the last quarter that were scored.
@@ -123,7 +123,7 @@ struct Sweep {
   std::vector<SweptModel> troubled{};  ///< The first 100 unreliable ones, and the first 100 failed.
   std::vector<Inclusion> inclusion{};
   std::vector<AveragedCoefficient> coefficients{};
-  std::optional<Coverage> search{};  ///< Unset if every model was scored.
+  std::optional<SearchCoverage> search{};  ///< Unset if every model was scored.
   std::vector<std::string> warnings{};
 };
 

@@ -19,12 +19,15 @@ struct TableData;
 class CUELBO_API Table {
  public:
   Table();
-  explicit Table(std::shared_ptr<const detail::TableData> data);
+  explicit Table(std::shared_ptr<detail::TableData> data);
 
   /// Appends a numeric column. NaN marks a missing value.
   Table& add_numbers(std::string name, std::vector<double> values);
   /// Appends a text column, which models treat as a factor. "" marks a missing value.
   Table& add_text(std::string name, const std::vector<std::string>& values);
+  /// Appends a column that is read as a file's would be: as numbers or as text, with "NA" missing.
+  /// A stray word among numbers is an error once the column is used.
+  Table& add_fields(std::string name, const std::vector<std::string>& values);
 
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::vector<std::string> column_names() const;
@@ -39,7 +42,7 @@ class CUELBO_API Table {
   [[nodiscard]] const detail::TableData& data() const { return *data_; }
 
  private:
-  std::shared_ptr<const detail::TableData> data_;
+  std::shared_ptr<detail::TableData> data_;
 };
 
 /// Reads a UTF-8 file with a header row, separated by commas, semicolons or tabs. The path "-"

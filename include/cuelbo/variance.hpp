@@ -47,8 +47,7 @@ struct VarianceReport {
 };
 
 /// Runs gradient estimators side by side, on the same draws, at q.
-CUELBO_API VarianceReport compare_estimators(Context& context, const Model& model,
-                                             const Approximation& q,
-                                             const VarianceOptions& options = {});
+CUELBO_API VarianceReport variance(Context& context, const Model& model, const Approximation& q,
+                                   const VarianceOptions& options = {});
 
 }  // namespace cuelbo

@@ -29,15 +29,15 @@ struct WeightsSummary {
 
 /// Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence. A NaN or
 /// plus infinity is refused. Device memory is read in place, in the order of the context's stream.
-CUELBO_API WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
-                                             const WeightsOptions& options = {});
+CUELBO_API WeightsSummary weights(Context& context, std::span<const double> log_weights,
+                                  const WeightsOptions& options = {});
 
 /// The importance-weighted bound alone, in one pass over the memory and several times as fast.
-CUELBO_API Estimate bound_from_log_weights(Context& context, std::span<const double> log_weights,
-                                           const WeightsOptions& options = {});
+CUELBO_API Estimate weights_bound(Context& context, std::span<const double> log_weights,
+                                  const WeightsOptions& options = {});
 
-/// reduce_log_weights for a column, with errors that name the row.
-CUELBO_API WeightsSummary reduce_log_weights(Context& context, const Table& table,
-                                             std::string_view column, std::int64_t k = 0);
+/// weights for a column, with errors that name the row.
+CUELBO_API WeightsSummary weights(Context& context, const Table& table, std::string_view column,
+                                  std::int64_t k = 0);
 
 }  // namespace cuelbo

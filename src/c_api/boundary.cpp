@@ -62,7 +62,7 @@ const char* cuelbo_last_error() { return cuelbo::c_api::latest.message; }
 
 int cuelbo_last_callback_code() { return cuelbo::c_api::latest.callback_code; }
 
-cuelbo_status cuelbo_refuse(const char* message) {
+cuelbo_status cuelbo_detail_refuse(const char* message) {
   using namespace cuelbo::c_api;
   return guard("cuelbo", [&] { throw cuelbo::InputError(non_null(message, "the message")); });
 }

@@ -5,6 +5,10 @@
 
 #include "cuelbo/cuelbo.h"
 
+/// For the Fortran module, whose own checks should fail in the same way: makes this the thread's
+/// latest failure, and returns CUELBO_INPUT_ERROR.
+extern "C" CUELBO_API cuelbo_status cuelbo_detail_refuse(const char* message);
+
 namespace cuelbo::c_api {
 
 /// Carries the code of a caller's function out through the library. It is not an Error, so nothing

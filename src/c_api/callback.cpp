@@ -68,10 +68,6 @@ cuelbo_status cuelbo_check_gradient(cuelbo_context* context, const cuelbo_model*
     const GradientCheck check =
         tolerance ? check_gradient(unwrap(context), unwrap(model), point, *tolerance)
                   : check_gradient(unwrap(context), unwrap(model), point);
-    return Json{{"passed", check.passed},
-                {"message", check.message},
-                {"faults", check.faults},
-                {"supplied", check.supplied},
-                {"numerical", check.numerical}};
+    return describe(check);
   });
 }

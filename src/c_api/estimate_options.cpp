@@ -1,20 +1,8 @@
 #include "c_api/estimate_options.hpp"
 
-#include <algorithm>
-
 #include "c_api/bound_options.hpp"
 
 namespace cuelbo::c_api {
-namespace {
-
-/// Whole groups, and enough of them for a standard error. `estimate` refuses a k that is clamped.
-std::int64_t default_samples(std::int64_t k) {
-  constexpr std::int64_t kLeastGroups = 32;
-  const std::int64_t size = std::clamp<std::int64_t>(k, 1, 1 << 24);
-  return std::max(EstimateOptions{}.samples / size, kLeastGroups) * size;
-}
-
-}  // namespace
 
 EstimateOptions read_estimate_options(const cuelbo_options* options) {
   EstimateOptions chosen;
@@ -22,7 +10,7 @@ EstimateOptions read_estimate_options(const cuelbo_options* options) {
   reader.read("curve", chosen.curve);
   const bool grouped = reader.find<std::int64_t>("k") || chosen.curve;
   chosen.bound = read_bound(reader, grouped ? Bound::Kind::importance_weighted : Bound::Kind::elbo);
-  chosen.samples = reader.find<std::int64_t>("samples").value_or(default_samples(chosen.bound.k));
+  reader.read("samples", chosen.samples);
   reader.read("gradient", chosen.gradient);
   reader.read("seed", chosen.seed);
   reader.read("sampling", chosen.sampling);

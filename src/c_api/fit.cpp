@@ -2,6 +2,7 @@
 #include "c_api/handles.hpp"
 #include "c_api/result.hpp"
 #include "cuelbo/compare.hpp"
+#include "io/bound_settings.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
@@ -20,10 +21,8 @@ FitOptions read_fit_options(const cuelbo_options* options) {
   reader.read("target-error", chosen.target_error);
   reader.read("max-samples", chosen.max_samples);
   reader.read("max-iterations", chosen.max_iterations);
-  reader.read("k", chosen.k);
-  chosen.bound = read_bound(reader, Bound::Kind::elbo);
-  // With the ELBO, k is only that of the reported importance-weighted bound.
-  if (chosen.bound.kind == Bound::Kind::elbo) chosen.bound.k = 1;
+  reader.read("coverage", chosen.coverage);
+  detail::set_bound(chosen, reader.find<std::int64_t>("k"), read_bound(reader, Bound::Kind::elbo));
   reader.finish();
   return chosen;
 }

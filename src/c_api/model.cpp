@@ -15,17 +15,9 @@ ModelOptions read_model_options(const cuelbo_options* options) {
 }
 
 Likelihood parse_likelihood(std::string_view text) {
-  using enum Likelihood;
-  constexpr std::pair<std::string_view, Likelihood> kChoices[]{
-      {"logistic", logistic}, {"probit", probit},   {"poisson", poisson}, {"negbin", negbin},
-      {"gaussian", gaussian}, {"student", student}, {"gamma", gamma}};
-  std::vector<std::string_view> names;
-  for (const auto& [name, likelihood] : kChoices) {
-    if (name == text) return likelihood;
-    names.push_back(name);
-  }
-  throw InputError(
-      fmt::format("there is no likelihood '{}'; the choices are {}", text, fmt::join(names, ", ")));
+  Likelihood likelihood{};
+  parse(text, likelihood);
+  return likelihood;
 }
 
 }  // namespace

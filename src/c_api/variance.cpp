@@ -23,11 +23,11 @@ VarianceOptions read_variance_options(const cuelbo_options* options) {
 
 }  // namespace
 
-cuelbo_status cuelbo_compare_estimators(cuelbo_context* context, const cuelbo_model* model,
-                                        const cuelbo_approximation* q,
-                                        const cuelbo_options* options, cuelbo_result** result) {
+cuelbo_status cuelbo_variance(cuelbo_context* context, const cuelbo_model* model,
+                              const cuelbo_approximation* q, const cuelbo_options* options,
+                              cuelbo_result** result) {
   return create(__func__, result, [&] {
-    return describe(compare_estimators(unwrap(context), unwrap(model), unwrap(q),
-                                       read_variance_options(options)));
+    return describe(
+        variance(unwrap(context), unwrap(model), unwrap(q), read_variance_options(options)));
   });
 }

@@ -6,9 +6,8 @@
 using namespace cuelbo;
 using namespace cuelbo::c_api;
 
-cuelbo_status cuelbo_reduce_log_weights(cuelbo_context* context, const double* log_weights,
-                                        size_t count, const cuelbo_options* options,
-                                        cuelbo_result** result) {
+cuelbo_status cuelbo_weights(cuelbo_context* context, const double* log_weights, size_t count,
+                             const cuelbo_options* options, cuelbo_result** result) {
   return create(__func__, result, [&] {
     WeightsOptions chosen;
     OptionReader reader(options);
@@ -18,10 +17,9 @@ cuelbo_status cuelbo_reduce_log_weights(cuelbo_context* context, const double* l
     reader.finish();
     if (bound_only) {
       const Estimate bound =
-          bound_from_log_weights(unwrap(context), array(log_weights, count, "log_weights"), chosen);
+          weights_bound(unwrap(context), array(log_weights, count, "log_weights"), chosen);
       return Json{{"iw_bound", describe(bound)}};
     }
-    return describe(
-        reduce_log_weights(unwrap(context), array(log_weights, count, "log_weights"), chosen));
+    return describe(weights(unwrap(context), array(log_weights, count, "log_weights"), chosen));
   });
 }

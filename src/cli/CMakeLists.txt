@@ -10,7 +10,6 @@ if(TARGET cuelbo::mpi)
   target_link_libraries(cuelbo_cli PRIVATE cuelbo::mpi)
   set_source_files_properties(launch.cpp PROPERTIES COMPILE_DEFINITIONS CUELBO_WITH_MPI)
 endif()
-target_compile_definitions(cuelbo_cli PRIVATE CUELBO_VERSION="${PROJECT_VERSION}")
 # Its time is all spent in the library, and its parsers are slow to optimise.
 target_compile_options(cuelbo_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "fit_text.hpp"
 #include "io/bound_settings.hpp"
 #include "text_table.hpp"
 
@@ -143,11 +144,5 @@ void Command::note(const std::string& message) const {
 }
 
 void Command::warn(const std::string& message) const { note("warning: " + message); }
-
-std::string describe_rows(const Observations& observations) {
-  std::string rows = fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");
-  if (observations.dropped_rows == 0) return rows;
-  return fmt::format("{} ({} dropped for missing values)", rows, observations.dropped_rows);
-}
 
 }  // namespace cuelbo::cli

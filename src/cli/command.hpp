@@ -22,7 +22,7 @@ using json::Json;
 /// Reads an option's value. CLI11's own conversions take 010 as octal and wrap -1 around.
 template <class T>
 void read_value(const std::string& text, T& value) {
-  if constexpr (std::is_enum_v<T>) {
+  if constexpr (!std::is_arithmetic_v<T>) {
     parse(text, value);
   } else {
     const char* end = text.data() + text.size();
@@ -156,9 +156,6 @@ class Command {
   std::optional<std::int64_t> k_;
   std::map<std::string, std::optional<double>> bound_settings_;
 };
-
-/// "532 rows", with the count of dropped ones if there are any.
-std::string describe_rows(const Observations& observations);
 
 std::unique_ptr<Command> fit_command(CLI::App& app);
 std::unique_ptr<Command> compare_command(CLI::App& app);

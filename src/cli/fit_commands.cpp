@@ -1,5 +1,6 @@
 #include "command.hpp"
 #include "fit_text.hpp"
+#include "io/bound_settings.hpp"
 
 namespace cuelbo::cli {
 namespace {
@@ -42,9 +43,7 @@ class Fitting : public Command {
   [[nodiscard]] FitOptions options() const {
     FitOptions seeded = options_;
     seeded.seed = seed_;
-    seeded.k = k().value_or(seeded.k);
-    seeded.bound = bound(Bound::Kind::elbo);
-    if (seeded.bound.kind == Bound::Kind::elbo) seeded.bound.k = 1;
+    detail::set_bound(seeded, k(), bound(Bound::Kind::elbo));
     return seeded;
   }
 
@@ -124,7 +123,7 @@ class FitCommand final : public Fitting {
   std::string table_;
   std::string predict_;
   std::string checkpoint_;
-  Training training_;
+  TrainingOptions training_;
   double coverage_ = FitOptions().coverage;
   bool gap_ = false;
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "command.hpp"
 #include "text_table.hpp"
 
 namespace cuelbo::cli {
@@ -259,9 +258,16 @@ std::string to_text(const Comparison& comparison) {
   if (!comparison.reliable) notes += "Some evidence is unreliable, and so are the probabilities.\n";
   const Observations& observations = ranked.front()->fit.model.observations;
   if (observations.bayes_factor) notes += kBayesFactorNote;
-  return fmt::format("Models of {}, {}, equally likely beforehand.\n\n{}{}\n{}",
-                     printable(observations.response), describe_rows(observations), table.str(),
-                     notes, legend);
+  return fmt::format(
+      "Models of {}, {}, equally likely beforehand.\n\n{}{}\n{}",
+      observations.response == "." ? "every column" : printable(observations.response),
+      describe_rows(observations), table.str(), notes, legend);
+}
+
+std::string describe_rows(const Observations& observations) {
+  std::string rows = fmt::format("{} row{}", observations.rows, observations.rows == 1 ? "" : "s");
+  if (observations.dropped_rows == 0) return rows;
+  return fmt::format("{} ({} dropped for missing values)", rows, observations.dropped_rows);
 }
 
 }  // namespace cuelbo::cli

@@ -5,6 +5,9 @@
 
 namespace cuelbo::cli {
 
+/// "532 rows", with the count of dropped ones if there are any.
+std::string describe_rows(const Observations& observations);
+
 std::string to_text(const Fit& fit);
 inline constexpr const char* kBayesFactorNote =
     "Under prior=g, the evidence and its bounds are log Bayes factors against the intercept "

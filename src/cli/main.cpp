@@ -20,11 +20,7 @@ class DevicesCommand final : public Command {
     TextTable table("<<<<", {"Device", "Name", "Usable", "Details"});
     for (const DeviceInfo& info : devices()) {
       const std::string kind(name(info.device));
-      list.push_back({{"device", kind},
-                      {"gpu", info.gpu < 0 ? Json() : Json(info.gpu)},
-                      {"name", info.name},
-                      {"usable", info.usable},
-                      {"detail", info.detail}});
+      list.push_back(json::describe(info));
       table.add({info.gpu < 0 ? kind : kind + ":" + std::to_string(info.gpu), info.name,
                  info.usable ? "yes" : "no", info.detail});
     }
@@ -34,7 +30,7 @@ class DevicesCommand final : public Command {
 
 int run(int argc, char** argv) {
   CLI::App app("Bounds on Bayesian evidence, each with its error.", "cuelbo");
-  app.set_version_flag("--version", CUELBO_VERSION);
+  app.set_version_flag("--version", std::string(version()));
   app.require_subcommand(0, 1);
   app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
     return "error: " + printable(CLI::FailureMessage::simple(failed, error), true);

@@ -7,21 +7,6 @@
 namespace cuelbo::cli {
 namespace {
 
-/// "uniform", "bernoulli:P", "beta-binomial" or "beta-binomial:A,B".
-ModelPrior read_model_prior(const std::string& text) {
-  const std::size_t colon = text.find(':');
-  ModelPrior prior{};
-  parse(text.substr(0, colon), prior.kind);
-  std::vector<double> numbers;
-  if (colon != std::string::npos) read_value(text.substr(colon + 1), numbers);
-  if (prior.kind == ModelPrior::Kind::beta_binomial && numbers.empty()) numbers = {1, 1};
-  if (numbers.size() != static_cast<std::size_t>(prior.kind)) {
-    throw InputError("--model-prior is uniform, bernoulli:P, beta-binomial or beta-binomial:A,B");
-  }
-  numbers.resize(2);
-  return {prior.kind, numbers[0], numbers[1]};
-}
-
 class SweepCommand final : public Command {
  public:
   explicit SweepCommand(CLI::App& app) : Command(app, "sweep", "Fit and rank many models at once") {
@@ -35,7 +20,7 @@ class SweepCommand final : public Command {
         option("--max-terms", subsets_.max_terms, "N", "Most terms in a model"),
         option("--likelihoods", subsets_.likelihoods, "L,L...", "Try each of these likelihoods"),
         option("--prior-scales", subsets_.prior_scales, "S,S...", "Try each of these prior scales"),
-        option("--model-prior", model_prior_, "PRIOR",
+        option("--model-prior", subsets_.prior, "PRIOR",
                "uniform (default), bernoulli:P or beta-binomial[:A,B]"),
         option("--search", subsets_.search, "N",
                "Score at most N models, best first, instead of all")};
@@ -71,7 +56,6 @@ class SweepCommand final : public Command {
     options_.sharing = launch().sharing();
     options_.csv = destination("--csv", csv_);
     options_.checkpoint = destination("--checkpoint", checkpoint_);
-    subsets_.prior = read_model_prior(model_prior_);
     repeats_.call = subsets_.call;
     for (std::string& response : repeats_.responses) std::erase(response, '`');
     const Table table = load_table();
@@ -110,7 +94,6 @@ class SweepCommand final : public Command {
   Subsets subsets_;
   Repeats repeats_;
   SweepOptions options_;
-  std::string model_prior_ = "uniform";
   std::string list_;
   std::string csv_;
   std::string checkpoint_;

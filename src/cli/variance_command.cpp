@@ -1,27 +1,8 @@
-#include <fmt/format.h>
-
 #include "command.hpp"
-#include "text_table.hpp"
+#include "estimate_text.hpp"
 
 namespace cuelbo::cli {
 namespace {
-
-std::string variance_table(const VarianceReport& report) {
-  TextTable table("><<>>>>>>><", {"K", "Gradient", "Sampling", "Draws", "Variance", "95% interval",
-                                  "SNR", "Bias (noise)", "ms", "Var x s", ""});
-  for (const EstimatorVariance& row : report.rows) {
-    table.add(
-        {std::to_string(row.k), std::string(name(row.gradient)), std::string(name(row.sampling)),
-         std::to_string(row.samples), fmt::format("{:.2e}", row.variance),
-         fmt::format("{:.1e} to {:.1e}", row.variance_low, row.variance_high),
-         fmt::format("{:.2g}", row.snr), fmt::format("{:.0e} ({:.0e})", row.bias, row.bias_noise),
-         fmt::format("{:.2f}", 1e3 * row.seconds), fmt::format("{:.1e}", row.cost),
-         row.best     ? "best"
-         : row.biased ? "biased"
-                      : ""});
-  }
-  return fmt::format("{}\n{}\n", table.str(), fmt::join(report.notes, "\n"));
-}
 
 class VarianceCommand final : public Command {
  public:
@@ -44,11 +25,10 @@ class VarianceCommand final : public Command {
   Output run(Context& context) override {
     const Model model = load_models().front();
     options_.seed = seed_;
-    const VarianceReport report =
-        compare_estimators(context, model, approximation(context, model), options_);
+    const VarianceReport report = variance(context, model, approximation(context, model), options_);
     Json json{{"model", model.info().call}};
     json.update(json::describe(report));
-    return {json, variance_table(report)};
+    return {json, to_text(report)};
   }
 
   Approximation approximation(Context& context, const Model& model) const {

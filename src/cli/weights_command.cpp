@@ -19,8 +19,7 @@ class WeightsCommand final : public Command {
  private:
   Output run(Context& context) override {
     if (k_ == 0) throw InputError("--k must be 1 or more");
-    const WeightsSummary summary =
-        reduce_log_weights(context, load_table(), column_, k_.value_or(0));
+    const WeightsSummary summary = weights(context, load_table(), column_, k_.value_or(0));
     for (const std::string& message : summary.warnings) warn(message);
     Json json{{"column", column_}};
     json.update(json::describe(summary));

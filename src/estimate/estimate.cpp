@@ -23,10 +23,11 @@ void require_same_dim(const Model& model, const Approximation& q) {
 Estimate estimate(Context& context, const Model& model, const Approximation& q,
                   const EstimateOptions& options) {
   detail::require_same_dim(model, q);
-  detail::require_whole_groups(options.samples, options.bound.k);
+  const EstimateOptions chosen = detail::with_defaults(options, q.distribution());
+  detail::require_whole_groups(chosen.samples, chosen.bound.k);
   detail::Session& session = context.session();
-  session.begin("estimating", options.samples);
-  return detail::run_vetted(session, model, q.distribution(), {options});
+  session.begin("estimating", chosen.samples);
+  return detail::run_vetted(session, model, q.distribution(), {chosen});
 }
 
 }  // namespace cuelbo

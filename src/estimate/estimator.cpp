@@ -68,7 +68,8 @@ class Estimator::State {
 Estimator::Estimator(Context& context, const Model& model, const Approximation& like,
                      const EstimateOptions& options) {
   require_same_dim(model, like);
-  require_whole_groups(options.samples, options.bound.k);
+  const EstimateOptions chosen = with_defaults(options, like.distribution());
+  require_whole_groups(chosen.samples, chosen.bound.k);
   const auto refuse_if = [](bool condition, std::string_view what) {
     if (!condition) return;
     throw InputError(
@@ -78,14 +79,14 @@ Estimator::Estimator(Context& context, const Model& model, const Approximation& 
   refuse_if(kind == Bound::Kind::cubo || kind == Bound::Kind::piwae, name(kind));
   refuse_if(options.gradient == Gradient::linearised || options.gradient == Gradient::local ||
                 options.gradient == Gradient::exact,
-            name(options.gradient));
+            name(chosen.gradient.value()));
   refuse_if(options.split, "split");
   refuse_if(options.curve, "curve");
   refuse_if(options.batch_rows != 0, "batch_rows");
   refuse_if(
       context.device() == Device::cuda && model.target()->abilities().calls_back == Memory::host,
       "a callback on host memory, or a model of regimes,");
-  state_ = std::make_unique<State>(context, model, like, options);
+  state_ = std::make_unique<State>(context, model, like, chosen);
 }
 
 Estimator::Estimator(Estimator&& other) noexcept = default;

@@ -69,7 +69,7 @@ void set_objective(Recipe& r) {
 }
 
 void set_rule(Recipe& r, const Distribution& q) {
-  const Gradient gradient = r.options.gradient;
+  const Gradient gradient = r.options.gradient.value();
   Bound& bound = r.options.bound;
   const bool power_mean = r.weigh.objective == Objective::power_mean;
   const bool linear = is_linear(bound.kind) || (power_mean && bound.k == 1);
@@ -120,7 +120,7 @@ void set_rule(Recipe& r, const Distribution& q) {
 }
 
 void check_discreteness(Recipe& r, const Target& target, const Distribution& q) {
-  const Gradient gradient = r.options.gradient;
+  const Gradient gradient = r.options.gradient.value();
   const std::vector<Index> outcomes = target.outcomes();
   if (!outcomes.empty() && q.outcomes() != outcomes) {
     throw InputError(fmt::format("{} needs a categorical q with {} outcomes", target.info().call,
@@ -205,7 +205,17 @@ Meaning meaning_of(const Bound& bound) {
   }
 }
 
-Recipe make_recipe(const EstimateOptions& options, const Target& target, const Distribution& q) {
+EstimateOptions with_defaults(EstimateOptions options, const Distribution& q) {
+  if (!options.gradient) options.gradient = q.is_discrete() ? Gradient::vimco : Gradient::reparam;
+  if (options.samples == 0) {
+    const Index k = std::clamp<Index>(options.bound.k, 1, Index{1} << 24);
+    options.samples = std::max<Index>(16384 / k, 32) * k;
+  }
+  return options;
+}
+
+Recipe make_recipe(const EstimateOptions& given, const Target& target, const Distribution& q) {
+  const EstimateOptions options = with_defaults(given, q);
   require_between<Index>("samples", options.samples, 1, Index{1} << 48);
   require_between<Index>("k", options.bound.k, 1, Index{1} << 24);
   Recipe recipe{options, meaning_of(options.bound)};

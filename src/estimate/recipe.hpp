@@ -28,7 +28,10 @@ struct Recipe {
 bool is_linear(Bound::Kind kind);
 Meaning meaning_of(const Bound& bound);
 
+/// The same options, with a gradient and a number of draws.
+EstimateOptions with_defaults(EstimateOptions options, const Distribution& q);
+
 /// Refuses what is out of range or would be biased, and says what to use instead.
-Recipe make_recipe(const EstimateOptions& options, const Target& target, const Distribution& q);
+Recipe make_recipe(const EstimateOptions& given, const Target& target, const Distribution& q);
 
 }  // namespace cuelbo::detail

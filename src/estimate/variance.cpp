@@ -142,7 +142,7 @@ class Comparer {
                                           const Repetitions& reference) const {
     const Repetitions repeats = repeat(options, Purpose::variance, options_.repeats);
     const Eigen::ArrayXd spreads = repeats.spreads();
-    EstimatorVariance row{options.gradient, options.sampling, options.bound.k, repeats.samples,
+    EstimatorVariance row{options.gradient.value(), options.sampling, options.bound.k, repeats.samples,
                           spreads.mean()};
     // On the log scale, where the mean of these skewed numbers is nearer normal.
     const double error =
@@ -207,8 +207,8 @@ class Comparer {
 }  // namespace
 }  // namespace detail
 
-VarianceReport compare_estimators(Context& context, const Model& model, const Approximation& q,
-                                  const VarianceOptions& options) {
+VarianceReport variance(Context& context, const Model& model, const Approximation& q,
+                        const VarianceOptions& options) {
   using namespace detail;
   require_same_dim(model, q);
   require_between<Index>("samples", options.samples, 1, Index{1} << 28);

@@ -92,8 +92,8 @@ Estimate detail::bound_of_weights(std::span<const double> log_weights, Index k) 
   return bound_of(host, log_weights.data(), size_of(log_weights), k);
 }
 
-WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_weights,
-                                  const WeightsOptions& options) {
+WeightsSummary weights(Context& context, std::span<const double> log_weights,
+                       const WeightsOptions& options) {
   const Index count = size_of(log_weights);
   WeightsSummary summary{{}, {}, choose_k(count, options.k), {}};
   Session& session = context.session();
@@ -113,8 +113,8 @@ WeightsSummary reduce_log_weights(Context& context, std::span<const double> log_
   return summary;
 }
 
-Estimate bound_from_log_weights(Context& context, std::span<const double> log_weights,
-                                const WeightsOptions& options) {
+Estimate weights_bound(Context& context, std::span<const double> log_weights,
+                       const WeightsOptions& options) {
   const Index count = size_of(log_weights);
   const Index k = choose_k(count, options.k);
   Session& session = context.session();
@@ -129,8 +129,8 @@ Estimate bound_from_log_weights(Context& context, std::span<const double> log_we
   return sound ? e : explain_bound(e, summarise_weights(session.workspace(), values, count));
 }
 
-WeightsSummary reduce_log_weights(Context& context, const Table& table, std::string_view column,
-                                  std::int64_t k) {
+WeightsSummary weights(Context& context, const Table& table, std::string_view column,
+                       std::int64_t k) {
   const std::vector<double>& values = table.data().numbers(column);
   for (std::size_t row = 0; row < values.size(); ++row) {
     if (values[row] < kernels::kInfinity) continue;
@@ -138,7 +138,7 @@ WeightsSummary reduce_log_weights(Context& context, const Table& table, std::str
                                  in_quotes(column), table.data().locate(row),
                                  std::isnan(values[row]) ? "NaN or missing" : "plus infinity"));
   }
-  return reduce_log_weights(context, values, {k});
+  return weights(context, values, {k});
 }
 
 }  // namespace cuelbo

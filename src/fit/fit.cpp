@@ -50,7 +50,7 @@ void check(const Model& model, Family family, const FitOptions& options) {
 void check_limits(const Model& model, const FitOptions& options) {
   if (options.predict && !model.target()->predicts())
     throw InputError("only a gp or an mlp predicts new rows");
-  const Training& t = options.training;
+  const TrainingOptions& t = options.training;
   if ((t.rate || t.round_steps || t.gradient || t.warm_up || t.validation ||
        !t.checkpoint.empty()) &&
       !model.target()->abilities().trains)

@@ -1,4 +1,4 @@
-// How the command line and the C interface spell a bound's settings, with their defaults.
+// How the command line, C and Python spell a bound's settings, with their defaults.
 #pragma once
 
 #include <fmt/format.h>
@@ -36,6 +36,13 @@ inline Bound choose_bound(Bound::Kind kind, std::optional<std::int64_t> k, std::
     }
   }
   return bound;
+}
+
+/// With the ELBO, k is only that of the importance-weighted bound that a fit reports.
+inline void set_bound(FitOptions& options, std::optional<std::int64_t> k, const Bound& bound) {
+  options.k = k.value_or(options.k);
+  options.bound = bound;
+  if (bound.kind == Bound::Kind::elbo) options.bound.k = 1;
 }
 
 }  // namespace cuelbo::detail

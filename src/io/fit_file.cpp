@@ -23,10 +23,12 @@ using detail::read_count;
 
 constexpr detail::StoredFormat kFitFormat{"cuelbo fit", 1, "fit"};
 
-/// JSON has no infinity, so an unknown standard error is written as null.
-double read_error(const Json& json) {
-  return json.at("se").is_null() ? kernels::kInfinity : json.at("se").get<double>();
+/// JSON has no infinity, so a figure that is not finite is written as null.
+double read_figure(const Json& json, double if_null) {
+  return json.is_null() ? if_null : json.get<double>();
 }
+double read_bound(const Json& json) { return read_figure(json, -kernels::kInfinity); }
+double read_error(const Json& json) { return read_figure(json.at("se"), kernels::kInfinity); }
 
 std::optional<double> read_pareto_k(const Json& json) {
   const Json k = json.value("pareto_k", Json());
@@ -40,9 +42,8 @@ Choice read_choice(const Json& json) {
   return choice;
 }
 
-/// A bound of minus infinity is null too.
 Estimate read_estimate(const Json& json) {
-  return {json.at("value").is_null() ? -kernels::kInfinity : json.at("value").get<double>(),
+  return {read_bound(json.at("value")),
           read_error(json),
           json.at("reliable"),
           read_count(json, "samples"),
@@ -82,9 +83,7 @@ Approximation read_q(const Json& json) {
 std::vector<Part> read_parts(const Json& json) {
   std::vector<Part> parts;
   for (const auto& [name, part] : json.items()) {
-    parts.push_back(
-        {name, part.at("value").is_null() ? -kernels::kInfinity : part.at("value").get<double>(),
-         read_error(part)});
+    parts.push_back({name, read_bound(part.at("value")), read_error(part)});
   }
   return parts;
 }
@@ -92,13 +91,12 @@ std::vector<Part> read_parts(const Json& json) {
 Table read_columns(const Json& json) {
   Table table;
   for (const auto& [name, column] : json.items()) {
-    if (column.at(0).is_string()) {
+    if (!column.empty() && column.at(0).is_string()) {
       table.add_text(name, column);
       continue;
     }
     std::vector<double> numbers;
-    for (const Json& value : column)
-      numbers.push_back(value.is_null() ? kernels::kNotANumber : value.get<double>());
+    for (const Json& value : column) numbers.push_back(read_figure(value, kernels::kNotANumber));
     table.add_numbers(name, std::move(numbers));
   }
   return table;
@@ -120,20 +118,20 @@ Fit read_fit(const Json& json) {
   Fit fit{read_model(json), read_q(json)};
   fit.stop = read_choice<Stop>(json.at("stop"));
   fit.iterations = read_count<int>(json, "iterations");
-  json.at("trace").get_to(fit.trace);
+  for (const Json& value : json.at("trace")) fit.trace.push_back(read_bound(value));
   fit.elbo = read_estimate(json.at("elbo"));
   fit.iw_bound = read_estimate(json.at("iw_bound"));
   fit.k = read_count(json.at("iw_bound"), "k");
   const Json& e = json.at("log_evidence");
-  fit.log_evidence = {
-      e.at("value"),   read_error(e), read_pareto_k(e), e.at("ess"), read_count(e, "samples"),
-      e.at("reliable")};
+  fit.log_evidence = {read_bound(e.at("value")), read_error(e),   read_pareto_k(e), e.at("ess"),
+                      read_count(e, "samples"),  e.at("reliable")};
   const Json& objective = json.at("objective");
   fit.objective = read_estimate(objective);
   fit.bound = {read_choice<Bound::Kind>(objective.at("name")), read_count(objective, "k"),
                objective.at("parameter")};
   for (const Json& m : json.at("posterior")) {
-    fit.posterior.push_back({m.at("name"), m.at("mean"), m.at("sd")});
+    fit.posterior.push_back({m.at("name"), read_figure(m.at("mean"), kernels::kInfinity),
+                             read_figure(m.at("sd"), kernels::kInfinity)});
   }
   json.at("warnings").get_to(fit.warnings);
   for (const Json& p : json.at("tuned")) {

@@ -4,8 +4,10 @@
 
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
+#include <charconv>
 
 #include "cuelbo/error.hpp"
+#include "io/text.hpp"
 #include "models/likelihood_traits.hpp"
 
 namespace cuelbo {
@@ -29,8 +31,8 @@ struct Names {
       choice = static_cast<Choice>(i);
       return;
     }
-    throw InputError(
-        fmt::format("there is no {} '{}'; the choices are {}", what, text, fmt::join(names, ", ")));
+    throw InputError(fmt::format("there is no {} {}{}", what, detail::in_quotes(text),
+                                 detail::suggest(text, names)));
   }
 };
 
@@ -71,7 +73,6 @@ std::string_view name(Stop stop) { return kStops.of(stop); }
 std::string_view name(Meaning meaning) { return kMeanings.of(meaning); }
 std::string_view name(Optimiser optimiser) { return kOptimisers.of(optimiser); }
 std::string_view name(Likelihood likelihood) { return kLikelihoods.of(likelihood); }
-std::string_view name(ModelPrior::Kind kind) { return kModelPriors.of(kind); }
 std::string_view name(ModelStatus status) { return kStatuses.of(status); }
 
 void parse(std::string_view text, Device& choice) { kDevices.parse(text, choice); }
@@ -84,6 +85,26 @@ void parse(std::string_view text, Stop& choice) { kStops.parse(text, choice); }
 void parse(std::string_view text, Meaning& choice) { kMeanings.parse(text, choice); }
 void parse(std::string_view text, Optimiser& choice) { kOptimisers.parse(text, choice); }
 void parse(std::string_view text, Likelihood& choice) { kLikelihoods.parse(text, choice); }
-void parse(std::string_view text, ModelPrior::Kind& choice) { kModelPriors.parse(text, choice); }
+
+void parse(std::string_view text, ModelPrior& choice) {
+  const std::string_view kind = text.substr(0, text.find(':'));
+  ModelPrior prior{};
+  kModelPriors.parse(kind, prior.kind);
+  const auto malformed = [&] {
+    return InputError(fmt::format(
+        "a model prior is uniform, bernoulli:P, beta-binomial or beta-binomial:A,B, not {}",
+        detail::in_quotes(text)));
+  };
+  std::vector<double> numbers;
+  for (const char* next = text.begin() + kind.size(); next != text.end();) {
+    const auto [stop, error] = std::from_chars(next + 1, text.end(), numbers.emplace_back());
+    if (error != std::errc() || (stop != text.end() && *stop != ',')) throw malformed();
+    next = stop;
+  }
+  if (prior.kind == ModelPrior::Kind::beta_binomial && numbers.empty()) numbers = {1, 1};
+  if (numbers.size() != static_cast<std::size_t>(prior.kind)) throw malformed();
+  numbers.resize(2);
+  choice = {prior.kind, numbers[0], numbers[1]};
+}
 
 }  // namespace cuelbo

@@ -14,6 +14,7 @@
 #include "io/label_columns.hpp"
 #include "io/layout.hpp"
 #include "io/record_reader.hpp"
+#include "io/table_limits.hpp"
 #include "io/table_parts.hpp"
 #include "io/text.hpp"
 #include "io/text_file.hpp"
@@ -79,6 +80,7 @@ Body read_body(const TextFile& file, const Layout& layout, const ColumnFilter& v
   // A row takes at least a line, and at least a byte for each column.
   const std::size_t most_rows =
       std::min(count_lines(file.text), file.text.size() / layout.names.size());
+  kTableRows.require(most_rows, file.name);
   Body body{.columns = std::vector(layout.names.size(), ColumnReader(most_rows, /*as_text=*/false)),
             .origin = {.file = file.name},
             .last_row = {}};
@@ -176,6 +178,7 @@ class PartReader {
       : layout_(detect_layout(file)),
         verbatim_(std::move(verbatim)),
         evidence_{.semicolons = layout_.separator == ';'} {
+    kTableColumns.require(layout_.names.size(), file.name);
     require_distinct_names(file, layout_);
   }
 

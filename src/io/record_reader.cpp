@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "io/table_limits.hpp"
 #include "io/text.hpp"
 
 namespace cuelbo::detail {
@@ -77,6 +78,8 @@ std::size_t RecordReader::parse(std::string_view bytes) {
   const auto on_field = [](void* field, std::size_t size, void* self) {
     auto& reader = *static_cast<RecordReader*>(self);
     reader.contents_.append(static_cast<const char*>(field), size);
+    // Fields past the limit share the last place, so that too wide a line takes no more memory.
+    if (reader.field_ends_.size() > kTableColumns.most + 1) reader.field_ends_.pop_back();
     reader.field_ends_.push_back(reader.contents_.size());
   };
   const auto on_record = [](int /*terminator*/, void* self) {

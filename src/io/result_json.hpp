@@ -1,4 +1,4 @@
-// Results as JSON trees, which saved fits, the command line and the C interface share. It uses the
+// Results as JSON trees, which saved fits, the command line, C and Python share. It uses the
 // public API alone. docs/commands.md lists the keys, which must stay as they are.
 #pragma once
 
@@ -68,6 +68,22 @@ inline Json describe(const EstimatorVariance& row) {
           {"cost", row.cost},
           {"best", row.best},
           {"biased", row.biased}};
+}
+
+inline Json describe(const DeviceInfo& info) {
+  return {{"device", name(info.device)},
+          {"gpu", info.gpu < 0 ? Json() : Json(info.gpu)},
+          {"name", info.name},
+          {"usable", info.usable},
+          {"detail", info.detail}};
+}
+
+inline Json describe(const GradientCheck& check) {
+  return {{"passed", check.passed},
+          {"message", check.message},
+          {"faults", check.faults},
+          {"supplied", check.supplied},
+          {"numerical", check.numerical}};
 }
 
 template <class T>

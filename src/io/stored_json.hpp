@@ -10,6 +10,15 @@
 #include <utility>
 
 #include "cuelbo/error.hpp"
+#include "cuelbo/names.hpp"
+
+namespace cuelbo {
+
+// Choices that only stored files need to read.
+void parse(std::string_view text, Stop& choice);
+void parse(std::string_view text, Meaning& choice);
+
+}  // namespace cuelbo
 
 namespace cuelbo::detail {
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cuelbo/error.hpp"
+#include "io/column_reader.hpp"
 #include "io/factor_builder.hpp"
 #include "io/table_data.hpp"
 #include "io/text.hpp"
@@ -10,31 +11,43 @@
 namespace cuelbo {
 namespace {
 
-/// Other tables may share `data`, so it is copied; the columns themselves stay shared.
-std::shared_ptr<const detail::TableData> with_column(const detail::TableData& data,
-                                                     detail::Column column) {
-  auto extended = std::make_shared<detail::TableData>(data);
-  extended->append(std::move(column));
-  return extended;
+/// Data that other tables share are copied first; the columns themselves stay shared.
+void append(std::shared_ptr<detail::TableData>& data, detail::Column column) {
+  if (data.use_count() > 1) data = std::make_shared<detail::TableData>(*data);
+  data->append(std::move(column));
 }
 
 }  // namespace
 
-Table::Table() : data_(std::make_shared<const detail::TableData>()) {}
+Table::Table() : data_(std::make_shared<detail::TableData>()) {}
 
-Table::Table(std::shared_ptr<const detail::TableData> data) : data_(std::move(data)) {
+Table::Table(std::shared_ptr<detail::TableData> data) : data_(std::move(data)) {
   if (!data_) throw InputError("a table cannot be made from a null pointer");
 }
 
 Table& Table::add_numbers(std::string name, std::vector<double> values) {
-  data_ = with_column(*data_, {.name = std::move(name), .numbers = std::move(values)});
+  append(data_, {.name = std::move(name), .numbers = std::move(values)});
   return *this;
 }
 
 Table& Table::add_text(std::string name, const std::vector<std::string>& values) {
   detail::FactorBuilder builder;
   for (const std::string& value : values) builder.add(value);
-  data_ = with_column(*data_, {.name = std::move(name), .text = std::move(builder).finish()});
+  append(data_, {.name = std::move(name), .text = std::move(builder).finish()});
+  return *this;
+}
+
+Table& Table::add_fields(std::string name, const std::vector<std::string>& values) {
+  const auto read = [&](bool as_text) {
+    detail::ColumnReader reader(values.size(), as_text);
+    for (const std::string& value : values) reader.add(detail::trim(value));
+    return reader;
+  };
+  detail::ColumnReader reader = read(/*as_text=*/false);
+  if (reader.needs_reading_as_text()) reader = read(/*as_text=*/true);
+  detail::DecimalEvidence evidence;
+  reader.contribute(evidence);
+  append(data_, reader.finish(std::move(name), evidence));
   return *this;
 }
 

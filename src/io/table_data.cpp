@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cuelbo/error.hpp"
+#include "io/table_limits.hpp"
 #include "io/text.hpp"
 
 namespace cuelbo::detail {
@@ -27,6 +28,8 @@ void TableData::append(Column column) {
     throw InputError(fmt::format("column {} has {} values, but the table has {} rows",
                                  in_quotes(column.name), column.size(), rows));
   }
+  kTableRows.require(column.size(), "the table");
+  kTableColumns.require(columns.size() + 1, "the table");
   rows = column.size();
   position_of_name.emplace(column.name, columns.size());
   columns.push_back(std::make_shared<const Column>(std::move(column)));

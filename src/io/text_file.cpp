@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cuelbo/error.hpp"
+#include "io/table_limits.hpp"
 #include "io/text.hpp"
 
 namespace cuelbo::detail {
@@ -69,7 +70,11 @@ TextStream::TextStream(const std::filesystem::path& path)
 void TextStream::extend(std::size_t bytes) {
   std::string& text = file_.text;
   const std::size_t start = text.size();
-  if (bytes >= size_) text.reserve(start + size_ + 1);
+  if (bytes >= size_) {
+    kFileBytes.require(size_, file_.name);
+    text.reserve(start + size_ + 1);
+  }
+  std::size_t line_bytes = 0;
   std::vector<char> chunk(kChunkBytes);
   bool binary = false;  // text has no NUL bytes, so the rest of such a file need not be read
   while (!ended_ && !binary && text.size() - start < bytes) {
@@ -78,6 +83,11 @@ void TextStream::extend(std::size_t bytes) {
     text += read;
     ended_ = read.size() < chunk.size();
     binary = read.find('\0') != std::string_view::npos;
+    const std::size_t line_end = read.find_last_of("\r\n");
+    line_bytes =
+        line_end == std::string_view::npos ? line_bytes + read.size() : read.size() - line_end;
+    kLineBytes.require(line_bytes, file_.name);
+    kFileBytes.require(text.size(), file_.name);
   }
   // On to the start of the next line.
   while (!ended_ && !binary && text.back() != '\n') {
@@ -89,6 +99,7 @@ void TextStream::extend(std::size_t bytes) {
       break;
     }
     if (!ended_) text += static_cast<char>(next);
+    kLineBytes.require(++line_bytes, file_.name);
   }
   if (std::ferror(stream_.get()) != 0) fail_to_read(file_.name);
 

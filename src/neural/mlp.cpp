@@ -96,7 +96,7 @@ class PerceptronModel final : public NetworkModel {
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
     check_training(model, options);
-    const Training& own = options.training;
+    const TrainingOptions& own = options.training;
     if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.validation) {
       throw InputError(
           "an mlp is trained on the ELBO of all its rows, and takes no bound, gradient or "

@@ -150,7 +150,7 @@ void describe_training(const TrainingState& s, Fit& fit) {
 std::vector<double> train(Session& session, Learner& learner, const TrainingPlan& plan,
                           const FitOptions& options, Fit& fit) {
   using Clock = std::chrono::steady_clock;
-  const Training& own = options.training;
+  const TrainingOptions& own = options.training;
   const std::uint64_t job = Hash()
                                 .add(plan.fingerprint)
                                 .add(options.seed)
@@ -214,7 +214,7 @@ void check_training(const Model& model, const FitOptions& options) {
   if (given != nullptr)
     throw InputError(
         fmt::format("{} is trained by Adam, and takes no {}", model.info().call, given));
-  const Training& own = options.training;
+  const TrainingOptions& own = options.training;
   require_between<Index>("batch_rows", options.batch_rows, 0, Index{1} << 15);
   require_between<Index>("round_steps", own.round_steps.value_or(1), 1,
                          (Index{1} << 26) / batch_rows_of(options));

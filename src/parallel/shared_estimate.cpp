@@ -24,7 +24,7 @@ std::uint64_t identity_of(const Model& model, const Approximation& q, const Esti
   hash.add_all(q.parameters()).add_number(o.bound.parameter);
   return hash
       .add_all(std::vector<Index>{static_cast<Index>(q.family()), static_cast<Index>(o.bound.kind),
-                                  o.bound.k, static_cast<Index>(o.gradient), o.samples,
+                                  o.bound.k, static_cast<Index>(o.gradient.value()), o.samples,
                                   static_cast<Index>(o.sampling), o.scrambles,
                                   o.exact_entropy ? 1 : 0})
       .add(o.seed)
@@ -37,20 +37,21 @@ Estimate estimate_shared(Context& context, const Model& model, const Approximati
                          const EstimateOptions& options, const Sharing& sharing) {
   if (!is_shareable(options)) return estimate(context, model, q, options);
   require_same_dim(model, q);
-  require_whole_groups(options.samples, options.bound.k);
-  const Recipe recipe = make_recipe(options, *model.target(), q.distribution());
+  const EstimateOptions chosen = with_defaults(options, q.distribution());
+  require_whole_groups(chosen.samples, chosen.bound.k);
+  const Recipe recipe = make_recipe(chosen, *model.target(), q.distribution());
   const Plan plan = make_plan(recipe.options, kernels::kDrawPadding);
   const Index units = plan.groups / plan.unit_groups;
   const Index unit_draws = plan.unit_groups * plan.k;
   constexpr Index kLeastPartDraws = 1 << 16;
   const Index parts = std::clamp<Index>(std::min(plan.samples() / kLeastPartDraws, units), 1, 1024);
 
-  Pool pool(context, sharing, identity_of(model, q, options));
+  Pool pool(context, sharing, identity_of(model, q, chosen));
   const auto run_part = [&](Session& session, Index part, std::string& records) {
     const Index first = part * units / parts;
     const Index count = (part + 1) * units / parts - first;
     Request request{recipe.options};
-    request.baseline = pilot_baseline(session, model, q.distribution(), {options});
+    request.baseline = pilot_baseline(session, model, q.distribution(), {chosen});
     request.options.samples = count * unit_draws;
     if (options.sampling == Sampling::rqmc) request.options.scrambles = static_cast<int>(count);
     request.first_draw = first * unit_draws;

@@ -28,7 +28,7 @@ class Space {
   std::vector<std::string> terms;  ///< What a Key's bits stand for.
   bool repeats = false;            ///< Whether the models are never to be ranked.
   Index search = 0;
-  double possible = 0;  ///< As in Coverage.
+  double possible = 0;  ///< As in SearchCoverage.
   std::vector<std::string> warnings;
   Hash identity;
 };

@@ -43,7 +43,7 @@ void count_troubles(const Ledger& ledger, const Standings& standings, Sweep& swe
 void describe_search(const Standings& standings, const std::vector<bool>& explored, double possible,
                      Sweep& sweep) {
   if (std::ranges::find(explored, false) == explored.end()) return;
-  Coverage& coverage = sweep.search.emplace(Coverage{possible});
+  SearchCoverage& coverage = sweep.search.emplace(SearchCoverage{possible});
   for (Index model = 0; model < standings.count(); ++model) {
     if (explored[to_size(model)]) coverage.explored += standings.probability(model);
     if (4 * model >= 3 * standings.count()) coverage.found_late += standings.probability(model);

@@ -93,7 +93,7 @@ TEST_F(CApiCallbacks, ACodeReachesTheCallerFromEveryFunctionAndStage) {
       [&] { return attempt(cuelbo_fit, context, model, brief); },
       [&] { return attempt(cuelbo_compare, context, models, 2, brief); },
       [&] {
-        return attempt(cuelbo_compare_estimators, context, model, q,
+        return attempt(cuelbo_variance, context, model, q,
                        options({{"samples", "64"}, {"repeats", "8"}, {"k", "1"}}));
       },
       [&] {

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "c_api/boundary.hpp"
 #include "c_api/shorthands.hpp"
 
 namespace cuelbo::test::c {
@@ -55,7 +56,7 @@ TEST_F(CApiFailures, Options) {
               refused("no option 'sample'; the options are"));
   EXPECT_THAT(estimate_with(options({{"family", "flow"}})), refused("no option 'family'"));
   EXPECT_THAT(estimate_with(options({{"gradient", "best"}})),
-              refused("the choices are none, reparam"));
+              refused("choose from 'none', 'reparam'"));
   EXPECT_THAT(estimate_with(options({{"samples", "8x"}})), refused("whole number"));
   EXPECT_THAT(estimate_with(options({{"seed", "-1"}})), refused("from 0 to"));
   EXPECT_THAT(estimate_with(options({{"scrambles", "4294967298"}})), refused("not '4294967298'"));
@@ -107,10 +108,10 @@ TEST_F(CApiFailures, AnArrayThatIsTooSmallIsLeftAlone) {
 }
 
 TEST_F(CApiFailures, EachThreadHasItsOwnMessage) {
-  EXPECT_THAT(cuelbo_refuse("mine"), refused("mine"));
+  EXPECT_THAT(cuelbo_detail_refuse("mine"), refused("mine"));
   std::thread([] {
     EXPECT_STREQ(cuelbo_last_error(), "");
-    EXPECT_THAT(cuelbo_refuse("theirs"), refused("theirs"));
+    EXPECT_THAT(cuelbo_detail_refuse("theirs"), refused("theirs"));
   }).join();
   EXPECT_STREQ(cuelbo_last_error(), "cuelbo: mine");
 }

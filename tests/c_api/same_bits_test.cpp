@@ -220,7 +220,7 @@ TEST_F(CApiBits, AComparison) {
 }
 
 TEST_F(CApiBits, Variances) {
-  const VarianceReport expected = compare_estimators(
+  const VarianceReport expected = variance(
       context, model, q, {{Gradient::reparam, Gradient::dreg}, {2, 4}, {Sampling::iid}, 64, 8, 5});
   const auto chosen = options({{"gradient", "reparam, dreg"},
                                {"sampling", "iid"},
@@ -229,7 +229,7 @@ TEST_F(CApiBits, Variances) {
                                {"seed", "5"}});
   const double ks[]{2, 4};
   succeed(cuelbo_options_set_numbers(chosen, "k", ks, 2));
-  const auto result = run(cuelbo_compare_estimators, c_context, c_model, c_q, chosen);
+  const auto result = run(cuelbo_variance, c_context, c_model, c_q, chosen);
   const std::vector<double> variances = numbers(result, "rows.variance");
   ASSERT_EQ(variances.size(), 4U);
   for (size_t i = 0; i < variances.size(); ++i) {
@@ -241,9 +241,9 @@ TEST_F(CApiBits, Variances) {
 TEST_F(CApiBits, LogWeightsKeepTheirInfinities) {
   std::vector<double> weights = Approximation::mean_field(1).draw(1024);
   weights[5] = -std::numeric_limits<double>::infinity();
-  const WeightsSummary expected = reduce_log_weights(context, weights, {.k = 8});
-  const auto result = run(cuelbo_reduce_log_weights, c_context, weights.data(), weights.size(),
-                          options({{"k", "8"}}));
+  const WeightsSummary expected = cuelbo::weights(context, weights, {.k = 8});
+  const auto result =
+      run(cuelbo_weights, c_context, weights.data(), weights.size(), options({{"k", "8"}}));
   EXPECT_EQ(number(result, "elbo.value"), weights[5]);
   EXPECT_EQ(number(result, "zero_weights"), 1);
   EXPECT_EQ(number(result, "iw_bound.value"), expected.iw_bound.value);

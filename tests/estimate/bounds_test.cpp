@@ -151,7 +151,7 @@ TEST(EstimateOptions, AreRefusedByName) {
     return error_from(
         [&] { return estimate(context, toy(), Approximation::mean_field(dim), options); });
   };
-  EXPECT_THAT(refusal({.samples = 0}), HasSubstr("samples must be from 1"));
+  EXPECT_THAT(refusal({.samples = -1}), HasSubstr("samples must be from 1"));
   EXPECT_THAT(refusal({.samples = std::int64_t{1} << 60}), HasSubstr("samples must be from 1"));
   EXPECT_THAT(refusal({.bound = Bound::importance_weighted(0)}), HasSubstr("k must be"));
   EXPECT_THAT(refusal({.bound = Bound::importance_weighted(9), .samples = 8}),

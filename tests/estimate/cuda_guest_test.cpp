@@ -132,16 +132,15 @@ TEST_F(GpuGuest, LogWeightsAreReducedInPlace_cuda) {
   const Values weights = Approximation::mean_field(1).draw(1001);
   put(memory_, weights);
   Context cpu({Device::cpu});
-  const WeightsSummary truth = reduce_log_weights(cpu, weights);
+  const WeightsSummary truth = cuelbo::weights(cpu, weights);
   const WeightsSummary ours =
-      reduce_log_weights(context(), {memory_, weights.size()}, {.memory = Memory::device});
+      cuelbo::weights(context(), {memory_, weights.size()}, {.memory = Memory::device});
   EXPECT_NEAR(ours.log_evidence.ess, truth.log_evidence.ess, 1e-8);
   EXPECT_NEAR(ours.iw_bound.value, truth.iw_bound.value, 1e-13);
   EXPECT_EQ(fetch(memory_, weights.size()), weights);
-  EXPECT_THAT(error_from([&] {
-                return reduce_log_weights(context(), weights, {.memory = Memory::device});
-              }),
-              HasSubstr("can reach"));
+  EXPECT_THAT(
+      error_from([&] { return cuelbo::weights(context(), weights, {.memory = Memory::device}); }),
+      HasSubstr("can reach"));
 }
 
 }  // namespace

@@ -41,8 +41,9 @@ class Unbiased : public OnPlatform {
     for (std::size_t i = 0; i < truth.mean.size(); ++i) {
       // Five errors, since the suite makes thousands of these comparisons.
       EXPECT_NEAR(ours.mean[i], truth.mean[i], 5 * std::hypot(ours.error[i], truth.error[i]))
-          << name(q.family()) << ", " << name(options.bound.kind) << ", " << name(options.gradient)
-          << ", " << name(options.sampling) << ", parameter " << i;
+          << name(q.family()) << ", " << name(options.bound.kind) << ", "
+          << name(options.gradient.value()) << ", " << name(options.sampling) << ", parameter "
+          << i;
     }
   }
 

@@ -15,7 +15,7 @@ TEST_P(Variance, MatchesItsClosedForm) {
   // For a standard normal target and q = N(m, 1), one draw's plain gradient is (-m - e, 1 - m e -
   // e^2), and with the landing stuck it is (-m, -m e).
   const double m = 0.5;
-  const VarianceReport report = compare_estimators(
+  const VarianceReport report = variance(
       context(), make_gaussian_target({{0}, {1}}), Approximation::mean_field(Values{m}, Values{1}),
       {{Gradient::reparam, Gradient::stl}, {1}, {Sampling::iid}, 64, 400});
   ASSERT_EQ(report.rows.size(), 2U);
@@ -40,14 +40,14 @@ TEST(VarianceOnPima, FallsAsTheLiteratureSays) {
   const Approximation q = fit(context, model).q;
   const auto gain = [&](Gradient gradient, std::int64_t k, Sampling sampling) {
     const auto variance = [&](Gradient g, Sampling s) {
-      return compare_estimators(context, model, q, {{g}, {k}, {s}}).rows.at(0).variance;
+      return cuelbo::variance(context, model, q, {{g}, {k}, {s}}).rows.at(0).variance;
     };
     return variance(Gradient::reparam, Sampling::iid) / variance(gradient, sampling);
   };
   EXPECT_GT(gain(Gradient::stl, 1, Sampling::iid), 100);
   EXPECT_GT(gain(Gradient::dreg, 100, Sampling::iid), 10'000);
   EXPECT_GT(gain(Gradient::reparam, 1, Sampling::rqmc), 100);
-  EXPECT_THAT(compare_estimators(context, model, q, {{Gradient::reparam}, {1}}).notes,
+  EXPECT_THAT(cuelbo::variance(context, model, q, {{Gradient::reparam}, {1}}).notes,
               Contains("At k = 1, antithetic draws do not help: reparam."));
 }
 
@@ -58,7 +58,7 @@ TEST(VarianceReport, EqualElbosCanHaveUnequalGradientVariance) {
   const Approximation twin = q.as(Family::softplus);
   EXPECT_NEAR(estimate(context, model, twin).value, estimate(context, model, q).value, 1e-12);
   const auto row = [&](const Approximation& of) {
-    return compare_estimators(context, model, of, {{Gradient::reparam}, {1}, {Sampling::iid}})
+    return cuelbo::variance(context, model, of, {{Gradient::reparam}, {1}, {Sampling::iid}})
         .rows.at(0);
   };
   // The mean's gradient has variance 1 / 9 under both, and the scale's has 2 times the square of
@@ -73,10 +73,10 @@ TEST(VarianceReport, EqualElbosCanHaveUnequalGradientVariance) {
 TEST(VarianceReport, SaysWhatItLeftOut) {
   Context context({Device::cpu});
   const Approximation q = Approximation::mean_field(1);
-  EXPECT_THAT(compare_estimators(context, toy(), q, {{Gradient::stl}, {1, 8}}).notes,
+  EXPECT_THAT(cuelbo::variance(context, toy(), q, {{Gradient::stl}, {1, 8}}).notes,
               Contains(HasSubstr("Left out at k = 8: the stl gradient would be biased")));
   EXPECT_THAT(
-      error_from([&] { return compare_estimators(context, toy(), q, {{Gradient::stl}, {8}}); }),
+      error_from([&] { return cuelbo::variance(context, toy(), q, {{Gradient::stl}, {8}}); }),
       HasSubstr("use dreg"));
 }
 

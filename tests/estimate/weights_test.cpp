@@ -17,7 +17,7 @@ constexpr double kNoWeight = -std::numeric_limits<double>::infinity();
 class LogWeights : public OnPlatform {
  protected:
   WeightsSummary reduce(const Values& log_weights, std::int64_t k = 0) {
-    return reduce_log_weights(context(), log_weights, {k});
+    return cuelbo::weights(context(), log_weights, {k});
   }
 };
 
@@ -66,7 +66,7 @@ TEST_P(LogWeights, GiveBothBounds) {
 
 TEST_P(LogWeights, GiveTheBoundAlone) {
   const auto bound = [&](const Values& l, std::int64_t k) {
-    return bound_from_log_weights(context(), l, {k});
+    return weights_bound(context(), l, {k});
   };
   const Values l = Approximation::mean_field(1).draw(3000);
   EXPECT_NEAR(bound(l, 3000).value, plain_bound(l, Bound::importance_weighted(3000)), 1e-13);

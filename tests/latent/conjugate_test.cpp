@@ -104,7 +104,7 @@ TEST_P(LatentOnCpu, MonteCarloConfirmsFaithfulsElbo) {
                        data.numbers("waiting")[row] - means[c][1], precisions[c], 1);
     }
   }
-  const Estimate sampled = reduce_log_weights(context(), weights).elbo;
+  const Estimate sampled = cuelbo::weights(context(), weights).elbo;
   EXPECT_NEAR(sampled.value, f.elbo.value, 4 * sampled.standard_error);
   EXPECT_LT(sampled.standard_error, 0.02);
 }

@@ -142,8 +142,8 @@ TEST_P(LatentOnCpu, DiscreteFitsFindTheEvidenceByListingOrBySampling) {
 
 TEST_P(LatentOnCpu, DiscreteEstimatorsAreComparedWithTheirBias) {
   const VarianceReport report =
-      compare_estimators(context(), spin_chain(4, 2), Approximation::bernoulli(Values(4, 0.4)),
-                         {.ks = {1}, .samplings = {Sampling::iid}});
+      variance(context(), spin_chain(4, 2), Approximation::bernoulli(Values(4, 0.4)),
+               {.ks = {1}, .samplings = {Sampling::iid}});
   ASSERT_EQ(report.rows.size(), 3);
   for (const EstimatorVariance& row : report.rows) {
     EXPECT_EQ(row.biased, row.gradient == Gradient::gumbel);
@@ -176,8 +176,11 @@ TEST_P(LatentOnCpu, BadDiscreteInputNamesItsCause) {
               HasSubstr("cannot be fullrank"));
   const Model model = spin_chain(25, 0);
   const Approximation q = Approximation::bernoulli(Values(25, 0.5));
-  EXPECT_THAT(error_from([&] { return estimate(context(), model, q); }),
-              HasSubstr("has no reparam gradient"));
+  EXPECT_EQ(estimate(context(), model, q, {.samples = 64}).gradient,
+            estimate(context(), model, q, {.gradient = Gradient::vimco, .samples = 64}).gradient);
+  EXPECT_THAT(
+      error_from([&] { return estimate(context(), model, q, {.gradient = Gradient::reparam}); }),
+      HasSubstr("has no reparam gradient"));
   EXPECT_THAT(
       error_from([&] { return estimate(context(), model, q, {.gradient = Gradient::exact}); }),
       HasSubstr("at most 2^24"));

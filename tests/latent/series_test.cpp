@@ -91,7 +91,7 @@ TEST_P(LatentOnCpu, TheSeriesModelsPriorsAreAsStated) {
                                const std::function<double()>& log_likelihood) {
     Values logs(200'000);
     std::ranges::generate(logs, log_likelihood);
-    const Evidence truth = reduce_log_weights(context(), logs).log_evidence;
+    const Evidence truth = cuelbo::weights(context(), logs).log_evidence;
     EXPECT_NEAR(ours.value, truth.value, 4 * std::hypot(ours.standard_error, truth.standard_error));
   };
 

@@ -60,8 +60,7 @@ TEST_F(Callbacks, WithoutAGradientTakeOnlyScoreEstimators) {
   const Estimate e = estimate(context_, model, q, {.gradient = Gradient::rloo});
   EXPECT_NEAR(e.value, exact_elbo(target_, q), 4 * e.standard_error);
   for (const EstimatorVariance& row :
-       compare_estimators(context_, model, q,
-                          {.samplings = {Sampling::iid}, .samples = 64, .repeats = 20})
+       variance(context_, model, q, {.samplings = {Sampling::iid}, .samples = 64, .repeats = 20})
            .rows) {
     EXPECT_THAT(row.gradient, testing::AnyOf(Gradient::score, Gradient::rloo, Gradient::vimco));
     EXPECT_LT(row.bias, 3 * row.bias_noise);

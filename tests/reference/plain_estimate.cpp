@@ -89,7 +89,8 @@ Estimate plain_estimate(const LogJoint& log_joint, const Approximation& q,
       for (double& value : noise) value *= group % sides == 0 ? 1 : -1;
       draws.push_back(make_draw(log_joint, q, columns, noise));
     }
-    const Density bound = plain_group(draws, options.bound, options.gradient);
+    const Density bound =
+        plain_group(draws, options.bound, options.gradient.value_or(Gradient::reparam));
     unit_means[group / sides] += bound.value / static_cast<double>(sides);
     e.value += bound.value / groups;
     for (std::size_t i = 0; i < e.gradient.size(); ++i) e.gradient[i] += bound.gradient[i] / groups;

@@ -170,8 +170,8 @@ TEST(TracedFit, ComparesWithABuiltInModelOfTheSameData) {
   const Fit batched = fit(context, b.build(), {.batch_rows = 100});
   EXPECT_NEAR(batched.elbo.value, -257.2371, 0.05);
   const VarianceReport report =
-      compare_estimators(context, b.build(), batched.q,
-                         {.ks = {1}, .samplings = {Sampling::iid}, .samples = 64, .repeats = 8});
+      variance(context, b.build(), batched.q,
+               {.ks = {1}, .samplings = {Sampling::iid}, .samples = 64, .repeats = 8});
   EXPECT_EQ(report.rows.size(), 5);
 }
 

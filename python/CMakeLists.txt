@@ -1,0 +1,34 @@
+# The Python extension. As a project of its own, it packs an installed library and builds none:
+#   pip install . -Ccmake.source-dir=python -Ccmake.define.cuelbo_ROOT=PREFIX
+cmake_minimum_required(VERSION 3.25)
+project(cuelbo_python LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(cuelbo REQUIRED)
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  set(CUELBO_CUDA ${cuelbo_WITH_CUDA})
+endif()
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind REQUIRED CONFIG)
+
+# Like the program, it uses the public API alone, and it prints results as the program does.
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp ../src/cli/*_text.cpp ../src/cli/text_table.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_core PRIVATE ../src)
+target_link_libraries(_core PRIVATE cuelbo::cuelbo fmt::fmt nlohmann_json::nlohmann_json
+                                    OpenMP::OpenMP_CXX)
+target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${CUELBO_WERROR}>:-Werror>)
+if(CUELBO_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(_core PRIVATE CUDA::cudart)
+  target_compile_definitions(_core PRIVATE CUELBO_WITH_CUDA)
+endif()
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                                       INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS _core DESTINATION cuelbo COMPONENT python)
+# A wheel holds no links, so the library takes the name by which it is loaded.
+install(FILES $<TARGET_FILE:cuelbo::cuelbo> RENAME $<TARGET_SONAME_FILE_NAME:cuelbo::cuelbo>
+        DESTINATION cuelbo COMPONENT python)

@@ -1,0 +1,110 @@
+// Log densities that are Python functions.
+#ifdef CUELBO_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+#include <algorithm>
+
+#include "runner.hpp"
+
+namespace cuelbo::python {
+namespace {
+
+#ifdef CUELBO_WITH_CUDA
+void require_cuda(cudaError_t status) {
+  if (status != cudaSuccess)
+    throw Error(fmt::format("CUDA failed in a callback: {}", cudaGetErrorString(status)));
+}
+
+/// z itself, once the stream has written it.
+nb::object view_on_device(const Draws& draws) {
+  int gpu = 0;
+  require_cuda(cudaGetDevice(&gpu));
+  require_cuda(cudaStreamSynchronize(static_cast<cudaStream_t>(draws.stream)));
+  // It is not marked read-only, which JAX and PyTorch would refuse.
+  return nb::ndarray<nb::array_api, double>(const_cast<double*>(draws.z), {draws.count, draws.dim},
+                                            nb::handle(), {}, nb::dtype<double>(),
+                                            nb::device::cuda::value, gpu)
+      .cast(nb::rv_policy::reference);
+}
+
+/// It waits, because Python frees the values next.
+void copy_on_device(std::span<const double> values, double* to, void* stream) {
+  auto* const own = static_cast<cudaStream_t>(stream);
+  require_cuda(cudaMemcpyAsync(to, values.data(), values.size_bytes(), cudaMemcpyDefault, own));
+  require_cuda(cudaStreamSynchronize(own));
+}
+#else
+// The library refuses a device callback on the CPU, so these are never reached.
+nb::object view_on_device(const Draws& /*draws*/) { throw Error("this build has no CUDA"); }
+void copy_on_device(std::span<const double> /*values*/, double* /*to*/, void* /*stream*/) {}
+#endif
+
+/// `function(z, wants_gradient, stream)` returns the log densities and perhaps their gradients.
+void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
+  const nb::gil_scoped_acquire locked;
+  if (!locked) throw Cancelled("Python is shutting down");
+  const bool on_host = memory == Memory::host;
+  const nb::object z = on_host ? to_numpy({draws.z, draws.z + draws.count * draws.dim})
+                                     .attr("reshape")(draws.count, draws.dim)
+                               : view_on_device(draws);
+  const nb::object results =
+      function(z, draws.gradient != nullptr, reinterpret_cast<std::uintptr_t>(draws.stream));
+  const auto keep = [&](int index, const char* what, double* to,
+                        const std::vector<std::size_t>& shape) {
+    AnyArray values;
+    if (!nb::try_cast(results[index], values, /*convert=*/false))
+      throw InputError(fmt::format("a callback's {} must be contiguous float64", what));
+    std::vector<std::size_t> found(values.ndim());
+    for (std::size_t i = 0; i < found.size(); ++i) found[i] = values.shape(i);
+    if (found != shape) {
+      throw InputError(fmt::format("a callback's {} must have the shape ({}), not ({})", what,
+                                   fmt::join(shape, ", "), fmt::join(found, ", ")));
+    }
+    if (on_host) {
+      std::ranges::copy(span_of(values), to);
+    } else {
+      copy_on_device(span_of(values), to, draws.stream);
+    }
+  };
+  keep(0, "log densities", draws.log_density, {draws.count});
+  if (draws.gradient != nullptr) keep(1, "gradients", draws.gradient, {draws.count, draws.dim});
+}
+
+Model callback_model(nb::callable function, bool on_device, nb::dict options) {
+  // The library may drop its last copy of a model while it runs without the interpreter.
+  const std::shared_ptr<nb::callable> held(new nb::callable(std::move(function)),
+                                           [](nb::callable* own) {
+                                             const nb::gil_scoped_acquire locked;
+                                             if (locked) delete own;
+                                           });
+  Callback callback{.memory = on_device ? Memory::device : Memory::host};
+  callback.evaluate = [held, memory = callback.memory](const Draws& draws) {
+    evaluate(*held, memory, draws);
+  };
+  Options given(std::move(options));
+  given.read("names", callback.names);
+  given.read("has_gradient", callback.has_gradient);
+  given.read("name", callback.name);
+  given.read("start", callback.start);
+  if (const auto values = given.find<std::vector<double>>("observations")) {
+    callback.observations = observations_of(given.find<std::string>("response").value_or("y"),
+                                            *values, given.find<bool>("discrete").value_or(false));
+  }
+  given.finish("a callback without observations");
+  return make_callback_model(std::move(callback));
+}
+
+}  // namespace
+
+void bind_callbacks(nb::module_& module) {
+  module.def("make_callback_model", callback_model);
+  module.def("check_gradient",
+             [](Runner& runner, const Model& model, const HostArray& z, double tolerance) {
+               return to_python(json::describe(runner.run([&](Context& context) {
+                 return check_gradient(context, model, span_of(z), tolerance);
+               })));
+             });
+}
+
+}  // namespace cuelbo::python

@@ -1,0 +1,84 @@
+#include "convert.hpp"
+
+namespace cuelbo::python {
+namespace {
+
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+Model regression(const HostArray& predictors, const HostArray& response, const HostArray& offset,
+                 const HostArray& trials, nb::dict options) {
+  RegressionArrays arrays{
+      {}, span_of(predictors), span_of(response), span_of(offset), span_of(trials)};
+  Options given(std::move(options));
+  given.read("likelihood", arrays.likelihood);
+  given.read("names", arrays.names);
+  given.read("intercept", arrays.intercept);
+  given.read("standardize", arrays.standardize);
+  given.read("prior_scale", arrays.prior_scale);
+  const nb::gil_scoped_release unlocked;
+  return make_regression(arrays);
+}
+
+void bind_approximations(nb::module_& module) {
+  using Q = Approximation;
+  nb::class_<Q>(module, "Approximation")
+      .def_static("mean_field",
+                  [](const HostArray& mean, const HostArray& sd) {
+                    return Q::mean_field(span_of(mean), span_of(sd));
+                  })
+      .def_static("full_rank",
+                  [](const HostArray& mean, const HostArray& l) {
+                    return Q::full_rank(span_of(mean), span_of(l));
+                  })
+      .def_static("bernoulli", [](const HostArray& p) { return Q::bernoulli(span_of(p)); })
+      .def_static("categorical", Q::categorical)
+      .def("convert",
+           [](const Q& q, std::string_view text, int size) {
+             Family family{};
+             parse(text, family);
+             return q.as(family, size);
+           })
+      .def("with_parameters",
+           [](const Q& q, const HostArray& values) { return q.with_parameters(vector_of(values)); })
+      .def_prop_ro("family", [](const Q& q) { return name(q.family()); })
+      .def_prop_ro("dim", &Q::dim)
+      .def_prop_ro("size", &Q::size)
+      .def("outcomes", &Q::outcomes)
+      .def("mean", [](const Q& q) { return to_numpy(q.mean()); })
+      .def("sd", [](const Q& q) { return to_numpy(q.sd()); })
+      .def("parameters", [](const Q& q) { return to_numpy(q.parameters()); })
+      .def("draw", [](const Q& q, std::size_t count,
+                      std::uint64_t seed) { return to_numpy(q.draw(count, seed)); })
+      .def("log_density",
+           [](const Q& q, const HostArray& z) { return to_numpy(q.log_density(span_of(z))); });
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("call", [](const Model& model) { return model.info().call; })
+      .def_prop_ro("rows", [](const Model& model) { return model.info().observations.rows; })
+      .def_prop_ro("dropped_rows",
+                   [](const Model& model) { return model.info().observations.dropped_rows; })
+      .def("warnings", [](const Model& model) { return model.info().warnings; })
+      .def("parameters",
+           [](const Model& model) {
+             return to_python(json::describe_each(model.info().parameters));
+           })
+      .def("reported", &Model::reported)
+      .def("with_tuned", &Model::with_tuned)
+      .def("constrain", [](const Model& model, const HostArray& draws) {
+        return to_numpy(model.constrain(span_of(draws)));
+      });
+  module.def(
+      "make_models",
+      [](const Table& table, const std::vector<std::string>& calls, bool drop_missing) {
+        return make_models(table, calls, {drop_missing});
+      },
+      Unlocked());
+  module.def("make_regression", regression);
+  bind_approximations(module);
+}
+
+}  // namespace cuelbo::python

@@ -1,0 +1,28 @@
+#include "convert.hpp"
+
+namespace cuelbo::python {
+
+void bind_tables(nb::module_& module) {
+  using Texts = std::vector<std::string>;
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Table>(module, "Table")
+      .def(nb::init<>())
+      .def("add_numbers",
+           [](Table& table, const std::string& name, const HostArray& values) {
+             table.add_numbers(name, vector_of(values));
+           })
+      .def("add_text", [](Table& table, const std::string& name,
+                          const Texts& values) { table.add_text(name, values); })
+      .def("add_fields", [](Table& table, const std::string& name,
+                            const Texts& values) { table.add_fields(name, values); })
+      .def_prop_ro("rows", &Table::rows)
+      .def("names", &Table::column_names)
+      .def("is_text", &Table::is_text)
+      .def("text", &Table::text)
+      .def("numbers",
+           [](const Table& table, std::string_view name) { return to_numpy(table.numbers(name)); })
+      .def("write", write_table, Unlocked());
+  module.def("read_table", read_table, Unlocked());
+}
+
+}  // namespace cuelbo::python

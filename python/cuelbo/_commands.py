@@ -1,0 +1,228 @@
+"""The commands. Each takes data and a call, or in their place a `Model`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._approximation import Approximation
+from ._arrays import floats, gpu_of
+from ._errors import InputError, warn
+from ._figures import build
+from ._fits import Comparison, Fit, load_fit
+from ._model import Model, make_models
+from ._options import (
+    CompareOptions,
+    ContextOptions,
+    EstimateOptions,
+    FitOptions,
+    ScoreOptions,
+    SweepOptions,
+    VarianceOptions,
+    checked,
+    take_context,
+)
+from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
+from ._table import Data, PathLike, Table
+
+
+def _flatten(*items: Any) -> list[Any]:
+    groups = [item if isinstance(item, list | tuple) else [item] for item in items]
+    return [each for group in groups for each in group if each is not None]
+
+
+def _models(data: Any, calls: Sequence[Any], options: dict[str, Any]) -> list[Model]:
+    given = _flatten(data, *calls)
+    if not any(isinstance(each, Model) for each in given):
+        return make_models(data, _flatten(*calls), options.pop("drop_missing", False), depth=3)
+    if not all(isinstance(each, Model) for each in given):
+        raise InputError("give data and calls, or only Models; Model.from_call makes one of a call")
+    if "drop_missing" in options:
+        raise InputError("drop_missing is for a call; give it to Model.from_call")
+    return given
+
+
+def _only(models: list[Model]) -> Model:
+    if len(models) > 1:
+        raise InputError("give one model; compare and sweep take several")
+    return models[0]
+
+
+def _approximation(q: Approximation | Fit | PathLike, model: Model) -> tuple[Approximation, Model]:
+    if isinstance(q, Approximation):
+        return q, model
+    return _fit_of(q)._at(model)
+
+
+def _fit_of(q: object) -> Fit:
+    if isinstance(q, str | os.PathLike):
+        return load_fit(q)
+    if not isinstance(q, Fit):
+        raise InputError(f"q: a {type(q).__name__} is not a fit, or the path of a saved one")
+    return q
+
+
+def _refuse_overwriting(options: dict[str, Any], *inputs: object) -> None:
+    taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
+    for name in ("csv", "checkpoint"):
+        if isinstance(path := options.get(name), str | os.PathLike):
+            if Path(path).resolve() in taken:
+                raise InputError(f"cannot write {path}: another argument names it too")
+            taken.add(Path(path).resolve())
+
+
+def fit(data: Data | Model, model: str | None = None, **options: Unpack[FitOptions]) -> Fit:
+    """Optimises q, then estimates the log evidence and the posterior.
+
+    Common options are `family`, `seed`, `target_error`, `drop_missing`, `device` and `precision`.
+    """
+    given = checked(options, FitOptions)
+    _refuse_overwriting(given, data, given.get("predict"))
+    context = take_context(given)
+    source = _only(_models(data, [model], given))
+    start = given.pop("start", None)
+    if not isinstance(start, Approximation | None):
+        raise InputError("start must be an Approximation, such as a fit's q")
+    predict = Table(given.pop("predict"))._handle if "predict" in given else None
+    keys = _core.fit(context._handle, source._handle, start and start._handle, predict, given)
+    warn(keys["warnings"])
+    return build(Fit, keys | {"_source": source})
+
+
+def compare(
+    data: Data | Model | Sequence[Model],
+    *models: str | Model | Sequence[str],
+    **options: Unpack[CompareOptions],
+) -> Comparison:
+    """Fits models of the same observations, and ranks them by log evidence."""
+    given = checked(options, CompareOptions)
+    context = take_context(given)
+    sources = _models(data, models, given)
+    keys = _core.compare(context._handle, [own._handle for own in sources], given)
+    for own, source in zip(keys["models"], sources, strict=True):
+        own["_source"] = source
+        warn(f"{source.call}: {message}" for message in own["warnings"])
+    return build(Comparison, keys)
+
+
+def estimate(
+    data: Data | Model,
+    model: str | None = None,
+    *,
+    q: Approximation | Fit | PathLike,
+    **options: Unpack[EstimateOptions],
+) -> Estimate:
+    """Estimates a bound at q, and its gradient in q's parameters.
+
+    The bound is the ELBO, or with `k` the importance-weighted one, unless `bound` names another.
+    """
+    given = checked(options, EstimateOptions)
+    context = take_context(given)
+    at, source = _approximation(q, _only(_models(data, [model], given)))
+    result = build(Estimate, _core.estimate(context._handle, source._handle, at._handle, given))
+    if result.bound.biased:
+        warn(["The value and the gradient are those of a relaxation, and are biased."])
+    if not result.reliable:
+        warn(["This estimate rests on too few of its draws to be trusted."])
+    return result
+
+
+def variance(
+    data: Data | Model,
+    model: str | None = None,
+    *,
+    q: Approximation | Fit | PathLike | None = None,
+    **options: Unpack[VarianceOptions],
+) -> VarianceReport:
+    """Runs gradient estimators side by side, on the same draws. Without q, it fits first."""
+    given = checked(options, VarianceOptions)
+    context = take_context(given)
+    source = _only(_models(data, [model], given))
+    if q is None:
+        q = fit(
+            source, context=context, family=given.pop("family", None), seed=given.get("seed", 0)
+        )
+    at, source = _approximation(q, source)
+    return build(VarianceReport, _core.variance(context._handle, source._handle, at._handle, given))
+
+
+def sweep(
+    data: Data | Sequence[Model],
+    model: str | Sequence[str] | None = None,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """Ranks every subset of a call's terms, a list of calls, or a list of Models.
+
+    With `responses` or `by`, it repeats the call for each column or each group of rows.
+    """
+    given = checked(options, SweepOptions)
+    _refuse_overwriting(given, data)
+    context = take_context(given)._handle
+    if model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
+        keys = _core.sweep_models(
+            context, [m._handle for m in _models(data, [model], given)], given
+        )
+    elif isinstance(model, str):
+        keys = _core.sweep(context, Table(data)._handle, model, given)
+    else:
+        keys = _core.sweep_calls(context, Table(data)._handle, list(model), given)
+    result = build(Sweep, keys)
+    if result.failed == result.evaluated:
+        raise InputError(f"every model failed, the first because: {result.troubled[0].failure}")
+    warn(result.warnings)
+    return result
+
+
+def score(
+    data: Data, q: Fit | PathLike, *, keep_rows: bool = True, **options: Unpack[ScoreOptions]
+) -> Scores:
+    """Says how strange each row is to the fit of a vae.
+
+    With `keep_rows=False`, a file of any length is scored in bounded memory; `csv` gets its rows.
+    """
+    given = checked(options, ScoreOptions)
+    _refuse_overwriting(given, data, q)
+    context, network = take_context(given)._handle, _fit_of(q)._handle
+    if not keep_rows and isinstance(data, str | os.PathLike):
+        keys = _core.score_file(context, network, data, given)
+    else:
+        keys = _core.score(context, network, Table(data)._handle, given)
+    warn(keys["warnings"])
+    return build(Scores, keys)
+
+
+def weights(
+    data: Any, column: str | None = None, *, k: int = 0, **options: Unpack[ContextOptions]
+) -> WeightsSummary:
+    """Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence.
+
+    Takes an array, or data and a column. A float64 GPU array is read in place, through DLPack.
+    `k` is the bound's group size; 0 takes up to 64.
+    """
+    given = checked(options, ContextOptions)
+    gpu = gpu_of(data)
+    if gpu is not None and "context" not in given:
+        given = {"device": "cuda", "gpu": gpu} | given
+    context = take_context(given)
+    if column is not None:
+        keys = _core.weights_of_column(context._handle, Table(data)._handle, column, k)
+    elif gpu is not None and context.device == "cuda":
+        keys = _core.weights(context._handle, data.__dlpack__(stream=context._handle.stream), k)
+    elif isinstance(data, str | os.PathLike):
+        raise InputError("name the column that holds the log weights")
+    else:
+        keys = _core.weights(context._handle, floats(data, "log weights", 1), k)
+    warn(keys["warnings"])
+    return build(WeightsSummary, keys)
+
+
+def check_gradient(
+    model: Model, z: ArrayLike, *, tolerance: float = 1e-5, **options: Unpack[ContextOptions]
+) -> GradientCheck:
+    """Compares a model's gradient at z with extrapolated finite differences."""
+    context = take_context(checked(options, ContextOptions))
+    keys = _core.check_gradient(context._handle, model._handle, floats(z, "z", 1), tolerance)
+    return build(GradientCheck, keys)

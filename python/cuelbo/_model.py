@@ -1,0 +1,158 @@
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Floats, floats, gpu_of, points
+from ._errors import InputError, warn
+from ._frameworks import Function, batch_jax, batch_torch
+from ._options import checked
+from ._table import Data, Table
+
+
+class CallbackOptions(TypedDict, total=False):
+    name: str
+    memory: Literal["host", "device"]
+    start: ArrayLike
+    observations: ArrayLike
+    response: str
+    discrete: bool
+
+
+class Model:
+    """An immutable log joint density, log p(x, z), with its data."""
+
+    def __init__(self, _handle: Any) -> None:
+        self._handle = _handle
+
+    @classmethod
+    def from_call(cls, data: Data, call: str, *, drop_missing: bool = False) -> "Model":
+        """From a call such as "poisson(y ~ a * b)"."""
+        return make_models(data, [call], drop_missing, depth=2)[0]
+
+    @classmethod
+    def from_arrays(
+        cls,
+        likelihood: str,
+        predictors: ArrayLike,
+        response: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        offset: ArrayLike = (),
+        trials: ArrayLike = (),
+        intercept: bool = True,
+        standardize: bool = True,
+        prior_scale: float | None = None,
+    ) -> "Model":
+        """A regression on a matrix that has a row for each response, and no column of ones."""
+        x, y = floats(predictors, "predictors", 1, 2), floats(response, "response", 1)
+        if len(x) != len(y):
+            raise InputError(f"the predictors have {len(x)} rows, but the response has {len(y)}")
+        settings = {
+            "likelihood": likelihood,
+            "names": names,
+            "intercept": intercept,
+            "standardize": standardize,
+            "prior_scale": prior_scale,
+        }
+        extras = floats(offset, "offset", 1), floats(trials, "trials", 1)
+        handle = _core.make_regression(x, y, *extras, settings)
+        warn(handle.warnings())
+        return cls(handle)
+
+    @classmethod
+    def from_callback(
+        cls,
+        log_density: Function,
+        names: int | Sequence[str],
+        *,
+        value_and_gradient: Function | None = None,
+        **options: Unpack[CallbackOptions],
+    ) -> "Model":
+        """From functions of a batch z, which has one draw of the unknowns in each row.
+
+        `log_density` returns one value for each draw, and `value_and_gradient` those and an array
+        shaped like z. `names` names the unknowns, or counts them. With `memory="device"`, z is a
+        DLPack view of GPU memory that lasts for the call, and the results must be GPU arrays.
+        """
+        given = checked(options, CallbackOptions)
+        memory = given.pop("memory", "host")
+        if memory not in ("host", "device"):
+            raise InputError(f"memory: there is no memory {memory!r}; choose 'host' or 'device'")
+
+        def export(values: Any, stream: int) -> Any:
+            if memory == "host":
+                return floats(values, "a callback's results", 1, 2)
+            if gpu_of(values) is None:
+                raise InputError("a callback on device memory must return GPU arrays")
+            return values.__dlpack__(stream=stream)
+
+        def evaluate(z: Any, wants_gradient: bool, stream: int) -> list[Any]:
+            if not (wants_gradient and value_and_gradient):
+                return [export(log_density(z), stream)]
+            results = value_and_gradient(z)
+            if not isinstance(results, tuple | list) or len(results) != 2:
+                raise InputError("value_and_gradient must return two arrays")
+            return [export(values, stream) for values in results]
+
+        if isinstance(names, int | np.integer):
+            if not 1 <= names <= 2**20:
+                raise InputError(f"a callback has from 1 to {2**20} unknowns, not {names}")
+            names = [f"z{i + 1}" for i in range(names)]
+        given.update(names=names, has_gradient=value_and_gradient is not None)
+        return cls(_core.make_callback_model(evaluate, memory == "device", given))
+
+    @classmethod
+    def from_jax(
+        cls, log_density: Function, names: int | Sequence[str], **options: Unpack[CallbackOptions]
+    ) -> "Model":
+        """From a JAX function of one draw, which is batched, differentiated and run in float64."""
+        value, both = batch_jax(log_density, options.get("memory") == "device")
+        return cls.from_callback(value, names, value_and_gradient=both, **options)
+
+    @classmethod
+    def from_torch(
+        cls, log_density: Function, names: int | Sequence[str], **options: Unpack[CallbackOptions]
+    ) -> "Model":
+        """From a PyTorch function of one float64 draw, which is batched and differentiated."""
+        value, both = batch_torch(log_density)
+        return cls.from_callback(value, names, value_and_gradient=both, **options)
+
+    @property
+    def call(self) -> str:
+        return str(self._handle.call)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the unknowns, in the order of q's dimensions."""
+        return [own["name"] for own in self._handle.parameters()]
+
+    @property
+    def dim(self) -> int:
+        return len(self.names)
+
+    @property
+    def reported(self) -> list[str]:
+        """The names of what a posterior reports: the unknowns, and any values derived from them."""
+        return list(self._handle.reported())
+
+    def constrain(self, draws: ArrayLike) -> Floats:
+        """Maps each row, a draw of q, to the reported values."""
+        z = points(draws, self.dim)
+        return np.reshape(self._handle.constrain(z), (len(z), len(self.reported)))
+
+    def __repr__(self) -> str:
+        return f"<cuelbo.Model: {self.call}>"
+
+
+def make_models(data: Data, calls: Sequence[object], drop_missing: bool, depth: int) -> list[Model]:
+    """A row that is dropped for one is dropped for all. `depth` is as for `warn`."""
+    if not calls or not all(isinstance(call, str) for call in calls):
+        raise InputError('after the data, give a call such as "logistic(y ~ a + b)"')
+    handles = _core.make_models(Table(data)._handle, calls, bool(drop_missing))
+    if dropped := handles[0].dropped_rows:
+        warn([f"Using {handles[0].rows} rows ({dropped} dropped for missing values)."], depth)
+    warn([message for handle in handles for message in handle.warnings()], depth)
+    return [Model(handle) for handle in handles]

@@ -1,0 +1,117 @@
+"""Models written as ordinary expressions, which are recorded once and differentiated."""
+
+from . import _value
+from ._builder import Builder
+from ._distributions import (
+    Distribution,
+    bernoulli,
+    bernoulli_logit,
+    bernoulli_probit,
+    beta,
+    binomial,
+    binomial_logit,
+    categorical,
+    cauchy,
+    dirichlet,
+    exponential,
+    gamma,
+    half_cauchy,
+    half_normal,
+    inverse_gamma,
+    laplace,
+    log_normal,
+    logistic,
+    negative_binomial,
+    normal,
+    poisson,
+    poisson_log,
+    student_t,
+    uniform,
+    weibull,
+)
+from ._value import Value, column, data, join, levels, product, where
+
+abs = _value.unary("abs")
+square = _value.unary("square")
+sqrt = _value.unary("sqrt")
+exp = _value.unary("exp")
+expm1 = _value.unary("expm1")
+log = _value.unary("log")
+log1p = _value.unary("log1p")
+sin = _value.unary("sin")
+cos = _value.unary("cos")
+atan = _value.unary("atan")
+tanh = _value.unary("tanh")
+lgamma = _value.unary("lgamma")
+logit = _value.unary("logit")
+inv_logit = _value.unary("inv_logit")
+softplus = _value.unary("softplus")
+normal_cdf = _value.unary("normal_cdf")
+log_normal_cdf = _value.unary("log_normal_cdf")
+sum = _value.unary("sum")
+log_sum_exp = _value.unary("log_sum_exp")
+min = _value.binary("min")
+max = _value.binary("max")
+pow = _value.binary("pow")
+log_add_exp = _value.binary("log_add_exp")
+dot = _value.binary("dot")
+
+__all__ = [
+    "Builder",
+    "Distribution",
+    "Value",
+    "abs",
+    "atan",
+    "bernoulli",
+    "bernoulli_logit",
+    "bernoulli_probit",
+    "beta",
+    "binomial",
+    "binomial_logit",
+    "categorical",
+    "cauchy",
+    "column",
+    "cos",
+    "data",
+    "dirichlet",
+    "dot",
+    "exp",
+    "expm1",
+    "exponential",
+    "gamma",
+    "half_cauchy",
+    "half_normal",
+    "inv_logit",
+    "inverse_gamma",
+    "join",
+    "laplace",
+    "levels",
+    "lgamma",
+    "log",
+    "log1p",
+    "log_add_exp",
+    "log_normal",
+    "log_normal_cdf",
+    "log_sum_exp",
+    "logistic",
+    "logit",
+    "max",
+    "min",
+    "negative_binomial",
+    "normal",
+    "normal_cdf",
+    "poisson",
+    "poisson_log",
+    "pow",
+    "product",
+    "sin",
+    "softplus",
+    "sqrt",
+    "square",
+    "student_t",
+    "sum",
+    "tanh",
+    "uniform",
+    "weibull",
+    "where",
+]
