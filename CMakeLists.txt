@@ -19,6 +19,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/cuda.cmake)
+include(cmake/embed.cmake)
 include(cmake/unity.cmake)
 
 add_library(cuelbo_warnings INTERFACE)
@@ -30,9 +31,11 @@ add_subdirectory(kernels)
 add_subdirectory(src)
 include(cmake/install.cmake)
 
-# scikit-build-core sets this, for pip.
-if(SKBUILD)
+# scikit-build-core sets the first, for pip, and scripts/lint the second.
+if(SKBUILD OR CUELBO_PYTHON)
   add_subdirectory(python)
+else()
+  include(cmake/package.cmake)
 endif()
 
 if(BUILD_TESTING)

@@ -1,10 +1,15 @@
-# Writes files under `root` to `output` as C++ initialisers: {"name", "text"}, ...
-function(embed_headers output root)
+# Writes files to `output` as C++ initialisers: {"name", "text"}, ... A name is a path from `root`,
+# or the last part of an absolute path.
+function(embed_files output root)
   set(entries)
   foreach(name ${ARGN})
-    file(READ ${root}/${name} text)
+    cmake_path(ABSOLUTE_PATH name BASE_DIRECTORY ${root} OUTPUT_VARIABLE path)
+    if(IS_ABSOLUTE ${name})
+      cmake_path(GET name FILENAME name)
+    endif()
+    file(READ ${path} text)
     string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   endforeach()
   file(WRITE ${output}.new "${entries}")
   file(COPY_FILE ${output}.new ${output} ONLY_IF_DIFFERENT)

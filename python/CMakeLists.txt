@@ -8,6 +8,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
   set(CUELBO_CUDA ${cuelbo_WITH_CUDA})
+  set(CUELBO_UNITY ON)
 endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -25,7 +26,7 @@ if(CUELBO_CUDA)
   target_link_libraries(_core PRIVATE CUDA::cudart)
   target_compile_definitions(_core PRIVATE CUELBO_WITH_CUDA)
 endif()
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+set_target_properties(_core PROPERTIES UNITY_BUILD ${CUELBO_UNITY} UNITY_BUILD_BATCH_SIZE 0
                                        INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS _core DESTINATION cuelbo COMPONENT python)

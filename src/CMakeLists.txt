@@ -25,8 +25,7 @@ if(CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
   target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart ${CMAKE_DL_LIBS})
   # What NVRTC needs to compile a traced model.
-  include(../cmake/embed.cmake)
-  embed_headers(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${PROJECT_SOURCE_DIR}/kernels
+  embed_files(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${PROJECT_SOURCE_DIR}/kernels
                 cuda/runtime_std.cuh cuda/traced_block.cuh cuda/tuning.hpp math/elementary.hpp
                 math/number.hpp math/polynomials.hpp math/special.hpp models/binomial.hpp
                 models/likelihood.hpp models/probit.hpp models/tilt.hpp stages/batch.hpp

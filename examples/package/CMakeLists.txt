@@ -8,6 +8,13 @@ add_executable(package_exceptions exceptions.cpp)
 target_link_libraries(package_exceptions PRIVATE cuelbo::cuelbo)
 add_test(NAME package_exceptions COMMAND package_exceptions)
 
+foreach(language c cpp)
+  add_executable(pinned_${language} ../../tests/pinned/interface.${language})
+  target_link_libraries(pinned_${language} PRIVATE cuelbo::cuelbo m)
+  add_test(NAME pinned_${language} COMMAND pinned_${language} ${PROJECT_SOURCE_DIR}/../data/pima.csv)
+endforeach()
+target_compile_options(pinned_c PRIVATE -Werror=incompatible-pointer-types)
+
 if(TARGET cuelbo::fortran)
   set(fortran_compiler ${CMAKE_Fortran_COMPILER})
   add_executable(package_fortran_module fortran_module.f90)

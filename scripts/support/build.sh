@@ -8,7 +8,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 {
   build=$(realpath -m "${CUELBO_BUILD_DIR:-$root/build}")
   library_packages=(g++ cmake ninja-build libeigen3-dev liblbfgspp-dev libboost-dev libcli11-dev
-    nlohmann-json3-dev libfmt-dev libcsv-dev)
+    nlohmann-json3-dev libfmt-dev libcsv-dev libjs-chart.js)
   test_packages=("${library_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev libopenmpi-dev
     openmpi-bin)
 }
@@ -89,3 +89,17 @@ compile() {
 }
 
 built_with_cuda() { cmake -N -L "$1" | grep -iE '^CUELBO_CUDA:BOOL=(on|true|yes|y|1)$' >/dev/null; }
+
+# Puts an environment with the pinned Python packages first on the path.
+use_python_tools() {
+  local pins=$root/scripts/support/requirements.txt venv=$build/venv
+  export PATH=$venv/bin:$PATH
+  cmp -s "$pins" "$venv/installed.txt" && return
+  say "Installing Python packages in $venv"
+  rm -rf "$venv"
+  python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
+    2>/dev/null || install_missing python3-venv python3-dev
+  quietly python3 -m venv "$venv"
+  quietly "$venv/bin/pip" install --no-compile --requirement "$pins"
+  cp "$pins" "$venv/installed.txt"
+}

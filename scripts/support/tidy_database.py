@@ -1,6 +1,6 @@
 """Rewrites CMake's compilation database for clang-tidy, which reads neither nvcc's flags nor
 GCC's own headers, and would check a file once for each way in which it is compiled. Adds the C
-header and the examples in C and CUDA, which the project's own build does not compile."""
+header and the programs in C and CUDA, which the project's own build does not compile."""
 
 import argparse
 import json
@@ -57,7 +57,7 @@ def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
 def unbuilt_entries(nvcc: str | None) -> list[Entry]:
     include = f"-I{ROOT / 'include'}"
     c_arguments = ["clang", "-xc", "-std=c99", include]
-    patterns = {"include/**/*.h": c_arguments, "examples/**/*.c": c_arguments}
+    patterns = {"include/**/*.h": c_arguments, "examples/**/*.c": c_arguments, "tests/**/*.c": c_arguments}
     if nvcc:
         patterns["examples/**/*.cu"] = cuda_arguments([nvcc, include])
     return [

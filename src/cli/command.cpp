@@ -8,6 +8,7 @@
 
 #include "fit_text.hpp"
 #include "io/bound_settings.hpp"
+#include "report.hpp"
 #include "text_table.hpp"
 
 namespace cuelbo::cli {
@@ -30,6 +31,7 @@ Command::Command(CLI::App& app, const std::string& name, const std::string& summ
 
 void Command::take_data() {
   arguments_.add_option("DATA", data_, "CSV file, or - for standard input")->required();
+  option("--report", report_, "FILE.html", "Also write one page with plots, which works offline");
 }
 
 void Command::take_models(bool several) {
@@ -81,45 +83,63 @@ std::vector<Model> Command::load_models() const {
   return models;
 }
 
-void Command::check_destination(const std::filesystem::path& path,
-                                const std::vector<std::filesystem::path>& others) const {
-  if (path.empty()) throw InputError("cannot write a file whose name is empty");
-  if (path == "-") throw InputError("cannot write -: a file is needed, not standard output");
+void Command::check_destinations() const {
+  namespace fs = std::filesystem;
+  const auto path_of = [&](const char* flag) -> std::optional<fs::path> {
+    const CLI::Option* given = arguments_.get_option_no_throw(flag);
+    if (given == nullptr || given->count() == 0) return std::nullopt;
+    return given->results().back();
+  };
   std::error_code ignored;
-  if (std::filesystem::equivalent(path, data_, ignored)) {
-    throw InputError(fmt::format("cannot write {}: it is the data file", path.string()));
-  }
-  for (const std::filesystem::path& other : others) {
-    if (other.empty() ||
-        weakly_canonical(absolute(other), ignored) != weakly_canonical(absolute(path), ignored))
-      continue;
-    throw InputError(fmt::format("cannot write {}: another option names it too", path.string()));
-  }
-  if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
-    throw InputError(fmt::format("cannot write {}: its folder does not exist", path.string()));
+  std::vector<std::pair<fs::path, std::string>> taken{{data_, "it is the data file"}};
+  const auto take = [&](const char* flag) {
+    if (const auto path = path_of(flag))
+      taken.emplace_back(*path, std::string(flag) + " names it too");
+  };
+  for (const char* flag : {"--q", "--predict", "--models"}) take(flag);
+  for (const char* flag : {"--save", "--csv", "--checkpoint", "--report"}) {
+    const std::optional<fs::path> path = path_of(flag);
+    if (!path) continue;
+    if (path->empty()) throw InputError(fmt::format("{}: the file's name is empty", flag));
+    const auto refuse_if = [&](bool wrong, std::string_view reason) {
+      if (wrong) throw InputError(fmt::format("cannot write {}: {}", path->string(), reason));
+    };
+    refuse_if(*path == "-", fmt::format("{} needs a file, not standard output", flag));
+    const auto resolved = [&](const fs::path& p) {
+      return weakly_canonical(absolute(p, ignored), ignored);
+    };
+    for (const auto& [other, reason] : taken)
+      refuse_if(equivalent(*path, other, ignored) || resolved(*path) == resolved(other), reason);
+    refuse_if(path->has_parent_path() && !is_directory(path->parent_path(), ignored),
+              "its folder does not exist");
+    refuse_if(is_directory(*path, ignored), "it is a folder");
+    take(flag);
   }
 }
 
-void Command::execute() {
+void Command::execute(std::vector<std::string> words) {
   const auto start = std::chrono::steady_clock::now();
   Launch& started = launch_.emplace(context_options_, shares_, gpus_, !no_mpi_);
+  if (wants_report()) require_reports();
+  if (leads()) check_destinations();
   Context& context = started.context();
-  const Output output = run(context);
+  Output output = run(context);
   started.finish();
   if (!leads()) return;
-  if (json_) {
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    Json json{{"format", 1},
-              {"device", name(context.device())},
-              {"precision", name(context.precision())},
-              {"seed", seed_},
-              {"seconds", elapsed.count()}};
-    json.update(output.json);
-    std::cout << json::dump(json) << '\n';
-  } else {
-    std::cout << output.text;
-  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  Json json{{"format", 1},
+            {"device", name(context.device())},
+            {"precision", name(context.precision())},
+            {"seed", seed_},
+            {"seconds", elapsed.count()}};
+  for (const auto& [key, value] : output.json.items()) json[key] = std::move(value);
+  // Printed first, so that a report that cannot be written loses nothing.
+  std::cout << (json_ ? json::dump(json) + '\n' : output.text);
   if (!std::cout.flush()) throw Error("cannot write to standard output");
+  if (!wants_report()) return;
+  write_report({arguments_.get_name(), std::move(words), seed_, std::move(json),
+                std::move(output.plots), std::move(output.text), warnings_},
+               report_);
 }
 
 Approximation Command::load_approximation(const std::string& path, const Model& model) const {
@@ -143,6 +163,9 @@ void Command::note(const std::string& message) const {
   if (leads()) std::cerr << printable(message) << '\n';
 }
 
-void Command::warn(const std::string& message) const { note("warning: " + message); }
+void Command::warn(const std::string& message) const {
+  warnings_.push_back(message);
+  note("warning: " + message);
+}
 
 }  // namespace cuelbo::cli

@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cuelbo/cuelbo.hpp>
 #include <map>
-
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -69,13 +68,14 @@ class Command {
   virtual ~Command() = default;
 
   [[nodiscard]] bool chosen() const { return arguments_.parsed(); }
-  /// Runs the command and prints its result.
-  void execute();
+  /// Runs the command and prints its result. `words` are the program's arguments.
+  void execute(std::vector<std::string> words);
 
  protected:
   struct Output {
     Json json;
     std::string text;
+    Json plots{};  ///< See Report.
   };
   virtual Output run(Context& context) = 0;
 
@@ -98,7 +98,7 @@ class Command {
   [[nodiscard]] Bound bound(Bound::Kind otherwise) const;
   [[nodiscard]] std::optional<std::int64_t> k() const { return k_; }
 
-  /// Adds the DATA argument, which `load_table` then reads.
+  /// Adds the DATA argument, which `load_table` then reads, and --report.
   void take_data();
   [[nodiscard]] Table load_table() const { return read_table(data_); }
   [[nodiscard]] const std::string& data_path() const { return data_; }
@@ -127,16 +127,12 @@ class Command {
   /// Only the first of several processes prints.
   [[nodiscard]] bool leads() const { return launch().sharing().cluster.rank == 0; }
   [[nodiscard]] bool wants_json() const { return json_; }
+  [[nodiscard]] bool wants_report() const { return !report_.empty(); }
   void warn(const std::string& message) const;
   void note(const std::string& message) const;
 
   /// A saved fit's approximation, which must be over the model's own unknowns.
   [[nodiscard]] Approximation load_approximation(const std::string& path, const Model& model) const;
-
-  /// Refuses a path that cannot be written, or is the data or one of `others`, before any long work
-  /// is done.
-  void check_destination(const std::filesystem::path& path,
-                         const std::vector<std::filesystem::path>& others = {}) const;
 
   CLI::App& arguments_;
   std::uint64_t seed_ = 0;
@@ -144,6 +140,11 @@ class Command {
   ModelOptions model_options_;
 
  private:
+  /// Refuses a file that cannot be written, or that is named twice, before any long work is done.
+  void check_destinations() const;
+
+  mutable std::vector<std::string> warnings_;
+  std::string report_;
   std::optional<ProgressBar> bar_;
   std::optional<Launch> launch_;
   bool shares_ = false;

@@ -1,6 +1,7 @@
 #include "command.hpp"
 #include "fit_text.hpp"
 #include "io/bound_settings.hpp"
+#include "report_plots.hpp"
 
 namespace cuelbo::cli {
 namespace {
@@ -89,32 +90,27 @@ class FitCommand final : public Fitting {
  private:
   Output run(Context& context) override {
     const Model model = load_models().front();
-    const bool saving = arguments_.count("--save") > 0;
-    if (saving) check_destination(save_, {predict_});
-    const bool writing = arguments_.count("--csv") > 0;
-    if (writing) check_destination(csv_, {predict_, save_});
     FitOptions chosen = options();
     if (arguments_.count("--predict") > 0) chosen.predict = read_table(predict_);
     chosen.coverage = coverage_;
     chosen.training = training_;
     chosen.training.checkpoint = checkpoint_;
-    if (arguments_.count("--checkpoint") > 0)
-      check_destination(checkpoint_, {predict_, save_, csv_});
     const Fit result = with_progress([&] { return fit(context, model, chosen); },
                                      checkpoint_.empty() ? "" : "; the same command resumes it");
     for (const std::string& message : result.warnings) warn(message);
-    if (saving) save_fit(result, save_);
-    if (writing)
+    if (!save_.empty()) save_fit(result, save_);
+    if (!csv_.empty())
       write_table(
           result.table(table_.empty() && !result.tables.empty() ? result.tables[0].name : table_),
           csv_);
     Output output{json::describe(result), to_text(result)};
-    if (chosen.predict && !writing) output.text += "\n" + to_text(result.table("predictions"));
+    if (chosen.predict && csv_.empty()) output.text += "\n" + to_text(result.table("predictions"));
     if (gap_) {
       const Gap gap = explain_gap(context, model, result, seed_);
       output.json["gap"] = describe(gap);
       output.text += "\n" + to_text(gap);
     }
+    if (wants_report()) output.plots = plots_of(context, model, result, seed_);
     return output;
   }
 

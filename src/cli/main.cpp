@@ -47,7 +47,7 @@ int run(int argc, char** argv) {
   }
   for (const auto& command : commands) {
     if (!command->chosen()) continue;
-    command->execute();
+    command->execute({argv + 1, argv + argc});
     return 0;
   }
   std::cerr << app.help();

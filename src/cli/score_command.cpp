@@ -1,5 +1,6 @@
 #include "command.hpp"
 #include "fit_text.hpp"
+#include "report_plots.hpp"
 
 namespace cuelbo::cli {
 namespace {
@@ -23,7 +24,6 @@ class ScoreCommand final : public Command {
 
  private:
   Output run(Context& context) override {
-    if (arguments_.count("--csv") > 0) check_destination(csv_, {fit_});
     const Fit fit = load_fit(fit_);
     options_.seed = seed_;
     options_.csv = csv_;
@@ -34,19 +34,20 @@ class ScoreCommand final : public Command {
     const auto lengthen = [&](std::size_t rows) {
       for (std::vector<double>* list : {&scores, &errors}) list->resize(rows, std::nan(""));
     };
-    if (wants_json()) {
-      options_.each_part = [&](const Table& part) {
-        for (std::size_t i = 0; const double row : part.numbers("row")) {
-          lengthen(static_cast<std::size_t>(row));
-          scores.back() = part.numbers("score")[i];
-          errors.back() = part.numbers("se")[i++];
-        }
-      };
-    }
+    ScoreTrail trail;
+    options_.each_part = [&](const Table& part) {
+      if (wants_report()) trail.add(part);
+      if (!wants_json()) return;
+      for (std::size_t i = 0; const double row : part.numbers("row")) {
+        lengthen(static_cast<std::size_t>(row));
+        scores.back() = part.numbers("score")[i];
+        errors.back() = part.numbers("se")[i++];
+      }
+    };
     const Scores result =
         with_progress([&] { return score_file(context, fit, data_path(), options_); });
     for (const std::string& message : result.warnings) warn(message);
-    Output output{json::describe(result), to_text(result)};
+    Output output{json::describe(result), to_text(result), trail.plots()};
     if (wants_json()) lengthen(static_cast<std::size_t>(result.scored + result.dropped));
     output.json["scores"] = scores;
     output.json["scores_se"] = errors;

@@ -54,8 +54,8 @@ class SweepCommand final : public Command {
     options_.seed = seed_;
     options_.model = model_options_;
     options_.sharing = launch().sharing();
-    options_.csv = destination("--csv", csv_);
-    options_.checkpoint = destination("--checkpoint", checkpoint_);
+    options_.csv = csv_;
+    options_.checkpoint = checkpoint_;
     repeats_.call = subsets_.call;
     for (std::string& response : repeats_.responses) std::erase(response, '`');
     const Table table = load_table();
@@ -80,16 +80,6 @@ class SweepCommand final : public Command {
   }
 
   [[nodiscard]] bool given(const std::string& flag) const { return arguments_.count(flag) > 0; }
-
-  [[nodiscard]] std::string destination(const std::string& flag, const std::string& path) const {
-    if (!given(flag) || !leads()) return path;
-    if (path == "-") throw InputError(flag + " needs a file, not standard output");
-    check_destination(path);
-    std::error_code ignored;
-    if (std::filesystem::equivalent(path, list_, ignored))
-      throw InputError("cannot write " + path + ": it is the list of models");
-    return path;
-  }
 
   Subsets subsets_;
   Repeats repeats_;

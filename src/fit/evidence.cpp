@@ -186,6 +186,28 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
   return posterior;
 }
 
+void fall_back_on_normal(Session& session, const Model& model, const Distribution& normal,
+                         std::uint64_t seed, Posterior& posterior) {
+  constexpr double kLeastEss = 20;
+  if (posterior.evidence.ess >= kLeastEss) return;
+  WeightedMarginals marginals(model, normal.centre());
+  bool has_draws = false;
+  visit_draws(session, model, normal, {{.gradient = Gradient::none, .samples = 4096, .seed = seed}},
+              [&](WeightedDraws& chunk) {
+                for (double& weight : chunk.log_weights) {
+                  weight = std::isfinite(weight) ? 0 : -kernels::kInfinity;
+                  has_draws = has_draws || weight == 0;
+                }
+                marginals.add(chunk);
+              });
+  if (!has_draws) return;
+  posterior.marginals.clear();
+  marginals.report(posterior);
+  posterior.warnings.emplace_back(
+      "The importance weights are too uneven to correct the posterior, so its means and sds are "
+      "those of a normal approximation.");
+}
+
 double rounding_error(Session& session, const Model& model, const Distribution& q,
                       std::uint64_t seed) {
   constexpr Index kDraws = 64;

@@ -19,6 +19,11 @@ struct Posterior {
 Posterior sample_posterior(Session& session, const Model& model, const Distribution& proposal,
                            const Budget& budget, std::uint64_t seed);
 
+/// A handful of weights would give sds near 0. If there are so few, this puts the plain moments of
+/// `normal` in place of the weighted ones, and warns.
+void fall_back_on_normal(Session& session, const Model& model, const Distribution& normal,
+                         std::uint64_t seed, Posterior& posterior);
+
 /// The root mean square of the differences between log weights in the session's precision and in
 /// f64, on the same draws.
 double rounding_error(Session& session, const Model& model, const Distribution& q,

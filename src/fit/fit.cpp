@@ -238,6 +238,8 @@ Fit detail::fit_continuous(Session& session, const Model& model, const FitOption
                          : report_bound(job, q, options.bound, Purpose::objective, budget);
   session.begin("estimating the evidence");
   Posterior posterior = report_posterior(job, fitted, budget);
+  if (!posterior.evidence.reliable)
+    fall_back_on_normal(session, tuned, fitted.correlated.as(Family::full_rank), options.seed, posterior);
   result.log_evidence = posterior.evidence;
   result.posterior = std::move(posterior.marginals);
 

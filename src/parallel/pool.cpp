@@ -131,8 +131,8 @@ Index Pool::map(const Work& work) {
     std::vector<Index> items;
     for (Index item = first; item < work.count && size_of(items) < wave && size_of(results) < most;
          ++item) {
-      const auto found =
-          checkpoint_.has_records() ? checkpoint_.find(work.tag(item)) : std::nullopt;
+      auto found = checkpoint_.has_records() ? checkpoint_.find(work.tag(item)) : std::nullopt;
+      if (found && !work.is_sound(*found)) found.reset();
       results.push_back(found.value_or(""));
       if (!found) items.push_back(item);
     }

@@ -17,6 +17,8 @@ struct Work {
   std::function<void(std::size_t worker, std::span<const Index> items, std::string& records)> run{};
   /// Called for every item in order, in every process.
   std::function<void(Index item, std::string_view result)> use{};
+  /// Whether a result from a checkpoint can be used. One that cannot is computed again.
+  std::function<bool(std::string_view result)> is_sound{};
 };
 
 /// The devices of all the processes that share a job. Each process takes the same steps in the same

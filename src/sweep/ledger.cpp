@@ -4,6 +4,21 @@
 #include <numeric>
 
 namespace cuelbo::detail {
+namespace {
+
+/// A right checksum does not show that this library wrote a record.
+bool is_sound(std::string_view record, Effort effort) {
+  if (record.size() < sizeof(Score)) return false;
+  const auto s = take<Score>(record);
+  if (s.effort != effort || s.state > Score::State::needs_fit) return false;
+  if (s.state == Score::State::needs_fit && effort >= Effort::rough_fit) return false;
+  const auto is_count = [](double x) { return x >= 0 && x <= 0x1p53; };
+  if (!is_count(s.samples) || !is_count(s.ess)) return false;
+  return s.has_value() ? std::abs(s.value) < 1e300 && is_count(s.error)
+                       : s.value == -kernels::kInfinity;
+}
+
+}  // namespace
 
 Ledger::Ledger(Pool& pool, const Space& of, const SweepOptions& options) : space(of), pool_(pool) {
   for (std::size_t worker = 0; worker < pool.workers(); ++worker) {
@@ -34,7 +49,8 @@ Index Ledger::run(std::string_view task, Index count, const std::function<Index(
                       }
                       scorer.finish();
                     },
-                    [&](Index item, std::string_view record) { use(model_at(item), record); }});
+                    [&](Index item, std::string_view record) { use(model_at(item), record); },
+                    [effort](std::string_view record) { return is_sound(record, effort); }});
 }
 
 void Ledger::keep(Index model, std::string_view record) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cuelbo/error.hpp"
 #include "cuelbo/sweep.hpp"
 #include "math/number.hpp"
 
@@ -57,5 +58,11 @@ struct MeanAndSd {
   double mean;
   double sd;
 };
+
+inline MeanAndSd moments_at(const std::vector<MeanAndSd>& posterior, std::size_t j) {
+  if (j >= posterior.size())
+    throw InputError("the checkpoint is damaged: a posterior is cut short");
+  return posterior[j];
+}
 
 }  // namespace cuelbo::detail

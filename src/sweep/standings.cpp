@@ -1,111 +1,10 @@
 #include "sweep/standings.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "models/likelihood_traits.hpp"
+#include "sweep/averager.hpp"
 
 namespace cuelbo::detail {
-namespace {
-
-/// Models whose coefficients are on one scale have the same number here.
-int link_of(Likelihood likelihood) {
-  if (models_successes(likelihood)) return likelihood == Likelihood::logistic ? 0 : 1;
-  return has_identity_link(likelihood) ? 2 : 3;
-}
-
-/// Sums over models of each coefficient, matched by name.
-class Averager {
- public:
-  explicit Averager(const Ledger& ledger) : ledger_(ledger) {}
-
-  /// Whether the base's coefficients mean the same as those admitted before.
-  bool admit(std::size_t base) {
-    if (bases_.contains(base)) return true;
-    const std::shared_ptr<const Problem> problem = ledger_.space.problem(base);
-    if (!problem->likelihood ||
-        link_.value_or(link_of(*problem->likelihood)) != link_of(*problem->likelihood))
-      return false;
-    link_ = link_of(*problem->likelihood);
-    Base& own = bases_[base];
-    own.columns.features = problem->features;
-    own.columns.terms = problem->terms;
-    for (const Parameter& p : std::span(problem->info.parameters).first(problem->features)) {
-      const auto [entry, is_new] = slots_.try_emplace(p.name, sums_.size());
-      if (is_new) sums_.push_back({p});
-      const Parameter& first = sums_[entry->second].parameter;
-      if (first.centre != p.centre || first.scale != p.scale) return false;
-      own.slots.push_back(entry->second);
-    }
-    return true;
-  }
-
-  void add(Index model, double probability, double noise, const std::vector<MeanAndSd>& posterior) {
-    const Base& base = bases_.at(ledger_.key(model).base);
-    chosen_.clear();
-    base.columns.choose_columns(ledger_.key(model), chosen_);
-    const double ess = ledger_.score(model).ess;
-    const double sampling = ess > 0 ? probability * probability / ess : 0;
-    total_ += probability;
-    noise_ += noise;
-    for (std::size_t j = 0; j < chosen_.size(); ++j) {
-      Sums& sums = sums_[base.slots[to_size(chosen_[j])]];
-      const auto [mean, sd] = posterior.at(j);
-      // A running mean, as an intercept may be huge beside its sd.
-      sums.weight += probability;
-      const double step = mean - sums.mean;
-      sums.mean += step * probability / sums.weight;
-      sums.spread += probability * (sd * sd + step * (mean - sums.mean));
-      if (!sums.origin) sums.origin = mean;
-      sums.noise += noise;
-      sums.noisy_mean += noise * (mean - *sums.origin);
-      sums.noisy_square += noise * std::pow(mean - *sums.origin, 2) + sampling * sd * sd;
-    }
-  }
-
-  [[nodiscard]] std::vector<AveragedCoefficient> result() const {
-    std::vector<AveragedCoefficient> all;
-    all.reserve(sums_.size());
-    for (const Sums& s : sums_) {
-      const double share = s.weight / total_;
-      const double mean = share * s.mean;
-      const double away = mean - s.origin.value_or(0);
-      const double error = s.noisy_square - 2 * away * s.noisy_mean + away * away * s.noise +
-                           (noise_ - s.noise) * mean * mean;
-      all.push_back({s.parameter.name, mean,
-                     std::sqrt(s.spread / total_ + share * (1 - share) * s.mean * s.mean),
-                     std::sqrt(std::max(error, 0.0))});
-    }
-    return all;
-  }
-
- private:
-  struct Sums {
-    Parameter parameter;
-    double weight = 0;
-    double mean = 0;
-    double spread = 0;
-    std::optional<double> origin{};
-    double noise = 0;
-    double noisy_mean = 0;
-    double noisy_square = 0;
-  };
-  struct Base {
-    Problem columns;  ///< Without its data.
-    std::vector<std::size_t> slots;
-  };
-
-  const Ledger& ledger_;
-  std::optional<int> link_;
-  std::map<std::string, std::size_t> slots_;
-  std::vector<Sums> sums_;
-  std::unordered_map<std::size_t, Base> bases_;
-  std::vector<std::int32_t> chosen_;
-  double total_ = 0;
-  double noise_ = 0;
-};
-
-}  // namespace
 
 Standings::Standings(Ledger& ledger, std::vector<std::int32_t> order)
     : ledger_(ledger),
@@ -144,7 +43,7 @@ std::vector<Marginal> Standings::posterior(Index model) const {
   }
   std::vector<Marginal> marginals;
   for (std::size_t j = 0; j < names.size(); ++j) {
-    const auto [mean, sd] = known->second.at(j);
+    const auto [mean, sd] = moments_at(known->second, j);
     if (!std::isnan(mean)) marginals.push_back({std::move(names[j]), mean, sd});
   }
   return marginals;

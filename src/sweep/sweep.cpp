@@ -113,7 +113,6 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options) {
   Hash identity = space.identity;
   identity.add(options.seed)
       .add_number(options.target_error)
-
       .add(options.model.drop_missing ? 1 : 0);
   Pool pool(context, options.sharing, identity.value());
   pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);

@@ -105,7 +105,7 @@ TEST_F(Program, BadInputNamesItsCause) {
   expect_refusal({"fit", pima_, "logistic(type ~ glucose)"}, "glucose");
   expect_refusal({"fit", pima_, "logistic(type ~ glu +)"}, "^");
   expect_refusal({"fit", pima_, "poisson(bmi ~ glu)"}, "row 1");
-  expect_refusal({"fit", pima_, kPimaSmall, "--family", "fancy"}, "meanfield, fullrank");
+  expect_refusal({"fit", pima_, kPimaSmall, "--family", "fancy"}, "'meanfield', 'fullrank'");
   expect_refusal({"fit", pima_, kPimaSmall, "--seed", "-1"}, "--seed");
   expect_refusal({"fit", pima_, kPimaSmall, "--save", file("no/fit")}, "folder does not exist");
   expect_refusal({"fit", pima_, kPimaSmall, "--save", ""}, "name is empty");

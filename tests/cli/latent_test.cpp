@@ -78,7 +78,7 @@ TEST_F(LatentProgram, ResultsNeverOverwriteInputsAndMissingTablesAreNamed) {
   std::ofstream(file("new.csv")) << "waiting\n60\n";
   expect_refusal({"fit", faithful, "gp(eruptions ~ waiting)", "--predict", file("new.csv"), "--csv",
                   file("new.csv")},
-                 "another option names it too");
+                 "names it too");
   expect_refusal(
       {"fit", faithful, "mixture(., k=2)", "--csv", file("out.csv"), "--table", "component"},
       "did you mean 'components'");

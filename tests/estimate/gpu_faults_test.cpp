@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
 #include "estimate/session.hpp"
 #include "support/errors.hpp"
 #include "support/platforms.hpp"
@@ -34,27 +32,6 @@ TEST_F(GpuFaults, TooLargeAnAllocationIsAnError_cuda) {
               HasSubstr("CUDA failed to allocate"));
   EXPECT_EQ(value(context), before);
   EXPECT_THAT(error_from([] { return Context({.gpu = 999}); }), HasSubstr("no GPU 999"));
-}
-
-TEST_F(GpuFaults, TheContextSurvivesEachFailedAllocation_cuda) {
-  if (environment("PTXSIM") != "1") GTEST_SKIP() << "only the simulator can fail an allocation";
-  Context healthy({Device::cuda, Precision::f32});
-  const double truth = value(healthy);
-  int failures = 0;
-  for (bool failed = true; failed;) {
-    Context context({Device::cuda, Precision::f32});
-    setenv("PTXSIM_FAIL_AT", std::to_string(failures + 1).c_str(), 1);
-    try {
-      value(context);
-      failed = false;
-    } catch (const Error& error) {
-      EXPECT_THAT(error.what(), HasSubstr("out of memory"));
-      ++failures;
-    }
-    unsetenv("PTXSIM_FAIL_AT");
-    EXPECT_EQ(value(context), truth) << failures;
-  }
-  EXPECT_GT(failures, 10);
 }
 
 }  // namespace

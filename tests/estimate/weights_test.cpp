@@ -64,6 +64,11 @@ TEST_P(LogWeights, GiveBothBounds) {
               HasSubstr("not a multiple of k = 2"));
 }
 
+// Multiplying across the rows first would give log 3, which is another bound.
+TEST_P(LogWeights, OfRowsWithTheirOwnLatentsAreBoundedRowByRow) {
+  EXPECT_NEAR(2 * reduce({0, std::log(3), std::log(3), 0}, 2).iw_bound.value, 1.386294, 1e-6);
+}
+
 TEST_P(LogWeights, GiveTheBoundAlone) {
   const auto bound = [&](const Values& l, std::int64_t k) {
     return weights_bound(context(), l, {k});

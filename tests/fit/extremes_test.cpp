@@ -38,6 +38,19 @@ TEST_F(Extremes, AHugeLogDensityIsNoSurerThanItsRounding) {
   EXPECT_THAT(result.warnings, testing::Contains(HasSubstr("too large")));
 }
 
+// Ten rows say nothing of 140 of the 150 directions, where the posterior is still the prior.
+TEST_F(Extremes, CollapsedWeightsDoNotShrinkThePosterior) {
+  const PlainRegression wide = random_regression({Likelihood::logistic}, 10, 150);
+  const Model model = make_regression({.likelihood = Likelihood::logistic, .predictors = wide.x, .response = wide.y,
+                                       .intercept = false, .prior_scale = 10});
+  const Fit result = fit(context_, model, {.max_iterations = 20, .max_samples = 1024});
+  ASSERT_LT(result.log_evidence.ess, 20);
+  double variance = 0;
+  for (const Marginal& m : result.posterior) variance += m.sd * m.sd / 100;
+  EXPECT_NEAR(variance, 145, 7);
+  EXPECT_THAT(result.warnings, testing::Contains(HasSubstr("normal approximation")));
+}
+
 TEST_F(Extremes, AStudentResponseOfMostlyTiesIsRefused) {
   for (const double tie : {0, 3}) {
     Values y = data_.y;

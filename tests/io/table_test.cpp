@@ -34,6 +34,16 @@ TEST(Table, RefusesABadColumnAndStaysAsItWas) {
   EXPECT_THAT(table.column_names(), ElementsAre("x"));
 }
 
+TEST(Table, FieldsAreReadAsAFilesWouldBe) {
+  Table table;
+  table.add_fields("x", {" 1.5", "NA", "2e1"}).add_fields("g", {"a", "", "b"});
+  table.add_fields("stray", {"1", "about 2", "3"});
+  EXPECT_THAT(table.numbers("x"), ElementsAre(1.5, testing::IsNan(), 20));
+  EXPECT_THAT(table.text("g"), ElementsAre("a", "", "b"));
+  EXPECT_THAT(error_from([&] { return table.numbers("stray"); }),
+              testing::AllOf(HasSubstr("row 2"), HasSubstr("about 2")));
+}
+
 TEST(Table, TextLevelsAreInByteOrder) {
   Table table;
   table.add_text("g", {"b", "é", "", "B", "a", "b"});

@@ -1,0 +1,28 @@
+// --report: one page that holds its data, its scripts and the plotting library.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "io/result_json.hpp"
+
+namespace cuelbo::cli {
+
+struct Report {
+  std::string name;  ///< Of the command.
+  std::vector<std::string> arguments;
+  std::uint64_t seed = 0;
+  json::Json result;  ///< What --json prints.
+  json::Json plots;   ///< Further keys for report/charts.js.
+  std::string text;
+  std::vector<std::string> warnings;
+};
+
+/// Throws if this build cannot write reports.
+void require_reports();
+
+/// A failed write leaves any file already there as it was.
+void write_report(Report report, const std::filesystem::path& path);
+
+}  // namespace cuelbo::cli

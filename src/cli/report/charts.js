@@ -1,0 +1,199 @@
+// What each command's report shows. `result` has the command's JSON keys.
+"use strict";
+
+const report = JSON.parse(document.getElementById("data").textContent);
+
+const nats = (f) => f.value === null ? "minus infinity" :
+    `${f.value.toFixed(3)} ± ${f.se === null ? "an unknown error" : Number(f.se.toPrecision(2))}`;
+
+const evidenceName = (e) => e.lower_bound ? "Log evidence, at least" : "Log evidence";
+
+function verdict(text, reliable) {
+  const banner = document.getElementById("verdict");
+  banner.textContent = `${text} ${reliable ? "Reliable." : "NOT reliable."}`;
+  banner.classList.toggle("doubtful", !reliable);
+}
+
+function climb(fit) {
+  if (fit.trace.length === 0) return;
+  const steps = fit.trace.map((_, i) => i);
+  // A vae's trace is for one validation row, and so on another scale than its evidence.
+  const perRow = "elbo_per_row" in fit.figures;
+  const name = fit.objective.name === "elbo" ? "ELBO" : fit.objective.name;
+  const sets = [line(name, points(steps, fit.trace), BLUE)];
+  const evidence = fit.log_evidence;
+  if (!perRow) sets.push(level(evidenceName(evidence), evidence.value, [0, steps.at(-1) || 1], GREEN));
+  plot({title: "The climb", caption: perRow ? "The mean objective of the validation rows." :
+        "The objective on the draws being optimised. It can step down when they are renewed."},
+       sets, axis("Iteration", {ticks: {precision: 0}}), axis("Nats", {grace: "5%"}));
+}
+
+function boundAgainstK(curve, evidence) {
+  const known = curve.filter((p) => p.value !== null && p.se !== null);
+  if (new Set(known.map((p) => p.k)).size < 2) return;
+  const ks = known.map((p) => p.k);
+  const shifted = (errors) => known.map((p) => p.value + errors * p.se);
+  // Two points say nothing of the curve between them.
+  const joined = known.length > 2;
+  const bar = (p) => line("", points([p.k, p.k], [p.value - 2 * p.se, p.value + 2 * p.se]), BLUE,
+                          {pointRadius: 0, borderWidth: 3, clip: 8});
+  const sets = [line("Bound", points(ks, shifted(0)), BLUE, {clip: 8, showLine: joined}),
+                ...joined ? band("", ks, shifted(-2), shifted(2), BLUE) : known.map(bar)];
+  if (evidence) {
+    const flat = (errors) => ks.map(() => evidence.value + errors * evidence.se);
+    sets.push(level(evidenceName(evidence), evidence.value, ks, GREEN));
+    if (evidence.value !== null) sets.push(...band("", ks, flat(-2), flat(2), GREEN));
+  }
+  plot({title: "The bound against K", caption: "With two standard errors each way."}, sets,
+       axis("Draws in each group, K", {
+         type: "logarithmic", min: ks[0], max: ks.at(-1), ticks: {callback: (k) => k},
+         afterBuildTicks: (scale) => { scale.ticks = ks.map((value) => ({value})); },
+       }), axis("Nats"));
+}
+
+const twoBounds = (result) => [{...result.elbo, k: 1}, result.iw_bound];
+
+function posterior(title, marginals, parameters = []) {
+  const scaled = parameters.some((p) => p.centre !== 0 || p.scale !== 1);
+  intervals({title, caption: "The mean, and two standard deviations each way." +
+             (scaled ? " Coefficients are per standard deviation of each column." : "")},
+            marginals.map((m) => ({name: m.name, value: m.mean, spread: 2 * m.sd})), axis("Value"));
+}
+
+function ranking(models, ranked = true, unit = "Log evidence") {
+  const items = [...models].sort((a, b) => a.rank - b.rank).map((m) => ({
+    name: `${m.rank}. ${m.group || m.model}`, value: m.log_evidence.value,
+    spread: 2 * m.log_evidence.se, doubtful: !m.log_evidence.reliable,
+  }));
+  intervals({title: ranked ? "The ranking" : "Each model's evidence", wide: true, caption:
+             "Bars are two standard errors each way, and may hide behind their dots. " +
+             "Orange evidence is unreliable, or only a lower bound."}, items, axis(unit, {grace: "3%"}));
+}
+
+/** Rows are evenly spaced, and named by their dates if they have any. */
+function timeAxis({rows, label, labels}) {
+  const names = new Map(rows.map((row, i) => [row, labels?.[i] ?? row]));
+  const every = Math.ceil(rows.length / 8);
+  return axis(label ?? "Row", {
+    min: rows[0], max: rows.at(-1),
+    afterBuildTicks: (scale) => {
+      scale.ticks = rows.filter((_, i) => i % every === 0).map((value) => ({value}));
+    },
+    ticks: {callback: (row) => String(names.get(row)).slice(0, 24)},
+  });
+}
+
+function overTime(title, caption, series, datasets, y) {
+  const tooltip = {callbacks: {title: ([first]) => series.labels?.[series.rows.indexOf(first.raw.x)]}};
+  plot({title, caption, wide: true}, datasets, timeAxis(series), y, {tooltip});
+}
+
+function paths(series) {
+  const {rows, columns, stride} = series;
+  const thinned = stride > 1 ? ` One row in ${stride} is drawn.` : "";
+  const thin = {borderWidth: 1.2};
+  if (series.of === "volatility") {
+    overTime("Volatility", "The median under q, with its band." + thinned, series,
+             [line("Volatility", points(rows, columns.volatility), BLUE, thin),
+              ...band("", rows, columns.low, columns.high, BLUE)], axis("Standard deviation", {min: 0}));
+    return;
+  }
+  const sets = [];
+  for (let j = 1; `p${j}` in columns; ++j) {
+    sets.push(line(`Regime ${j}`, points(rows, columns[`p${j}`]), COLOURS[j - 1] + "bb",
+                   {borderWidth: 0, pointRadius: 0, fill: j === 1 ? "origin" : "-1"}));
+  }
+  overTime("Regimes", "Each row's probabilities, stacked. Regime 1 is the calmest." + thinned, series,
+           sets, axis("Probability", {min: 0, max: 1, stacked: true}));
+}
+
+const PAGES = {
+  fit(fit) {
+    const evidence = fit.log_evidence;
+    verdict(`${evidenceName(evidence)} ${nats(evidence)} nats; ELBO ${nats(fit.elbo)}.` +
+            (fit.converged ? "" : " The fit did not converge."), evidence.reliable && fit.converged);
+    if (report.series) paths(report.series);
+    climb(fit);
+    boundAgainstK(report.curve ?? twoBounds(fit), evidence);
+    posterior("The posterior", fit.posterior, fit.parameters);
+  },
+
+  compare({models, reliable}) {
+    const best = models.find((m) => m.rank === 1);
+    verdict(`${best.model} is best, with probability ${best.probability.toFixed(3)}.` +
+            (best.too_close_to.length > 0 ? " It is too close to another to call." : ""), reliable);
+    ranking(models, true, best.observations.bayes_factor ? "Log Bayes factor" : undefined);
+    posterior("The best model's posterior", best.posterior, best.parameters);
+    climb(best);
+  },
+
+  sweep(sweep) {
+    verdict(`${sweep.evaluated} models, of which ${sweep.failed} failed.`, sweep.reliable);
+    ranking(sweep.models, sweep.ranked, sweep.bayes_factors ? "Log Bayes factor" : undefined);
+    const terms = Object.entries(sweep.inclusion)
+        .map(([name, p]) => ({name, value: p.value, spread: 2 * p.se}));
+    intervals({title: "Inclusion probabilities", caption: "Bars are two standard errors each way."},
+              terms.sort((a, b) => b.value - a.value), axis("Probability", {min: 0, max: 1}));
+    posterior("Averaged coefficients", sweep.coefficients);
+  },
+
+  estimate({bound, curve}) {
+    verdict(`${bound.name} ${nats(bound)} nats.${bound.biased ? " It is biased." : ""}`, bound.reliable);
+    if (curve.length > 1) return boundAgainstK(curve);
+    intervals({title: "The estimate", caption: "Two standard errors each way. --curve shows each K."},
+              [{name: bound.name, value: bound.value, spread: 2 * bound.se, doubtful: !bound.reliable}],
+              axis("Nats", {grace: "50%"}));
+  },
+
+  weights(summary) {
+    verdict(`Log evidence ${nats(summary.log_evidence)} nats.`, summary.log_evidence.reliable);
+    boundAgainstK(twoBounds(summary), summary.log_evidence);
+  },
+
+  variance({rows}) {
+    const shapes = {iid: "circle", antithetic: "triangle", rqmc: "rect"};
+    const gradients = [...new Set(rows.map((r) => r.gradient))];
+    const logarithmic = (text) => axis(text, {type: "logarithmic", ticks: {
+      maxTicksLimit: 7, callback: (value) => Number(value.toPrecision(2)).toExponential()}});
+    for (const k of new Set(rows.map((r) => r.k))) {
+      const own = (gradient) => rows.filter((r) => r.k === k && r.gradient === gradient && r.variance > 0);
+      const sets = gradients.map((gradient, i) => dots(
+          gradient, own(gradient).map((r) => ({x: r.seconds, y: r.variance, row: r})), COLOURS[i],
+          {pointRadius: 6, clip: 8, pointStyle: own(gradient).map((r) => shapes[r.sampling])}));
+      const label = ({raw: {row}}) =>
+          `${row.gradient}, ${row.sampling}: variance × seconds = ${row.cost.toPrecision(2)}`;
+      plot({title: `Variance against cost, K = ${k}`, height: 360, caption:
+            "Lower left is better. ● independent, ▲ antithetic and ■ Sobol draws. " +
+            "An estimator with no variance is left out."},
+           sets.filter((set) => set.data.length > 0), logarithmic("Seconds for one estimate"),
+           logarithmic("Variance of the gradient"), {tooltip: {callbacks: {label}}});
+    }
+  },
+
+  score({rows, alarms, unreliable, threshold}) {
+    verdict(`${alarms} of ${rows} rows raise an alarm. ${unreliable} scores rest on too few draws.`,
+            unreliable === 0);
+    const series = report.series;
+    if (series.rows.length === 0) return;
+    const all = points(series.rows, series.columns.score);
+    const caption = "-log p(x): higher is stranger." +
+        (series.stride > 1 ? ` Each dot is the highest of ${series.stride} rows.` : "");
+    const sizes = all.map((p) => p.y);
+    const wild = Math.min(threshold, ...sizes) > 0 && Math.max(...sizes) > 50 * threshold;
+    overTime("Anomaly scores", caption, series,
+             [level("Threshold", threshold, series.rows, GREEN),
+              dots("Alarm", all.filter((p) => p.y > threshold), ORANGE, {pointRadius: 3, clip: 6}),
+              dots("Ordinary", all.filter((p) => p.y <= threshold), BLUE + "99")],
+             axis("Nats", {type: wild ? "logarithmic" : "linear"}));
+  },
+};
+
+const heading = `cuelbo ${report.name}${report.result.model ? ": " + report.result.model : ""}`;
+document.title = document.querySelector("h1").textContent = heading;
+document.getElementById("printed").textContent = report.text;
+for (const warning of report.warnings) element(document.getElementById("warnings"), "li", warning);
+for (const [name, value] of Object.entries(report.record)) {
+  element(document.getElementById("record"), "dt", name);
+  element(document.getElementById("record"), "dd", value);
+}
+PAGES[report.name](report.result);

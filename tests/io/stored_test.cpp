@@ -1,0 +1,88 @@
+// The files in tests/stored, which released versions wrote.
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "support/stored_jobs.hpp"
+#include "support/temp_dir.hpp"
+
+namespace cuelbo::test {
+namespace {
+
+class Stored : public testing::Test {
+ protected:
+  /// Resuming writes to a checkpoint.
+  [[nodiscard]] std::filesystem::path copy_of(const std::string& name) const {
+    std::filesystem::copy(test_file("stored") / name, folder_.path());
+    return folder_.path() / name;
+  }
+
+  static nlohmann::json json_in(const std::filesystem::path& path) {
+    return nlohmann::json::parse(std::ifstream(path));
+  }
+
+  Context context_{{Device::cpu}};
+  TempDir folder_;
+};
+
+TEST_F(Stored, FitsOpenWhole) {
+  int opened = 0;
+  for (const auto& file : std::filesystem::directory_iterator(test_file("stored"))) {
+    if (!file.path().filename().string().starts_with("fit-")) continue;
+    save_fit(load_fit(file), folder_.path() / "again");
+    for (const auto& change :
+         nlohmann::json::diff(json_in(file), json_in(folder_.path() / "again"))) {
+      EXPECT_TRUE(change["op"] == "add" || change["path"] == "/version") << file << change;
+    }
+    ++opened;
+  }
+  EXPECT_GE(opened, 12);
+}
+
+// The order of q's parameters is part of the format.
+TEST_F(Stored, EachFamilyStillGivesItsElbo) {
+  const Model model = model_of("leuk.csv", "gamma(time ~ ag + log_wbc)");
+  for (const std::string family : {"meanfield", "fullrank", "softplus", "symmetric", "lowrank",
+                                   "student", "mixture", "flow"}) {
+    const Fit saved = load_fit(test_file("stored/fit-1-" + family + ".json"));
+    EXPECT_EQ(saved.model.observations.fingerprint, model.info().observations.fingerprint);
+    const Estimate e = estimate(context_, model, saved.q);
+    EXPECT_NEAR(e.value, saved.elbo.value,
+                4 * std::hypot(e.standard_error, saved.elbo.standard_error))
+        << family;
+  }
+}
+
+TEST_F(Stored, ANetworkStillGivesItsLikelihood) {
+  const Fit saved = load_fit(test_file("stored/fit-1-vae.json"));
+  const Scores scores = score(context_, saved, read_table(data_file("leuk.csv")));
+  const auto rows = static_cast<double>(scores.scored);
+  const Part& mean = scores.figures.at(0);
+  EXPECT_NEAR(rows * mean.value, saved.log_evidence.value,
+              4 * std::hypot(rows * mean.standard_error, saved.log_evidence.standard_error));
+}
+
+TEST_F(Stored, ASweepResumes) {
+  const Sweep resumed = resume_stored_sweep(context_, copy_of("checkpoint-1"));
+  EXPECT_EQ(resumed.resumed, 4);
+  const Sweep fresh = resume_stored_sweep(context_, {});
+  for (std::size_t i = 0; i < fresh.models.size(); ++i) {
+    const Evidence& e = fresh.models[i].log_evidence;
+    EXPECT_EQ(resumed.models.at(i).call, fresh.models[i].call);
+    EXPECT_NEAR(resumed.models[i].log_evidence.value, e.value, 6 * e.standard_error);
+  }
+}
+
+TEST_F(Stored, TrainingResumes) {
+  const std::filesystem::path path = copy_of("training-1.json");
+  const std::vector<double> earlier = json_in(path)["trace"];
+  // One round fewer than it holds, which a fresh start would not go past.
+  EXPECT_EQ(resume_stored_training(context_, path, 1).trace, earlier);
+  const Fit further = resume_stored_training(context_, path, 3);
+  ASSERT_EQ(further.trace.size(), earlier.size() + 1);
+  EXPECT_NEAR(further.trace.back(), resume_stored_training(context_, {}, 3).trace.back(), 1e-6);
+}
+
+}  // namespace
+}  // namespace cuelbo::test

@@ -1,0 +1,111 @@
+"""GPU arrays through DLPack. The arrays here are NumPy's, moved to device memory by hand."""
+
+import ctypes
+import functools
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+import cuelbo
+
+GPU = cuelbo.devices()[1]
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.skipif(
+        not GPU.usable and not os.environ.get("CUELBO_REQUIRE_GPU"), reason=GPU.detail
+    ),
+]
+DLPACK_CUDA, COPY_ANY = 2, 4
+
+
+@functools.cache
+def runtime() -> ctypes.CDLL:
+    """The one that cuelbo has loaded."""
+    maps = Path("/proc/self/maps").read_text().split()
+    return ctypes.CDLL(next(word for word in maps if "libcudart" in word))
+
+
+class Tensor(ctypes.Structure):
+    """The start of a DLTensor."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32),
+        ("number", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("type", ctypes.c_uint32),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+    )
+
+
+def tensor_in(capsule: object) -> Tensor:
+    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return Tensor.from_address(
+        unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    )
+
+
+def copy(target: int | None, source: int | None, like: Any) -> None:
+    size = ctypes.c_size_t(like.nbytes)
+    assert (
+        runtime().cudaMemcpy(ctypes.c_void_p(target), ctypes.c_void_p(source), size, COPY_ANY) == 0
+    )
+
+
+class GpuArray:
+    """It cannot be copied to the host, so a result shows that it was read in place."""
+
+    def __init__(self, values: Any) -> None:
+        self.shaped = np.zeros_like(values)
+        self.memory = ctypes.c_void_p()
+        assert runtime().cudaMalloc(ctypes.byref(self.memory), ctypes.c_size_t(values.nbytes)) == 0
+        copy(self.memory.value, values.ctypes.data, values)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CUDA, 0
+
+    def __dlpack__(self, *, stream: int) -> object:
+        assert stream != 0
+        capsule = self.shaped.__dlpack__()
+        tensor = tensor_in(capsule)
+        tensor.data, tensor.device = self.memory.value, DLPACK_CUDA
+        return capsule
+
+
+def test_log_weights_are_read_in_place() -> None:
+    values = np.random.default_rng(0).normal(0, 0.3, 2048)
+    summary = cuelbo.weights(GpuArray(values))
+    assert summary.log_evidence.value == pytest.approx(np.log(np.exp(values).mean()), abs=1e-12)
+    with pytest.raises(cuelbo.InputError, match="float64"):
+        cuelbo.weights(GpuArray(values.astype(np.float32)))
+
+
+def test_a_callback_gets_and_gives_gpu_arrays() -> None:
+    def value_and_gradient(view: Any) -> tuple[GpuArray, GpuArray]:
+        assert view.__dlpack_device__() == (DLPACK_CUDA, 0)
+        capsule = view.__dlpack__()
+        tensor = tensor_in(capsule)
+        z = np.empty(tensor.shape[: tensor.rank])
+        copy(z.ctypes.data, tensor.data, z)
+        return GpuArray(-(z**2).sum(1) / 2), GpuArray(-z)
+
+    model = cuelbo.Model.from_callback(
+        lambda z: value_and_gradient(z)[0],
+        2,
+        value_and_gradient=value_and_gradient,
+        memory="device",
+    )
+    q = cuelbo.Approximation.mean_field([0, 0], [1, 1])
+    e = cuelbo.estimate(model, q=q, samples=64, gradient="stl", device="cuda")
+    assert e.value == pytest.approx(math.log(2 * math.pi), abs=1e-12)
+    assert e.gradient == pytest.approx(0, abs=1e-12)
+
+
+def test_both_devices_give_one_estimate(pima: Path, small: str, pima_fit: cuelbo.Fit) -> None:
+    cpu = cuelbo.estimate(pima, small, q=pima_fit, samples=256, device="cpu")
+    gpu = cuelbo.estimate(pima, small, q=pima_fit, samples=256, device="cuda")
+    assert gpu.gradient == pytest.approx(cpu.gradient, abs=1e-9)

@@ -1,0 +1,109 @@
+"""Data in, and tables, draws and pages out."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cuelbo
+
+
+def evidence(data: Any, call: str, **options: Any) -> float:
+    return cuelbo.fit(data, call, device="cpu", **options).log_evidence.value
+
+
+def test_every_form_of_a_table_gives_the_files_result(
+    pima: Path, small: str, pima_fit: cuelbo.Fit
+) -> None:
+    frame = pd.read_csv(pima)
+    for data in (
+        str(pima),
+        frame,
+        frame.convert_dtypes(),
+        frame.astype(str),
+        frame.assign(type=frame["type"].astype("category")),
+        frame.assign(type=frame["type"] == "Yes"),
+        frame.set_index(frame.index[::-1]),
+        frame.to_dict("list"),
+        frame.to_records(index=False),
+        cuelbo.read_table(pima).to_pandas(),
+    ):
+        assert evidence(data, small) == pima_fit.log_evidence.value
+
+
+def test_arrays_give_the_files_result(pima: Path, pima_fit: cuelbo.Fit) -> None:
+    frame = pd.read_csv(pima)
+    x = np.asfortranarray(frame[["npreg", "glu", "bmi", "ped"]])
+    model = cuelbo.Model.from_arrays("logistic", x, frame["type"] == "Yes", prior_scale=10)
+    assert cuelbo.fit(model, device="cpu").log_evidence.value == pytest.approx(
+        pima_fit.log_evidence.value, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("kind", ["float64", "Float64", "Int64", "object", "string"])
+def test_a_missing_value_is_refused_or_dropped(pima: Path, small: str, kind: str) -> None:
+    frame = pd.read_csv(pima)
+    spoiled = frame.astype({"glu": kind})
+    spoiled.loc[2, "glu"] = None
+    with pytest.raises(cuelbo.InputError, match="row 3"):
+        evidence(spoiled, small)
+    with pytest.warns(cuelbo.DoubtWarning, match="1 dropped") as caught:
+        assert evidence(spoiled, small, drop_missing=True) == evidence(frame.drop(2), small)
+    assert caught[0].filename == __file__
+
+
+def test_a_stray_word_is_an_error_and_not_a_factor(pima: Path, small: str) -> None:
+    frame = pd.read_csv(pima).astype({"glu": object})
+    frame.loc[6, "glu"] = "high"
+    with pytest.raises(cuelbo.InputError, match=r"row 7.*high|high.*row 7"):
+        evidence(frame, small)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (np.zeros((3, 2)), "from_arrays"),
+        ({"y": [1, 2], "x": [1]}, "'x' has 1 values"),
+        ({"y": [[1, 2]]}, "shape"),
+        ({"y": [1j, 2]}, "real numbers"),
+        (pd.DataFrame([[1, 2]], columns=["y", "y"]), "two columns"),
+        ("absent.csv", "absent.csv"),
+    ],
+)
+def test_bad_data_is_named(data: Any, cause: str) -> None:
+    with pytest.raises(cuelbo.InputError, match=cause):
+        evidence(data, "gaussian(y ~ 1)")
+
+
+def test_dates_pass_through(data: Path) -> None:
+    frame = pd.read_csv(data / "sp500.csv").head(300)
+    frame["date"] = pd.date_range("1990-01-02", periods=300)
+    with pytest.warns(cuelbo.DoubtWarning, match="given, not integrated"):
+        fit = cuelbo.fit(frame, "volatility(ret, mu=-0.4, phi=0.9, sigma=0.15)", target_error=0.1)
+    assert (pd.to_datetime(fit.tables["rows"]["date"]) == frame["date"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_draws_go_to_arviz(pima_fit: cuelbo.Fit) -> None:
+    assert pima_fit.q is not None
+    glu = pima_fit.to_arviz(4000).posterior["glu"]
+    assert glu.shape == (4, 1000)
+    assert abs(float(glu.mean()) - pima_fit.q.mean[2]) < 4 * pima_fit.q.sd[2] / 4000**0.5
+
+
+def test_names_stay_text_in_a_notebook() -> None:
+    name = "<img src=x onerror=alert(1)>"
+    table = cuelbo.Table({"y": [1.0, 3, 2, 5, 4], name: [1, 2, 3, 4, 6]})
+    call = f"gaussian(y ~ `{name}`)"
+    for shown in (
+        table,
+        cuelbo.fit(table, call),
+        cuelbo.sweep(table, call),
+        cuelbo.compare(table, call, "gaussian(y ~ 1)"),
+    ):
+        page = shown._repr_html_()
+        assert "<table>" in page
+        assert "&lt;img src=x" in page
+        assert "<img" not in page
