@@ -1,7 +1,7 @@
 """Runs every fenced block of the manual, against the installed copy that is first on the path.
 
 console  Commands after "$ " run in a scratch folder, and must print the lines that follow.
-sh       The same with no output to check. In "Getting started" and the README, from the checkout.
+sh       The same with no output to check. In the README, from the checkout.
 python   A page's blocks run as one script.
 cpp, c   Statements are put in a main function, then compiled and run.
 fortran  Likewise, in a program.
@@ -49,7 +49,7 @@ def shows(printed: str, quoted: str, check_figures: bool) -> bool:
 
 def run_console(block: str, folder: Path, check_figures: bool) -> None:
     for step in re.split(r"^\$ ", block, flags=re.M)[1:]:
-        command, *quoted = step.splitlines()
+        command, *quoted = step.replace("\\\n", "").splitlines()
         output = shell(command, folder)
         remaining = iter(output.splitlines())
         for line in filter(None, quoted):
@@ -89,7 +89,7 @@ def test_snippets_run(page: Path, folder: Path) -> None:
         elif language == "sh":
             # scripts/test is what runs this.
             commands = re.sub(r"^scripts/test\b.*", "", block, flags=re.M)
-            shell(commands, ROOT if page.stem in ("README", "getting-started") else folder)
+            shell(commands, ROOT if page.stem == "README" else folder)
         elif language == "python":
             script += block
         elif language != "text":
