@@ -54,7 +54,7 @@ TEST_F(UnderAMemoryCap, ModelsPastTheirLimitsAreRefused) {
   const auto logistic = [](const std::string& terms) { return "logistic(type ~ " + terms + ")"; };
   expect_refusal(
       {"fit", pima_, logistic(std::string(50000, '(') + "glu" + std::string(50000, ')'))},
-      "nested");
+      "limited to 64 levels");
   expect_refusal({"fit", pima_, logistic("factor(glu) * factor(bmi) * factor(ped)")}, "65536");
   expect_refusal({"fit", data_file("sp500.csv"), "gaussian(ret ~ factor(I(ret * 2)))"}, "2048");
   expect_refusal({"fit", pima_, "mlp(type ~ ., hidden=c(4096, 4096, 4096))"}, "8388608");

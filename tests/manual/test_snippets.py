@@ -38,6 +38,8 @@ def shell(script: str, folder: Path) -> str:
 
 def shows(printed: str, quoted: str, check_figures: bool) -> bool:
     """Whether a line starts with the quoted words, and its numbers to their last digit."""
+    if not check_figures:
+        printed, quoted = (re.sub(r"\b(yes|NO)\b", "0", line) for line in (printed, quoted))
     words = [NUMBER.sub("0", line).split() for line in (printed, quoted)]
     if words[0][: len(words[1])] != words[1]:
         return False
@@ -54,7 +56,9 @@ def run_console(block: str, folder: Path, check_figures: bool) -> None:
         remaining = iter(output.splitlines())
         for line in filter(None, quoted):
             rule = set(line) == {"-"}
-            assert rule or any(shows(own, line, check_figures) for own in remaining), f"{line}\n{output}"
+            assert rule or any(shows(own, line, check_figures) for own in remaining), (
+                f"{line}\n{output}"
+            )
 
 
 def run_compiled(language: str, block: str, folder: Path) -> None:
