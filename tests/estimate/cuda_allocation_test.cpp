@@ -94,8 +94,11 @@ TEST_P(FailedAllocation, IsAClearErrorAndLeaksNothing_cuda) {
   {
     Context healthy(gpu);
     truth = GetParam().run(healthy);
-    ASSERT_LT(free_bytes(), before);
   }
+  void* least = nullptr;
+  ASSERT_EQ(cudaMalloc(&least, 1), cudaSuccess);
+  ASSERT_LT(free_bytes(), before) << "a leak would not be seen";
+  ASSERT_EQ(cudaFree(least), cudaSuccess);
   int failures = 0;
   for (bool failed = true; failed;) {
     {

@@ -116,4 +116,5 @@ def test_links_lead_somewhere(page: Path) -> None:
 def test_a_wrong_figure_is_noticed() -> None:
     assert shows("ELBO  -1.0209  0.01  yes", "ELBO -1.021", True)
     assert not shows("ELBO  -1.0209", "ELBO -1.024", True)
-    assert not shows("ELBO  -1.0209  NO", "ELBO -1.021 yes", False)
+    assert not shows("ELBO  -1.0209  NO", "ELBO -1.021 yes", True)
+    assert not shows("ELBO  -1.0209", "Log evidence -1.021", False)
