@@ -9,6 +9,9 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(nlohmann_json REQUIRED)
   set(CUELBO_CUDA ${cuelbo_WITH_CUDA})
   set(CUELBO_UNITY ON)
+else()
+  # It is packed as built, and a build's own search path would take in the working folder.
+  set_target_properties(cuelbo PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -28,6 +31,9 @@ if(CUELBO_CUDA)
 endif()
 set_target_properties(_core PROPERTIES UNITY_BUILD ${CUELBO_UNITY} UNITY_BUILD_BATCH_SIZE 0
                                        INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+# Unlike a RUNPATH, an RPATH also searches the interpreter's, where conda has the newer C++ runtime
+# that its other packages need.
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS _core DESTINATION cuelbo COMPONENT python)
 # A wheel holds no links, so the library takes the name by which it is loaded.
