@@ -167,7 +167,7 @@ class GroupedRows::Walker {
   /// Also leaves each row's weighted slope in the trail. An integrated effect's weights are
   /// relative to the first node's, whose log density is then the `value`.
   [[nodiscard]] CUELBO_INLINE NodeSums sum_nodes(const Normal& q) const {
-    NodeSums sums;
+    NodeSums total;
     for (Index n = 0; n < s_.rule.count; ++n) {
       const double node = s_.rule.nodes[n];
       const V b = q.mean + q.sd * node;
@@ -186,24 +186,24 @@ class GroupedRows::Walker {
       }
       V weight = splat<V>(s_.rule.weights[n]);
       if (s_.effects == Effects::integrated) {
-        if (n == 0) sums.value = value;
-        weight *= exp(value - sums.value + 0.5 * node * node);
+        if (n == 0) total.value = value;
+        weight *= exp(value - total.value + 0.5 * node * node);
       } else {
-        sums.value += weight * value;
+        total.value += weight * value;
       }
       // A node of no weight adds nothing, even where its slopes have overflowed.
       const auto weighted = [weight](V x) { return weight == 0 ? V{} : weight * x; };
-      sums.weight += weight;
-      sums.node += weight * node;
-      sums.node_square += weight * (node * node);
-      sums.pull += weighted(pull);
-      sums.pull_by_node += weighted(pull) * node;
-      sums.dispersion_slope += weighted(dispersion_slope);
+      total.weight += weight;
+      total.node += weight * node;
+      total.node_square += weight * (node * node);
+      total.pull += weighted(pull);
+      total.pull_by_node += weighted(pull) * node;
+      total.dispersion_slope += weighted(dispersion_slope);
       for (Index i = 0; s_.sums.has_gradient() && i < count_; ++i) {
         rows_.add(kFields * i + kMeanSlope, weighted(rows_.get(kFields * i + kSlope)));
       }
     }
-    return sums;
+    return total;
   }
 
   CUELBO_INLINE void add_group(Index group) {
@@ -228,26 +228,27 @@ class GroupedRows::Walker {
       for (Index j = 0; j < s_.dim; ++j) q.mean += guide[2 + j] * z_.get(j);
       q = {q.mean * unit, guide[0] * unit};
     }
-    const NodeSums sums = sum_nodes(q);
-    value_ += sums.value + log(sums.weight * q.sd / tau_) + (integrated ? 0 : 0.5);
+    const NodeSums total = sum_nodes(q);
+    value_ += total.value + log(total.weight * q.sd / tau_) + (integrated ? 0 : 0.5);
 
-    const V share = 1 / sums.weight;
-    const V node = sums.node * share;
+    const V share = 1 / total.weight;
+    const V node = total.node * share;
     const V mean = q.mean + q.sd * node;
-    const V variance = q.sd * q.sd * (sums.node_square * share - node * node);
+    const V variance = q.sd * q.sd * (total.node_square * share - node * node);
     if (s_.moments) {
-      s_.moments.set(2 * group, draw_, integrated ? mean : sums.pull * unit);
+      s_.moments.set(2 * group, draw_, integrated ? mean : total.pull * unit);
       s_.moments.set(2 * group + 1, draw_,
-                     integrated ? variance : -sums.pull_by_node / q.sd * unit * unit);
+                     integrated ? variance : -total.pull_by_node / q.sd * unit * unit);
     }
     if (!s_.sums.has_gradient()) return;
     // Without centring, b and its q's entropy move with tau.
-    const V moved =
-        s_.effects == Effects::noncentred ? sums.pull * q.mean + sums.pull_by_node * q.sd + 1 : V{};
+    const V moved = s_.effects == Effects::noncentred
+                        ? total.pull * q.mean + total.pull_by_node * q.sd + 1
+                        : V{};
     gradient_.add(s_.features, (mean * mean + variance) * stiffness_ - 1 + moved);
-    if constexpr (L::kHasDispersion) gradient_.add(s_.features + 1, sums.dispersion_slope * share);
+    if constexpr (L::kHasDispersion) gradient_.add(s_.features + 1, total.dispersion_slope * share);
     for (Index j = 0; !integrated && j < s_.dim; ++j)
-      gradient_.add(j, guide[2 + j] * sums.pull * unit);
+      gradient_.add(j, guide[2 + j] * total.pull * unit);
     for (Index i = 0; i < count_; ++i) {
       const V slope = rows_.get(kFields * i + kMeanSlope) * share;
       for (Index j = 0; j < s_.features; ++j)
