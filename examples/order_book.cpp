@@ -93,9 +93,9 @@ int main(int argc, char** argv) try {
   const cuelbo::Scores scores = cuelbo::score(context, fit, watched, {.false_alarms = 0.01});
 
   std::map<std::string, std::array<double, 2>> counts;
-  const std::vector<std::string> kinds = scores.rows.text("simulated_anomaly");
+  const std::vector<std::string> kinds = scores.table.text("simulated_anomaly");
   for (std::size_t i = 0; i < kinds.size(); ++i) {
-    counts[kinds[i]][0] += scores.rows.numbers("alarm")[i];
+    counts[kinds[i]][0] += scores.table.numbers("alarm")[i];
     ++counts[kinds[i]][1];
   }
   std::cout << "Alarms in a simulated order book, by what was planted:\n";

@@ -35,12 +35,12 @@ int main(int argc, char** argv) try {
   cuelbo::Context context({.precision = cuelbo::Precision::f32});
   const cuelbo::Fit fit = cuelbo::fit(context, cuelbo::make_model(seen, "vae(. - label)"));
   const cuelbo::Scores scores = cuelbo::score(context, fit, fresh, {.refine = true});
-  for (const cuelbo::Part& figure : scores.figures)
+  for (const cuelbo::Figure& figure : scores.figures)
     std::cout << figure.name << ": " << figure.value << " +/- " << figure.standard_error << '\n';
 
   // The area under the ROC curve: how often a 4 scores above another digit.
-  const std::vector<double>& score = scores.rows.numbers("score");
-  const std::vector<double>& label = scores.rows.numbers("label");
+  const std::vector<double>& score = scores.table.numbers("score");
+  const std::vector<double>& label = scores.table.numbers("label");
   double pairs = 0;
   double ordered = 0;
   for (std::size_t i = 0; i < score.size(); ++i) {

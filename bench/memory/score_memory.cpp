@@ -45,13 +45,13 @@ int main(int argc, char** argv) try {
   const Scores scores = score_file(context, fitted, data, {.csv = results});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   const double peak = bench::peak_megabytes();
-  std::cout << scores.scored << " rows (" << std::filesystem::file_size(data) / 1'000'000
+  std::cout << scores.rows << " rows (" << std::filesystem::file_size(data) / 1'000'000
             << " MB) in " << elapsed.count() << " s, with " << scores.alarms
             << " alarms at a rate of " << scores.false_alarms << ". Peak memory: " << peak
             << " MB, of 300 allowed.\n";
   std::filesystem::remove(data);
   std::filesystem::remove(results);
-  return scores.scored == 1'000'000 && peak < 300 ? 0 : 1;
+  return scores.rows == 1'000'000 && peak < 300 ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

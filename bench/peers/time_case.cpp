@@ -212,7 +212,7 @@ class Case {
   Json time_scoring() {
     const Table table = read_table(settings_.at("data").get<std::string>());
     const Fit fitted = load_fit(settings_.at("fit").get<std::string>());
-    Part mean = time([&] { return score(context_, fitted, table); }).figures.at(0);
+    Figure mean = time([&] { return score(context_, fitted, table); }).figures.at(0);
     mean.value = -mean.value;
     Json json = report(mean);
     json["rows"] = table.rows();

@@ -59,7 +59,7 @@ class CUELBO_API Approximation {
 
   /// The member of another continuous family that is nearest to this one's location and scale. It
   /// is the same distribution where both are normal and the new family can express it.
-  [[nodiscard]] Approximation as(Family family, int size = 0) const;
+  [[nodiscard]] Approximation convert(Family family, int size = 0) const;
 
   explicit Approximation(std::shared_ptr<const detail::Distribution> distribution);
 

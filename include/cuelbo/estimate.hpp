@@ -107,8 +107,8 @@ struct EstimateOptions {
   double temperature = 0.5;
 };
 
-/// A further figure, with its name.
-struct Part {
+/// A further result, with its name.
+struct Figure {
   std::string name;
   double value = 0;
   double standard_error = 0;
@@ -136,7 +136,7 @@ struct Estimate {
   std::optional<double> pareto_k{};
   /// Any of "expected_log_likelihood", "kl_to_prior" and "model_objective", or with the exact
   /// gradient, "kl_to_posterior" and "log_evidence".
-  std::vector<Part> parts{};
+  std::vector<Figure> parts{};
   std::vector<CurvePoint> curve{};
   std::vector<double> tuned_gradient{};  ///< Uphill, in Model::tuned().
   bool biased = false;  ///< Whether the value and the gradient are those of a relaxation.

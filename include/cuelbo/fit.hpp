@@ -121,9 +121,9 @@ struct Fit {
 
   /// A latent-variable model's further results; docs/latent-models.md lists them. These are other
   /// lower bounds on the log evidence, to set beside the ELBO,
-  std::vector<Part> bounds{};
+  std::vector<Figure> bounds{};
   /// figures that are not, such as a perplexity,
-  std::vector<Part> figures{};
+  std::vector<Figure> figures{};
   /// and tables, the first of which has a row for each of the data's rows, groups or documents.
   std::vector<NamedTable> tables{};
   std::vector<std::string> notes{};  ///< How to read the results, as sentences.

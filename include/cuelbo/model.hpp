@@ -27,6 +27,7 @@ struct Observations {
   std::uint64_t fingerprint = 0;  ///< A hash of the response's values.
   /// Under prior=g, the evidence and its bounds are relative to the intercept-only model's.
   bool bayes_factor = false;
+  std::string success{};  ///< The level that counts as 1, if the response has two levels of text.
 };
 
 /// One unknown of a model.

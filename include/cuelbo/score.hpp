@@ -30,10 +30,10 @@ struct ScoreOptions {
 /// A row's score is the estimate of -log p(x), in nats and in the data's own units.
 /// docs/neural-models.md lists the tables' columns.
 struct Scores {
-  Table rows;  ///< Empty after score_file, which keeps no more than a part of them.
+  Table table;  ///< Each row's results. Empty after score_file, which does not keep them.
   Table strangest;
-  std::int64_t scored = 0;
-  std::int64_t dropped = 0;
+  std::int64_t rows = 0;
+  std::int64_t dropped_rows = 0;
   std::int64_t alarms = 0;
   std::int64_t unreliable = 0;
   double threshold = 0;
@@ -42,7 +42,7 @@ struct Scores {
   double false_alarms = 0;
   /// Means over the rows, with their Monte Carlo errors: "log_likelihood", and with `refine`,
   /// "elbo", "refined_elbo", "amortisation_gap" and "approximation_gap".
-  std::vector<Part> figures;
+  std::vector<Figure> figures;
   std::vector<std::string> warnings;
 };
 

@@ -32,13 +32,13 @@ struct ModelPrior {
 /// interaction only with all the formula's terms that it contains.
 struct Subsets {
   std::string call;
-  std::vector<std::string> forced{};  ///< Terms that every model has, such as "age" or "a:b".
-  bool force_all = false;             ///< So that only the grid varies.
-  std::optional<int> max_terms{};     ///< Forced ones included.
+  std::vector<std::string> force{};  ///< Terms that every model has, such as "age" or "a:b".
+  bool force_all = false;            ///< So that only the grid varies.
+  std::optional<int> max_terms{};    ///< Forced ones included.
   /// A grid: every subset is tried with each of these in place of the call's own.
   std::vector<Likelihood> likelihoods{};
   std::vector<double> prior_scales{};
-  ModelPrior prior{};
+  ModelPrior model_prior{};
   /// If not 0, at most this many models are scored, best first. Otherwise all are, up to 2^22.
   std::int64_t search = 0;
 };
@@ -47,7 +47,7 @@ struct Subsets {
 struct Repeats {
   std::string call;
   std::vector<std::string> responses{};  ///< Columns, each in place of the call's response.
-  std::string groups{};                  ///< A column whose values name the groups.
+  std::string by{};                      ///< A column whose values name the groups.
 };
 
 struct SweepOptions {
@@ -71,7 +71,7 @@ enum class ModelStatus { ok, unreliable, failed };
 
 struct SweptModel {
   std::string call;
-  std::string group{};  ///< Under Repeats::groups.
+  std::string group{};  ///< Under Repeats::by.
   std::vector<std::string> terms{};
   std::int64_t rank = 0;  ///< From 1. Without a ranking, its place in the order given.
   ModelStatus status = ModelStatus::ok;
@@ -82,8 +82,8 @@ struct SweptModel {
   double elbo_error = 0;
   double probability = 0;
   double probability_error = 0;
-  bool too_close_to_next =
-      false;  ///< Whether the next rank is within two errors of the difference.
+  /// Whether the next rank is within two errors of the difference.
+  bool too_close_to_next = false;
   std::vector<Marginal> posterior{};  ///< For the first 1024 of a ranking, and for all without one.
 };
 

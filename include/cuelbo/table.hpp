@@ -24,7 +24,9 @@ class CUELBO_API Table {
   /// Appends a numeric column. NaN marks a missing value.
   Table& add_numbers(std::string name, std::vector<double> values);
   /// Appends a text column, which models treat as a factor. "" marks a missing value.
-  Table& add_text(std::string name, const std::vector<std::string>& values);
+  /// Its levels are those in `order` and then the rest in byte order, but no is always before yes.
+  Table& add_text(std::string name, const std::vector<std::string>& values,
+                  const std::vector<std::string>& order = {});
   /// Appends a column that is read as a file's would be: as numbers or as text, with "NA" missing.
   /// A stray word among numbers is an error once the column is used.
   Table& add_fields(std::string name, const std::vector<std::string>& values);

@@ -41,6 +41,7 @@ class CUELBO_API Value {
 /// A copy of the values. The name is for messages.
 CUELBO_API Value data(std::string name, std::span<const double> values);
 /// A table's column. Text becomes the number of its level, from 0, in the order of `levels`.
+/// Yes and true are always 1.
 CUELBO_API Value column(const Table& table, std::string_view name);
 CUELBO_API std::vector<std::string> levels(const Table& table, std::string_view name);
 
@@ -77,7 +78,7 @@ CUELBO_API Value logit(const Value& p);
 CUELBO_API Value inv_logit(const Value& x);
 CUELBO_API Value softplus(const Value& x);  ///< log(1 + exp x).
 CUELBO_API Value normal_cdf(const Value& x);
-CUELBO_API Value log_normal_cdf(const Value& x);
+CUELBO_API Value normal_log_cdf(const Value& x);
 /// log(exp a + exp b), for each element.
 CUELBO_API Value log_add_exp(const Value& a, const Value& b);
 

@@ -29,7 +29,7 @@ enum class Op : std::uint8_t {
   sin,
   cos,
   atan,
-  log_normal_cdf,
+  normal_log_cdf,
   stirling_remainder,
 };
 
@@ -135,7 +135,7 @@ CUELBO_INLINE Sloped<V> function(V x) {
     return {by_lane(x, cos), -by_lane(x, sin)};
   } else if constexpr (op == Op::atan) {
     return {by_lane(x, [](auto t) { return std::atan(t); }), one / (x * x + 1)};
-  } else if constexpr (op == Op::log_normal_cdf) {
+  } else if constexpr (op == Op::normal_log_cdf) {
     const double limit = kIsSingle<V> ? 1e18 : 1e150;  // whose square is finite
     const Term<V> term = Probit::term(clamp(x, -limit, limit), {1, 0}, V{});
     return {term.value, term.slope};

@@ -134,19 +134,19 @@ nb::object run_sweep(Runner& runner, const Table& table, const std::string& call
   Options given(std::move(options));
   Repeats repeats{call};
   given.read("responses", repeats.responses);
-  given.read("by", repeats.groups);
-  if (!repeats.responses.empty() || !repeats.groups.empty()) {
+  given.read("by", repeats.by);
+  if (!repeats.responses.empty() || !repeats.by.empty()) {
     const SweepOptions o = read_sweep_options(given, "a repeated model");
     return keys_of(runner.run([&](Context& c) { return sweep_repeats(c, table, repeats, o); }));
   }
   Subsets subsets{call};
-  given.read("force", subsets.forced);
+  given.read("force", subsets.force);
   given.read("force_all", subsets.force_all);
   given.read("max_terms", subsets.max_terms);
   given.read("likelihoods", subsets.likelihoods);
   given.read("prior_scales", subsets.prior_scales);
   given.read("search", subsets.search);
-  if (const auto text = given.find<std::string>("model_prior")) parse(*text, subsets.prior);
+  if (const auto text = given.find<std::string>("model_prior")) parse(*text, subsets.model_prior);
   const SweepOptions o = read_sweep_options(given, "a sweep");
   return keys_of(runner.run([&](Context& c) { return sweep_subsets(c, table, subsets, o); }));
 }
@@ -185,7 +185,7 @@ nb::object run_score(Runner& runner, const Fit& fit, const Data& data, nb::dict 
     }
   });
   nb::object keys = keys_of(scores);
-  keys["table"] = scores.rows;
+  keys["table"] = scores.table;
   keys["strangest"] = scores.strangest;
   return keys;
 }

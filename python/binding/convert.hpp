@@ -61,7 +61,7 @@ class Options {
 
   /// Refuses any that has not been read.
   void finish(std::string_view what) const {
-    if (given_.size() == 0) return;
+    if (given_.empty()) return;
     throw InputError(
         fmt::format("{} does not apply to {}", nb::str((*given_.begin()).first).c_str(), what));
   }
@@ -92,10 +92,15 @@ class Options {
     convert(given, value.emplace());
   }
 
-  /// One value stands for a list of one.
+  /// One value stands for a list of one. Commas may separate choices, as on the command line.
   template <class T>
   static void convert(nb::handle given, std::vector<T>& values) {
     values.clear();
+    if (std::is_enum_v<T> && nb::isinstance<nb::str>(given)) {
+      for (const nb::handle each : given.attr("split")(","))
+        convert(each.attr("strip")(), values.emplace_back());
+      return;
+    }
     if (nb::isinstance<nb::str>(given) || !nb::isinstance<nb::iterable>(given)) {
       convert(given, values.emplace_back());
       return;

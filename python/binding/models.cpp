@@ -36,7 +36,7 @@ void bind_approximations(nb::module_& module) {
            [](const Q& q, std::string_view text, int size) {
              Family family{};
              parse(text, family);
-             return q.as(family, size);
+             return q.convert(family, size);
            })
       .def("with_parameters",
            [](const Q& q, const HostArray& values) { return q.with_parameters(vector_of(values)); })

@@ -11,8 +11,8 @@ void bind_tables(nb::module_& module) {
            [](Table& table, const std::string& name, const HostArray& values) {
              table.add_numbers(name, vector_of(values));
            })
-      .def("add_text", [](Table& table, const std::string& name,
-                          const Texts& values) { table.add_text(name, values); })
+      .def("add_text", [](Table& table, const std::string& name, const Texts& values,
+                          const Texts& order) { table.add_text(name, values, order); })
       .def("add_fields", [](Table& table, const std::string& name,
                             const Texts& values) { table.add_fields(name, values); })
       .def_prop_ro("rows", &Table::rows)

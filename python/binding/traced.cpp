@@ -24,7 +24,7 @@ void bind_operations(nb::module_& module) {
       {"exp", t::exp}, {"expm1", t::expm1}, {"log", t::log}, {"log1p", t::log1p}, {"sin", t::sin},
       {"cos", t::cos}, {"atan", t::atan}, {"tanh", t::tanh}, {"lgamma", t::lgamma},
       {"logit", t::logit}, {"inv_logit", t::inv_logit}, {"softplus", t::softplus},
-      {"normal_cdf", t::normal_cdf}, {"log_normal_cdf", t::log_normal_cdf}, {"sum", t::sum},
+      {"normal_cdf", t::normal_cdf}, {"normal_log_cdf", t::normal_log_cdf}, {"sum", t::sum},
       {"log_sum_exp", t::log_sum_exp}});
   define<Value(V, V)>(module, {
       {"add", t::operator+}, {"subtract", t::operator-}, {"multiply", t::operator*},

@@ -5,8 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, floats, points
-from ._errors import InputError
+from ._arrays import Floats, floats, points, whole
 
 
 class Approximation:
@@ -44,6 +43,11 @@ class Approximation:
         return int(self._handle.dim)
 
     @property
+    def size(self) -> int:
+        """The family's rank, degrees of freedom, components or layers, if it has any."""
+        return int(self._handle.size)
+
+    @property
     def mean(self) -> Floats:
         return np.asarray(self._handle.mean())
 
@@ -61,19 +65,18 @@ class Approximation:
 
     def convert(self, family: str, size: int = 0) -> "Approximation":
         """The nearest member of another continuous family. A size of 0 takes its default."""
-        return Approximation(self._handle.convert(family, size))
+        return Approximation(self._handle.convert(str(family), whole(size, "size")))
 
     def draw(self, count: int, seed: int = 0) -> Floats:
         """One draw in each row. `Model.constrain` maps them to a model's scale."""
-        if count < 0 or seed < 0:
-            raise InputError("the count of draws and the seed cannot be negative")
+        count, seed = whole(count, "count", 63), whole(seed, "seed", 64)
         return np.reshape(self._handle.draw(count, seed), (count, self.dim))
 
     def log_density(self, draws: ArrayLike) -> Floats:
         return np.asarray(self._handle.log_density(points(draws, self.dim)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        shape = (self.family, self.dim, self._handle.size, self._handle.outcomes())
+        shape = (self.family, self.dim, self.size, self._handle.outcomes())
         return _restore, (*shape, self.parameters)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Arrays from NumPy and, through DLPack, from other libraries."""
 
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,8 +22,10 @@ def gpu_of(values: Any) -> int | None:
 
 
 def on_host(values: Any) -> NDArray[Any]:
-    """Copies only what is on a GPU. Masked values become NaN."""
+    """Copies only what is on a GPU. Masked values become NaN, or None unless they are numbers."""
     if np.ma.isMaskedArray(values):
+        if values.dtype.kind not in "biuf":
+            return np.array(values.tolist(), dtype=object)
         return np.asarray(np.ma.filled(values.astype(float), np.nan))
     if gpu_of(values) is not None:
         return np.from_dlpack(values, device="cpu")
@@ -50,3 +53,11 @@ def points(values: Any, dim: int) -> Floats:
     if array.shape[1] != dim:
         raise InputError(f"each draw must have {dim} values, not {array.shape[1]}")
     return array
+
+
+def whole(value: Any, what: str, bits: int = 31) -> int:
+    """A count or a seed, which may be written as 1e6."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value < 2**bits and value == int(value)):
+        raise InputError(f"{what}: {value!r} is not a whole number from 0 to {2**bits - 1}")
+    return int(value)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._approximation import Approximation
-from ._arrays import floats, gpu_of
+from ._arrays import floats, gpu_of, whole
 from ._errors import InputError, warn
 from ._figures import build
 from ._fits import Comparison, Fit, load_fit
-from ._model import Model, make_models
+from ._model import Model, make_models, require_model
 from ._options import (
     CompareOptions,
     ContextOptions,
@@ -27,6 +27,7 @@ from ._options import (
 )
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
 from ._table import Data, PathLike, Table
+from .traced import Builder
 
 
 def _flatten(*items: Any) -> list[Any]:
@@ -36,6 +37,10 @@ def _flatten(*items: Any) -> list[Any]:
 
 def _models(data: Any, calls: Sequence[Any], options: dict[str, Any]) -> list[Model]:
     given = _flatten(data, *calls)
+    if any(isinstance(each, Builder) for each in given):
+        raise InputError("a Builder is not yet a Model; give builder.build()")
+    if any(isinstance(each, Fit) for each in given):
+        raise InputError("give data and calls, or Models, in place of fits")
     if not any(isinstance(each, Model) for each in given):
         return make_models(data, _flatten(*calls), options.pop("drop_missing", False), depth=3)
     if not all(isinstance(each, Model) for each in given):
@@ -101,6 +106,8 @@ def compare(
     given = checked(options, CompareOptions)
     context = take_context(given)
     sources = _models(data, models, given)
+    if len(sources) < 2:
+        raise InputError("compare takes two models or more; fit takes one")
     keys = _core.compare(context._handle, [own._handle for own in sources], given)
     for own, source in zip(keys["models"], sources, strict=True):
         own["_source"] = source
@@ -203,7 +210,7 @@ def weights(
     `k` is the bound's group size; 0 takes up to 64.
     """
     given = checked(options, ContextOptions)
-    gpu = gpu_of(data)
+    gpu, k = gpu_of(data), whole(k, "k")
     if gpu is not None and "context" not in given:
         given = {"device": "cuda", "gpu": gpu} | given
     context = take_context(given)
@@ -224,5 +231,6 @@ def check_gradient(
 ) -> GradientCheck:
     """Compares a model's gradient at z with extrapolated finite differences."""
     context = take_context(checked(options, ContextOptions))
-    keys = _core.check_gradient(context._handle, model._handle, floats(z, "z", 1), tolerance)
+    source = require_model(model)._handle
+    keys = _core.check_gradient(context._handle, source, floats(z, "z", 1), tolerance)
     return build(GradientCheck, keys)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -31,7 +31,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Bound(Figure):
-    """In nats. `meaning` says how it stands to the log evidence, and `k` is its group size."""
+    """In nats. `meaning` says how it stands to the log evidence, and `k` is its group size.
+
+    An estimate's bound and a fit's `objective` also have a `name` and a `parameter`.
+    """
 
     reliable: bool
     samples: int
@@ -39,6 +42,8 @@ class Bound(Figure):
     k: int = 1
     pareto_k: float | None = None
     biased: bool = False
+    name: str | None = None
+    parameter: float | None = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,7 @@ def bound_columns(elbo: Bound, iw_bound: Bound, evidence: Evidence) -> Columns:
     return figure_columns({"ELBO": elbo, f"IW bound, K = {iw_bound.k}": iw_bound, label: evidence})
 
 
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def _convert(kind: Any, value: Any) -> Any:

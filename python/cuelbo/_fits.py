@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._approximation import Approximation
-from ._arrays import Floats
+from ._arrays import Floats, whole
 from ._display import Columns
 from ._errors import InputError
 from ._figures import (
@@ -23,7 +23,7 @@ from ._figures import (
     columns_of,
     figure_columns,
 )
-from ._model import Model
+from ._model import Model, require_model
 from ._table import PathLike, Table
 
 
@@ -44,6 +44,18 @@ class Tuned:
 
     name: str
     value: float
+    positive: bool
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What a model explains. Only models with equal fingerprints can be compared."""
+
+    response: str
+    success: str
+    discrete: bool
+    bayes_factor: bool
+    fingerprint: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +65,8 @@ class Fit(Result):
     model: str
     rows: int
     dropped_rows: int
+    observations: Observations
+    family: str | None
     converged: bool
     stop: str
     iterations: int
@@ -84,7 +98,7 @@ class Fit(Result):
 
         A fit that was loaded or unpickled needs its `model` again.
         """
-        source = model or self._source
+        source = self._source if model is None else require_model(model)
         if source is None:
             raise InputError("this fit does not hold its model; give that as model=")
         q, source = self._at(source)
@@ -95,6 +109,7 @@ class Fit(Result):
         """`draws` as four chains of ArviZ's posterior group, with "x[1]", "x[2]" as one vector."""
         import arviz
 
+        count = whole(count, "count", 63)
         if count < 4 or count % 4:
             raise InputError(f"the count of draws must be a multiple of 4, not {count}")
         posterior = {
@@ -131,7 +146,13 @@ class Fit(Result):
         tables = [bound_columns(self.elbo, self.iw_bound, self.log_evidence)]
         tables += [figure_columns(own) for own in (self.bounds, self.figures) if own]
         tables += [self._columns()] if self.posterior else []
-        return self.model, tables, self.model_warnings + self.warnings + self.notes
+        tables += [columns_of(self.tuned, tuned="name", value="value")] if self.tuned else []
+        remarks = self.model_warnings + self.warnings + self.notes
+        if (seen := self.observations).success:
+            remarks.append(
+                f"The model is of the probability that {seen.response} is {seen.success}."
+            )
+        return self.model, tables, remarks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,10 +193,11 @@ class Comparison(Result):
 
 def _gather_vectors(draws: Table) -> dict[str, Floats]:
     gathered: dict[str, list[Floats]] = {}
-    vectors = set()
+    names, vectors = set(draws), set()
     for name, values in draws.items():
         element = re.fullmatch(r"(.+)\[(\d+)\]", name)
-        if element and int(element[2]) == len(gathered.get(element[1], ())) + 1:
+        follows = element and int(element[2]) == len(gathered.get(element[1], ())) + 1
+        if element and follows and element[1] not in names:
             name = element[1]
             vectors.add(name)
         gathered.setdefault(name, []).append(values)

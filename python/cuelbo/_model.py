@@ -40,8 +40,8 @@ class Model:
         response: ArrayLike,
         *,
         names: Sequence[str] | None = None,
-        offset: ArrayLike = (),
-        trials: ArrayLike = (),
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
         intercept: bool = True,
         standardize: bool = True,
         prior_scale: float | None = None,
@@ -50,6 +50,8 @@ class Model:
         x, y = floats(predictors, "predictors", 1, 2), floats(response, "response", 1)
         if len(x) != len(y):
             raise InputError(f"the predictors have {len(x)} rows, but the response has {len(y)}")
+        if names is None and hasattr(predictors, "columns"):
+            names = [str(name) for name in predictors.columns]
         settings = {
             "likelihood": likelihood,
             "names": names,
@@ -57,7 +59,8 @@ class Model:
             "standardize": standardize,
             "prior_scale": prior_scale,
         }
-        extras = floats(offset, "offset", 1), floats(trials, "trials", 1)
+        given = {"offset": offset, "trials": trials}
+        extras = [floats(() if own is None else own, name, 1) for name, own in given.items()]
         handle = _core.make_regression(x, y, *extras, settings)
         warn(handle.warnings())
         return cls(handle)
@@ -143,14 +146,33 @@ class Model:
         z = points(draws, self.dim)
         return np.reshape(self._handle.constrain(z), (len(z), len(self.reported)))
 
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a cuelbo.Model cannot be pickled; send its data, and make it again there")
+
     def __repr__(self) -> str:
         return f"<cuelbo.Model: {self.call}>"
+
+
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"model: a {type(model).__name__} is not a Model; Model.from_call makes one of a call"
+        )
+    return model
 
 
 def make_models(data: Data, calls: Sequence[object], drop_missing: bool, depth: int) -> list[Model]:
     """A row that is dropped for one is dropped for all. `depth` is as for `warn`."""
     if not calls or not all(isinstance(call, str) for call in calls):
-        raise InputError('after the data, give a call such as "logistic(y ~ a + b)"')
+        raise InputError('give the data first, and then a call such as "logistic(y ~ a + b)"')
+    if not isinstance(drop_missing, bool | np.bool_):
+        raise InputError(f"drop_missing: {drop_missing!r} is not True or False")
     handles = _core.make_models(Table(data)._handle, calls, bool(drop_missing))
     if dropped := handles[0].dropped_rows:
         warn([f"Using {handles[0].rows} rows ({dropped} dropped for missing values)."], depth)

@@ -107,7 +107,7 @@ def checked(options: Mapping[str, object], kind: type) -> dict[str, Any]:
     known = list(kind.__annotations__)
     for name in options:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
             hint = f"did you mean {close[0]!r}?" if close else "choose from " + ", ".join(known)
             raise InputError(f"there is no option {name!r}; {hint}")
     return {name: value for name, value in options.items() if value is not None}

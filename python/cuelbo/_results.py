@@ -110,6 +110,7 @@ class SweptModel:
     failure: str
     log_evidence: Evidence
     elbo: Figure
+    gap: float
     probability: float | None
     probability_se: float | None
     too_close_to_next: bool

@@ -27,30 +27,36 @@ class Frame(Protocol):
 Data: TypeAlias = PathLike | Mapping[str, Any] | Frame | NDArray[Any]
 
 
+def _text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
 def _texts(column: Any) -> list[str]:
     values = column.to_list() if hasattr(column, "to_list") else list(column)
     # pandas' own NA cannot be compared, but NaN and NaT differ from themselves.
     missing = column.isna() if hasattr(column, "isna") else [v is None or v != v for v in values]
-    return [
-        "" if absent else value.decode() if isinstance(value, bytes) else str(value)
-        for value, absent in zip(values, missing, strict=True)
-    ]
+    return ["" if absent else _text(value) for value, absent in zip(values, missing, strict=True)]
 
 
 def _add_column(table: Any, name: str, column: Any) -> None:
-    if str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum")):
-        table.add_text(name, _texts(column))
+    kind: Any = getattr(column, "dtype", "")
+    if str(kind).lower().startswith(("categor", "enum")):
+        # Polars' Categorical, unlike its Enum, has no order.
+        order = [] if str(kind).startswith("Categorical") else _texts(kind.categories)
+        table.add_text(name, _texts(column), order)
         return
     what = f"column {name!r}"
     array = on_host(column)
     if array.ndim != 1:
         raise InputError(f"{what} must have one value for each row, not the shape {array.shape}")
     if array.dtype.kind in "iu" and array.size and np.abs(array).max() > 2**53:
-        table.add_text(name, _texts(array))  # Codes, which a float would round.
+        table.add_text(name, _texts(array), [])  # Codes, which a float would round.
+    elif array.dtype.kind == "m":
+        table.add_numbers(name, array / np.timedelta64(1, "s"))
     elif array.dtype.kind in "iufc":
         table.add_numbers(name, floats(array, what, 1))
     else:
-        table.add_fields(name, _texts(column if array.dtype.kind != "b" else array))
+        table.add_fields(name, _texts(column if hasattr(column, "to_list") else array))
 
 
 class Table(Mapping[str, NDArray[Any]]):
@@ -61,7 +67,8 @@ class Table(Mapping[str, NDArray[Any]]):
     def __init__(self, data: Data) -> None:
         """From a CSV file, a data frame, a mapping of names to arrays, or a record array.
 
-        A categorical column is a factor. Other text is read as a file's would be.
+        A categorical column is a factor, with its levels in their order. Other text is read as a
+        file's would be. Durations are in seconds.
         """
         if isinstance(data, Table):
             self._handle = data._handle
@@ -93,13 +100,14 @@ class Table(Mapping[str, NDArray[Any]]):
         return np.asarray(self._handle.numbers(name))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._handle.names())
+        return iter(list(self._handle.names()))
 
     def __len__(self) -> int:
         return len(self._handle.names())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (dict(self),)
+        texts, levels = filter(self._handle.is_text, self), _core.traced.levels
+        return _restore, (dict(self), {name: levels(self._handle, name) for name in texts})
 
     def to_pandas(self) -> "pd.DataFrame":
         return data_frame(self)
@@ -115,19 +123,33 @@ class Table(Mapping[str, NDArray[Any]]):
         return to_html(f"{self.rows} rows", [self])
 
 
-def _restore(columns: Mapping[str, NDArray[Any]]) -> Table:
+def _restore(columns: Mapping[str, NDArray[Any]], levels: Mapping[str, list[str]]) -> Table:
     handle = _core.Table()
     for name, values in columns.items():
-        if values.dtype == object:
-            handle.add_text(name, _texts(values))
+        if name in levels:
+            handle.add_text(name, _texts(values), levels[name])
         else:
             handle.add_numbers(name, values)
     return Table._of(handle)
 
 
+def _refuse_other_indexes(columns: Mapping[str, Any]) -> None:
+    """Rows pair by position here, but by label in pandas."""
+    series = [(name, own.index) for name, own in columns.items() if hasattr(own, "iloc")]
+    for name, index in series[1:]:
+        if not index.equals(series[0][1]):
+            raise InputError(
+                f"columns {series[0][0]!r} and {name!r} have different indexes; put them in a"
+                " DataFrame to pair their rows by label, or give arrays to pair them by position"
+            )
+
+
 def _column_names(data: Any) -> list[Any]:
     if isinstance(data, Mapping):
+        _refuse_other_indexes(data)
         return list(data)
+    if hasattr(type(data), "collect"):
+        raise InputError("the frame is lazy, so it has no rows yet; give frame.collect()")
     if hasattr(data, "columns"):
         names = list(data.columns)
         if len(set(names)) < len(names):

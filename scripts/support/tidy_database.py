@@ -57,7 +57,11 @@ def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
 def unbuilt_entries(nvcc: str | None) -> list[Entry]:
     include = f"-I{ROOT / 'include'}"
     c_arguments = ["clang", "-xc", "-std=c99", include]
-    patterns = {"include/**/*.h": c_arguments, "examples/**/*.c": c_arguments, "tests/**/*.c": c_arguments}
+    patterns = {
+        "include/**/*.h": c_arguments,
+        "examples/**/*.c": c_arguments,
+        "tests/**/*.c": c_arguments,
+    }
     if nvcc:
         patterns["examples/**/*.cu"] = cuda_arguments([nvcc, include])
     return [

@@ -24,7 +24,7 @@ cuelbo_status cuelbo_approximation_convert(const cuelbo_approximation* q, const 
   return create(__func__, converted, [&] {
     Family chosen{};
     parse(non_null(family, "the family"), chosen);
-    return unwrap(q).as(chosen, size);
+    return unwrap(q).convert(chosen, size);
   });
 }
 

@@ -45,7 +45,7 @@ std::string bound_table(const Bound& bound, const Estimate& e) {
   };
   for (const CurvePoint& point : e.curve) add(name(bound.kind), std::to_string(point.k), point);
   if (e.curve.empty()) add(name(bound.kind), std::to_string(group_size(bound, e)), e);
-  for (const Part& part : e.parts) add(part.name, "", part);
+  for (const Figure& part : e.parts) add(part.name, "", part);
   if (e.samples == 0) return table.str() + "Summed over every outcome, and so exact.\n";
   return fmt::format("{}Meaning: {}. From {} draws{}; {}.\n", table.str(), spaced(name(e.meaning)),
                      e.samples, e.pareto_k ? fmt::format(", Pareto k-hat {:.2f}", *e.pareto_k) : "",

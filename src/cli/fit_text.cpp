@@ -36,8 +36,15 @@ bool is_standardised(const ModelInfo& model) {
                              [](const Parameter& p) { return p.centre != 0 || p.scale != 1; });
 }
 
+std::string describe_success(const Observations& seen) {
+  if (seen.success.empty()) return "";
+  return printable(fmt::format("The model is of the probability that {} is {}.", seen.response,
+                               seen.success)) +
+         "\n";
+}
+
 std::string posterior_table(const Fit& fit) {
-  if (fit.posterior.empty()) return "";
+  if (fit.posterior.empty()) return describe_success(fit.model.observations);
   const std::vector<Parameter>& parameters = fit.model.parameters;
   TextTable table("<>><", {"Parameter", "Mean", "SD", parameters.empty() ? "" : "Prior"});
   for (std::size_t i = 0; i < fit.posterior.size(); ++i) {
@@ -45,9 +52,9 @@ std::string posterior_table(const Fit& fit) {
     table.add({m.name, format_beside(m.mean, m.sd), format_beside(m.sd, m.sd),
                i < parameters.size() ? parameters[i].prior : ""});
   }
-  return table.str() + (is_standardised(fit.model)
-                            ? "Coefficients are per standard deviation of each column.\n\n"
-                            : "\n");
+  return table.str() + describe_success(fit.model.observations) +
+         (is_standardised(fit.model) ? "Coefficients are per standard deviation of each column.\n\n"
+                                     : "\n");
 }
 
 std::string topics_table(const Fit& fit) {
@@ -60,11 +67,11 @@ std::string topics_table(const Fit& fit) {
   return table.str() + "\n";
 }
 
-std::string parts_table(const std::vector<Part>& parts, const std::string& heading,
+std::string parts_table(const std::vector<Figure>& parts, const std::string& heading,
                         const std::string& unit) {
   if (parts.empty()) return "";
   TextTable table("<>>", {heading, unit, "SE"});
-  for (const Part& part : parts)
+  for (const Figure& part : parts)
     table.add({spaced(part.name), format_fixed(part.value, 3), format_error(part.standard_error)});
   return "\n" + table.str();
 }
@@ -202,8 +209,8 @@ std::string to_text(const Scores& scores) {
   return fmt::format(
       "{}. A score is -log p(x) in nats.\nAlarms: {}, above the threshold of {}, which {:.2g}% of "
       "ordinary rows pass.\n{}{}",
-      describe_rows(
-          {"", static_cast<std::size_t>(scores.scored), static_cast<std::size_t>(scores.dropped)}),
+      describe_rows({"", static_cast<std::size_t>(scores.rows),
+                     static_cast<std::size_t>(scores.dropped_rows)}),
       scores.alarms, format_fixed(scores.threshold, 2), 100 * scores.false_alarms,
       top.rows() == 0 ? "" : "\n" + to_text(shown),
       parts_table(scores.figures, "Mean of the rows", "Nats"));

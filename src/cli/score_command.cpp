@@ -48,7 +48,7 @@ class ScoreCommand final : public Command {
         with_progress([&] { return score_file(context, fit, data_path(), options_); });
     for (const std::string& message : result.warnings) warn(message);
     Output output{json::describe(result), to_text(result), trail.plots()};
-    if (wants_json()) lengthen(static_cast<std::size_t>(result.scored + result.dropped));
+    if (wants_json()) lengthen(static_cast<std::size_t>(result.rows + result.dropped_rows));
     output.json["scores"] = scores;
     output.json["scores_se"] = errors;
     return output;

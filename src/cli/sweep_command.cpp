@@ -14,21 +14,20 @@ class SweepCommand final : public Command {
     CLI::Option* model = arguments_.add_option("MODEL", subsets_.call,
                                                "A call, every subset of whose terms is tried");
     const std::vector<CLI::Option*> of_subsets{
-        option("--force", subsets_.forced, "T,T...", "Terms that every model has"),
+        option("--force", subsets_.force, "T,T...", "Terms that every model has"),
         arguments_.add_flag("--force-all", subsets_.force_all,
                             "Keep every term, so that only the grid varies"),
         option("--max-terms", subsets_.max_terms, "N", "Most terms in a model"),
         option("--likelihoods", subsets_.likelihoods, "L,L...", "Try each of these likelihoods"),
         option("--prior-scales", subsets_.prior_scales, "S,S...", "Try each of these prior scales"),
-        option("--model-prior", subsets_.prior, "PRIOR",
+        option("--model-prior", subsets_.model_prior, "PRIOR",
                "uniform (default), bernoulli:P or beta-binomial[:A,B]"),
         option("--search", subsets_.search, "N",
                "Score at most N models, best first, instead of all")};
     CLI::Option* responses =
         option("--responses", repeats_.responses, "Y,Y...", "Fit MODEL to each of these columns");
-    CLI::Option* groups =
-        option("--by", repeats_.groups, "COLUMN", "Fit MODEL to each group of rows")
-            ->excludes(responses);
+    CLI::Option* groups = option("--by", repeats_.by, "COLUMN", "Fit MODEL to each group of rows")
+                              ->excludes(responses);
     CLI::Option* listed =
         option("--models", list_, "FILE", "In place of MODEL: a file with one call on each line")
             ->excludes(model, responses, groups);

@@ -142,8 +142,8 @@ class Comparer {
                                           const Repetitions& reference) const {
     const Repetitions repeats = repeat(options, Purpose::variance, options_.repeats);
     const Eigen::ArrayXd spreads = repeats.spreads();
-    EstimatorVariance row{options.gradient.value(), options.sampling, options.bound.k, repeats.samples,
-                          spreads.mean()};
+    EstimatorVariance row{options.gradient.value(), options.sampling, options.bound.k,
+                          repeats.samples, spreads.mean()};
     // On the log scale, where the mean of these skewed numbers is nearer normal.
     const double error =
         std::sqrt((spreads - row.variance).square().mean() / (options_.repeats - 1));

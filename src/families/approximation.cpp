@@ -96,7 +96,7 @@ Approximation Approximation::full_rank(std::span<const double> mean,
   Distribution::checked_size(Family::full_rank, size_of(mean), 0);
   const Normal normal{as_vector(mean), as_rows(cholesky, size_of(mean))};
   return make_approximation(Family::full_rank, normal.dim(), 0,
-                            normal.as(Family::full_rank).parameters());
+                            normal.convert(Family::full_rank).parameters());
 }
 
 Approximation Approximation::bernoulli(std::span<const double> probabilities) {
@@ -125,10 +125,10 @@ Approximation Approximation::categorical(const std::vector<std::vector<double>>&
   return make_approximation(Family::categorical, dim, 0, std::move(logits), std::move(outcomes));
 }
 
-Approximation Approximation::as(Family family, int size) const {
+Approximation Approximation::convert(Family family, int size) const {
   require_between<std::size_t>("the dimension of a converted approximation", dim(), 1, 4096);
   return make_approximation(family, distribution_->dim(), size,
-                            Normal::from(*distribution_).as(family, size).parameters());
+                            Normal::from(*distribution_).convert(family, size).parameters());
 }
 
 Family Approximation::family() const { return distribution_->family(); }

@@ -43,7 +43,7 @@ Normal Normal::from(const Distribution& q) {
   return {as_vector(q.centre()), Matrix(root * root.transpose()).llt().matrixL()};
 }
 
-Distribution Normal::as(Family family, Index size) const {
+Distribution Normal::convert(Family family, Index size) const {
   if (traits_of(family).base == BaseForm::discrete)
     throw InputError("a continuous q cannot become a discrete one");
   size = Distribution::checked_size(family, dim(), size);

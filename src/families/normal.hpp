@@ -17,7 +17,7 @@ struct Normal {
   [[nodiscard]] auto lower() const { return factor.triangularView<Eigen::Lower>(); }
 
   /// The family's nearest member. A mixture's components and a flow's layers leave it as it is.
-  [[nodiscard]] Distribution as(Family family, Index size = 0) const;
+  [[nodiscard]] Distribution convert(Family family, Index size = 0) const;
   /// The sds of the independent normals nearest to this one, in the ELBO's sense.
   [[nodiscard]] Vector conditional_sd() const;
   [[nodiscard]] Normal nearest_independent() const { return {mean, conditional_sd().asDiagonal()}; }

@@ -106,14 +106,14 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
                            Distribution::checked_size(plain, correlated.dim(), options.family_size);
   Distribution start = resumes                    ? options.start->distribution()
                        : plain == Family::mixture ? start_mixture(job, correlated)
-                                                  : correlated.as(plain, options.family_size);
+                                                  : correlated.convert(plain, options.family_size);
   Optimum optimum =
       adam ? run_adam(job, std::move(start), shape) : maximise_elbo(job, std::move(start), shape);
 
   if (direct || !informed) correlated = Normal::from(optimum.q);
   // Nearer the posterior's mean than its mode is.
   if (!prefit && is_linear(options.bound.kind)) correlated.mean = as_vector(optimum.q.centre());
-  if (family != plain) optimum.q = Normal::from(optimum.q).as(family);
+  if (family != plain) optimum.q = Normal::from(optimum.q).convert(family);
   return {std::move(optimum), std::move(correlated)};
 }
 
@@ -239,18 +239,19 @@ Fit detail::fit_continuous(Session& session, const Model& model, const FitOption
   session.begin("estimating the evidence");
   Posterior posterior = report_posterior(job, fitted, budget);
   if (!posterior.evidence.reliable)
-    fall_back_on_normal(session, tuned, fitted.correlated.as(Family::full_rank), options.seed, posterior);
+    fall_back_on_normal(session, tuned, fitted.correlated.convert(Family::full_rank), options.seed,
+                        posterior);
   result.log_evidence = posterior.evidence;
   result.posterior = std::move(posterior.marginals);
 
   // A callback is in double whatever the context's precision.
   const Abilities able = model.target()->abilities();
   const bool rounds = session.backend().single() && !able.calls_back;
-  add_warnings(
-      result, budget,
-      rounds ? rounding_error(session, tuned, fitted.correlated.as(Family::full_rank), options.seed)
-             : 0,
-      able, posterior);
+  add_warnings(result, budget,
+               rounds ? rounding_error(session, tuned, fitted.correlated.convert(Family::full_rank),
+                                       options.seed)
+                      : 0,
+               able, posterior);
   return result;
 }
 

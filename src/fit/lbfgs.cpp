@@ -206,7 +206,7 @@ Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape) {
 
 Candidate warm_up(const Job& job, const Normal& cold) {
   const Matrix own_scales;
-  const Optimum warm = Lbfgs(job, cold.as(Family::mean_field), own_scales).warm_up();
+  const Optimum warm = Lbfgs(job, cold.convert(Family::mean_field), own_scales).warm_up();
   return {warm.q, warm.tuned};
 }
 

@@ -29,7 +29,7 @@ std::vector<Mode> find_modes(const Job& job, const Normal& fitted, const Matrix&
       // With more draws than Adam's first check, which does not narrow a start as L-BFGS does.
       const Request probe{{.gradient = able.gradient ? Gradient::reparam : Gradient::none,
                            .samples = able.gradient ? 8 : 1 << 17}};
-      if (is_finite(run_pipeline(job.session, job.model, start.as(Family::full_rank), probe)))
+      if (is_finite(run_pipeline(job.session, job.model, start.convert(Family::full_rank), probe)))
         search_from(start);
     }
   }
@@ -74,7 +74,7 @@ Distribution start_mixture(const Job& job, const Normal& fitted) {
     if (shared) means.col(c) += 0.5 * directions.col(c).normalized();
     log_scales.col(c) = frame.lower().solve(mode.normal.factor).rowwise().norm().array().log();
   }
-  Vector parameters = as_vector(frame.as(Family::mixture, components).parameters());
+  Vector parameters = as_vector(frame.convert(Family::mixture, components).parameters());
   parameters.tail(components * (1 + 2 * dim)) << logits, means.reshaped(), log_scales.reshaped();
   return {Family::mixture, dim, components, flatten(parameters)};
 }

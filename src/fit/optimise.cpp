@@ -13,7 +13,7 @@ void refuse_start(const Job& job, const Distribution& q, const Request& request)
 }
 
 Optimum fit_full_rank(const Job& job, const Normal& start) {
-  Distribution q = start.as(Family::full_rank);
+  Distribution q = start.convert(Family::full_rank);
   return job.model.target()->abilities().gradient ? maximise_elbo(job, std::move(q))
                                                   : run_adam(job, std::move(q), {});
 }

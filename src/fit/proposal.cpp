@@ -30,7 +30,7 @@ Pilot draw_pilot(Session& session, const Model& model, const Normal& shape,
                  const Request& request) {
   Pilot pilot{Matrix(shape.dim(), request.options.samples), Array(request.options.samples)};
   Index done = 0;
-  visit_draws(session, model, shape.as(Family::student, kPilotDegrees), request,
+  visit_draws(session, model, shape.convert(Family::student, kPilotDegrees), request,
               [&](const WeightedDraws& chunk) {
                 const Index count = size_of(chunk.log_weights);
                 pilot.draws.middleCols(done, count) = as_columns(chunk.deviations, shape.dim());
@@ -141,7 +141,7 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
         draw_pilot(session, model, shape,
                    {{.gradient = Gradient::none, .samples = kQuickDraws, .seed = seed},
                     stream_for(Purpose::adapt, kMaxRounds)});
-    if (is_nearly_normal(quick)) return shape.as(Family::student, kMostDegrees);
+    if (is_nearly_normal(quick)) return shape.convert(Family::student, kMostDegrees);
   }
   Index spent = 0;
   double last_efficiency = 0;
@@ -151,7 +151,7 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
                                     stream_for(Purpose::adapt, round)});
     // No draw had any weight.
 
-    if (pilot.log_weights.hasNaN()) return shape.as(Family::student, kPilotDegrees);
+    if (pilot.log_weights.hasNaN()) return shape.convert(Family::student, kPilotDegrees);
     const Normal moved = weighted_moments(pilot);
     shape = {shape.mean + shape.factor * moved.mean, shape.lower() * moved.factor};
 
@@ -165,7 +165,7 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
     if (good || settled || round + 1 == kMaxRounds || spent > budget.most / 2) {
       const Tails tails = choose_tails(pilot, moved, good ? kMostDegrees : kMostDegrees / 2);
       shape.factor *= tails.stretch;
-      return shape.as(Family::student, tails.degrees);
+      return shape.convert(Family::student, tails.degrees);
     }
     if (!well_estimated && 2 * draws <= most_draws) draws *= 2;
     last_efficiency = efficiency;

@@ -15,9 +15,11 @@ namespace {
 constexpr auto kMissingMarkers = std::to_array<std::string_view>(
     {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"});
 
-// What spreadsheets put in and around numbers. The escapes are no-break spaces and a minus sign.
+constexpr std::string_view kMinusSign = "\u2212";
+
+// What spreadsheets put in and around numbers. The escapes are no-break spaces.
 constexpr auto kDecorations = std::to_array<std::string_view>(
-    {".", ",", " ", "'", "%", "$", "€", "£", "¥", "\u00A0", "\u202F", "\u2212"});
+    {".", ",", " ", "'", "%", "$", "€", "£", "¥", "\u00A0", "\u202F", kMinusSign});
 
 bool could_separate_thousands(std::string_view digits, std::size_t mark) {
   return digits.size() == mark + 4 && mark >= 1 && mark <= 3 && digits.front() != '0' &&
@@ -73,6 +75,8 @@ Cell read_cell(std::string_view field) {
             .ambiguous = marked && could_separate_thousands(digits, mark)};
   }
   if (error == std::errc::result_out_of_range) return {.kind = Cell::Kind::unreadable_number};
+  if (field.starts_with(kMinusSign))
+    return read_cell("-" + std::string(field.substr(kMinusSign.size())));
   if (std::ranges::find(kMissingMarkers, field) != kMissingMarkers.end()) return {};
   return {.kind = is_decorated_number(digits) ? Cell::Kind::unreadable_number : Cell::Kind::word};
 }

@@ -21,11 +21,17 @@ void FactorBuilder::add(std::string_view value) {
   codes_.push_back(found->second);
 }
 
-Factor FactorBuilder::finish() && {
+Factor FactorBuilder::finish(const std::vector<std::string>& order) && {
   Factor factor{.codes = std::move(codes_), .levels = std::vector<std::string>(code_of_.size())};
   const std::vector<std::size_t> counts = factor.counts();
   const bool logical = std::ranges::all_of(
       code_of_, [](const auto& entry) { return truth_of(entry.first).has_value(); });
+
+  std::vector<std::size_t> place(code_of_.size(), order.size());
+  for (std::size_t i = 0; !logical && i < order.size(); ++i) {
+    if (const auto found = code_of_.find(order[i]); found != code_of_.end())
+      place[found->second] = i;
+  }
 
   struct Spelling {
     std::string key;
@@ -38,6 +44,7 @@ Factor FactorBuilder::finish() && {
     spellings.push_back({.key = logical ? lower_ascii(text) : text, .text = text, .code = code});
   }
   std::ranges::sort(spellings, [&](const Spelling& a, const Spelling& b) {
+    if (place[a.code] != place[b.code]) return place[a.code] < place[b.code];
     if (a.key != b.key) return a.key < b.key;
     return counts[a.code] != counts[b.code] ? counts[a.code] > counts[b.code] : a.text < b.text;
   });
@@ -82,6 +89,24 @@ std::optional<Flaw> find_similar_levels(const Factor& factor) {
                                "in factor() if they are different levels",
                                in_quotes(factor.levels[rare]), in_quotes(factor.levels[common])),
         .similar_levels = true};
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_respelled_number(const Column& column) {
+  if (!column.spelling) return std::nullopt;
+  std::unordered_map<double, std::string_view> first_spelling;
+  for (std::size_t row = 0; row < column.size(); ++row) {
+    if (column.is_missing(row)) continue;
+    const std::string_view own = column.spelling->at(row);
+    const std::string_view first =
+        first_spelling.try_emplace(column.numbers[row], own).first->second;
+    if (own == first) continue;
+    return Flaw{
+        .row = row,
+        .problem = fmt::format("{} and {} are the same number; spell them alike, or if they "
+                               "are different levels, put a letter before every value",
+                               in_quotes(own), in_quotes(first))};
   }
   return std::nullopt;
 }

@@ -19,9 +19,10 @@ class FactorBuilder {
   /// "" is a missing value.
   void add(std::string_view value);
 
-  /// Puts the levels in byte order. A yes/no or true/false column is the exception: letter case is
-  /// ignored, the commonest spelling names each level, and the negative one comes first.
-  [[nodiscard]] Factor finish() &&;
+  /// Puts the levels in this order, and any others after them in byte order. A yes/no or true/false
+  /// column is the exception: letter case is ignored, the commonest spelling names each level, and
+  /// the negative one comes first.
+  [[nodiscard]] Factor finish(const std::vector<std::string>& order = {}) &&;
 
  private:
   struct Hash {
@@ -38,7 +39,15 @@ class FactorBuilder {
 /// The meaning of yes, no, true or false in any letter case.
 std::optional<bool> truth_of(std::string_view level);
 
+/// That of a factor's only level.
+inline std::optional<bool> sole_truth(const Factor& factor) {
+  return factor.levels.size() == 1 ? truth_of(factor.levels[0]) : std::nullopt;
+}
+
 /// Finds two levels that differ only in letter case or a final full stop, and blames the rarer.
 std::optional<Flaw> find_similar_levels(const Factor& factor);
+
+/// Finds one number with two spellings, such as 01 and 1, which as labels may or may not differ.
+std::optional<Flaw> find_respelled_number(const Column& column);
 
 }  // namespace cuelbo::detail

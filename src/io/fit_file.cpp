@@ -60,6 +60,7 @@ ModelInfo read_model(const Json& json) {
                   {},
                   json.at("model_warnings")};
   model.observations.bayes_factor = observed.at("bayes_factor");
+  model.observations.success = observed.value("success", "");
   const std::string digits = observed.at("fingerprint");
   const char* end = digits.data() + digits.size();
   if (std::from_chars(digits.data(), end, model.observations.fingerprint, 16).ptr != end) {
@@ -80,8 +81,8 @@ Approximation read_q(const Json& json) {
                                     q.value("outcomes", std::vector<detail::Index>()));
 }
 
-std::vector<Part> read_parts(const Json& json) {
-  std::vector<Part> parts;
+std::vector<Figure> read_parts(const Json& json) {
+  std::vector<Figure> parts;
   for (const auto& [name, part] : json.items()) {
     parts.push_back({name, read_bound(part.at("value")), read_error(part)});
   }

@@ -136,7 +136,8 @@ bool starts_with_names(std::span<const Record> records) {
 }
 
 /// Whether each row starts with a label that the header leaves out. Bare numbers count as labels
-/// only if they rise, since otherwise a column's name is likelier to be missing.
+/// only if they rise and the row is full, since otherwise a column's name is likelier to be
+/// missing.
 bool has_row_names(std::span<const Record> rows, std::size_t names) {
   std::set<std::string_view> seen;
   double last_number = -1;
@@ -145,7 +146,8 @@ bool has_row_names(std::span<const Record> rows, std::size_t names) {
     if (row.width <= names || !seen.insert(row.fields[0]).second) return false;
     const Cell label = read_cell(row.fields[0]);
     if (label.kind == Cell::Kind::number && !row.first_line.starts_with('"')) {
-      if (label.decimal_mark != 0 || label.value <= last_number) return false;
+      if (label.decimal_mark != 0 || label.value <= last_number || row.fields.size() <= names)
+        return false;
       last_number = label.value;
     }
     fills_last_column = fills_last_column || row.fields.size() == names + 1;

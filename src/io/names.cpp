@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 
 #include "cuelbo/error.hpp"
@@ -12,6 +11,13 @@
 
 namespace cuelbo {
 namespace {
+
+/// So that "full_rank", "full-rank" and "FullRank" are one name.
+std::string bare_name(std::string_view name) {
+  std::string bare = detail::lower_ascii(name);
+  std::erase_if(bare, [](char c) { return c == '_' || c == '-'; });
+  return bare;
+}
 
 /// The names of an enumeration's values, in their order.
 template <std::size_t Count>
@@ -27,7 +33,7 @@ struct Names {
   template <class Choice>
   void parse(std::string_view text, Choice& choice) const {
     for (std::size_t i = 0; i < Count; ++i) {
-      if (!boost::iequals(names[i], text)) continue;
+      if (bare_name(names[i]) != bare_name(text)) continue;
       choice = static_cast<Choice>(i);
       return;
     }
@@ -75,7 +81,11 @@ std::string_view name(Optimiser optimiser) { return kOptimisers.of(optimiser); }
 std::string_view name(Likelihood likelihood) { return kLikelihoods.of(likelihood); }
 std::string_view name(ModelStatus status) { return kStatuses.of(status); }
 
-void parse(std::string_view text, Device& choice) { kDevices.parse(text, choice); }
+void parse(std::string_view text, Device& choice) {
+  // The nearest spelling would be "cpu".
+  if (bare_name(text) == "gpu") throw InputError("there is no device 'gpu'; did you mean 'cuda'?");
+  kDevices.parse(text, choice);
+}
 void parse(std::string_view text, Precision& choice) { kPrecisions.parse(text, choice); }
 void parse(std::string_view text, Family& choice) { kFamilies.parse(text, choice); }
 void parse(std::string_view text, Bound::Kind& choice) { kBounds.parse(text, choice); }

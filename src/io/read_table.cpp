@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <future>
 #include <map>
 #include <memory>
@@ -14,6 +13,7 @@
 #include "io/label_columns.hpp"
 #include "io/layout.hpp"
 #include "io/record_reader.hpp"
+#include "io/summary_rows.hpp"
 #include "io/table_limits.hpp"
 #include "io/table_parts.hpp"
 #include "io/text.hpp"
@@ -143,34 +143,6 @@ void keep_spellings(const TextFile& file, const Layout& layout,
   for (auto& [j, builder] : spelled) columns[j].spelling = std::move(builder).finish();
 }
 
-/// Adds the column to `sum`, which has that of any earlier parts.
-bool ends_with_its_sum(const Column& column, double& sum) {
-  constexpr double kRounding = 1e-3;
-  for (const double value : column.numbers) sum += std::isnan(value) ? 0 : value;
-  return !column.numbers.empty() &&
-         std::abs(2 * column.numbers.back() - sum) < kRounding * std::abs(sum) / 2;
-}
-
-/// A spreadsheet's row of totals would pass for one more observation.
-void refuse_totals(const TextFile& file, const Layout& layout, TextPosition last_row,
-                   const TableData& table, std::vector<double>& sums) {
-  sums.resize(table.columns.size());
-  bool summed = false;
-  for (std::size_t j = 0; j < sums.size(); ++j)
-    summed |= ends_with_its_sum(*table.columns[j], sums[j]);
-  if (!summed || table.origin->rows_before + table.rows < 3) return;
-  RecordReader reader(file.text, layout.separator, last_row);
-  reader.next();
-  const auto is_label = [](std::string_view field) {
-    const std::string word = lower_ascii(field);
-    return word.starts_with("total") || word == "grand total" || word == "sum";
-  };
-  if (std::ranges::any_of(reader.fields(), is_label)) {
-    throw InputError(fmt::format("line {} of {} is a row of totals: {}; delete it", last_row.line,
-                                 file.name, in_quotes(reader.first_line())));
-  }
-}
-
 /// Reads a file's text, or one part after another.
 class PartReader {
  public:
@@ -229,14 +201,19 @@ class PartReader {
     for (Column& column : columns) {
       if (!column.name.empty()) table.append(std::move(column));
     }
-    refuse_totals(file, layout_, body.last_row, table, sums_);
+    RecordReader last(file.text, layout_.separator, body.last_row);
+    last.next();
+    if (summaries_.ends_in_summary(table, last.fields())) {
+      throw InputError(fmt::format("line {} of {} is a row of totals or means: {}; delete it",
+                                   body.last_row.line, file.name, in_quotes(last.first_line())));
+    }
   }
 
   Layout layout_;
   ColumnFilter verbatim_;
   DecimalEvidence evidence_;
   std::size_t rows_ = 0;
-  std::vector<double> sums_;
+  SummaryFinder summaries_;
 };
 
 }  // namespace

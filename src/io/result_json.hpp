@@ -93,9 +93,9 @@ Json describe_each(const std::vector<T>& all) {
   return list;
 }
 
-inline Json describe(const std::vector<Part>& parts) {
+inline Json describe(const std::vector<Figure>& parts) {
   Json json = Json::object();
-  for (const Part& p : parts) json[p.name] = with_error(p.value, p.standard_error);
+  for (const Figure& p : parts) json[p.name] = with_error(p.value, p.standard_error);
   return json;
 }
 
@@ -136,6 +136,7 @@ inline Json describe(const Fit& fit) {
             {"dropped_rows", observations.dropped_rows},
             {"observations",
              {{"response", observations.response},
+              {"success", observations.success},
               {"discrete", observations.discrete},
               {"bayes_factor", observations.bayes_factor},
               {"fingerprint", fmt::format("{:016x}", observations.fingerprint)}}},
@@ -203,8 +204,8 @@ inline Json describe(const WeightsSummary& summary) {
 
 /// Without the rows' own results.
 inline Json describe(const Scores& scores) {
-  return {{"rows", scores.scored},
-          {"dropped_rows", scores.dropped},
+  return {{"rows", scores.rows},
+          {"dropped_rows", scores.dropped_rows},
           {"alarms", scores.alarms},
           {"unreliable", scores.unreliable},
           {"threshold", scores.threshold},

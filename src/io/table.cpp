@@ -30,10 +30,11 @@ Table& Table::add_numbers(std::string name, std::vector<double> values) {
   return *this;
 }
 
-Table& Table::add_text(std::string name, const std::vector<std::string>& values) {
+Table& Table::add_text(std::string name, const std::vector<std::string>& values,
+                       const std::vector<std::string>& order) {
   detail::FactorBuilder builder;
   for (const std::string& value : values) builder.add(value);
-  append(data_, {.name = std::move(name), .text = std::move(builder).finish()});
+  append(data_, {.name = std::move(name), .text = std::move(builder).finish(order)});
   return *this;
 }
 
@@ -47,7 +48,14 @@ Table& Table::add_fields(std::string name, const std::vector<std::string>& value
   if (reader.needs_reading_as_text()) reader = read(/*as_text=*/true);
   detail::DecimalEvidence evidence;
   reader.contribute(evidence);
-  append(data_, reader.finish(std::move(name), evidence));
+  detail::Column column = reader.finish(std::move(name), evidence);
+  if (!column.text && (reader.has_codes() || reader.has_trailing_zeros())) {
+    detail::FactorBuilder spelled;
+    for (const std::string& value : values) spelled.add(detail::trim(value));
+    column.spelling = std::move(spelled).finish();
+    if (!reader.has_codes() && !detail::find_respelled_number(column)) column.spelling.reset();
+  }
+  append(data_, std::move(column));
   return *this;
 }
 

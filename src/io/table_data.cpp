@@ -65,10 +65,10 @@ const std::vector<double>& TableData::numbers(std::string_view name) const {
   return found.numbers;
 }
 
-void TableData::require_sound(const Column& column) const {
-  if (!column.flaw) return;
-  throw InputError(fmt::format("column {}, {}: {}", in_quotes(column.name),
-                               locate(column.flaw->row), column.flaw->problem));
+void TableData::refuse(const Column& column, const std::optional<Flaw>& flaw) const {
+  if (!flaw) return;
+  throw InputError(
+      fmt::format("column {}, {}: {}", in_quotes(column.name), locate(flaw->row), flaw->problem));
 }
 
 std::string TableData::locate(std::size_t row) const {

@@ -75,8 +75,9 @@ struct TableData {
   /// The values of a column, NaN where missing. Throws InputError unless it is soundly numeric.
   [[nodiscard]] const std::vector<double>& numbers(std::string_view name) const;
 
-  /// Throws the column's flaw, if it has one, as an InputError.
-  void require_sound(const Column& column) const;
+  /// Throws this flaw of a column, if there is one, as an InputError.
+  void refuse(const Column& column, const std::optional<Flaw>& flaw) const;
+  void require_sound(const Column& column) const { refuse(column, column.flaw); }
 
   /// A zero-based row as messages give it: "row 3" or "row 3 (line 4 of pima.csv)".
   [[nodiscard]] std::string locate(std::size_t row) const;

@@ -233,10 +233,10 @@ class GroupedFitter {
         effects == Effects::centred
             ? Eigen::RowVectorXd::Ones(draws.cols())
             : Eigen::RowVectorXd((-draws.row(data_->rows.features).array()).exp());
-    Form form{
-        {effects, nodes_, RowMatrix(data_->groups(), data_->dim() + 2)},
-        {{Normal::from(integrated).as(is_mean_field() ? Family::mean_field : Family::full_rank),
-          {}}}};
+    Form form{{effects, nodes_, RowMatrix(data_->groups(), data_->dim() + 2)},
+              {{Normal::from(integrated)
+                    .convert(is_mean_field() ? Family::mean_field : Family::full_rank),
+                {}}}};
     form.treatment.guides << (every_other(moments, 1) * units.cwiseAbs2().asDiagonal())
                                  .cwiseInverse()
                                  .rowwise()

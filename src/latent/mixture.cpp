@@ -69,7 +69,7 @@ class MixtureModel final : public OwnForm {
     refuse_choices_of_q(model, options);
     const Backend::InDouble precision(session.backend());
     MixtureRows rows(session, d_.points);
-    std::vector<Part> bounds;
+    std::vector<Figure> bounds;
     Clustering best = choose_k(session, rows, options, bounds);
     best.q().sort();
     for (double& elbo : best.ascent.trace) elbo += d_.log_jacobian();
@@ -88,7 +88,7 @@ class MixtureModel final : public OwnForm {
  private:
   /// Stops after three values of k that gain nothing.
   Clustering choose_k(Session& session, MixtureRows& rows, const FitOptions& options,
-                      std::vector<Part>& bounds) const {
+                      std::vector<Figure>& bounds) const {
     Clustering best;
     for (Index k = d_.least_k; k <= d_.most_k && (k == d_.least_k || k <= best.k() + 3); ++k) {
       Clustering own{std::make_unique<Component>(d_.prior_for(k)), {}};

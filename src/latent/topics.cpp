@@ -58,7 +58,7 @@ class TopicModel final : public OwnForm {
           return factors;
         });
     auto& q = ascent.as<TopicFactors>();
-    std::vector<Part> figures = perplexities(q, held_out);
+    std::vector<Figure> figures = perplexities(q, held_out);
     placed.set_counts(corpus_.counts);
     q.forget_elbo();
     ascent.trace.clear();
@@ -88,8 +88,8 @@ class TopicModel final : public OwnForm {
   }
 
   /// With errors that take the documents as the independent units.
-  [[nodiscard]] std::vector<Part> perplexities(const TopicFactors& q,
-                                               const std::vector<double>& held_out) const {
+  [[nodiscard]] std::vector<Figure> perplexities(const TopicFactors& q,
+                                                 const std::vector<double>& held_out) const {
     const double tokens = as_vector(held_out).sum();
     if (tokens == 0) return {};
     const RowMatrix dirichlets = q.word_dirichlets();
@@ -113,7 +113,7 @@ class TopicModel final : public OwnForm {
       const double error = corpus_.documents() > 1
                                ? (surprise - mean * lengths).matrix().norm() / tokens
                                : kernels::kInfinity;
-      return Part{name, std::exp(mean), std::exp(mean) * error};
+      return Figure{name, std::exp(mean), std::exp(mean) * error};
     };
     return {measure("held_out_perplexity",
                     [&](Index d, Index word) { return shares.row(d).dot(words.row(word)); }),

@@ -128,8 +128,9 @@ class VolatilityModel final : public OwnForm {
       return Model(std::make_shared<PathTarget>(info(), series_, sites, seed));
     };
     const double narrow = 1 / std::sqrt(static_cast<double>(series_->values.size()) + 100);
-    Distribution q = Normal{Eigen::Vector3d(-0.3, 1.8, -2), narrow * Matrix::Identity(3, 3)}.as(
-        Family::full_rank);
+    Distribution q =
+        Normal{Eigen::Vector3d(-0.3, 1.8, -2), narrow * Matrix::Identity(3, 3)}.convert(
+            Family::full_rank);
     const FitOptions unlimited{.seed = options.seed};
     int turn = 0;
     for (; turn < kMostTurns; ++turn) {

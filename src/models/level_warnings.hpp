@@ -8,7 +8,8 @@
 
 namespace cuelbo::detail {
 
-/// Appends a warning if a text predictor looks like an identifier or seems to hold a typing slip.
+/// Appends a warning if a text predictor looks like an identifier or like numbers, or seems to hold
+/// a typing slip. Throws InputError if it is of many dates.
 void warn_about_levels(const Variable& variable, const Rows& rows,
                        std::vector<std::string>& warnings);
 

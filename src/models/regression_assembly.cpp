@@ -38,7 +38,8 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
       .rows = rows.size(),
       .dropped_rows = rows.dropped(),
       .discrete = models_successes(raw.likelihood) || models_counts(raw.likelihood),
-      .fingerprint = fingerprint(raw.response, rows)};
+      .fingerprint = fingerprint(raw.response, rows),
+      .success = std::move(raw.success)};
   spec.likelihood = raw.likelihood;
   spec.features = design.columns.size();
   spec.response = std::move(raw.response);

@@ -16,6 +16,7 @@ struct RawRegression {
   Likelihood likelihood = Likelihood::gaussian;
   std::string response_name;
   std::vector<double> response;
+  std::string success;
   std::string trials_name;
   std::vector<double> trials;
   std::vector<double> offset;

@@ -30,8 +30,10 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   raw.prior_scale = call.prior_scale;
   raw.g_prior = call.g_prior;
   raw.response_name = call.response_text;
-  raw.response = response_values(evaluate_variable(call.response, table, rows), call.likelihood,
-                                 call.trials.has_value(), rows);
+  Variable response = evaluate_variable(call.response, table, rows);
+  raw.success = success_level(response);
+  raw.response =
+      response_values(std::move(response), call.likelihood, call.trials.has_value(), rows);
   if (call.trials) {
     raw.trials_name = call.trials->name;
     raw.trials = evaluate_numbers(*call.trials, table, rows);

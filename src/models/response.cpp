@@ -56,7 +56,7 @@ std::vector<double> response_values(Variable response, Likelihood likelihood, bo
 
   std::vector<double> values(factor.codes.begin(), factor.codes.end());
   if (factor.levels.size() == 1) {
-    const std::optional<bool> truth = truth_of(factor.levels[0]);
+    const std::optional<bool> truth = sole_truth(factor);
     if (!truth) {
       rows.fail(response.label, 0,
                 first + " is the only level, so it could mean success or failure; write 0 or 1");
@@ -64,6 +64,10 @@ std::vector<double> response_values(Variable response, Likelihood likelihood, bo
     std::ranges::fill(values, *truth ? 1.0 : 0.0);
   }
   return values;
+}
+
+std::string success_level(const Variable& response) {
+  return response.factor && response.factor->levels.size() == 2 ? response.factor->levels[1] : "";
 }
 
 void check_support(Likelihood likelihood, NamedValues response, NamedValues trials,

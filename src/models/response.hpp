@@ -21,6 +21,9 @@ struct NamedValues {
 std::vector<double> response_values(Variable response, Likelihood likelihood, bool has_trials,
                                     const Rows& rows);
 
+/// That level, or "" if the response does not have two.
+std::string success_level(const Variable& response);
+
 /// Throws InputError at the first row that the likelihood cannot produce. There may be no `trials`.
 void check_support(Likelihood likelihood, NamedValues response, NamedValues trials,
                    const Rows& rows);

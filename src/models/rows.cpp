@@ -38,7 +38,7 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
                                     : fmt::format(" ({} of {} in this column)",
                                                   std::ranges::count_if(kept_, is_missing), size());
       fail(name, *first,
-           fmt::format("the value is missing{}; --drop-missing (ModelOptions::drop_missing) leaves "
+           fmt::format("the value is missing{}; --drop-missing (drop_missing in a program) leaves "
                        "such rows out",
                        count));
     }

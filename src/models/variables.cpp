@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "io/factor_builder.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -119,6 +121,7 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
     variable.factor = restrict_to_rows(*column->spelling, rows);  // as numbers, these would merge
   } else if (forced) {
     variable.factor = factor_of_numbers(evaluate_numbers(inner, table, rows));
+    if (column != nullptr) table.refuse(*column, find_respelled_number(*column));
   } else {
     variable.numbers = evaluate_numbers(inner, table, rows);
   }

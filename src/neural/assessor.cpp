@@ -151,10 +151,10 @@ void GapTotals::add(const Assessment& assessment, const Questions& questions) {
   refines_ = questions.refine;
 }
 
-std::vector<Part> GapTotals::figures(const std::string& prefix) const {
+std::vector<Figure> GapTotals::figures(const std::string& prefix) const {
   const auto part = [&](const char* name, const Total& total, const Total& less = {0, 0}) {
-    return Part{prefix + name, (total.value - less.value) / rows_,
-                std::sqrt(total.variance + less.variance) / rows_};
+    return Figure{prefix + name, (total.value - less.value) / rows_,
+                  std::sqrt(total.variance + less.variance) / rows_};
   };
   if (!refines_) return {part("log_likelihood", scored_)};
   return {part("elbo", encoded_), part("refined_elbo", refined_), part("log_likelihood", scored_),

@@ -66,7 +66,7 @@ class GapTotals {
  public:
   void add(const Assessment& assessment, const Questions& questions);
   /// Each name starts with `prefix`.
-  [[nodiscard]] std::vector<Part> figures(const std::string& prefix = {}) const;
+  [[nodiscard]] std::vector<Figure> figures(const std::string& prefix = {}) const;
 
  private:
   struct Total {

@@ -82,6 +82,7 @@ ResponseCoding encode_response(const Source& source, RowMatrix& table, ModelInfo
                         : response.factor ? Output::categorical
                                           : Output::gaussian};
   std::vector<double> y;
+  std::string success;
   if (coding.output == Output::categorical) {
     Factor factor = evaluate_factor(call.response, source.table, source.rows);
     if (factor.levels.size() < 2 || size_of(factor.levels) > kMostUnits) {
@@ -92,12 +93,14 @@ ResponseCoding encode_response(const Source& source, RowMatrix& table, ModelInfo
     y.assign(factor.codes.begin(), factor.codes.end());
     coding.classes = std::move(factor.levels);
   } else if (coding.output == Output::bernoulli) {
+    success = success_level(response);
     y = response_values(std::move(response), Likelihood::logistic, false, source.rows);
   } else {
     y = source.response();
   }
   check_outcomes(coding.output, {call.response_text, y}, source.rows);
   info = source.describe(!has_noise(coding.output), y);
+  info.observations.success = std::move(success);
   if (has_noise(coding.output)) {
     const Moments moments = varying_moments(y, call.response_text);
     coding.centre = moments.mean;

@@ -59,13 +59,13 @@ class RowScorer {
       if (!column.text) part.require_sound(column);
       std::erase_if(complete, [&](std::size_t row) { return column.is_missing(row); });
     }
-    const Index first_row = result_.scored + result_.dropped;
-    result_.dropped += static_cast<Index>(part.rows - complete.size());
+    const Index first_row = result_.rows + result_.dropped_rows;
+    result_.dropped_rows += static_cast<Index>(part.rows - complete.size());
     if (complete.empty()) return {};
 
     const Rows rows(part, std::move(complete), used_, false);
     const RowMatrix encoded = encode(network_.features, part, rows);
-    const Assessment a = assessor_.assess(encoded, result_.scored);
+    const Assessment a = assessor_.assess(encoded, result_.rows);
     gaps_.add(a, questions_);
     Table numbered;
     numbered.add_numbers("row", each(a, [&](std::size_t i) {
@@ -81,17 +81,17 @@ class RowScorer {
   }
 
   Scores finish() && {
-    if (result_.scored == 0)
+    if (result_.rows == 0)
       throw InputError("no rows are left after dropping those with missing values");
     result_.figures = gaps_.figures();
     if (result_.unreliable > 0) {
       result_.warnings.push_back(fmt::format(
           "The scores of {} of the {} rows are unreliable, and may be too high. {} would help.",
-          result_.unreliable, result_.scored,
+          result_.unreliable, result_.rows,
           options_.refine || options_.k < 100 ? "A larger k" : "Refining q, or a larger k,"));
     }
     if (static_cast<double>(result_.alarms) >
-        20 + 10 * result_.false_alarms * static_cast<double>(result_.scored)) {
+        20 + 10 * result_.false_alarms * static_cast<double>(result_.rows)) {
       result_.warnings.emplace_back(
           "Over ten times the expected share of rows raise an alarm. If a column has drifted, as "
           "prices do, model its differences.");
@@ -150,7 +150,7 @@ class RowScorer {
     });
     const std::vector<double> alarms =
         each(a, [&](std::size_t i) { return score(i) > result_.threshold; });
-    result_.scored += size_of(alarms);
+    result_.rows += size_of(alarms);
     result_.alarms += std::ranges::count(alarms, 1);
     result_.unreliable += std::ranges::count(reliable, 0);
     Table table;
@@ -233,7 +233,7 @@ Scores score(Context& context, const Fit& fit, const Table& table, const ScoreOp
   const Table rows = scorer.add(table.data());
   Scores scores = std::move(scorer).finish();
   if (!options.csv.empty()) write_table(rows, options.csv);
-  scores.rows = rows;
+  scores.table = rows;
   return scores;
 }
 

@@ -201,7 +201,7 @@ class AutoencoderModel final : public NetworkModel {
         f.typical = surprises[surprises.size() / 2];
       }
     }
-    for (Part& part : gaps.figures("validation_")) fit.figures.push_back(std::move(part));
+    for (Figure& part : gaps.figures("validation_")) fit.figures.push_back(std::move(part));
     if (split.kept_back) {
       fit.notes.push_back(fmt::format(
           "The validation figures are for a row, on average, of {} that were kept back.",

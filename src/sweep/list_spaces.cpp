@@ -120,13 +120,13 @@ class RepeatSpace final : public SpecSpace {
         responses_(given.responses),
         drop_missing_(options.drop_missing) {
     repeats = true;
-    if (!given.groups.empty()) split(given.groups);
-    number_models(given.groups.empty() ? responses_.size() : groups_.size());
+    if (!given.by.empty()) split(given.by);
+    number_models(given.by.empty() ? responses_.size() : groups_.size());
     labels_ = term_labels(formula_.terms);
     for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
       set_terms(base, labels_);
     add_table(identity, table);
-    identity.add_text(formula_.call.text).add_text(given.groups);
+    identity.add_text(formula_.call.text).add_text(given.by);
     for (const std::string& response : responses_) identity.add_text(response);
   }
 
@@ -137,10 +137,10 @@ class RepeatSpace final : public SpecSpace {
 
  private:
   static Formula formula_of(const TableData& table, const Repeats& given) {
-    if (given.responses.empty() == given.groups.empty())
+    if (given.responses.empty() == given.by.empty())
       throw InputError("give either responses or groups to repeat a model over");
     std::set<std::string> others(given.responses.begin(), given.responses.end());
-    if (!given.groups.empty()) others.insert(given.groups);
+    if (!given.by.empty()) others.insert(given.by);
     for (const std::string& name : others) static_cast<void>(table.column(name));
     std::vector<std::string> own;
     const ModelCall call = parse_model_call(given.call);
@@ -163,7 +163,7 @@ class RepeatSpace final : public SpecSpace {
       if (!others.contains(name)) continue;
       throw InputError(fmt::format("{} is {}, so it cannot be in the formula's predictors",
                                    in_quotes(name),
-                                   given.groups.empty() ? "a response" : "the column of groups"));
+                                   given.by.empty() ? "a response" : "the column of groups"));
     }
     return formula;
   }

@@ -51,7 +51,7 @@ class SubsetSpace final : public Space {
     if (subsets.max_terms)
       require_between("max_terms", *subsets.max_terms, static_cast<int>(forced_.count()), 1 << 30);
     most_terms_ = std::min(terms.size(), to_size(subsets.max_terms.value_or(1 << 30)));
-    log_priors_ = log_priors_by_size(subsets.prior, terms.size() - forced_.count());
+    log_priors_ = log_priors_by_size(subsets.model_prior, terms.size() - forced_.count());
     require_between<Index>("search", subsets.search, 0, kMostSweptModels);
     search = subsets.search;
     make_grid(subsets);
@@ -170,7 +170,7 @@ class SubsetSpace final : public Space {
   }
 
   void force(const Subsets& subsets) {
-    for (const std::string& text : subsets.forced) {
+    for (const std::string& text : subsets.force) {
       const std::size_t term = find_term(text);
       forced_.add(term);
       forced_.add(needs_[term]);

@@ -42,7 +42,7 @@ Distribution bernoulli_logit(const Value& log_odds) {
 
 Distribution bernoulli_probit(const Value& score) {
   return make_distribution("BernoulliProbit", {{"score", score, Must::be_number}}, counts(1),
-                           [=](const Value& y) { return log_normal_cdf((2 * y - 1) * score); });
+                           [=](const Value& y) { return normal_log_cdf((2 * y - 1) * score); });
 }
 
 Distribution binomial(const Value& trials, const Value& probability) {

@@ -38,9 +38,9 @@ Value atan(const Value& x) { return compute(Op::atan, {x}); }
 Value tanh(const Value& x) { return compute(Op::tanh, {x}); }
 Value inv_logit(const Value& x) { return compute(Op::sigmoid, {x}); }
 Value softplus(const Value& x) { return compute(Op::softplus, {x}); }
-Value log_normal_cdf(const Value& x) { return compute(Op::log_normal_cdf, {x}); }
+Value normal_log_cdf(const Value& x) { return compute(Op::normal_log_cdf, {x}); }
 
-Value normal_cdf(const Value& x) { return exp(log_normal_cdf(x)); }
+Value normal_cdf(const Value& x) { return exp(normal_log_cdf(x)); }
 Value logit(const Value& p) { return log(p) - log1p(-p); }
 
 Value lgamma(const Value& x) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cuelbo/error.hpp"
+#include "io/factor_builder.hpp"
 #include "io/table_data.hpp"
 #include "io/text.hpp"
 #include "traced/node.hpp"
@@ -71,15 +72,20 @@ Value column(const Table& table, std::string_view name) {
         fmt::format("column {}, {}: the value is missing", in_quotes(name), all.locate(row)));
   }
   if (!found.text) return data(found.name, found.numbers);
-  return data(found.name, std::vector<double>(found.text->codes.begin(), found.text->codes.end()));
+  std::vector<double> codes(found.text->codes.begin(), found.text->codes.end());
+  if (sole_truth(*found.text).value_or(false)) std::ranges::fill(codes, 1);
+  return data(found.name, codes);
 }
 
 std::vector<std::string> levels(const Table& table, std::string_view name) {
   const Column& found = table.data().column(name);
-  table.data().require_sound(found);
   if (!found.text)
     throw InputError(fmt::format("column {} holds numbers, so it has no levels", in_quotes(name)));
-  return found.text->levels;
+  const std::vector<std::string>& own = found.text->levels;
+  const std::optional<bool> truth = sole_truth(*found.text);
+  if (!truth) return own;
+  if (*truth) return {"no", own[0]};
+  return {own[0], "yes"};
 }
 
 Value sum(const Value& x) { return reduce(Kind::sum, x); }

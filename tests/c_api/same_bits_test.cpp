@@ -140,7 +140,7 @@ TEST_F(CApiBits, Approximations) {
     SCOPED_TRACE(family);
     Family chosen{};
     parse(family, chosen);
-    const Approximation expected = Approximation::full_rank(mean, cholesky).as(chosen);
+    const Approximation expected = Approximation::full_rank(mean, cholesky).convert(chosen);
     const auto made = make<cuelbo_approximation>(cuelbo_approximation_convert, normal, family, 0);
     EXPECT_EQ(text(run(cuelbo_approximation_describe, made), "family"), family);
     EXPECT_EQ(parameters(made), expected.parameters());

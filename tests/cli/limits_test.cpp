@@ -42,7 +42,7 @@ TEST_F(UnderAMemoryCap, TablesPastTheirLimitsAreRefused) {
   expect_refusal({"fit",
                   folder_.write("tall.csv",
                                 [] {
-                                  std::string text(2 * ((1 << 28) + 2), '1');
+                                  std::string text(2 * ((std::size_t{1} << 28) + 2), '1');
                                   for (std::size_t i = 1; i < text.size(); i += 2) text[i] = '\n';
                                   return text.replace(0, 1, "y");
                                 }()),

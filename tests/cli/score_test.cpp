@@ -68,9 +68,9 @@ TEST_F(Scoring, ALongFileIsScoredInPartsAsItIsWhole) {
       cuelbo::score(context, load_fit(file("fit")), read_table(file("new.csv")), {.k = 5});
   const Table written = read_table(file("out.csv"));
   ASSERT_EQ(written.rows(), 30'000);
-  EXPECT_EQ(written.text("note"), whole.rows.text("note"));
+  EXPECT_EQ(written.text("note"), whole.table.text("note"));
   EXPECT_THAT(written.numbers("score"),
-              testing::Pointwise(testing::DoubleNear(1e-9), whole.rows.numbers("score")));
+              testing::Pointwise(testing::DoubleNear(1e-9), whole.table.numbers("score")));
   EXPECT_EQ(printed["strangest"]["row"], whole.strangest.numbers("row"));
 
   const Result late = score(contents + "x,1,one\r\n", {"--k", "5", "--csv", file("out.csv")});

@@ -40,7 +40,7 @@ double softplus(double x) { return std::log1p(std::exp(x)); }
 double inv_logit(double x) { return 1 / (1 + std::exp(-x)); }
 double logit(double p) { return std::log(p / (1 - p)); }
 double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-double log_normal_cdf(double x) { return std::log(normal_cdf(x)); }
+double normal_log_cdf(double x) { return std::log(normal_cdf(x)); }
 double log_add_exp(double a, double b) { return std::log(std::exp(a) + std::exp(b)); }
 double where(bool condition, double a, double b) { return condition ? a : b; }
 using std::abs, std::max, std::min;
@@ -59,7 +59,7 @@ constexpr Function kFunctions[] = {CUELBO_BOTH((a + b) / 2),
                                    CUELBO_BOTH(atan(a) + b),
                                    CUELBO_BOTH(lgamma(2 + sin(a))),
                                    CUELBO_BOTH(logit(0.1 + 0.8 * normal_cdf(a))),
-                                   CUELBO_BOTH(log_normal_cdf(tanh(a))),
+                                   CUELBO_BOTH(normal_log_cdf(tanh(a))),
                                    CUELBO_BOTH(log_add_exp(a, b)),
                                    CUELBO_BOTH(log_add_exp(a, a)),
                                    CUELBO_BOTH(pow(1.5 + sin(a), tanh(b))),

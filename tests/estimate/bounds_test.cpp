@@ -125,7 +125,8 @@ TEST(EstimateOptions, ThatWouldBeBiasedAreRefusedWithTheAlternative) {
   const auto expect = [&](const EstimateOptions& options, const char* advice,
                           Family family = Family::mean_field) {
     EXPECT_THAT(error_from([&] {
-                  return estimate(context, model, Approximation::mean_field(1).as(family), options);
+                  return estimate(context, model, Approximation::mean_field(1).convert(family),
+                                  options);
                 }),
                 HasSubstr(advice));
   };

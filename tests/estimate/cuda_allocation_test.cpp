@@ -40,7 +40,7 @@ double bound_of(Context& context, const Model& model) {
       .value;
 }
 
-const Job kJobs[] = {
+constexpr Job kJobs[] = {
     {"estimate",
      [](Context& c) {
        return bound_of(c, random_regression({Likelihood::negbin}, 10, 2).model());

@@ -130,8 +130,9 @@ TEST_F(Guest, AnEstimatorRefusesOrFlagsWhatItCannotDo) {
   DeviceEstimate result{0, 0, 1};
   Values gradient(q_.parameters().size());
   EXPECT_THAT(error_from([&] { estimator.enqueue(q_, &result, nullptr); }), HasSubstr("null"));
-  EXPECT_THAT(error_from([&] { estimator.enqueue(q_.as(Family::flow), &result, gradient.data()); }),
-              HasSubstr("fullrank q of 3"));
+  EXPECT_THAT(
+      error_from([&] { estimator.enqueue(q_.convert(Family::flow), &result, gradient.data()); }),
+      HasSubstr("fullrank q of 3"));
   estimator.enqueue(q_, &result, gradient.data());
   EXPECT_EQ(result.reliable, 0);
 }

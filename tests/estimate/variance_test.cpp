@@ -55,7 +55,7 @@ TEST(VarianceReport, EqualElbosCanHaveUnequalGradientVariance) {
   Context context({Device::cpu});
   const Model model = make_gaussian_target({{0}, {9}});
   const Approximation q = Approximation::mean_field(Values{0}, Values{3});
-  const Approximation twin = q.as(Family::softplus);
+  const Approximation twin = q.convert(Family::softplus);
   EXPECT_NEAR(estimate(context, model, twin).value, estimate(context, model, q).value, 1e-12);
   const auto row = [&](const Approximation& of) {
     return cuelbo::variance(context, model, of, {{Gradient::reparam}, {1}, {Sampling::iid}})

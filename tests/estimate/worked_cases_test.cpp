@@ -41,7 +41,7 @@ TEST_P(WorkedCases, BoundsAreNormalised) {
 }
 
 TEST_P(WorkedCases, ZeroWeightsAddNothingToTheGradient) {
-  const Estimate e = with_log_weights({-INFINITY, -INFINITY, 0, std::log(3)},
+  const Estimate e = with_log_weights({-HUGE_VAL, -HUGE_VAL, 0, std::log(3)},
                                       Bound::importance_weighted(4), Gradient::reparam);
   EXPECT_NEAR(e.value, 0, rounding());
   EXPECT_NEAR(e.gradient.at(0), 0.25 * 4 + 0.75 * 5, rounding());

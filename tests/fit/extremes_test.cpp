@@ -41,8 +41,11 @@ TEST_F(Extremes, AHugeLogDensityIsNoSurerThanItsRounding) {
 // Ten rows say nothing of 140 of the 150 directions, where the posterior is still the prior.
 TEST_F(Extremes, CollapsedWeightsDoNotShrinkThePosterior) {
   const PlainRegression wide = random_regression({Likelihood::logistic}, 10, 150);
-  const Model model = make_regression({.likelihood = Likelihood::logistic, .predictors = wide.x, .response = wide.y,
-                                       .intercept = false, .prior_scale = 10});
+  const Model model = make_regression({.likelihood = Likelihood::logistic,
+                                       .predictors = wide.x,
+                                       .response = wide.y,
+                                       .intercept = false,
+                                       .prior_scale = 10});
   const Fit result = fit(context_, model, {.max_iterations = 20, .max_samples = 1024});
   ASSERT_LT(result.log_evidence.ess, 20);
   double variance = 0;

@@ -58,7 +58,7 @@ void try_fit(std::string_view bytes) {
   if (!loaded.network) return;
   const Table rows = Table().add_numbers("time", {3, 50}).add_numbers("log_wbc", {8, 11});
   const Scores scores = score(fuzz_context(), loaded, rows, {.k = 4});
-  for (const double value : scores.rows.numbers("score"))
+  for (const double value : scores.table.numbers("score"))
     demand(!std::isnan(value), "a score is NaN");
 }
 

@@ -35,13 +35,13 @@ TEST_F(FitFile, LoadsEveryBitThatWasSaved) {
 }
 
 TEST_F(FitFile, KeepsFiguresThatAreNotFinite) {
-  fit_.trace.at(0) = fit_.log_evidence.value = -INFINITY;
+  fit_.trace.at(0) = fit_.log_evidence.value = -HUGE_VAL;
   fit_.posterior.at(0).sd = INFINITY;
   fit_.tables.push_back({"empty", Table().add_numbers("x", {})});
   save_fit(fit_, path_);
   const Fit loaded = load_fit(path_);
   EXPECT_EQ(loaded.trace, fit_.trace);
-  EXPECT_EQ(loaded.log_evidence.value, -INFINITY);
+  EXPECT_EQ(loaded.log_evidence.value, -HUGE_VAL);
   EXPECT_EQ(loaded.posterior.at(0).sd, INFINITY);
   EXPECT_EQ(loaded.table("empty").column_names(), std::vector<std::string>{"x"});
 }

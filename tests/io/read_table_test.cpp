@@ -150,6 +150,22 @@ TEST(ReadTable, NamesTheLineOfABrokenStructure) {
   EXPECT_THAT(complaint("x y\n1 2\n"), HasSubstr("commas, semicolons or tabs"));
 }
 
+TEST(ReadTable, RefusesALastRowThatSummarisesTheOthers) {
+  for (const char* last : {"Total,7,60", "All,7,60", "SUM:,7,", "Average,2.333,20", ",7,60"}) {
+    EXPECT_THAT(complaint("g,x,y\na,1,10\nb,2,20\nc,4,30\n"s + last), HasSubstr("line 5 of"))
+        << last;
+  }
+  // A level that has such a name, and rows that only happen to add up.
+  EXPECT_THAT(numbers("g,x\nlow,1\naverage,2\nhigh,3\naverage,2\n"), ElementsAre(1, 2, 3, 2));
+  EXPECT_THAT(numbers("g,x\na,1\nb,2\nAll,9\n"), ElementsAre(1, 2, 9));
+  EXPECT_THAT(numbers("x,y\n1,2\n2,4\n3,6\n"), ElementsAre(1, 2, 3));
+}
+
+TEST(ReadTable, ReadsATypesetMinusSign) {
+  EXPECT_THAT(numbers("x\n\u22121.5\n2\n"), ElementsAre(-1.5, 2));
+  EXPECT_THAT(complaint("x\n1\n2\n\u2212\u22121\n"), HasSubstr("row 3"));
+}
+
 TEST(ReadTable, ExplainsAFileWithNoTable) {
   const test::TempDir dir;
   EXPECT_THAT(error_from([&] { return read_table(dir.path() / "none.csv"); }),

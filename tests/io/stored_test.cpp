@@ -57,8 +57,8 @@ TEST_F(Stored, EachFamilyStillGivesItsElbo) {
 TEST_F(Stored, ANetworkStillGivesItsLikelihood) {
   const Fit saved = load_fit(test_file("stored/fit-1-vae.json"));
   const Scores scores = score(context_, saved, read_table(data_file("leuk.csv")));
-  const auto rows = static_cast<double>(scores.scored);
-  const Part& mean = scores.figures.at(0);
+  const auto rows = static_cast<double>(scores.rows);
+  const Figure& mean = scores.figures.at(0);
   EXPECT_NEAR(rows * mean.value, saved.log_evidence.value,
               4 * std::hypot(rows * mean.standard_error, saved.log_evidence.standard_error));
 }

@@ -17,7 +17,7 @@ TEST_P(Latent, NewcombReachesTheClosedFormOptimum) {
   EXPECT_NEAR(f.log_evidence.value, truth["log_evidence"], 1e-9);
   for (const char* name : {"mu_mean", "mu_variance", "tau_shape", "tau_rate"})
     EXPECT_NEAR(f.table("factors").numbers(name)[0], truth["cavi"][name], 1e-5) << name;
-  const Part& sampled = part_of(f.bounds, "elbo_by_monte_carlo");
+  const Figure& sampled = part_of(f.bounds, "elbo_by_monte_carlo");
   EXPECT_NEAR(sampled.value, f.elbo.value, 4 * sampled.standard_error);
   const double a = truth["posterior"]["a"];
   EXPECT_NEAR(f.posterior.at(1).mean,

@@ -191,7 +191,7 @@ TEST_P(LatentOnCpu, BadDiscreteInputNamesItsCause) {
               HasSubstr("for a discrete q"));
   EXPECT_THAT(error_from([] { return Approximation::categorical({{0.5, 0.4}}); }),
               HasSubstr("add up to 1"));
-  EXPECT_THAT(error_from([&] { return q.as(Family::full_rank); }),
+  EXPECT_THAT(error_from([&] { return q.convert(Family::full_rank); }),
               HasSubstr("no location and scale"));
 }
 

@@ -113,7 +113,7 @@ TEST_P(Latent, EachTreatmentOfTheEffectsMatchesTheWholeTracedModel) {
     b.observe(data("y", y), poisson_log(level + effects[data("g", g)]));
     b.report("effect", effects[1]);
     const Fit whole = fit(cpu, b.build());
-    const Part& ours = part_of(f.bounds, centred ? "centred" : "noncentred");
+    const Figure& ours = part_of(f.bounds, centred ? "centred" : "noncentred");
     EXPECT_NEAR(ours.value, whole.elbo.value,
                 0.01 + 4 * std::hypot(ours.standard_error, whole.elbo.standard_error));
     if (centred) continue;

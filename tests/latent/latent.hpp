@@ -50,9 +50,9 @@ inline double log_normal(double x, double mean, double sd) {
   return -0.5 * std::pow((x - mean) / sd, 2) - std::log(sd) - 0.5 * std::log(2 * std::acos(-1));
 }
 
-inline const Part& part_of(const std::vector<Part>& parts, const std::string& name) {
+inline const Figure& part_of(const std::vector<Figure>& parts, const std::string& name) {
   return parts.at(
-      static_cast<std::size_t>(std::ranges::find(parts, name, &Part::name) - parts.begin()));
+      static_cast<std::size_t>(std::ranges::find(parts, name, &Figure::name) - parts.begin()));
 }
 
 inline void expect_never_falls(const Values& trace) {

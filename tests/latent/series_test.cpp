@@ -115,7 +115,7 @@ TEST_P(LatentOnCpu, TheSeriesModelsPriorsAreAsStated) {
           Values{0, 0, -1, -0.3, -2.4, -2.4},
           Values{0.8, 0, 0, 0, 0, 0, 0, 0.7, 0, 0, 0,   0, 0, 0, 0.5, 0, 0, 0,
                  0,   0, 0, 1, 0, 0, 0, 0,   0, 0, 1.2, 0, 0, 0, 0,   0, 0, 1.2})
-          .as(Family::student, 5);
+          .convert(Family::student, 5);
   const Estimate e = estimate(context(), make_model(table, "regimes(y, k=2)"), wide,
                               {Bound::importance_weighted(10'000), Gradient::none, 320'000});
   expect_mean({e.value, e.standard_error, {}}, [&] {
@@ -138,7 +138,7 @@ TEST_P(Latent, AShortVolatilityPathAgreesWithQuadrature) {
       fitted(Table().add_numbers("y", {0, 1.7}), "volatility(y, mu=-0.4, phi=0.8, sigma=0.5)");
   EXPECT_NEAR(f.log_evidence.value, truth, 4 * f.log_evidence.standard_error);
   EXPECT_NEAR(f.elbo.value, truth - 0.01, 0.01);
-  const Part& sampled = part_of(f.bounds, "elbo_by_monte_carlo");
+  const Figure& sampled = part_of(f.bounds, "elbo_by_monte_carlo");
   EXPECT_NEAR(sampled.value, f.elbo.value, 4 * sampled.standard_error);
   const double mean =
       std::exp(log_integral([&](const Values& h) { return log_joint(h) + std::log(h[1] + 7); },

@@ -34,7 +34,7 @@ void expect_planted(const Fit& f, std::size_t topics) {
   EXPECT_EQ(found.size(), topics);
   // Knowing each document's two topics would give between 12 and 24.
   EXPECT_LT(part_of(f.figures, "held_out_perplexity").value, 25);
-  const Part& pooled = part_of(f.figures, "perplexity_with_one_topic");
+  const Figure& pooled = part_of(f.figures, "perplexity_with_one_topic");
   EXPECT_NEAR(pooled.value, static_cast<double>(topics * kTopicWords),
               0.5 + 4 * pooled.standard_error);
 }

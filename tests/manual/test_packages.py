@@ -14,7 +14,9 @@ def output_of(*command: object, folder: Path) -> str:
     return subprocess.check_output([str(word) for word in command], cwd=folder, text=True)
 
 
-def test_the_debian_package_runs_the_pima_comparison(tmp_path: Path, pima: Path, small: str, large: str) -> None:
+def test_the_debian_package_runs_the_pima_comparison(
+    tmp_path: Path, pima: Path, small: str, large: str
+) -> None:
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", folder=tmp_path)
     [package] = tmp_path.glob(f"cuelbo_{cuelbo.__version__}_*.deb")
     assert "libcsv3" in output_of("dpkg-deb", "--field", package, "Depends", folder=tmp_path)

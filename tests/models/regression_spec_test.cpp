@@ -17,6 +17,7 @@
 namespace cuelbo::detail {
 namespace {
 
+using namespace std::string_literals;
 using test::error_from;
 using testing::AllOf;
 using testing::DoubleNear;
@@ -200,6 +201,44 @@ TEST(Validation, WarnsOfIdentifiersAndLoneLevels) {
   EXPECT_THAT(specify(table, "poisson(y ~ .)").info.warnings,
               ElementsAre(HasSubstr("'id' is text with 30"),
                           AllOf(HasSubstr("'slip', row 5"), HasSubstr("'smal'"))));
+}
+
+TEST(TextColumns, KeepAGivenOrderOfLevels) {
+  Table table = table_of({1, 2, 4, 3}, {2, 4, 6, 5});
+  table.add_text("size", {"small", "large", "medium", "tiny"}, {"small", "absent", "medium"})
+      .add_text("state", {"ill", "well", "well", "ill"}, {"well", "ill"})
+      .add_text("agreed", {"yes", "no", "no", "yes"}, {"yes", "no"});
+  const std::vector<Parameter> found = specify(table, "poisson(y ~ size)").info.parameters;
+  EXPECT_EQ(found[1].name + found[2].name + found[3].name, "sizemediumsizelargesizetiny");
+  for (const auto& [response, success] : {std::pair{"state"s, "ill"}, {"agreed", "yes"}}) {
+    const RegressionSpec spec = specify(table, "logistic(" + response + " ~ x)");
+    EXPECT_THAT(spec.response, ElementsAre(1, 0, 0, 1));
+    EXPECT_EQ(spec.info.observations.success, success);
+  }
+}
+
+TEST(TextColumns, AreNotTakenSilentlyForNumbersOrDates) {
+  std::vector<std::string> dose(30, "none");
+  std::vector<std::string> day(30);
+  for (std::size_t i = 0; i < day.size(); ++i) {
+    if (i < 12) dose[i] = i < 6 ? "5" : "10";
+    day[i] = "2020-01-" + std::to_string(i + 1);
+  }
+  Table table;
+  table.add_numbers("y", std::vector(30, 1.0)).add_fields("dose", dose).add_fields("day", day);
+  EXPECT_THAT(specify(table, "poisson(y ~ dose)").info.warnings,
+              ElementsAre(HasSubstr("numbers among words such as 'none'")));
+  EXPECT_THAT(complaint(table, "poisson(y ~ day)"), HasSubstr("30 different dates"));
+  EXPECT_THAT(specify(table, "poisson(y ~ factor(dose) + factor(day))").info.warnings,
+              ElementsAre());
+}
+
+TEST(TextColumns, OneNumberWithTwoSpellingsIsNoLevel) {
+  Table table = table_of({1, 2, 4}, {2, 4, 6});
+  table.add_fields("code", {"01", "1", "2"}).add_fields("part", {"1.1", "2", "1.10"});
+  EXPECT_THAT(complaint(table, "poisson(y ~ factor(code))"), HasSubstr("'1' and '01'"));
+  EXPECT_THAT(complaint(table, "poisson(y ~ factor(part))"), HasSubstr("row 3"));
+  EXPECT_EQ(specify(table, "poisson(y ~ code + part)").features, 3U);
 }
 
 TEST(MissingValues, AreRefusedOrDroppedForEveryModel) {

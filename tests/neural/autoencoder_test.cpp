@@ -38,9 +38,9 @@ Vector exact_scores(const Fit& fit, const Matrix& rows) {
 }
 
 void expect_exact(const Scores& scores, const Vector& exact, double rounding) {
-  const Eigen::ArrayXd errors = detail::as_vector(scores.rows.numbers("score")) - exact;
+  const Eigen::ArrayXd errors = detail::as_vector(scores.table.numbers("score")) - exact;
   const Eigen::ArrayXd z =
-      errors / (detail::as_vector(scores.rows.numbers("se")).array() + rounding);
+      errors / (detail::as_vector(scores.table.numbers("se")).array() + rounding);
   EXPECT_LT(z.abs().maxCoeff(), 5);
   EXPECT_NEAR(z.square().mean(), 1, 5 * std::sqrt(2.0 / static_cast<double>(z.size())));
 }
@@ -78,7 +78,7 @@ TEST_P(Neural, RefiningAPoorEncoderFindsTheExactDensity) {
   const Scores scores = score(context(), f, table_from(rows), {.k = 300, .refine = true});
   const Vector exact = exact_scores(f, rows);
   expect_exact(scores, exact, 1e-5);
-  const Part& gap = part_of(scores.figures, "amortisation_gap");
+  const Figure& gap = part_of(scores.figures, "amortisation_gap");
   EXPECT_GT(gap.value, 5 * gap.standard_error);
   EXPECT_NEAR(part_of(scores.figures, "refined_elbo").value, -exact.mean(), 0.1);
   EXPECT_NEAR(f.elbo.value / 12, part_of(scores.figures, "elbo").value,
@@ -129,7 +129,7 @@ TEST_P(NeuralInFull, AwkwardColumnsTrainAndAreScoredInTheirOwnUnits) {
     EXPECT_EQ(scores.strangest.numbers("row")[0], 8);
     EXPECT_EQ(scores.strangest.text("column1")[0], "x3");
     EXPECT_EQ(scores.strangest.numbers("reliable")[0], 0);
-    EXPECT_TRUE(detail::as_vector(scores.rows.numbers("score")).allFinite());
+    EXPECT_TRUE(detail::as_vector(scores.table.numbers("score")).allFinite());
 
     // Powers of two leave the standardised values as they were.
     Matrix rescaled = rows;
@@ -137,8 +137,8 @@ TEST_P(NeuralInFull, AwkwardColumnsTrainAndAreScoredInTheirOwnUnits) {
     rescaled.col(4) *= 0x1p100;
     const Scores again = score(context(), fitted(table_from(rescaled), call, {.max_iterations = 4}),
                                table_from(rescaled), {.k = 64});
-    EXPECT_NEAR(again.rows.numbers("score")[0], scores.rows.numbers("score")[0] - 100 * std::log(2),
-                1e-6);
+    EXPECT_NEAR(again.table.numbers("score")[0],
+                scores.table.numbers("score")[0] - 100 * std::log(2), 1e-6);
   }
 }
 
@@ -169,7 +169,7 @@ TEST_P(NeuralOnCpu, NeitherRoundingNorCodesForNoValueSetAScale) {
                           .add_numbers("ask", {5.01, 5.01})
                           .add_numbers("coded", {0, 0})
                           .add_numbers("halt", {0, 1});
-  const Values scores = score(context(), f, fresh).rows.numbers("score");
+  const Values scores = score(context(), f, fresh).table.numbers("score");
   EXPECT_NEAR(scores[1] - scores[0], -std::log(1.5 / 1000), 0.5);
 }
 
@@ -177,7 +177,7 @@ TEST_P(Neural, AScoreThatIsAllRoundingIsNotReliable) {
   Matrix rows = planar_rows(4, 1);
   const Fit f = fitted(table_from(rows), kLinear, brief(0));
   rows(0, 0) = 1e11;
-  EXPECT_EQ(score(context(), f, table_from(rows), {.k = 64}).rows.numbers("reliable")[0], 0);
+  EXPECT_EQ(score(context(), f, table_from(rows), {.k = 64}).table.numbers("reliable")[0], 0);
 }
 
 TEST_P(NeuralOnCpu, ADotLeavesOutLabelsAndAnyNameIsSaved) {
@@ -223,9 +223,9 @@ TEST_P(NeuralOnCpu, FlagsAndCountsHaveMassesThatSumToOne) {
   }
   const Scores all = score(context(), f, Table().add_numbers("n", n).add_numbers("on", on),
                            {.k = 20'000, .refine = true});
-  const Eigen::ArrayXd masses = (-detail::as_vector(all.rows.numbers("score")).array()).exp();
+  const Eigen::ArrayXd masses = (-detail::as_vector(all.table.numbers("score")).array()).exp();
   EXPECT_NEAR(masses.sum(), 1,
-              4 * (masses * detail::as_vector(all.rows.numbers("se")).array()).matrix().norm());
+              4 * (masses * detail::as_vector(all.table.numbers("se")).array()).matrix().norm());
   EXPECT_THAT(error_from([&] {
                 return score(context(), f,
                              Table().add_numbers("n", {1, 0.5}).add_numbers("on", {0, 1}));

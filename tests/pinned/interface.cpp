@@ -26,8 +26,8 @@ void name_everything() {
       Approximation::full_rank(some<std::span<const double>>(), some<std::span<const double>>()));
   gives<Approximation>(Approximation::bernoulli(some<std::span<const double>>()));
   gives<Approximation>(Approximation::categorical(some<std::vector<std::vector<double>>>()));
-  gives<Approximation>(some<Approximation>().as(some<Family>(), some<int>()));
-  gives<Approximation>(some<Approximation>().as(some<Family>()));
+  gives<Approximation>(some<Approximation>().convert(some<Family>(), some<int>()));
+  gives<Approximation>(some<Approximation>().convert(some<Family>()));
   gives<Family>(some<Approximation>().family());
   gives<std::size_t>(some<Approximation>().dim());
   gives<int>(some<Approximation>().size());
@@ -58,6 +58,7 @@ void name_everything() {
   const Table made33;
   gives<Table>(some<Table>().add_numbers(some<std::string>(), some<std::vector<double>>()));
   gives<Table>(some<Table>().add_text(some<std::string>(), some<std::vector<std::string>>()));
+  gives<Table>(some<Table>().add_text("name", {"a", "b"}, some<std::vector<std::string>>()));
   gives<Table>(some<Table>().add_fields(some<std::string>(), some<std::vector<std::string>>()));
   gives<std::size_t>(some<Table>().rows());
   gives<std::vector<std::string>>(some<Table>().column_names());
@@ -241,7 +242,7 @@ void name_everything() {
                    .gradient = some<std::vector<double>>(),
                    .meaning = some<Meaning>(),
                    .pareto_k = some<std::optional<double>>(),
-                   .parts = some<std::vector<Part>>(),
+                   .parts = some<std::vector<Figure>>(),
                    .curve = some<std::vector<CurvePoint>>(),
                    .tuned_gradient = some<std::vector<double>>(),
                    .biased = some<bool>()});
@@ -292,8 +293,8 @@ void name_everything() {
               .bound = some<Bound>(),
               .objective = some<Estimate>(),
               .tuned = some<std::vector<double>>(),
-              .bounds = some<std::vector<Part>>(),
-              .figures = some<std::vector<Part>>(),
+              .bounds = some<std::vector<Figure>>(),
+              .figures = some<std::vector<Figure>>(),
               .tables = some<std::vector<NamedTable>>(),
               .notes = some<std::vector<std::string>>()});
   gives<bool>(some<Fit>().converged());
@@ -349,13 +350,14 @@ void name_everything() {
                        .dropped_rows = some<std::size_t>(),
                        .discrete = some<bool>(),
                        .fingerprint = some<std::uint64_t>(),
-                       .bayes_factor = some<bool>()});
+                       .bayes_factor = some<bool>(),
+                       .success = some<std::string>()});
   gives<Parameter>({.name = some<std::string>(),
                     .prior = some<std::string>(),
                     .positive = some<bool>(),
                     .centre = some<double>(),
                     .scale = some<double>()});
-  gives<Part>(
+  gives<Figure>(
       {.name = some<std::string>(), .value = some<double>(), .standard_error = some<double>()});
   gives<Progress>({.task = some<std::string_view>(),
                    .done = some<std::int64_t>(),
@@ -371,7 +373,7 @@ void name_everything() {
                            .prior_scale = some<std::optional<double>>()});
   gives<Repeats>({.call = some<std::string>(),
                   .responses = some<std::vector<std::string>>(),
-                  .groups = some<std::string>()});
+                  .by = some<std::string>()});
   gives<RicherFamily>({.family = some<Family>(), .gain = some<Difference>()});
   gives<ScoreOptions>({.k = some<std::int64_t>(),
                        .seed = some<std::uint64_t>(),
@@ -382,26 +384,26 @@ void name_everything() {
                        .drop_missing = some<bool>(),
                        .csv = some<std::filesystem::path>(),
                        .each_part = some<std::function<void(const Table&)>>()});
-  gives<Scores>({.rows = some<Table>(),
+  gives<Scores>({.table = some<Table>(),
                  .strangest = some<Table>(),
-                 .scored = some<std::int64_t>(),
-                 .dropped = some<std::int64_t>(),
+                 .rows = some<std::int64_t>(),
+                 .dropped_rows = some<std::int64_t>(),
                  .alarms = some<std::int64_t>(),
                  .unreliable = some<std::int64_t>(),
                  .threshold = some<double>(),
                  .false_alarms = some<double>(),
-                 .figures = some<std::vector<Part>>(),
+                 .figures = some<std::vector<Figure>>(),
                  .warnings = some<std::vector<std::string>>()});
   gives<SearchCoverage>(
       {.possible = some<double>(), .explored = some<double>(), .found_late = some<double>()});
   gives<Sharing>({.contexts = some<std::vector<Context*>>(), .cluster = some<Cluster>()});
   gives<Subsets>({.call = some<std::string>(),
-                  .forced = some<std::vector<std::string>>(),
+                  .force = some<std::vector<std::string>>(),
                   .force_all = some<bool>(),
                   .max_terms = some<std::optional<int>>(),
                   .likelihoods = some<std::vector<Likelihood>>(),
                   .prior_scales = some<std::vector<double>>(),
-                  .prior = some<ModelPrior>(),
+                  .model_prior = some<ModelPrior>(),
                   .search = some<std::int64_t>()});
   gives<Sweep>({.ranked = some<bool>(),
                 .bayes_factors = some<bool>(),
@@ -520,7 +522,7 @@ void name_everything_traced() {
   gives<Value>(traced::inv_logit(some<Value>()));
   gives<Value>(traced::softplus(some<Value>()));
   gives<Value>(traced::normal_cdf(some<Value>()));
-  gives<Value>(traced::log_normal_cdf(some<Value>()));
+  gives<Value>(traced::normal_log_cdf(some<Value>()));
   gives<Value>(traced::log_add_exp(some<Value>(), some<Value>()));
   gives<Value>(traced::sum(some<Value>()));
   gives<Value>(traced::log_sum_exp(some<Value>()));

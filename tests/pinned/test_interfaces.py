@@ -69,7 +69,9 @@ def run_pinned(program: Any, command: str, data: Path) -> Any:
 @pytest.mark.parametrize("command", COMMANDS)
 def test_flags_and_keys_are_still_there(program: Any, data: Path, command: str) -> None:
     assert set(COMMANDS[command]["flags"].split()) <= flags_of(program, command)
-    assert set(COMMANDS[command]["keys"].split()) <= set(key_paths(run_pinned(program, command, data)))
+    assert set(COMMANDS[command]["keys"].split()) <= set(
+        key_paths(run_pinned(program, command, data))
+    )
 
 
 def test_exit_statuses(program: Any, pima: Path, small: str) -> None:

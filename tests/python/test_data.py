@@ -1,5 +1,7 @@
 """Data in, and tables, draws and pages out."""
 
+import copy
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import pandas as pd
 import pytest
 
 import cuelbo
+from cuelbo import traced
 
 
 def evidence(data: Any, call: str, **options: Any) -> float:
@@ -70,11 +73,77 @@ def test_a_stray_word_is_an_error_and_not_a_factor(pima: Path, small: str) -> No
         ({"y": [1j, 2]}, "real numbers"),
         (pd.DataFrame([[1, 2]], columns=["y", "y"]), "two columns"),
         ("absent.csv", "absent.csv"),
+        ({"y": pd.Series([1, 2]), "x": pd.Series([1, 2], index=[1, 0])}, "different indexes"),
     ],
 )
 def test_bad_data_is_named(data: Any, cause: str) -> None:
     with pytest.raises(cuelbo.InputError, match=cause):
         evidence(data, "gaussian(y ~ 1)")
+
+
+def test_a_categorical_keeps_the_order_of_its_levels(pima: Path) -> None:
+    frame = pd.read_csv(pima)
+    state = frame["type"].map({"Yes": "ill", "No": "well"})
+    table = cuelbo.Table(frame.assign(state=pd.Categorical(state, ["well", "ill"])))
+    expected = cuelbo.fit(frame, "logistic(type ~ glu)", device="cpu")
+    for data in (table, pickle.loads(pickle.dumps(table))):
+        fit = cuelbo.fit(data, "logistic(state ~ glu)", device="cpu")
+        assert fit.posterior == expected.posterior
+        assert fit.observations.success == "ill"
+        assert "probability that state is ill" in repr(fit)
+
+
+def test_durations_masks_and_bytes_keep_their_meaning() -> None:
+    table = cuelbo.Table(
+        {
+            "wait": pd.to_timedelta(["90s", None, "1h"]),
+            "kind": np.ma.array(["a", "b", "c"], mask=[0, 1, 0]),
+            "raw": np.array([b"caf\xe9", b"x", b"X"]),
+        }
+    )
+    table = copy.deepcopy(table)
+    np.testing.assert_array_equal(table["wait"], [90, np.nan, 3600])
+    assert list(table["kind"]) == ["a", None, "c"]
+    assert list(table["raw"]) == ["caf\\xe9", "x", "X"]
+
+
+def test_yes_is_one_even_with_no_no() -> None:
+    data = {"agreed": ["yes", "yes"]}
+    assert traced.levels(data, "agreed") == ["no", "yes"]
+    model = traced.Builder()
+    model.prior(z := model.real("z"), traced.normal(0, 1))
+    model.report("count", 0 * z + traced.sum(traced.column(data, "agreed")))
+    assert model.build().constrain([0.5]).tolist() == [[0.5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda data, fit: fit.draws(2.5), "count: 2.5 is not a whole number"),
+        (lambda data, fit: fit.draws(model=fit.model), "Model.from_call"),
+        (lambda data, fit: cuelbo.compare(fit, fit), "in place of fits"),
+        (lambda data, fit: cuelbo.compare(data, fit.model), "two models"),
+        (lambda data, fit: cuelbo.fit(fit.model, data), "the data first"),
+        (lambda data, fit: cuelbo.fit(data, fit.model, drop_missing="no"), "True or False"),
+        (lambda data, fit: cuelbo.fit(data, fit.model, device="gpu"), "did you mean 'cuda'"),
+        (lambda data, fit: cuelbo.fit(traced.Builder()), "build"),
+        (lambda data, fit: cuelbo.weights([0.0] * 9, k=-1), "k: -1"),
+        (lambda data, fit: traced.Builder().real("b", -2), "b's size"),
+        (lambda data, fit: traced.Builder().prior(1, "normal"), "not a distribution"),
+        (lambda data, fit: np.asarray(traced.Builder().real("b")), "not known yet"),
+        (lambda data, fit: (traced.Builder().real("b") > 0) & True, "for and"),
+    ],
+)
+def test_a_mistaken_argument_is_explained(
+    pima: Path, pima_fit: cuelbo.Fit, mistake: Any, cause: str
+) -> None:
+    with pytest.raises(cuelbo.InputError, match=cause):
+        mistake(pima, pima_fit)
+
+
+def test_names_of_choices_are_spelled_freely(pima: Path, small: str) -> None:
+    for family in ("mean_field", "Mean-Field"):
+        assert cuelbo.fit(pima, small, family=family, device="cpu").family == "meanfield"
 
 
 def test_dates_pass_through(data: Path) -> None:

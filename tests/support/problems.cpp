@@ -40,7 +40,7 @@ Approximation random_approximation(Family family, std::size_t dim, double spread
   std::mt19937_64 engine(seed);
   std::normal_distribution<double> normal;
   const double unit = 1 / std::sqrt(static_cast<double>(dim));
-  const Approximation standard = Approximation::mean_field(dim).as(family);
+  const Approximation standard = Approximation::mean_field(dim).convert(family);
   std::vector<double> parameters = standard.parameters();
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const double noise = normal(engine);

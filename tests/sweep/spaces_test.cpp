@@ -30,10 +30,9 @@ TEST_F(Spaces, AnInteractionNeedsItsParts) {
   // The down-sets of the subsets of three things, less the one without an intercept.
   EXPECT_EQ(all({"gaussian(Days ~ Eth * Sex * Age)"}).evaluated, 19);
   std::set<std::vector<std::string>> found;
-  for (const SweptModel& m : all({.call = "gaussian(Days ~ Eth * Age + Sex + Lrn)",
-                                  .forced = {"Age:Eth"},
-                                  .max_terms = 4})
-                                 .models)
+  for (const SweptModel& m :
+       all({.call = "gaussian(Days ~ Eth * Age + Sex + Lrn)", .force = {"Age:Eth"}, .max_terms = 4})
+           .models)
     found.insert(m.terms);
   EXPECT_THAT(found, ElementsAre(ElementsAre("Eth", "Age", "Eth:Age"),
                                  ElementsAre("Eth", "Age", "Lrn", "Eth:Age"),
@@ -47,7 +46,7 @@ TEST_F(Spaces, ModelPriorsWeighSizes) {
   const auto prior_odds = [&](const ModelPrior& prior) {
     Values by_size(4);
     for (const SweptModel& m :
-         all({.call = "gaussian(Days ~ Eth + Sex + Lrn, prior=g)", .prior = prior}).models) {
+         all({.call = "gaussian(Days ~ Eth + Sex + Lrn, prior=g)", .model_prior = prior}).models) {
       by_size[m.terms.size()] = m.probability / std::exp(m.log_evidence.value);
     }
     return Values{by_size[1] / by_size[0], by_size[2] / by_size[0], by_size[3] / by_size[0]};
@@ -81,13 +80,13 @@ TEST_F(Spaces, BadRequestsAreRefused) {
   EXPECT_THAT(refusal({.call = "poisson(Days ~ Eth)",
                        .likelihoods = {Likelihood::poisson, Likelihood::gaussian}}),
               HasSubstr("another scale"));
-  EXPECT_THAT(refusal({.call = "poisson(Days ~ Eth)", .prior = ModelPrior::bernoulli(1)}),
+  EXPECT_THAT(refusal({.call = "poisson(Days ~ Eth)", .model_prior = ModelPrior::bernoulli(1)}),
               HasSubstr("between 0 and 1"));
   EXPECT_THAT(refusal({"gaussian(Days ~ Eth:Sex + Eth:Lrn)"}),
               HasSubstr("add 'Eth' to the formula"));
   EXPECT_THAT(error_from([&] {
                 return sweep_repeats(context_, quine_,
-                                     {.call = "poisson(Days ~ Age)", .groups = "Age"});
+                                     {.call = "poisson(Days ~ Age)", .by = "Age"});
               }),
               HasSubstr("the column of groups"));
   EXPECT_THAT(error_from([&] {
@@ -106,7 +105,7 @@ TEST_F(Spaces, SixtyTermsAreSearchedAndNotListed) {
     wide.add_numbers("x" + std::to_string(j), x);
   }
   wide.add_numbers("y", y);
-  Subsets subsets{.call = "gaussian(y ~ ., prior=g)", .prior = ModelPrior::beta_binomial()};
+  Subsets subsets{.call = "gaussian(y ~ ., prior=g)", .model_prior = ModelPrior::beta_binomial()};
   EXPECT_THAT(error_from([&] { return sweep_subsets(context_, wide, subsets); }),
               HasSubstr("1.15e+18 models, and a sweep lists at most 4194304. Search"));
   subsets.search = 5000;
@@ -143,8 +142,7 @@ TEST_F(Spaces, OneModelOverGroupsOrResponses) {
                           .add_numbers("x", {1, 2, 3, 5, 4, 7, 9, 6, 1})
                           .add_numbers("u", {1, 0, 4, 2, 3, 5, 9, 3, 2})
                           .add_numbers("v", {2, 2, 0, 1, 1, 0, 0, -1, 3});
-  const Sweep groups =
-      sweep_repeats(context_, table, {.call = "poisson(u ~ . - v)", .groups = "g"});
+  const Sweep groups = sweep_repeats(context_, table, {.call = "poisson(u ~ . - v)", .by = "g"});
   const Table only_b = Table().add_numbers("x", {1, 3, 4, 9}).add_numbers("u", {1, 4, 3, 9});
   EXPECT_FALSE(groups.ranked);
   EXPECT_EQ(groups.models[1].group, "b");
@@ -152,10 +150,9 @@ TEST_F(Spaces, OneModelOverGroupsOrResponses) {
               fit(context_, make_model(only_b, "poisson(u ~ x)")).log_evidence.value,
               4 * std::hypot(0.0045, 0.003));
   EXPECT_THAT(groups.models[2].failure, HasSubstr("constant"));
-  EXPECT_EQ(sweep_repeats(context_, table, {.call = "poisson(u ~ . - v - g)", .groups = "g"})
-                .models[1]
-                .call,
-            "poisson(u ~ x)");
+  EXPECT_EQ(
+      sweep_repeats(context_, table, {.call = "poisson(u ~ . - v - g)", .by = "g"}).models[1].call,
+      "poisson(u ~ x)");
 
   const Sweep responses = sweep_repeats(context_, table, {"poisson(u ~ . - g)", {"u", "v"}});
   EXPECT_EQ(responses.models[0].call, "poisson(u ~ x)");

@@ -47,7 +47,7 @@ logit = _value.unary("logit")
 inv_logit = _value.unary("inv_logit")
 softplus = _value.unary("softplus")
 normal_cdf = _value.unary("normal_cdf")
-log_normal_cdf = _value.unary("log_normal_cdf")
+normal_log_cdf = _value.unary("normal_log_cdf")
 sum = _value.unary("sum")
 log_sum_exp = _value.unary("log_sum_exp")
 min = _value.binary("min")
@@ -91,7 +91,6 @@ __all__ = [
     "log1p",
     "log_add_exp",
     "log_normal",
-    "log_normal_cdf",
     "log_sum_exp",
     "logistic",
     "logit",
@@ -100,6 +99,7 @@ __all__ = [
     "negative_binomial",
     "normal",
     "normal_cdf",
+    "normal_log_cdf",
     "poisson",
     "poisson_log",
     "pow",

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import floats
+from .._arrays import floats, whole
+from .._errors import InputError
 from .._model import Model
 from ._distributions import Distribution
 from ._value import Operand, Value, handle_of
@@ -24,21 +25,21 @@ class Builder:
         self._handle: Any = _core.traced.Builder(name)
 
     def real(self, name: str, size: int = 1) -> Value:
-        return Value(self._handle.real(name, size))
+        return Value(self._handle.real(name, whole(size, name + "'s size")))
 
     def positive(self, name: str, size: int = 1) -> Value:
-        return Value(self._handle.positive(name, size))
+        return Value(self._handle.positive(name, whole(size, name + "'s size")))
 
     def interval(self, name: str, low: float, high: float, size: int = 1) -> Value:
-        return Value(self._handle.interval(name, low, high, size))
+        return Value(self._handle.interval(name, low, high, whole(size, name + "'s size")))
 
     def simplex(self, name: str, size: int) -> Value:
         """Positive, with a sum of 1."""
-        return Value(self._handle.simplex(name, size))
+        return Value(self._handle.simplex(name, whole(size, name + "'s size")))
 
     def ordered(self, name: str, size: int) -> Value:
         """Increasing."""
-        return Value(self._handle.ordered(name, size))
+        return Value(self._handle.ordered(name, whole(size, name + "'s size")))
 
     def tuned(self, name: str, start: ArrayLike) -> Value:
         """Parameters that `fit` optimises along with q, from these values."""
@@ -49,6 +50,8 @@ class Builder:
 
     def prior(self, x: Operand, distribution: Distribution | None = None) -> None:
         """A density of x. Without a distribution, x is itself a log density, which is summed."""
+        if not isinstance(distribution, Distribution | None):
+            raise InputError(f"{distribution!r} is not a distribution, such as traced.normal(0, 1)")
         self._handle.prior(handle_of(x), *([distribution._handle] if distribution else []))
 
     def observe(

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,6 +88,14 @@ class Value:
 
     def __bool__(self) -> bool:
         raise InputError("a traced value is not known yet, so use traced.where in place of if")
+
+    def __array__(self, *args: object, **options: object) -> NoReturn:
+        raise InputError("a traced value is not known yet; use cuelbo.traced's functions on it")
+
+    def __and__(self, other: object) -> NoReturn:
+        raise InputError("traced conditions are 0 or 1: write a * b for and, and a + b for or")
+
+    __rand__ = __or__ = __ror__ = __and__
 
     def __repr__(self) -> str:
         return f"<cuelbo.traced.Value of length {len(self)}>"

@@ -30,7 +30,7 @@ function climb(fit) {
 
 function boundAgainstK(curve, evidence) {
   const known = curve.filter((p) => p.value !== null && p.se !== null);
-  if (new Set(known.map((p) => p.k)).size < 2) return;
+  if (new Set(known.map((p) => p.k)).size < 2) return false;
   const ks = known.map((p) => p.k);
   const shifted = (errors) => known.map((p) => p.value + errors * p.se);
   // Two points say nothing of the curve between them.
@@ -49,23 +49,32 @@ function boundAgainstK(curve, evidence) {
          type: "logarithmic", min: ks[0], max: ks.at(-1), ticks: {callback: (k) => k},
          afterBuildTicks: (scale) => { scale.ticks = ks.map((value) => ({value})); },
        }), axis("Nats"));
+  return true;
+}
+
+function estimates(caption, figures) {
+  const items = Object.entries(figures).map(
+      ([name, f]) => ({name, value: f.value, spread: 2 * f.se, doubtful: !f.reliable}));
+  intervals({title: "The estimate", caption: `Two standard errors each way. ${caption}`}, items,
+            axis("Nats", {grace: "50%"}));
 }
 
 const twoBounds = (result) => [{...result.elbo, k: 1}, result.iw_bound];
 
 function posterior(title, marginals, parameters = []) {
   const scaled = parameters.some((p) => p.centre !== 0 || p.scale !== 1);
-  intervals({title, caption: "The mean, and two standard deviations each way." +
+  intervals({title, caption: "The mean, and two standard deviations each way, which may pass a limit." +
              (scaled ? " Coefficients are per standard deviation of each column." : "")},
             marginals.map((m) => ({name: m.name, value: m.mean, spread: 2 * m.sd})), axis("Value"));
 }
 
 function ranking(models, ranked = true, unit = "Log evidence") {
   const items = [...models].sort((a, b) => a.rank - b.rank).map((m) => ({
-    name: `${m.rank}. ${m.group || m.model}`, value: m.log_evidence.value,
+    name: (ranked ? `${m.rank}. ` : "") + (m.group || m.model), value: m.log_evidence.value,
     spread: 2 * m.log_evidence.se, doubtful: !m.log_evidence.reliable,
   }));
   intervals({title: ranked ? "The ranking" : "Each model's evidence", wide: true, caption:
+             (ranked ? "" : "These are of different observations, so higher is not better. ") +
              "Bars are two standard errors each way, and may hide behind their dots. " +
              "Orange evidence is unreliable, or only a lower bound."}, items, axis(unit, {grace: "3%"}));
 }
@@ -139,15 +148,14 @@ const PAGES = {
 
   estimate({bound, curve}) {
     verdict(`${bound.name} ${nats(bound)} nats.${bound.biased ? " It is biased." : ""}`, bound.reliable);
-    if (curve.length > 1) return boundAgainstK(curve);
-    intervals({title: "The estimate", caption: "Two standard errors each way. --curve shows each K."},
-              [{name: bound.name, value: bound.value, spread: 2 * bound.se, doubtful: !bound.reliable}],
-              axis("Nats", {grace: "50%"}));
+    if (!boundAgainstK(curve)) estimates("--curve shows each K.", {[bound.name]: bound});
   },
 
   weights(summary) {
     verdict(`Log evidence ${nats(summary.log_evidence)} nats.`, summary.log_evidence.reliable);
-    boundAgainstK(twoBounds(summary), summary.log_evidence);
+    if (boundAgainstK(twoBounds(summary), summary.log_evidence)) return;
+    estimates("A bound of minus infinity is left out.",
+              {[`K = ${summary.iw_bound.k}`]: summary.iw_bound, "Log evidence": summary.log_evidence});
   },
 
   variance({rows}) {
