@@ -19,4 +19,6 @@ build_sanitized() {
     -DCUELBO_MPI=OFF -DCMAKE_CXX_FLAGS="$flags"
   compile "$folder" --target "$2"
   export PATH=/usr/lib/llvm-19/bin:$PATH UBSAN_OPTIONS=print_stacktrace=1
+  # LLVM's OpenMP leaks when a team that it kept has to grow, so it keeps none.
+  export KMP_HOT_TEAMS_MAX_LEVEL=0
 }

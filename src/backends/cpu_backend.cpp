@@ -121,13 +121,14 @@ class CpuBackend final : public Backend {
     return {Buffer(), const_cast<double*>(host.data())};
   }
 
+  // An empty vector's data may be null, which memcpy and memset forbid at any length.
   void upload(void* to, const void* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
+    if (bytes > 0) std::memcpy(to, from, bytes);
   }
-  void download(void* to, const void* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
+  void download(void* to, const void* from, std::size_t bytes) override { upload(to, from, bytes); }
+  void zero(void* to, std::size_t bytes) override {
+    if (bytes > 0) std::memset(to, 0, bytes);
   }
-  void zero(void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
   void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
 
   void run_latent(const kernels::LatentStage& stage) override { set_.run_latent(stage, threads_); }
