@@ -76,9 +76,11 @@ ModelInfo read_model(const Json& json) {
 Approximation read_q(const Json& json) {
   if (json.at("family").is_null()) return detail::no_approximation();
   const Json& q = json.at("q");
+  std::vector<detail::Index> outcomes;
+  for (const Json& count : q.value("outcomes", Json::array()))
+    outcomes.push_back(detail::as_count(count, "number of outcomes"));
   return detail::make_approximation(read_choice<Family>(json.at("family")), read_count(q, "dim"),
-                                    read_count(q, "size"), q.at("parameters"),
-                                    q.value("outcomes", std::vector<detail::Index>()));
+                                    read_count(q, "size"), q.at("parameters"), outcomes);
 }
 
 std::vector<Figure> read_parts(const Json& json) {

@@ -28,13 +28,18 @@ struct StoredFormat {
   const char* noun;
 };
 
-/// The JSON library's own conversions would truncate a fraction and wrap a negative number.
+/// The JSON library's own conversions would truncate a fraction, wrap a negative number, and
+/// overflow on a huge one.
 template <class T = std::int64_t, class Json>
-T read_count(const Json& json, const char* key) {
-  const Json& count = json.at(key);
+T as_count(const Json& count, const char* name) {
   if (count.is_number_unsigned() && std::in_range<T>(count.template get<std::uint64_t>()))
     return count.template get<T>();
-  throw InputError(fmt::format("its {} is not a count", key));
+  throw InputError(fmt::format("its {} is not a count", name));
+}
+
+template <class T = std::int64_t, class Json>
+T read_count(const Json& json, const char* key) {
+  return as_count<T>(json.at(key), key);
 }
 
 /// Checks the file's kind and version, and returns what `read` makes of it. Any fault becomes an

@@ -51,9 +51,9 @@ nlohmann::ordered_json describe_network(const Autoencoder& network) {
 std::shared_ptr<const Autoencoder> read_network(const nlohmann::ordered_json& json) {
   auto network = std::make_shared<Autoencoder>();
   for (const auto& column : json.at("columns")) network->features.push_back(read_feature(column));
-  for (const double width : json.at("hidden")) {
-    require_between<double>("a hidden width", width, 1, kMostUnits);
-    network->hidden.push_back(static_cast<Index>(width));
+  for (const auto& width : json.at("hidden")) {
+    network->hidden.push_back(as_count(width, "hidden width"));
+    require_between<Index>("a hidden width", network->hidden.back(), 1, kMostUnits);
   }
   network->latent = read_count(json, "latent");
   require_between<Index>("latent", network->latent, 1, kMostLatents);

@@ -8,6 +8,7 @@
 
 #include "io/atomic_file.hpp"
 #include "io/stored_json.hpp"
+#include "require.hpp"
 
 namespace cuelbo::detail {
 
@@ -36,16 +37,14 @@ std::optional<TrainingState> load_training(const std::filesystem::path& path,
       throw InputError(
           "it is of other data, another model or other options; name another file, or delete it");
     }
+    for (const char* key : {"age", "idle", "plateaus", "divergences"})
+      require_between<Index>(key, read_count(json, key), 0, 1'000'000'000);
     const TrainingState s = json;
     for (const auto* part : {&s.best, &s.weights, &s.average, &s.mean, &s.square}) {
       if (part->size() != weights)
         throw InputError("it is damaged: its weights do not suit the network");
     }
-    for (const Index count :
-         {s.age, Index{s.idle}, Index{s.plateaus}, Index{s.divergences}, std::ssize(s.trace) - 1}) {
-      if (count < 0 || count > 1'000'000'000)
-        throw InputError("it is damaged: a count is out of range");
-    }
+    if (s.trace.empty()) throw InputError("it is damaged: its trace is empty");
     return s;
   });
 }

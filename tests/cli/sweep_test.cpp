@@ -69,7 +69,8 @@ TEST_F(SweepProgram, ResumesAfterCtrlC) {
 }
 
 TEST_F(SweepProgram, ResumesAfterAFullDisk) {
-  launcher_ = "trap '' XFSZ; ulimit -f 200;";
+  // The thread sanitizer maps a file in TMPDIR if it can, and dies if that is cut short.
+  launcher_ = "trap '' XFSZ; ulimit -f 200; TMPDIR=/nonexistent";
   expect_refusal(long_one(true), "cannot write", 1);
   expect_to_resume();
 }
