@@ -1,5 +1,6 @@
 # The Python extension. As a project of its own, it packs an installed library and builds none:
-#   pip install . -Ccmake.source-dir=python -Ccmake.define.cuelbo_ROOT=PREFIX
+#   pip install . --config-settings cmake.source-dir=python \
+#     --config-settings cmake.define.cuelbo_ROOT=PREFIX
 cmake_minimum_required(VERSION 3.25)
 project(cuelbo_python LANGUAGES CXX)
 
