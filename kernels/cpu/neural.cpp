@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstring>
 
 #include "cpu/runner.hpp"
 #include "cpu/stages.hpp"
@@ -9,12 +10,21 @@ namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 template <class Real, Finish How>
 __attribute__((noinline)) void multiply_band(const Dense s, Share rows, Index draw) {
   const Index row_step = s.transposed ? 1 : s.matrix.stride;
-  const StripProduct<Real> product{s.matrix.row<Real>(0) + rows.first * row_step,
-                                   row_step,
-                                   s.transposed ? s.matrix.stride : 1,
-                                   s.in.row<Real>(0) + draw,
-                                   s.in.stride,
-                                   s.depth};
+  StripProduct<Real> product{s.matrix.row<Real>(0) + rows.first * row_step,
+                             row_step,
+                             s.transposed ? s.matrix.stride : 1,
+                             s.in.row<Real>(0) + draw,
+                             s.in.stride,
+                             s.depth};
+  // A long batch's rows each lie on their own page, and a deep strip has more than the TLB holds.
+  constexpr Index kMostPacked = 257;
+  alignas(64) Real packed[kMostPacked][kStripDraws<Real>];
+  if (s.depth > 64 && s.depth <= kMostPacked && s.in.stride >= 512 && rows.count > 12) {
+    for (Index k = 0; k < s.depth; ++k)
+      std::memcpy(packed[k], product.strip + k * s.in.stride, sizeof(packed[k]));
+    product.strip = packed[0];
+    product.strip_stride = kStripDraws<Real>;
+  }
   product(rows.count, [&](Index row, Index within, auto value) __attribute__((always_inline)) {
     s.write<How>(rows.first + row, draw + within, value);
   });
@@ -75,16 +85,15 @@ void run(const Transpose& s, int threads) {
   });
 }
 
-/// A small minibatch is faster on one core than passed between two at each stage.
 template <class S>
 bool is_worth_threads(const S& s) {
-  constexpr Index kFewDraws = 512;
   if constexpr (std::is_same_v<S, Dense>) {
-    return at_least(s.draws, s.depth) >= kFewDraws || s.draws * s.rows * s.depth >= Index{1} << 23;
+    return at_least(s.draws, s.depth) >= kThreadedDraws ||
+           s.draws * s.rows * s.depth >= kThreadedTerms;
   } else if constexpr (std::derived_from<S, TeamStage>) {
-    return s.width >= kFewDraws || s.items >= kFewDraws * 8;
+    return s.width >= kThreadedDraws || s.items >= kThreadedDraws * 8;
   } else {
-    return s.draws >= kFewDraws || s.draws * s.rows >= Index{1} << 17;
+    return s.draws >= kThreadedDraws || s.draws * s.rows >= Index{1} << 17;
   }
 }
 

@@ -26,4 +26,9 @@ struct NeuralRunner {
 /// The regression kernel gives each task this many draws of one split of the rows.
 inline constexpr Index kTaskDraws = 128;
 
+/// With fewer draws than this, a network's stage is faster on one core than passed between two,
+/// unless it is a product of this many terms.
+inline constexpr Index kThreadedDraws = 512;
+inline constexpr Index kThreadedTerms = Index{1} << 23;
+
 }  // namespace cuelbo::kernels::cpu

@@ -68,6 +68,12 @@ class Backend {
   virtual void run_latent(const kernels::LatentStage& stage) = 0;
   virtual void run_neural(const kernels::NeuralStage& stage) = 0;
 
+  /// Calls `job` with each part's number, at once if it can. A job may run stages and nothing else,
+  /// and writes no memory that another uses.
+  virtual void side_by_side(Index parts, const std::function<void(Index)>& job) {
+    for (Index part = 0; part < parts; ++part) job(part);
+  }
+
   /// The program and the back end must outlive the result.
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
 
@@ -89,6 +95,11 @@ class Backend {
   [[nodiscard]] virtual Index chunk_draws(Index rows) const = 0;
   /// Into how many parts to cut a regression's rows, so that few draws still occupy the device.
   [[nodiscard]] virtual Index row_splits(Index rows, Index features, Index draws) const = 0;
+  /// Whether to take a minibatch as two halves, side by side, when the network's largest layer has
+  /// this many weights. That too never depends on the thread count.
+  [[nodiscard]] virtual bool halves_minibatch(Index /*draws*/, Index /*weights*/) const {
+    return false;
+  }
 
   /// Names the work done while it lives, for a GPU's profiler. With `holds`, the back end may keep
   /// that work back until a download needs it, and then run it as one.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "backends/backend.hpp"
 #include "cpu/interpreter.hpp"
@@ -136,6 +137,14 @@ class CpuBackend final : public Backend {
     set_.run_neural(stage, single(), threads_);
   }
 
+  void side_by_side(Index parts, const std::function<void(Index)>& job) override {
+    if (parts == 1) return job(0);
+    const int threads = std::exchange(threads_, 1);  // each job's stages stay on its own core
+#pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
+    for (Index part = 0; part < parts; ++part) job(part);
+    threads_ = threads;
+  }
+
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return std::make_unique<Interpreted>(program, set_, single(), threads_);
   }
@@ -166,6 +175,12 @@ class CpuBackend final : public Backend {
     constexpr Index kMinRows = 2048;
     const Index wanted = kTasks / kernels::ceil_div(draws, kernels::cpu::kTaskDraws);
     return std::max<Index>(std::min(wanted, rows / kMinRows), 1);
+  }
+
+  [[nodiscard]] bool halves_minibatch(Index draws, Index weights) const override {
+    // A smaller step does not repay waking a core. A larger one has every core in each stage.
+    return draws >= 64 && draws < kernels::cpu::kThreadedDraws &&
+           draws * weights >= Index{1} << 16 && draws * weights < kernels::cpu::kThreadedTerms;
   }
 
  private:

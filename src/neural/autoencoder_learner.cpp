@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cuelbo/names.hpp"
 #include "estimate/draws.hpp"
 #include "estimate/recipe.hpp"
@@ -34,6 +36,9 @@ RowObjective choose_objective(const Target& target, const FitOptions& options) {
   return {recipe.options.bound.k, 1 / recipe.likelihood_weight, recipe.rule, recipe.weigh};
 }
 
+AutoencoderLearner::Half::Half(Workspace& memory, const Autoencoder& network, Index rows, Index k)
+    : pass(memory.backend(), network, rows, rows * k, true), gradient(memory, network.shapes()) {}
+
 AutoencoderLearner::AutoencoderLearner(Backend& backend, const Autoencoder& network,
                                        const RowMatrix& encoded, std::span<const Index> judged,
                                        const RowObjective& objective, const TrainingPlan& plan,
@@ -51,6 +56,9 @@ AutoencoderLearner::AutoencoderLearner(Backend& backend, const Autoencoder& netw
       judged_(memory_.copy_of(judged)),
       pass_(backend, network, batch_rows_, batch_rows_ * std::max(objective.k, judged_draws_),
             true) {
+  const Index largest = std::ranges::max(network.shapes(), {}, &Shape::size).size();
+  if (batch_rows_ > 1 && backend.halves_minibatch(batch_rows_ * objective.k, largest))
+    half_ = std::make_unique<Half>(memory_, network, batch_rows_ / 2, objective.k);
   for (const Index row : judged) {
     for (Index j = 0; const Feature& f : network.features)
       constant_ += constant_of(f, encoded(row, j++)) / static_cast<double>(judged_rows_);
@@ -61,11 +69,22 @@ void AutoencoderLearner::differentiate(const Weights& weights, const Index* pick
                                        const Weights& gradient) {
   RowObjective now = objective_;
   now.beta *= warmth(step, warm_up_);
-  pass_.encode(weights, table_, 0, batch_rows_, picks);
-  pass_.draw(weights, {0, batch_rows_}, now.k,
-             {seed_, stream_for(Purpose::adam_step), step * batch_rows_}, now.beta,
-             kernels::Keep::slopes);
-  pass_.differentiate(weights, now, &gradient);
+  const Index parts = half_ ? 2 : 1;
+  Backend& backend = memory_.backend();
+  backend.side_by_side(parts, [&](Index part) {
+    const auto [first, rows] =
+        kernels::share_of(part, kernels::ceil_div(batch_rows_, parts), batch_rows_);
+    AutoencoderPass& pass = part == 0 ? pass_ : half_->pass;
+    pass.encode(weights, table_, 0, rows, picks + first);
+    pass.draw(weights, {0, rows}, now.k,
+              {seed_, stream_for(Purpose::adam_step), step * batch_rows_ + first}, now.beta,
+              kernels::Keep::slopes);
+    pass.differentiate(weights, now, part == 0 ? &gradient : &half_->gradient);
+  });
+  if (!half_) return;
+  const kernels::CellStage cells = gradient.cells();
+  backend.run(kernels::ScaleRows{
+      {cells.draws, cells.rows}, {}, half_->gradient.whole(), gradient.whole(), gradient.whole()});
 }
 
 double AutoencoderLearner::judge(const Weights& weights) {

@@ -20,6 +20,13 @@ class AutoencoderLearner final : public Learner {
   double judge(const Weights& weights) override;
 
  private:
+  /// For the second half of a minibatch that two cores share.
+  struct Half {
+    Half(Workspace& memory, const Autoencoder& network, Index rows, Index k);
+    AutoencoderPass pass;
+    Weights gradient;
+  };
+
   Workspace memory_;
   RowObjective objective_;
   Index batch_rows_;
@@ -30,6 +37,7 @@ class AutoencoderLearner final : public Learner {
   kernels::Batch table_;
   const Index* judged_;
   AutoencoderPass pass_;
+  std::unique_ptr<Half> half_;
   double constant_ = 0;  ///< Of a judged row, on average.
 };
 

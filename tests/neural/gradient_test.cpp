@@ -1,4 +1,5 @@
 // The networks' values against plain loops, and their gradients against differences of those.
+#include "estimate/draws.hpp"
 #include "neural/autoencoder_learner.hpp"
 #include "neural/bayesian_network.hpp"
 #include "neural/neural.hpp"
@@ -146,7 +147,8 @@ TEST_P(NeuralKernels, AnAutoencodersGradientsAreDerivatives) {
       {{3, 4, {3, 3}, false},
        Bound::renyi(40, 0.25),
        [&](const Vector& l) { return log_mean_exp(0.75 * l) / 0.75; }},
-      {{3, 67, {70}, false}, Bound::elbo(), mean}};  // past the edges of a GPU's tiles
+      {{3, 67, {70}, false}, Bound::elbo(), mean},  // past the edges of a GPU's tiles
+      {{2, 13, {65}, false}, Bound::importance_weighted(260), log_mean_exp}};  // a CPU packs these
   const auto backend = make_backend();
   for (const Case& c : cases) {
     const detail::RowObjective objective = objective_of(c.bound, Gradient::reparam);
@@ -164,6 +166,37 @@ TEST_P(NeuralKernels, AnAutoencodersGradientsAreDerivatives) {
     EXPECT_NEAR(value, plain(c.problem.network.weights),
                 std::abs(value) * (single() ? 1e-5 : 1e-12));
     expect_derivatives(gradient, c.problem.network.weights, single() ? 1e-4 : 1e-6, plain);
+  }
+}
+
+TEST_P(NeuralOnCpu, AMinibatchInHalvesHasTheWholesGradientOnAnyThreads) {
+  const std::uint32_t stream = detail::stream_for(detail::Purpose::adam_step);
+  for (const auto& [count, bound] :
+       {std::pair{128, Bound::elbo()}, {77, Bound::elbo()}, {3, Bound::importance_weighted(33)}}) {
+    const SmallAutoencoder problem(count, 20, {48}, count == 77);
+    const detail::RowObjective objective = objective_of(bound, Gradient::dreg);
+    std::vector<Index> rows(detail::to_size(count));
+    std::iota(rows.begin(), rows.end(), 0);
+    detail::TrainingPlan plan;
+    plan.batch_rows = count;
+    plan.warm_up = 0;
+    Values first;
+    for (const int threads : {1, 2, 5}) {
+      const auto backend =
+          detail::make_cpu_backend({.precision = Precision::f64, .threads = threads});
+      ASSERT_TRUE(backend->halves_minibatch(count * objective.k, Index{21} * 48));
+      detail::Workspace memory(*backend);
+      const detail::Weights weights(memory, problem.network.shapes());
+      const detail::Weights gradient(memory, problem.network.shapes());
+      weights.put(problem.network.weights);
+      detail::AutoencoderLearner(*backend, problem.network, problem.rows, rows, objective, plan, 7)
+          .differentiate(weights, rows.data(), 0, gradient);
+      if (first.empty()) first = gradient.fetch();
+      EXPECT_EQ(gradient.fetch(), first) << threads << " threads";
+      const Values whole = problem.run(*backend, objective, stream).second;
+      EXPECT_LT((as_vector(first) - as_vector(whole)).norm(), 1e-13 * as_vector(whole).norm())
+          << count << " rows";
+    }
   }
 }
 
