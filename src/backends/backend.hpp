@@ -68,10 +68,11 @@ class Backend {
   virtual void run_latent(const kernels::LatentStage& stage) = 0;
   virtual void run_neural(const kernels::NeuralStage& stage) = 0;
 
-  /// Calls `job` with each part's number, at once if it can. A job may run stages and nothing else,
-  /// and writes no memory that another uses.
-  virtual void side_by_side(Index parts, const std::function<void(Index)>& job) {
-    for (Index part = 0; part < parts; ++part) job(part);
+  /// Does both jobs, at once if it can. A job may run stages and nothing else, and writes no memory
+  /// that the other uses.
+  virtual void side_by_side(const std::function<void()>& one, const std::function<void()>& other) {
+    one();
+    other();
   }
 
   /// The program and the back end must outlive the result.

@@ -137,11 +137,11 @@ class CpuBackend final : public Backend {
     set_.run_neural(stage, single(), threads_);
   }
 
-  void side_by_side(Index parts, const std::function<void(Index)>& job) override {
-    if (parts == 1) return job(0);
+  void side_by_side(const std::function<void()>& one, const std::function<void()>& other) override {
     const int threads = std::exchange(threads_, 1);  // each job's stages stay on its own core
+    // Not sections, which could give a job to a different core, and cache, at each call.
 #pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
-    for (Index part = 0; part < parts; ++part) job(part);
+    for (int job = 0; job < 2; ++job) (job == 0 ? one : other)();
     threads_ = threads;
   }
 
@@ -178,7 +178,7 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] bool halves_minibatch(Index draws, Index weights) const override {
-    // A smaller step does not repay waking a core. A larger one has every core in each stage.
+    // A smaller step does not repay waking a core. A larger one has every core in its products.
     return draws >= 64 && draws < kernels::cpu::kThreadedDraws &&
            draws * weights >= Index{1} << 16 && draws * weights < kernels::cpu::kThreadedTerms;
   }

@@ -69,19 +69,19 @@ void AutoencoderLearner::differentiate(const Weights& weights, const Index* pick
                                        const Weights& gradient) {
   RowObjective now = objective_;
   now.beta *= warmth(step, warm_up_);
-  const Index parts = half_ ? 2 : 1;
-  Backend& backend = memory_.backend();
-  backend.side_by_side(parts, [&](Index part) {
-    const auto [first, rows] =
-        kernels::share_of(part, kernels::ceil_div(batch_rows_, parts), batch_rows_);
-    AutoencoderPass& pass = part == 0 ? pass_ : half_->pass;
+  const auto take = [&](AutoencoderPass& pass, Index first, Index rows, const Weights& into) {
     pass.encode(weights, table_, 0, rows, picks + first);
     pass.draw(weights, {0, rows}, now.k,
               {seed_, stream_for(Purpose::adam_step), step * batch_rows_ + first}, now.beta,
               kernels::Keep::slopes);
-    pass.differentiate(weights, now, part == 0 ? &gradient : &half_->gradient);
-  });
-  if (!half_) return;
+    pass.differentiate(weights, now, &into);
+  };
+  if (!half_) return take(pass_, 0, batch_rows_, gradient);
+
+  Backend& backend = memory_.backend();
+  const Index middle = kernels::ceil_div(batch_rows_, 2);
+  backend.side_by_side([&] { take(pass_, 0, middle, gradient); },
+                       [&] { take(half_->pass, middle, batch_rows_ - middle, half_->gradient); });
   const kernels::CellStage cells = gradient.cells();
   backend.run(kernels::ScaleRows{
       {cells.draws, cells.rows}, {}, half_->gradient.whole(), gradient.whole(), gradient.whole()});
