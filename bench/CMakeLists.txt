@@ -44,6 +44,7 @@ target_link_libraries(cuelbo_variance_suite PRIVATE fmt::fmt nlohmann_json::nloh
 # The hardware's limits and the tuner are about the kernels, and so reach inside.
 add_benchmark(cuelbo_limits limits/main.cpp)
 target_include_directories(cuelbo_limits PRIVATE ../kernels)
+target_compile_definitions(cuelbo_limits PRIVATE ${CUELBO_PACK_DEFINITION})
 target_link_libraries(cuelbo_limits PRIVATE nlohmann_json::nlohmann_json)
 foreach(bytes ${CUELBO_PACK_WIDTHS})
   add_library(cuelbo_limits_${bytes} OBJECT limits/cpu.cpp)

@@ -21,6 +21,8 @@ file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp c_api/*.cpp estimate/*.cpp fa
                                     parallel/*.cpp sweep/*.cpp traced/*.cpp)
 set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(backends/cpu_backend.cpp PROPERTIES
+                            COMPILE_DEFINITIONS ${CUELBO_PACK_DEFINITION})
 if(CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
   target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart ${CMAKE_DL_LIBS})

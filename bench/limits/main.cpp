@@ -1,5 +1,6 @@
 // Measures the limits of the CPU or the GPU, and prints JSON.
 #include <iostream>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "cuelbo/cuelbo.hpp"
@@ -9,16 +10,22 @@ namespace {
 
 using namespace cuelbo;
 
+template <int... Built>
+std::unique_ptr<bench::Rates> cpu_rates_among(int bytes) {
+  const std::map<int, std::unique_ptr<bench::Rates> (*)()> makers{
+      {Built, bench::cpu_rates<Built>}...};
+  return makers.at(bytes)();
+}
+
 std::unique_ptr<bench::Rates> rates_of(const DeviceInfo& info) {
   if (!info.usable) throw Error("no usable GPU: " + info.detail);
 #ifdef CUELBO_WITH_CUDA
   if (info.device == Device::cuda) return bench::gpu_rates();
 #endif
-#ifdef __x86_64__
-  if (info.detail.starts_with("AVX-512")) return bench::cpu_rates<64>();
-  if (info.detail.starts_with("AVX2")) return bench::cpu_rates<32>();
-#endif
-  return bench::cpu_rates<16>();
+  const int bytes = info.detail.starts_with("AVX-512") ? 64
+                    : info.detail.starts_with("AVX2")  ? 32
+                                                       : 16;
+  return cpu_rates_among<CUELBO_PACK_WIDTHS>(bytes);
 }
 
 }  // namespace

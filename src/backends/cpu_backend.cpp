@@ -28,36 +28,45 @@ struct InstructionSet {
   decltype(&kernels::cpu::Sweeper<16>::run) sweep;
 };
 
-template <int Bytes>
-InstructionSet named(const char* name) {
-  return {Bytes,
-          name,
-          kernels::cpu::Runner<Bytes>::run,
-          kernels::cpu::LatentRunner<Bytes>::run,
-          kernels::cpu::NeuralRunner<Bytes>::run,
-          kernels::cpu::Interpreter<Bytes>::run,
-          kernels::cpu::Sweeper<Bytes>::run};
+#ifdef __x86_64__
+const char* name_of(int pack_bytes) {
+  return pack_bytes == 16 ? "SSE2" : pack_bytes == 32 ? "AVX2" : "AVX-512";
 }
 
+bool processor_runs(int pack_bytes) {
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  return pack_bytes == 16 || (avx2 && (pack_bytes == 32 || avx512));
+}
+#else
+const char* name_of(int /*pack_bytes*/) { return "128-bit SIMD"; }
+bool processor_runs(int /*pack_bytes*/) { return true; }
+#endif
+
+template <int... Bytes>
+std::vector<InstructionSet> built_sets() {
+  using namespace kernels::cpu;
+  return {{Bytes, name_of(Bytes), Runner<Bytes>::run, LatentRunner<Bytes>::run,
+           NeuralRunner<Bytes>::run, Interpreter<Bytes>::run, Sweeper<Bytes>::run}...};
+}
+
+/// Those of this build that the processor runs, narrowest first.
 std::vector<InstructionSet> instruction_sets() {
-#ifdef __x86_64__
-  std::vector<InstructionSet> sets{named<16>("SSE2")};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    sets.push_back(named<32>("AVX2"));
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-      sets.push_back(named<64>("AVX-512"));
-    }
+  std::vector<InstructionSet> sets = built_sets<CUELBO_PACK_WIDTHS>();
+  const char* narrowest = sets.front().name;
+  std::erase_if(sets, [](const InstructionSet& set) { return !processor_runs(set.pack_bytes); });
+  if (sets.empty()) {
+    throw Error(fmt::format(
+        "this copy of cuelbo needs {}, which this processor lacks; build with -DCUELBO_NATIVE=OFF",
+        narrowest));
   }
   return sets;
-#else
-  return {named<16>("128-bit SIMD")};
-#endif
 }
 
 /// The widest, unless CUELBO_SIMD names a narrower one.
 InstructionSet default_set() {
-  const std::vector<InstructionSet> sets = instruction_sets();
+  std::vector<InstructionSet> sets = instruction_sets();
   const char* limit = std::getenv("CUELBO_SIMD");
   if (limit == nullptr || *limit == 0) return sets.back();
   constexpr std::array<std::string_view, 3> kNames{"sse2", "avx2", "avx512"};
@@ -66,7 +75,14 @@ InstructionSet default_set() {
     throw InputError(
         fmt::format("CUELBO_SIMD is {}, but must be sse2, avx2 or avx512", in_quotes(limit)));
   }
-  return sets[std::min(static_cast<std::size_t>(found - kNames.begin()), sets.size() - 1)];
+  const int most_bytes = 16 << (found - kNames.begin());
+  if (sets.front().pack_bytes > most_bytes) {
+    throw InputError(fmt::format(
+        "CUELBO_SIMD is {}, but this copy of cuelbo has only {}; build with -DCUELBO_NATIVE=OFF",
+        limit, sets.front().name));
+  }
+  while (sets.back().pack_bytes > most_bytes) sets.pop_back();
+  return sets.back();
 }
 
 Buffer from_heap(std::size_t bytes) {
