@@ -1,6 +1,6 @@
 #include "models/model_call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -29,27 +29,31 @@ struct Grammar {
 /// In the order of ModelKind.
 std::vector<Grammar> grammars() {
   using enum Sides;
-  return {{"", both, "", {"prior_scale", "standardize", "trials", "prior", "effects", "nodes"}},
-          {"normal", response, "y", {"mean_prior", "mean_weight", "shape", "rate"}},
+  return {{"",
+           both,
+           "",
+           {"prior_scale", "standardize", "trials", "prior", "effects", "nodes", "priors",
+            "adapt_priors"}},
+          {"normal", response, "y", {"mean_prior", "mean_weight", "shape", "rate", "priors"}},
           {"mixture",
            predictors,
            "a + b, k=2",
            {"k", "max_k", "starts", "weight_prior", "mean_prior", "mean_weight", "degrees",
-            "covariance_prior"}},
+            "covariance_prior", "adapt_priors"}},
           {"topics",
            predictors,
            "text, k=10",
            {"k", "starts", "topic_prior", "word_prior", "document", "counts"}},
-          {"volatility", response, "r", {"mu", "phi", "sigma"}},
-          {"regimes", response, "r, k=2", {"k", "means", "sds", "transition"}},
+          {"volatility", response, "r", {"mu", "phi", "sigma", "priors"}},
+          {"regimes", response, "r, k=2", {"k", "means", "sds", "transition", "priors"}},
           {"gp",
            both,
            "",
            {"likelihood", "kernel", "inducing", "signal_sd", "lengthscale", "noise_sd",
-            "prior_scale", "trials"}},
+            "prior_scale", "trials", "priors", "adapt_priors"}},
           {"discrete", either, "", {}},
           {"vae", predictors, "., latent=4", {"latent", "hidden", "output", "noise"}},
-          {"mlp", both, "", {"hidden", "output", "prior_scale"}}};
+          {"mlp", both, "", {"hidden", "output", "prior_scale", "priors"}}};
 }
 
 constexpr auto kFunctions = std::to_array<std::string_view>(
@@ -67,10 +71,19 @@ class Parser {
     parse_model(call);
     parse_sides(call);
     std::set<std::string> given;
-    while (accept(",")) {
-      if (!given.insert(peek().text).second) fail(in_quotes(peek().text) + " is given twice");
+    std::size_t kept_from = 0;
+    while (at(",")) {
+      const std::size_t comma = take().offset;
+      const std::string option = peek().text;
+      if (!given.insert(option).second) fail(in_quotes(option) + " is given twice");
       parse_option(call);
+      if (option != "priors" && option != "adapt_priors") continue;
+      call.text_without_priors += text_.substr(kept_from, comma - kept_from);
+      kept_from = tokens_[next_ - 1].offset + tokens_[next_ - 1].text.size();
     }
+    call.text_without_priors += text_.substr(kept_from);
+    if (call.g_prior && !call.priors.empty())
+      fail("prior=g sets every prior, so it takes no priors");
     expect(")", given.empty() ? "an operator, ',' or ')'" : "',' or ')'");
     if (peek().kind != Token::Kind::end) fail_expecting("nothing after the closing ')'");
     if (call.trials && !models_successes(call.likelihood))
@@ -167,14 +180,21 @@ class Parser {
     return sign * take().value;
   }
 
+  /// Up to and including the closing parenthesis.
+  std::vector<double> parse_numbers() {
+    std::vector<double> numbers;
+    do {
+      numbers.push_back(parse_number());
+    } while (accept(","));
+    expect(")", "',' or ')'");
+    return numbers;
+  }
+
   Setting parse_setting() {
     Setting setting{peek().offset};
     if (at_function() && peek().text == "c") {
       next_ += 2;
-      do {
-        setting.numbers.push_back(parse_number());
-      } while (accept(","));
-      expect(")", "',' or ')'");
+      setting.numbers = parse_numbers();
     } else if (peek().kind == Token::Kind::name || peek().kind == Token::Kind::string) {
       setting.word = take().text;
     } else {
@@ -183,12 +203,72 @@ class Parser {
     return setting;
   }
 
+  /// As a fit prints it, such as x:z, I(x^2) or sd[1], or else in backticks or quotes.
+  std::string parse_parameter_name() {
+    const std::size_t first = next_;
+    for (int depth = 0; !at("="); take()) {
+      depth += at("([") ? 1 : at(")]") ? -1 : 0;
+      if (peek().kind == Token::Kind::end || depth < 0 || (depth == 0 && at(","))) break;
+    }
+    if (next_ == first || !at("=")) {
+      fail_at(text_, tokens_[first].offset,
+              "each prior has a name, as in priors=c(sigma=exponential(1))");
+    }
+    const std::size_t start = tokens_[first].offset;
+    const std::size_t end = take().offset;
+    return next_ == first + 2 ? tokens_[first].text
+                              : std::string(trim(text_.substr(start, end - start)));
+  }
+
+  Prior parse_distribution() {
+    if (!at_function()) fail_expecting("a distribution, such as normal(0, 1)");
+    const Token& name = take();
+    take();
+    const std::vector<double> arguments = parse_numbers();
+    try {
+      return make_prior(name.text, arguments);
+    } catch (const InputError& error) {
+      fail_at(text_, name.offset, error.what());
+    }
+  }
+
+  std::vector<NamedPrior> parse_priors() {
+    if (!at_function() || peek().text != "c")
+      fail("priors is a list, as in priors=c(sigma=exponential(1))");
+    next_ += 2;
+    std::vector<NamedPrior> priors;
+    if (accept(")")) return priors;
+    do {
+      const std::size_t offset = peek().offset;
+      NamedPrior given;
+      given.name = parse_parameter_name();
+      if (std::ranges::any_of(priors, [&](const NamedPrior& p) { return p.names(given.name); }))
+        fail_at(text_, offset,
+                fmt::format("the prior of {} is given twice", in_quotes(given.name)));
+      given.prior = parse_distribution();
+      priors.push_back(std::move(given));
+    } while (accept(","));
+    expect(")", "',' or ')'");
+    return priors;
+  }
+
+  /// Of the models whose priors have options of their own, in place of priors=c(...).
+  void refuse_named_priors() const {
+    if (peek().text != "priors" || std::ranges::count(grammar_.options, "priors") > 0) return;
+    std::vector<std::string_view> own = grammar_.options;
+    std::erase_if(own, [](std::string_view option) { return !option.ends_with("_prior"); });
+    if (own.empty()) return;
+    fail(fmt::format("{} needs conjugate priors, so it takes no priors=c(...); set them with {}",
+                     grammar_.name, fmt::join(own, ", ")));
+  }
+
   void parse_option(ModelCall& call) {
     if (grammar_.options.empty()) fail(fmt::format("{} takes no options", grammar_.name));
     if (peek().kind != Token::Kind::name) {
       fail_expecting(call.kind == ModelKind::regression ? "an option such as prior_scale=10"
                                                         : "an option's name");
     }
+    refuse_named_priors();
     const std::string_view option = grammar_.options[choose("option", grammar_.options)];
     if (option == "trials") trials_offset_ = peek().offset;
     take();
@@ -196,6 +276,10 @@ class Parser {
 
     const Token& value = peek();
     const bool is_word = value.kind == Token::Kind::name || value.kind == Token::Kind::string;
+    if (option == "priors") {
+      call.priors = parse_priors();
+      return;
+    }
     if (option == "prior_scale") {
       if (value.kind != Token::Kind::number || value.value <= 0) {
         fail("prior_scale must be a finite number above 0");
@@ -206,10 +290,10 @@ class Parser {
         fail("prior can only be g; did you mean 'prior_scale'?");
       if (call.likelihood != Likelihood::gaussian) fail("only gaussian models take prior=g");
       call.g_prior = true;
-    } else if (option == "standardize") {
+    } else if (option == "standardize" || option == "adapt_priors") {
       const std::string word = lower_ascii(value.text);
-      if (word != "true" && word != "false") fail("standardize must be true or false");
-      call.standardize = word == "true";
+      if (word != "true" && word != "false") fail(fmt::format("{} must be true or false", option));
+      (option == "standardize" ? call.standardize : call.adapt_priors) = word == "true";
     } else if (option == "trials") {
       if (!is_word) fail("trials must name a column");
       call.trials = {.kind = Expression::Kind::column, .offset = value.offset, .name = value.text};

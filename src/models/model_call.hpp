@@ -7,6 +7,7 @@
 
 #include "cuelbo/model.hpp"
 #include "models/expression.hpp"
+#include "models/given_priors.hpp"
 
 namespace cuelbo::detail {
 
@@ -47,6 +48,11 @@ struct ModelCall {
   /// A call with only one side has the number 1 for the other.
   ModelKind kind = ModelKind::regression;
   std::map<std::string, Setting, std::less<>> settings;  ///< The options that are not listed above.
+  std::vector<NamedPrior> priors;
+  /// Whether a default prior gives way where the data lie far outside it.
+  bool adapt_priors = true;
+  /// The text without `priors` and `adapt_priors`, as checkpoints of version 1 knew the call.
+  std::string text_without_priors;
 };
 
 /// Throws an InputError that shows the position of any mistake.

@@ -91,6 +91,7 @@ Token read_symbol(std::string_view call, std::size_t& next) {
 
 std::vector<Token> tokenize(std::string_view call) {
   std::vector<Token> tokens;
+  bool in_priors = false;  // whose names may have brackets, as sd[1] has
   for (std::size_t next = call.find_first_not_of(kSpaces); next != std::string_view::npos;
        next = call.find_first_not_of(kSpaces, next)) {
     const char first = call[next];
@@ -100,9 +101,13 @@ std::vector<Token> tokenize(std::string_view call) {
       tokens.push_back(read_quoted(call, next));
     } else if (is_name_character(first)) {
       tokens.push_back(read_name(call, next));
+    } else if (in_priors && (first == '[' || first == ']')) {
+      tokens.push_back(
+          {.kind = Token::Kind::symbol, .text = std::string(1, first), .offset = next++});
     } else {
       tokens.push_back(read_symbol(call, next));
     }
+    in_priors = in_priors || tokens.back().text == "priors";
   }
   tokens.push_back({.kind = Token::Kind::end, .text = {}, .offset = call.size()});
   return tokens;
