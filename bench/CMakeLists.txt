@@ -62,8 +62,10 @@ if(CUELBO_CUDA)
   add_benchmark(cuelbo_workload kernels/workload.cpp)
 
   add_executable(cuelbo_tune kernels/cuda_tune.cu kernels/cuda_tune_main.cpp ${CUELBO_OBJECTS})
-  target_link_libraries(cuelbo_tune PRIVATE cuelbo_bench_problems cuelbo_internals)
-  set_target_properties(cuelbo_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(cuelbo_tune PRIVATE cuelbo_bench_problems cuelbo_internals CUDA::cudart)
+  add_dependencies(cuelbo_tune cuelbo_cuda)
+  set_target_properties(cuelbo_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                               BUILD_RPATH "$ORIGIN/../lib")
 
   # Rehearsals, so that these programs still work on the day that there is a card to run them.
   add_test(NAME cuda_tuner_candidates_agree COMMAND cuelbo_tune)

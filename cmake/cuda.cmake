@@ -10,8 +10,8 @@ option(CUELBO_CUDA "Build the CUDA back end" ${found_nvcc})
 
 if(CUELBO_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # With PTX too, so that later cards can compile it.
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+    # Machine code for Ampere and Ada, Hopper, and both Blackwells. Later cards compile the PTX.
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90 100-real 120-real)
   endif()
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)

@@ -1,7 +1,11 @@
 include(CMakePackageConfigHelpers)
 
+set(library_dir ${CMAKE_INSTALL_LIBDIR})
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cuelbo)
 install(TARGETS cuelbo EXPORT cuelbo)
+if(CUELBO_CUDA)
+  install(TARGETS cuelbo_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/cuelbo TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 # A compiled Fortran module suits only one compiler, so users compile the source.
@@ -10,7 +14,7 @@ install(FILES fortran/cuelbo.f90 DESTINATION ${fortran_dir})
 
 install(EXPORT cuelbo NAMESPACE cuelbo:: FILE cuelboTargets.cmake DESTINATION ${package_dir})
 configure_package_config_file(cmake/cuelboConfig.cmake.in cuelboConfig.cmake
-                              INSTALL_DESTINATION ${package_dir} PATH_VARS fortran_dir)
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS fortran_dir library_dir)
 write_basic_package_version_file(cuelboConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/cuelboConfig.cmake
               ${PROJECT_BINARY_DIR}/cuelboConfigVersion.cmake DESTINATION ${package_dir})

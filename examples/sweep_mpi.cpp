@@ -4,7 +4,9 @@
 #include <iostream>
 
 int main(int argc, char** argv) try {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  if (provided < MPI_THREAD_FUNNELED) throw cuelbo::Error("this MPI allows no threads");
   if (argc != 2) throw cuelbo::InputError("usage: mpirun sweep_mpi PATH/TO/pima.csv");
   const cuelbo::Cluster cluster = cuelbo::mpi::cluster(MPI_COMM_WORLD);
   cuelbo::Context context({.threads = 1});
@@ -19,5 +21,5 @@ int main(int argc, char** argv) try {
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
-  return 1;
+  return MPI_Abort(MPI_COMM_WORLD, 1);  // or the other ranks would wait for this one
 }

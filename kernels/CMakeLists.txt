@@ -20,6 +20,8 @@ if(CUELBO_CUDA)
   foreach(name stages float double)
     target_compile_options(cuelbo_cuda_${name} PRIVATE -lineinfo -Xfatbin=-compress-all)
   endforeach()
+  set(CUELBO_CUDA_KERNEL_OBJECTS ${objects} PARENT_SCOPE)
+  set(objects)
 endif()
 
 set(flags_16)

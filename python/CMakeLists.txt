@@ -10,7 +10,9 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(nlohmann_json REQUIRED)
   set(CUELBO_CUDA ${cuelbo_WITH_CUDA})
   set(CUELBO_UNITY ON)
+  set(cuda_module ${cuelbo_CUDA_MODULE})
 else()
+  set(cuda_module $<TARGET_FILE:cuelbo_cuda>)
   # It is packed as built, and a build's own search path would take in the working folder.
   set_target_properties(cuelbo PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endif()
@@ -25,11 +27,6 @@ target_include_directories(_core PRIVATE ../src)
 target_link_libraries(_core PRIVATE cuelbo::cuelbo fmt::fmt nlohmann_json::nlohmann_json
                                     OpenMP::OpenMP_CXX)
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${CUELBO_WERROR}>:-Werror>)
-if(CUELBO_CUDA)
-  find_package(CUDAToolkit REQUIRED)
-  target_link_libraries(_core PRIVATE CUDA::cudart)
-  target_compile_definitions(_core PRIVATE CUELBO_WITH_CUDA)
-endif()
 set_target_properties(_core PROPERTIES UNITY_BUILD ${CUELBO_UNITY} UNITY_BUILD_BATCH_SIZE 0
                                        INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 # Unlike a RUNPATH, an RPATH also searches the interpreter's, where conda has the newer C++ runtime
@@ -40,3 +37,6 @@ install(TARGETS _core DESTINATION cuelbo COMPONENT python)
 # A wheel holds no links, so the library takes the name by which it is loaded.
 install(FILES $<TARGET_FILE:cuelbo::cuelbo> RENAME $<TARGET_SONAME_FILE_NAME:cuelbo::cuelbo>
         DESTINATION cuelbo COMPONENT python)
+if(CUELBO_CUDA)
+  install(FILES ${cuda_module} DESTINATION cuelbo COMPONENT python)
+endif()

@@ -12,7 +12,8 @@ target_include_directories(cuelbo_internals INTERFACE . ../include ../kernels)
 target_include_directories(cuelbo_internals SYSTEM INTERFACE ${LBFGSPP_INCLUDE_DIR}
                                                              ${CSV_INCLUDE_DIR})
 target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers Eigen3::Eigen
-                      fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CSV_LIBRARY})
+                      fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CSV_LIBRARY}
+                      ${CMAKE_DL_LIBS})
 # Eigen's own threads would make its sums depend on the thread count.
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
@@ -23,20 +24,7 @@ set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(backends/cpu_backend.cpp PROPERTIES
                             COMPILE_DEFINITIONS ${CUELBO_PACK_DEFINITION})
-if(CUELBO_CUDA)
-  list(FILTER sources EXCLUDE REGEX "/cuda_absent.cpp$")
-  target_link_libraries(cuelbo_internals INTERFACE CUDA::cudart ${CMAKE_DL_LIBS})
-  # What NVRTC needs to compile a traced model.
-  embed_files(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${PROJECT_SOURCE_DIR}/kernels
-                cuda/runtime_std.cuh cuda/traced_block.cuh cuda/tuning.hpp math/elementary.hpp
-                math/number.hpp math/polynomials.hpp math/special.hpp models/binomial.hpp
-                models/likelihood.hpp models/probit.hpp models/tilt.hpp stages/batch.hpp
-                traced/frame.hpp traced/operations.hpp)
-  set_source_files_properties(backends/cuda_compiler.cpp PROPERTIES INCLUDE_DIRECTORIES
-                              ${CMAKE_CURRENT_BINARY_DIR}/generated)
-else()
-  list(FILTER sources EXCLUDE REGEX "/cuda_(backend|compiler|graphs|queue|source).cpp$")
-endif()
+list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
 add_library(cuelbo_host OBJECT ${sources})
 unite_by_folder(cuelbo_host ${sources})
 target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)
@@ -56,15 +44,26 @@ set_target_properties(cuelbo PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                       LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(cuelbo PRIVATE "LINKER:--version-script=${exports}")
-set_property(TARGET cuelbo APPEND PROPERTY LINK_DEPENDS ${exports})
+function(export_only target)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})
+endfunction()
+export_only(cuelbo)
+
+if(CUELBO_CUDA)
+  add_subdirectory(backends)
+  add_dependencies(cuelbo cuelbo_cuda)
+  set_source_files_properties(backends/gpus.cpp PROPERTIES COMPILE_DEFINITIONS
+    "CUELBO_CUDA_MODULE=\"$<TARGET_FILE_NAME:cuelbo_cuda>\";CUELBO_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR}")
+endif()
 
 if(CUELBO_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI COMPONENTS CXX GLOBAL)
 endif()
-if(TARGET MPI::MPI_CXX AND CUELBO_MPI)
+# FindMPI defines its target even when it finds nothing.
+if(CUELBO_MPI AND MPI_CXX_FOUND)
   add_library(cuelbo_mpi INTERFACE)
   add_library(cuelbo::mpi ALIAS cuelbo_mpi)
   target_link_libraries(cuelbo_mpi INTERFACE cuelbo MPI::MPI_CXX)

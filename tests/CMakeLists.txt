@@ -11,6 +11,9 @@ add_executable(cuelbo_tests ${sources} ${CUELBO_OBJECTS})
 unite_by_folder(cuelbo_tests ${sources})
 add_dependencies(cuelbo_tests cuelbo_cli)
 target_include_directories(cuelbo_tests PRIVATE .)
+if(CUELBO_CUDA)
+  target_link_libraries(cuelbo_tests PRIVATE CUDA::cudart)
+endif()
 target_link_libraries(cuelbo_tests PRIVATE cuelbo_internals GTest::gmock GTest::gtest_main)
 set(data_dir CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
 target_compile_definitions(cuelbo_tests PRIVATE ${data_dir}
@@ -19,7 +22,9 @@ if(TARGET cuelbo::mpi)
   target_compile_definitions(cuelbo_tests PRIVATE CUELBO_MPIRUN="${MPIEXEC_EXECUTABLE}")
 endif()
 target_compile_options(cuelbo_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-set_target_properties(cuelbo_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# The search path is for the CUDA module.
+set_target_properties(cuelbo_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                              BUILD_RPATH "$ORIGIN/../lib")
 
 # Spinning OpenMP threads would starve tests that run beside them.
 set(options NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "backends/cuda_calls.hpp"
+#include "backends/gpus.hpp"
 #include "estimate/pipeline.hpp"
 #include "kernels/tune.hpp"
 #include "models/regression_target.hpp"

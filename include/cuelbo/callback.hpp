@@ -22,7 +22,12 @@ struct Draws {
   double* gradient = nullptr;     ///< count x dim: set it too, unless it is null.
   /// For device memory, the cudaStream_t on which to enqueue the work. Do not wait for it.
   void* stream = nullptr;
+  int gpu = -1;  ///< For device memory, the GPU that holds it.
 };
+
+/// For a callback on device memory that has no CUDA runtime of its own. Copies `values`, which may
+/// be empty, on the draws' stream, and waits for that stream.
+CUELBO_API void copy_and_wait(const Draws& draws, std::span<const double> values, double* to);
 
 struct Callback {
   /// Called on the thread that called the library, with the context's GPU current. What it throws
@@ -46,6 +51,7 @@ struct GradientCheck {
   std::vector<std::size_t> faults{};
   std::vector<double> supplied{};
   std::vector<double> numerical{};
+  Placement placement{};
 };
 
 /// Compares a model's gradient at z with extrapolated finite differences. A coordinate passes if

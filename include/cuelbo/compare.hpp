@@ -23,6 +23,7 @@ struct ComparedModel {
 struct Comparison {
   std::vector<ComparedModel> models;  ///< In the order given.
   bool reliable = false;              ///< Whether every log evidence is.
+  Placement placement{};
 };
 
 /// Fits and ranks models, the one at position i with seed + i so that their errors are independent.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,11 +14,12 @@
 namespace cuelbo {
 
 namespace detail {
+class Dispatcher;
 class Session;
-}
+}  // namespace detail
 
 enum class Device {
-  automatic,  ///< CUDA if a usable GPU is present, and otherwise the CPU.
+  automatic,  ///< For each job, whichever should finish it first. A small job never starts CUDA.
   cpu,
   cuda,  ///< An error if there is no usable GPU.
 };
@@ -41,12 +43,28 @@ struct Progress {
   std::int64_t total = 0;  ///< 0 if it is not known.
 };
 
+/// Where a result was computed.
+struct Placement {
+  Device device = Device::automatic;  ///< Stays `automatic` if it is not known.
+  std::string hardware{};             ///< The CPU's instruction set, or the GPU's name.
+  std::string reason{};  ///< Why `automatic` chose it, or passed over a GPU. Otherwise empty.
+};
+
+/// Several GPUs for one context. Sweeps and estimate_shared use them all, and other jobs the first.
+struct GpuShare {
+  /// These must all work. If there are none, it takes those of the node's GPUs that can be started.
+  std::vector<int> gpus{};
+  int rank = 0;  ///< This process's place among those on the node, which deal the GPUs out.
+  int size = 1;  ///< The processes on the node.
+};
+
 struct ContextOptions {
   Device device = Device::automatic;
   Precision precision = Precision::f64;
   /// CPU threads, up to 1024; 0 takes OpenMP's default. Results do not depend on it.
   int threads = 0;
-  /// The CUDA device's number; -1 takes the calling thread's current one.
+  /// The CUDA device's number; -1 takes the calling thread's current one. Giving a number or a
+  /// stream turns `automatic` into `cuda`.
   int gpu = -1;
   /// A cudaStream_t on that device, which must outlive the context. If null, the context makes its
   /// own; for the default stream, pass cudaStreamLegacy.
@@ -55,6 +73,7 @@ struct ContextOptions {
   /// Called on the calling thread, for each chunk of draws or batch of models. Return false to stop
   /// the call, which then throws Cancelled.
   std::function<bool(const Progress&)> progress{};
+  std::optional<GpuShare> share{};  ///< In place of `gpu` and `stream`.
 };
 
 /// Owns a device's stream, threads and working memory, and keeps the last model's data there.
@@ -68,17 +87,22 @@ class CUELBO_API Context {
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  /// The device that was chosen: never `automatic`.
+  /// The device of its Estimators and of device memory: never `automatic`. Under `automatic` that
+  /// is a GPU if one can be started, which asking does. A result's `placement` says where it ran.
   [[nodiscard]] Device device() const;
   [[nodiscard]] Precision precision() const;
-  /// The cudaStream_t that all its work goes on. Null on the CPU.
+  /// The cudaStream_t that all its GPU work goes on. Null if `device` is the CPU.
   [[nodiscard]] void* stream() const;
 
+  /// Frees its working memory and the last model's data. It keeps its streams and compiled models.
+  void release_memory();
+
   /// For the library's own use.
+  [[nodiscard]] detail::Dispatcher& dispatcher() const;
   [[nodiscard]] detail::Session& session() const;
 
  private:
-  std::unique_ptr<detail::Session> session_;
+  std::unique_ptr<detail::Dispatcher> dispatcher_;
 };
 
 struct DeviceInfo {

@@ -139,7 +139,8 @@ struct Estimate {
   std::vector<Figure> parts{};
   std::vector<CurvePoint> curve{};
   std::vector<double> tuned_gradient{};  ///< Uphill, in Model::tuned().
-  bool biased = false;  ///< Whether the value and the gradient are those of a relaxation.
+  bool biased = false;    ///< Whether the value and the gradient are those of a relaxation.
+  Placement placement{};  ///< Of an estimate that is not part of a larger result.
 };
 
 /// Estimates a bound on the model's log evidence, and its gradient in q's parameters.

@@ -129,6 +129,7 @@ struct Fit {
   std::vector<std::string> notes{};  ///< How to read the results, as sentences.
   /// For the library's own use: what `score` needs of a vae.
   std::shared_ptr<const detail::Autoencoder> network{};
+  Placement placement{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
   /// Throws an InputError that lists the tables, if none has this name.

@@ -14,7 +14,8 @@
 namespace cuelbo::mpi {
 
 /// The processes of a communicator, which must outlive the result. Only the thread that calls the
-/// library calls MPI, and only for collectives.
+/// library calls MPI, and only for collectives. The library has threads of its own, so start
+/// MPI at MPI_THREAD_FUNNELED or above.
 inline Cluster cluster(MPI_Comm communicator) {
   const auto check = [](int status) {
     if (status == MPI_SUCCESS) return;

@@ -25,6 +25,7 @@ struct ScoreOptions {
   std::filesystem::path csv{};  ///< If given, every row's results are written here.
   /// If given, it gets every row's results, a part at a time and in order.
   std::function<void(const Table&)> each_part{};
+  std::string encoding = "UTF-8";  ///< Of the file that score_file reads, as in ReadOptions.
 };
 
 /// A row's score is the estimate of -log p(x), in nats and in the data's own units.
@@ -44,6 +45,7 @@ struct Scores {
   /// "elbo", "refined_elbo", "amortisation_gap" and "approximation_gap".
   std::vector<Figure> figures;
   std::vector<std::string> warnings;
+  Placement placement{};
 };
 
 /// Says how strange each row is to the fit of a vae. Columns are matched by name, and those that

@@ -18,7 +18,8 @@ struct Cluster {
 };
 
 /// Who works beside the call's own context. Every process gets the whole result, and it does not
-/// depend on how many took part. All must have the same kind of device and the same precision.
+/// depend on how many took part. All must have the same precision. Under Device::automatic they
+/// agree on a kind of device, and otherwise must name the same.
 struct Sharing {
   /// More contexts in this process, such as its other GPUs. Each runs on a thread of its own.
   std::vector<Context*> contexts{};

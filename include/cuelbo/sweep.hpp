@@ -125,6 +125,7 @@ struct Sweep {
   std::vector<AveragedCoefficient> coefficients{};
   std::optional<SearchCoverage> search{};  ///< Unset if every model was scored.
   std::vector<std::string> warnings{};
+  Placement placement{};
 };
 
 /// In each of these, a model that fails is counted and named, and the sweep goes on.

@@ -44,6 +44,7 @@ struct VarianceReport {
   std::vector<EstimatorVariance> rows;
   /// Sentences: the best choices, samplings that do not help, and combinations left out.
   std::vector<std::string> notes;
+  Placement placement{};
 };
 
 /// Runs gradient estimators side by side, on the same draws, at q.

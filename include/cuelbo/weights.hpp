@@ -25,6 +25,7 @@ struct WeightsSummary {
   Evidence log_evidence;
   std::int64_t zero_weights = 0;  ///< Log weights of minus infinity. One makes the ELBO that too.
   std::vector<std::string> warnings{};
+  Placement placement{};
 };
 
 /// Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence. A NaN or

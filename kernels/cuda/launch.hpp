@@ -83,8 +83,8 @@ struct Transfers {
 };
 Launch plan_transfers(const Transfers& transfers);
 
-/// Copies host bytes as kernel arguments. A captured graph keeps those, whereas a captured
-/// cudaMemcpyAsync would read the host's memory again at each replay.
+/// Copies host bytes as kernel arguments, which never waits for the stream. A captured graph keeps
+/// those, whereas a captured cudaMemcpyAsync would read the host's memory again at each replay.
 cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 
 cudaError_t launch_sweep(const SweepBatch& batch, cudaStream_t stream);

@@ -1,8 +1,4 @@
 // Log densities that are Python functions.
-#ifdef CUELBO_WITH_CUDA
-#include <cuda_runtime_api.h>
-#endif
-
 #include <algorithm>
 
 #include "runner.hpp"
@@ -10,35 +6,15 @@
 namespace cuelbo::python {
 namespace {
 
-#ifdef CUELBO_WITH_CUDA
-void require_cuda(cudaError_t status) {
-  if (status != cudaSuccess)
-    throw Error(fmt::format("CUDA failed in a callback: {}", cudaGetErrorString(status)));
-}
-
 /// z itself, once the stream has written it.
 nb::object view_on_device(const Draws& draws) {
-  int gpu = 0;
-  require_cuda(cudaGetDevice(&gpu));
-  require_cuda(cudaStreamSynchronize(static_cast<cudaStream_t>(draws.stream)));
+  copy_and_wait(draws, {}, nullptr);
   // It is not marked read-only, which JAX and PyTorch would refuse.
   return nb::ndarray<nb::array_api, double>(const_cast<double*>(draws.z), {draws.count, draws.dim},
                                             nb::handle(), {}, nb::dtype<double>(),
-                                            nb::device::cuda::value, gpu)
+                                            nb::device::cuda::value, draws.gpu)
       .cast(nb::rv_policy::reference);
 }
-
-/// It waits, because Python frees the values next.
-void copy_on_device(std::span<const double> values, double* to, void* stream) {
-  auto* const own = static_cast<cudaStream_t>(stream);
-  require_cuda(cudaMemcpyAsync(to, values.data(), values.size_bytes(), cudaMemcpyDefault, own));
-  require_cuda(cudaStreamSynchronize(own));
-}
-#else
-// The library refuses a device callback on the CPU, so these are never reached.
-nb::object view_on_device(const Draws& /*draws*/) { throw Error("this build has no CUDA"); }
-void copy_on_device(std::span<const double> /*values*/, double* /*to*/, void* /*stream*/) {}
-#endif
 
 /// `function(z, wants_gradient, stream)` returns the log densities and perhaps their gradients.
 void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
@@ -64,7 +40,7 @@ void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
     if (on_host) {
       std::ranges::copy(span_of(values), to);
     } else {
-      copy_on_device(span_of(values), to, draws.stream);
+      copy_and_wait(draws, span_of(values), to);  // Python frees the values next
     }
   };
   keep(0, "log densities", draws.log_density, {draws.count});

@@ -1,4 +1,5 @@
 // The commands. Each returns its JSON keys, with the text that the program prints as "_text".
+#include "cli/device_text.hpp"
 #include "cli/estimate_text.hpp"
 #include "cli/fit_text.hpp"
 #include "cli/sweep_text.hpp"
@@ -11,15 +12,19 @@ namespace {
 using cli::to_text;
 using Path = std::filesystem::path;
 
-template <class Result>
-nb::object keys_of(const Result& result) {
-  nb::object keys = to_python(json::describe(result));
-  keys["_text"] = to_text(result);
+nb::object keys_with_text(const json::Json& tree, const std::string& text) {
+  nb::object keys = to_python(tree);
+  keys["_text"] = text + cli::device_line(tree);
   return keys;
 }
 
+template <class Result>
+nb::object keys_of(const Result& result) {
+  return keys_with_text(json::describe(result), to_text(result));
+}
+
 void attach(nb::handle keys, const Fit& fit) {
-  keys["_text"] = to_text(fit);
+  keys["_text"] = to_text(fit) + cli::device_line(json::placed(fit.placement, {}));
   keys["_handle"] = fit;
   keys["q"] = fit.q.dim() == 0 ? nb::none() : nb::cast(fit.q);
   for (const NamedTable& own : fit.tables) keys["tables"][nb::cast(own.name)] = own.table;
@@ -97,9 +102,7 @@ nb::object run_estimate(Runner& runner, const Model& model, const Approximation&
       read_bound(given, k || o.curve ? Bound::Kind::importance_weighted : Bound::Kind::elbo, k);
   given.finish("an estimate");
   const Estimate e = runner.run([&](Context& context) { return estimate(context, model, q, o); });
-  nb::object keys = to_python(json::describe(o.bound, e));
-  keys["_text"] = to_text(model, q, o.bound, e);
-  return keys;
+  return keys_with_text(json::describe(o.bound, e), to_text(model, q, o.bound, e));
 }
 
 nb::object run_variance(Runner& runner, const Model& model, const Approximation& q,

@@ -24,6 +24,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void bind_contexts(nb::module_& module) {
   nb::class_<Runner>(module, "Context")
       .def(nb::init<nb::dict>())
+      .def("release_memory", &Runner::release_memory)
       .def_prop_ro("device", [](const Runner& r) { return name(r.context().device()); })
       .def_prop_ro("precision", [](const Runner& r) { return name(r.context().precision()); })
       .def_prop_ro("stream", [](const Runner& r) {

@@ -16,6 +16,10 @@ class Runner {
 
   [[nodiscard]] const Context& context() const { return context_; }
 
+  void release_memory() {
+    run([](Context& context) { context.release_memory(); });
+  }
+
   template <class Work>
   auto run(const Work& work) {
     if (busy_.exchange(true))

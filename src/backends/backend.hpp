@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -53,6 +54,10 @@ class Backend {
   [[nodiscard]] bool single() const { return precision_ == Precision::f32; }
   [[nodiscard]] std::size_t real_bytes() const { return single() ? sizeof(float) : sizeof(double); }
   [[nodiscard]] virtual Device device() const = 0;
+  /// As in Placement.
+  [[nodiscard]] virtual std::string hardware() const = 0;
+  /// What could still be allocated, as far as that is known.
+  [[nodiscard]] virtual std::size_t free_bytes() const { return SIZE_MAX; }
 
   virtual Buffer allocate(std::size_t bytes) = 0;
   /// Makes host data readable by stages, without a copy where possible. It must outlive the buffer.
@@ -86,6 +91,10 @@ class Backend {
 
   /// The cudaStream_t, or null on the CPU.
   [[nodiscard]] virtual void* stream() const { return nullptr; }
+  /// The GPU's number, or -1 on the CPU.
+  [[nodiscard]] virtual int gpu() const { return -1; }
+  /// Runs work whose uploads must not wait for the stream, even if that makes them slower.
+  virtual void without_waiting(const std::function<void()>& work) { work(); }
   /// Runs a user's code, which may add work to the stream.
   virtual void lend(const std::function<void()>& work) { work(); }
   /// Refuses a user's array that stages cannot reach, as far as that can be known.
@@ -143,19 +152,16 @@ class Backend {
 
 /// The widths in bytes of the SIMD packs that this processor runs, narrowest first.
 std::vector<int> supported_pack_bytes();
+/// The widest of them that CUELBO_SIMD allows.
+int default_pack_bytes();
 
-/// `pack_bytes` is one of supported_pack_bytes(), or 0 for the widest that CUELBO_SIMD allows.
+/// `pack_bytes` is one of supported_pack_bytes(), or 0 for the default.
 std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes = 0);
 /// One thread in f64, for small jobs that have no context.
 inline std::unique_ptr<Backend> make_host_backend() { return make_cpu_backend({.threads = 1}); }
 DeviceInfo describe_cpu();
 
-/// Throws if the GPU cannot be used. `graph_repeats` stands in for the tuning file's.
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
-                                           std::optional<int> graph_repeats = {});
-std::vector<DeviceInfo> describe_gpus();
-
-/// Memory from a user's allocator. `settle` waits for work that may still use it.
-Buffer borrow(const Allocator& allocator, std::size_t bytes, std::function<void()> settle);
+/// Memory from a user's allocator, which the caller must give back to it.
+void* borrow(const Allocator& allocator, std::size_t bytes);
 
 }  // namespace cuelbo::detail

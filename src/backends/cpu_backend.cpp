@@ -93,6 +93,11 @@ Buffer from_heap(std::size_t bytes) {
   return {memory, [](void* p) { ::operator delete(p, kCacheLine); }};
 }
 
+Buffer from_user(const Allocator& allocator, std::size_t bytes) {
+  return {borrow(allocator, bytes),
+          [release = allocator.release, bytes](void* used) { release(used, bytes); }};
+}
+
 class Interpreted final : public Executable {
  public:
   Interpreted(const kernels::Program& program, const InstructionSet& set, bool single, int threads)
@@ -126,9 +131,10 @@ class CpuBackend final : public Backend {
         set_(set) {}
 
   [[nodiscard]] Device device() const override { return Device::cpu; }
+  [[nodiscard]] std::string hardware() const override { return set_.name; }
 
   Buffer allocate(std::size_t bytes) override {
-    Buffer buffer = allocator_.allocate ? borrow(allocator_, bytes, [] {}) : from_heap(bytes);
+    Buffer buffer = allocator_.allocate ? from_user(allocator_, bytes) : from_heap(bytes);
     // Packs run on into padding, which must not be uninitialised.
     std::memset(buffer.get(), 0, bytes);
     return buffer;
@@ -212,6 +218,8 @@ std::vector<int> supported_pack_bytes() {
   for (const InstructionSet& set : instruction_sets()) widths.push_back(set.pack_bytes);
   return widths;
 }
+
+int default_pack_bytes() { return default_set().pack_bytes; }
 
 std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pack_bytes) {
   const std::vector<InstructionSet> sets = instruction_sets();

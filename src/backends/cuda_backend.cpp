@@ -1,3 +1,5 @@
+#include "backends/cuda_backend.hpp"
+
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 #include <nvtx3/nvToolsExt.h>
@@ -6,7 +8,6 @@
 #include <numeric>
 #include <string_view>
 
-#include "backends/backend.hpp"
 #include "backends/cuda_calls.hpp"
 #include "backends/cuda_compiler.hpp"
 #include "cuda/regression_grid.hpp"
@@ -17,29 +18,42 @@ namespace {
 
 namespace tuning = kernels::cuda;
 
-constexpr int kOldestMajorVersion = 8;
-
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const ContextOptions& options, int gpu, int graph_repeats)
       : Backend(options.precision),
         gpu_(gpu),
         allocator_(options.allocator),
-        queue_(std::make_shared<CudaQueue>(gpu, static_cast<cudaStream_t>(options.stream),
-                                           graph_repeats)) {}
+        queue_(new CudaQueue(gpu, static_cast<cudaStream_t>(options.stream), graph_repeats),
+               deleter_on(gpu, std::default_delete<CudaQueue>())) {}
 
   [[nodiscard]] Device device() const override { return Device::cuda; }
+  [[nodiscard]] std::string hardware() const override { return properties_of(gpu_).name; }
+  [[nodiscard]] int gpu() const override { return gpu_; }
+
+  [[nodiscard]] std::size_t free_bytes() const override {
+    const OnGpu guard(gpu_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "find the free memory");
+    return free;
+  }
 
   Buffer allocate(std::size_t bytes) override {
     const OnGpu guard(gpu_);
-    if (allocator_.allocate)
-      return borrow(allocator_, bytes, [queue = queue_] { queue->settle(); });
+    if (allocator_.allocate) {
+      return {borrow(allocator_, bytes),
+              deleter_on(gpu_, [queue = queue_, release = allocator_.release, bytes](void* used) {
+                queue->settle();
+                release(used, bytes);
+              })};
+    }
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes), fmt::format("allocate {} bytes", bytes));
-    return {memory, [queue = queue_](void* used) {
+    return {memory, deleter_on(gpu_, [queue = queue_](void* used) {
               queue->settle();
               cudaFree(used);
-            }};
+            })};
   }
 
   Buffer share(std::span<const double> host) override {
@@ -109,6 +123,11 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] void* stream() const override { return queue_->stream(); }
 
+  void without_waiting(const std::function<void()>& work) override {
+    const OnGpu guard(gpu_);
+    queue_->without_waiting(work);
+  }
+
   void lend(const std::function<void()>& work) override {
     const OnGpu guard(gpu_);
     queue_->flushed();
@@ -153,50 +172,16 @@ class CudaBackend final : public Backend {
   CudaCompiler compiler_;
 };
 
-DeviceInfo describe_gpu(int gpu) {
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, gpu), "describe the device");
-  const bool usable = properties.major >= kOldestMajorVersion;
-  const std::string offers =
-      fmt::format("{} multiprocessors, {} MiB", properties.multiProcessorCount,
-                  properties.totalGlobalMem >> 20);
-  return {Device::cuda, gpu, usable, properties.name,
-          fmt::format("compute capability {}.{}, {}", properties.major, properties.minor,
-                      usable ? offers : "but 8.0 or later is needed")};
-}
-
 }  // namespace
 
-std::vector<DeviceInfo> describe_gpus() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status != cudaSuccess || count == 0) {
-    cudaGetLastError();
-    const char* reason =
-        status == cudaErrorInsufficientDriver
-            ? "the NVIDIA driver is missing, or older than this CUDA runtime"
-            : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status);
-    return {{Device::cuda, -1, false, "no GPU", reason}};
-  }
-  std::vector<DeviceInfo> gpus;
-  gpus.reserve(static_cast<std::size_t>(count));
-  for (int gpu = 0; gpu < count; ++gpu) gpus.push_back(describe_gpu(gpu));
-  return gpus;
-}
-
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
-                                           std::optional<int> graph_repeats) {
-  const int gpu = options.gpu;
-  const std::vector<DeviceInfo> gpus = describe_gpus();
-  if (gpus.front().gpu < 0) throw Error("no usable GPU: " + gpus.front().detail);
-  const auto chosen = static_cast<std::size_t>(gpu < 0 ? current_gpu() : gpu);
-  if (chosen >= gpus.size()) {
-    throw InputError(fmt::format("there is no GPU {}: {} found", gpu, gpus.size()));
-  }
-  if (!gpus[chosen].usable) {
-    throw Error(fmt::format("no usable GPU: {} has {}", gpus[chosen].name, gpus[chosen].detail));
-  }
-  return std::make_unique<CudaBackend>(options, gpus[chosen].gpu,
+std::unique_ptr<Backend> start_cuda_backend(const ContextOptions& options, int gpu,
+                                            std::optional<int> graph_repeats) {
+  const OnGpu guard(gpu);
+  // Now, so that a card that is busy, full or built for wrongly shows before any work does.
+  check(cudaSetDevice(gpu), "start the device");
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, tuning::plan_transfers({}).kernel), "load the kernels");
+  return std::make_unique<CudaBackend>(options, gpu,
                                        graph_repeats.value_or(tuning::kGraphAfterRepeats));
 }
 

@@ -3,10 +3,12 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <string_view>
 
 #include "backends/backend.hpp"
+#include "backends/loaded_driver.hpp"
 #include "cuda/launch.hpp"
 
 namespace cuelbo::detail {
@@ -24,31 +26,81 @@ inline int current_gpu() {
   return gpu;
 }
 
-inline kernels::cuda::Card describe_card(int gpu) {
-  const auto attribute = [gpu](cudaDeviceAttr name) {
-    int value = 0;
-    check(cudaDeviceGetAttribute(&value, name, gpu), "describe the device");
-    return value;
-  };
-  return {attribute(cudaDevAttrMultiProcessorCount),
-          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+/// As CUDART_VERSION counts: the newest toolkit whose PTX the driver can compile.
+inline int driver_version() {
+  int version = 0;
+  check(cudaDriverGetVersion(&version), "find the driver's version");
+  return version;
 }
 
-/// Switches to a GPU, and puts the caller's back afterwards.
+inline int attribute_of(int gpu, cudaDeviceAttr name) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, name, gpu), "describe the device");
+  return value;
+}
+
+inline cudaDeviceProp properties_of(int gpu) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, gpu), "describe the device");
+  return properties;
+}
+
+/// Such as 86.
+inline int capability_of(int gpu) {
+  return 10 * attribute_of(gpu, cudaDevAttrComputeCapabilityMajor) +
+         attribute_of(gpu, cudaDevAttrComputeCapabilityMinor);
+}
+
+inline kernels::cuda::Card describe_card(int gpu) {
+  return {attribute_of(gpu, cudaDevAttrMultiProcessorCount),
+          attribute_of(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+}
+
+/// Switches to a GPU, and puts the caller's back afterwards. Without it, nearly any call would
+/// start the thread's default GPU, which may be another process's.
 class OnGpu {
  public:
   explicit OnGpu(int gpu) : gpu_(gpu), previous_(current_gpu()) {
-    if (gpu_ != previous_) check(cudaSetDevice(gpu_), "select the device");
+    if (gpu_ == previous_) return;
+    context_ = driver().current_context();
+    check(cudaSetDevice(gpu_), "start the device");
   }
   OnGpu(const OnGpu&) = delete;
   OnGpu& operator=(const OnGpu&) = delete;
   ~OnGpu() {
-    if (gpu_ != previous_) cudaSetDevice(previous_);
+    if (gpu_ == previous_) return;
+    // cudaSetDevice would start a GPU that was only the default, and take half a GiB there.
+    if (driver().has_started(previous_).value_or(true)) {
+      cudaSetDevice(previous_);
+    } else {
+      driver().make_current(context_);
+    }
   }
 
  private:
+  /// The runtime has loaded it by now. Never destroyed, as static contexts may outlive it.
+  static const LoadedDriver& driver() {
+    static const auto* const loaded = new LoadedDriver;
+    return *loaded;
+  }
+
   int gpu_;
   int previous_;
+  void* context_ = nullptr;
 };
+
+/// A deleter that calls `release` on a GPU. A forked child's copy of a handle is not its to
+/// release.
+template <class Release>
+auto deleter_on(int gpu, Release release) {
+  return [gpu, release = std::move(release), owner = getpid()](auto* handle) noexcept {
+    if (getpid() != owner) return;
+    try {
+      const OnGpu guard(gpu);
+      release(handle);
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the runtime has shut down
+    }
+  };
+}
 
 }  // namespace cuelbo::detail

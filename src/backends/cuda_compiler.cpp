@@ -1,79 +1,34 @@
 #include "backends/cuda_compiler.hpp"
 
-#include <dlfcn.h>
-#include <nvrtc.h>
-
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "backends/cuda_calls.hpp"
+#include "backends/cuda_nvrtc.hpp"
 #include "backends/cuda_source.hpp"
 #include "cuda/tuning.hpp"
 #include "traced/frame.hpp"
+
+// These came with CUDA 12.8. Another library, such as PyTorch, may have loaded an older runtime of
+// the same name, and the built-in models should still run on that.
+#pragma weak cudaLibraryGetKernel
+#pragma weak cudaLibraryLoadData
+#pragma weak cudaLibraryUnload
 
 namespace cuelbo::detail {
 namespace {
 
 namespace tuning = kernels::cuda;
 
-struct Header {
-  const char* name;
-  const char* text;
-};
-
-constexpr Header kKernelHeaders[] = {
-#include "kernel_headers.inc"
-};
-
-/// NVRTC is 100 MB, so it is loaded only when a traced model meets a GPU.
-template <class Function>
-Function* nvrtc_function(const char* name) {
-  const std::string file = fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000);
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* function = library == nullptr ? nullptr : dlsym(library, name);
-  if (function == nullptr) {
-    throw DeviceError(fmt::format("traced models need the CUDA toolkit's {} to run on a GPU: {}",
-                                  file, dlerror()));
-  }
-  return reinterpret_cast<Function*>(function);
-}
-#define CUELBO_NVRTC(name) nvrtc_function<decltype(name)>(#name)
-
-std::string compile_to_ptx(const std::string& source) {
-  std::vector<const char*> names;
-  std::vector<const char*> texts;
-  for (const Header& header : kKernelHeaders) {
-    names.push_back(header.name);
-    texts.push_back(header.text);
-  }
-  for (const char* name :
-       {"cmath", "cstddef", "cstdint", "cstring", "limits", "type_traits", "utility"}) {
-    names.push_back(name);
-    texts.push_back("#include \"cuda/runtime_std.cuh\"\n");
-  }
-
-  nvrtcProgram program = nullptr;
-  const auto require = [&](nvrtcResult status) {
-    if (status == NVRTC_SUCCESS) return;
-    std::size_t size = 0;
-    CUELBO_NVRTC(nvrtcGetProgramLogSize)(program, &size);
-    std::string log(size, '\0');
-    CUELBO_NVRTC(nvrtcGetProgramLog)(program, log.data());
-    throw DeviceError(fmt::format("NVRTC failed to compile a traced model: {}\n{}",
-                                  CUELBO_NVRTC(nvrtcGetErrorString)(status), log.c_str()));
-  };
-  require(CUELBO_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "traced.cu",
-                                           static_cast<int>(names.size()), texts.data(),
-                                           names.data()));
-  const std::shared_ptr<nvrtcProgram> owner(&program, CUELBO_NVRTC(nvrtcDestroyProgram));
-  const std::array options{"-std=c++20", "-arch=compute_80", "-default-device"};
-  require(CUELBO_NVRTC(nvrtcCompileProgram)(program, options.size(), options.data()));
-  std::size_t size = 0;
-  require(CUELBO_NVRTC(nvrtcGetPTXSize)(program, &size));
-  std::string ptx(size, '\0');
-  require(CUELBO_NVRTC(nvrtcGetPTX)(program, ptx.data()));
-  return ptx;
+void require_libraries() {
+  constexpr int kFirstWithLibraries = 12080;
+  int version = 0;
+  check(cudaRuntimeGetVersion(&version), "find the runtime's version");
+  if (version >= kFirstWithLibraries) return;
+  throw DeviceError(fmt::format(
+      "traced models need CUDA 12.8 or later on a GPU, but this process has loaded the runtime of "
+      "{}.{}; update the package that brought it, such as PyTorch",
+      version / 1000, version % 1000 / 10));
 }
 
 Index choose_warps(const kernels::Program& program) {
@@ -130,16 +85,17 @@ std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
   const Index warps = choose_warps(program);
   const std::string source = generate_kernel(program, single_precision, warps);
   if (!libraries_.contains(source)) {
+    require_libraries();
     if (libraries_.size() == kMostKept) libraries_.clear();
     cudaLibrary_t library = nullptr;
-    check(cudaLibraryLoadData(&library, compile_to_ptx(source).c_str(), nullptr, nullptr, 0,
-                              nullptr, nullptr, 0),
+    check(cudaLibraryLoadData(&library, compile_for(queue->gpu(), source).c_str(), nullptr, nullptr,
+                              0, nullptr, nullptr, 0),
           "load a traced model");
-    libraries_[source] = {library, [queue](cudaLibrary_t loaded) {
+    libraries_[source] = {library, deleter_on(queue->gpu(), [queue](cudaLibrary_t loaded) {
                             queue->settle();
                             queue->forget_graphs();
                             cudaLibraryUnload(loaded);
-                          }};
+                          })};
   }
   return std::make_unique<Compiled>(libraries_.at(source), program, warps, queue);
 }

@@ -56,6 +56,12 @@ void CudaQueue::release() noexcept {
   expected_.clear();
 }
 
+void CudaQueue::without_waiting(const std::function<void()>& work) {
+  const std::unique_ptr<bool, decltype([](bool* flag) { *flag = true; })> restored(&may_wait_);
+  may_wait_ = false;
+  work();
+}
+
 void CudaQueue::settle() noexcept {
   flush_quietly();
   cudaStreamSynchronize(stream_);
@@ -120,8 +126,9 @@ void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
   const OnGpu guard(gpu_);
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(flushed(), &capture), "query the stream");
-  // Pageable memory is staged before the call returns, so the caller may reuse it.
-  check(capture == cudaStreamCaptureStatusNone
+  // Pageable memory is staged before the call returns, so the caller may reuse it. To stage it, the
+  // driver may wait for the stream.
+  check(may_wait_ && capture == cudaStreamCaptureStatusNone
             ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_)
             : kernels::cuda::launch_copy(to, from, bytes, stream_),
         "copy to the device");
@@ -164,6 +171,7 @@ void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
 }
 
 void CudaQueue::wait() {
+  const OnGpu guard(gpu_);
   flush(true);
   check(cudaStreamSynchronize(stream_), "run a kernel");
   arrived_ = true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -10,7 +11,7 @@ namespace cuelbo::detail {
 
 /// A stream on one GPU. Work normally goes straight to it. While the queue is held, work is kept
 /// back until a result is needed, and small copies go through pinned memory, several to a kernel.
-/// A short estimate is then one graph launch and one wait.
+/// A short estimate is then one graph launch and one wait. Destroy it with its GPU current.
 class CudaQueue {
  public:
   /// With a null stream, it makes its own.
@@ -27,7 +28,10 @@ class CudaQueue {
 
   void hold() { ++holds_; }
   void release() noexcept;
-  /// Waits for all work. A failure shows at the next call that can report one.
+  /// As in Backend.
+  void without_waiting(const std::function<void()>& work);
+  /// Waits for all work, with its GPU current. A failure shows at the next call that can report
+  /// one.
   void settle() noexcept;
   /// Before a kernel is unloaded, as a later one may get its handle.
   void forget_graphs() { graphs_.clear(); }
@@ -59,6 +63,7 @@ class CudaQueue {
   cudaStream_t stream_;
   GraphCache graphs_;
   int holds_ = 0;
+  bool may_wait_ = true;
   std::vector<kernels::cuda::Launch> pending_;
   kernels::cuda::Transfers transfers_{};
   std::shared_ptr<void> pinned_;

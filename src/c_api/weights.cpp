@@ -18,7 +18,7 @@ cuelbo_status cuelbo_weights(cuelbo_context* context, const double* log_weights,
     if (bound_only) {
       const Estimate bound =
           weights_bound(unwrap(context), array(log_weights, count, "log_weights"), chosen);
-      return Json{{"iw_bound", describe(bound)}};
+      return json::placed(bound.placement, {{"iw_bound", describe(bound)}});
     }
     return describe(weights(unwrap(context), array(log_weights, count, "log_weights"), chosen));
   });

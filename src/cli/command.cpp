@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "device_text.hpp"
 #include "fit_text.hpp"
 #include "io/bound_settings.hpp"
 #include "report.hpp"
@@ -120,6 +121,7 @@ void Command::check_destinations() const {
 void Command::execute(std::vector<std::string> words) {
   const auto start = std::chrono::steady_clock::now();
   Launch& started = launch_.emplace(context_options_, shares_, gpus_, !no_mpi_);
+  if (!started.limitation().empty()) warn(started.limitation());
   if (wants_report()) require_reports();
   if (leads()) check_destinations();
   Context& context = started.context();
@@ -128,11 +130,12 @@ void Command::execute(std::vector<std::string> words) {
   if (!leads()) return;
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   Json json{{"format", 1},
-            {"device", name(context.device())},
+            {"device", name(Device::cpu)},
             {"precision", name(context.precision())},
             {"seed", seed_},
             {"seconds", elapsed.count()}};
   for (const auto& [key, value] : output.json.items()) json[key] = std::move(value);
+  output.text += device_line(json);
   // Printed first, so that a report that cannot be written loses nothing.
   std::cout << (json_ ? json::dump(json) + '\n' : output.text);
   if (!std::cout.flush()) throw Error("cannot write to standard output");

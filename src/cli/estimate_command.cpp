@@ -47,9 +47,7 @@ class EstimateCommand final : public Command {
     if (arguments_.count("--q") == 0 && probabilities_.empty()) throw InputError("--q is required");
     const Approximation q = probabilities_.empty() ? load_approximation(fit_, model)
                                                    : Approximation::categorical({probabilities_});
-    const Estimate e = launch().is_shared()
-                           ? estimate_shared(context, model, q, options_, launch().sharing())
-                           : estimate(context, model, q, options_);
+    const Estimate e = estimate_shared(context, model, q, options_, launch().sharing());
     if (e.biased) warn("The value and the gradient are those of a relaxation, and are biased.");
     if (!e.reliable) warn("This estimate rests on too few of its draws to be trusted.");
     Json json{{"model", model.info().call},

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
+#include <limits>
 #include <thread>
 
 #ifdef CUELBO_WITH_MPI
@@ -20,68 +22,88 @@ bool has_launcher() {
                              [](const char* name) { return std::getenv(name) != nullptr; });
 }
 
-/// This process's place among those on its node.
-struct Seat {
-  int rank = 0;
-  int size = 1;
+struct Membership {
+  Cluster world{};
+  GpuShare node{};
+  bool allows_threads = true;
 };
 
-Seat join([[maybe_unused]] Cluster& cluster) {
 #ifdef CUELBO_WITH_MPI
+/// For failures alone, since the others may be inside a collective of the world's.
+MPI_Comm failures = MPI_COMM_NULL;
+
+Membership join() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  cluster = mpi::cluster(MPI_COMM_WORLD);
+  MPI_Comm_dup(MPI_COMM_WORLD, &failures);
+  Membership own{.world = mpi::cluster(MPI_COMM_WORLD),
+                 .allows_threads = provided >= MPI_THREAD_FUNNELED};
   MPI_Comm node = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-  const Cluster neighbours = mpi::cluster(node);
+  MPI_Comm_rank(node, &own.node.rank);
+  MPI_Comm_size(node, &own.node.size);
   MPI_Comm_free(&node);
-  return {neighbours.rank, neighbours.size};
-#else
-  throw InputError(
-      "this copy of cuelbo was built without MPI; give --no-mpi to run each process alone");
-#endif
+  return own;
 }
 
-std::vector<int> own_gpus(std::vector<int> all, const Seat& seat) {
-  const std::vector<DeviceInfo> found = all.empty() ? devices() : std::vector<DeviceInfo>();
-  for (const DeviceInfo& info : found) {
-    if (info.device == Device::cuda && info.usable) all.push_back(info.gpu);
-  }
-  std::vector<int> own;
-  for (std::size_t i = all.empty() ? 0 : static_cast<std::size_t>(seat.rank) % all.size();
-       i < all.size(); i += static_cast<std::size_t>(seat.size)) {
-    own.push_back(all[i]);
-  }
-  return own;
+void leave() {
+  MPI_Comm_free(&failures);
+  MPI_Finalize();
+}
+#else
+Membership join() {
+  throw InputError(
+      "this copy of cuelbo was built without MPI; give --no-mpi to run each process alone");
+}
+
+void leave() {}
+#endif
+
+int share_of_cores(int processes) {
+  cpu_set_t bound;
+  const int allowed = sched_getaffinity(0, sizeof bound, &bound) == 0 ? CPU_COUNT(&bound) : 1;
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / processes, 1, allowed);
 }
 
 }  // namespace
 
 Launch::Launch(ContextOptions options, bool shares, std::vector<int> gpus, bool use_mpi)
     : joined_(shares && use_mpi && has_launcher()) {
+  Membership own = joined_ ? join() : Membership{};
   if (options.device == Device::cpu && !gpus.empty())
     throw InputError("--gpus does not go with --device cpu");
-  if (std::ranges::any_of(gpus, [](int gpu) { return gpu < 0; }))
-    throw InputError("--gpus counts from 0");
-  const Seat seat = joined_ ? join(sharing_.cluster) : Seat{};
-  if (seat.size > 1 && options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) {
-    cpu_set_t bound;
-    const int allowed = sched_getaffinity(0, sizeof bound, &bound) == 0 ? CPU_COUNT(&bound) : 1;
-    options.threads =
-        std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / seat.size, 1, allowed);
+  sharing_.cluster = std::move(own.world);
+  if (own.node.size > 1 && options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr)
+    options.threads = share_of_cores(own.node.size);
+  if (!own.allows_threads) {
+    limitation_ = "This MPI allows no threads, so each rank uses one core or one GPU.";
+    options.threads = 1;
+    // As if there were a rank for every GPU, each of which would need a thread.
+    own.node.size = std::numeric_limits<int>::max();
   }
-  if (shares && options.device != Device::cpu) gpus = own_gpus(std::move(gpus), seat);
-  if (gpus.empty()) gpus.push_back(-1);
-  for (const int gpu : gpus) {
-    options.gpu = gpu;
-    Context& made = contexts_.emplace_back(options);
-    if (contexts_.size() > 1) sharing_.contexts.push_back(&made);
-  }
+  own.node.gpus = std::move(gpus);
+  if (shares) options.share = std::move(own.node);
+  context_.emplace(options);
 }
 
 void Launch::finish() const {
+  if (joined_) leave();
+}
+
+void leave_after_failure([[maybe_unused]] int status) {
 #ifdef CUELBO_WITH_MPI
-  if (joined_) MPI_Finalize();
+  using namespace std::chrono_literals;
+  if (failures == MPI_COMM_NULL) return;
+  // Long enough for rank 0 to save its checkpoint, when all were stopped.
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  MPI_Request all_failed = MPI_REQUEST_NULL;
+  MPI_Ibarrier(failures, &all_failed);
+  for (int done = 0; std::chrono::steady_clock::now() < deadline;
+       std::this_thread::sleep_for(5ms)) {
+    MPI_Test(&all_failed, &done, MPI_STATUS_IGNORE);
+    if (done != 0) return leave();
+  }
+  MPI_Abort(MPI_COMM_WORLD, status);
 #endif
 }
 

@@ -70,6 +70,7 @@ void restart_with_brief_spinning(char** argv) {
 
 int report(const char* message, int status) {
   std::cerr << "error: " << printable(message, true) << '\n';
+  leave_after_failure(status);
   return status;
 }
 

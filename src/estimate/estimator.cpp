@@ -44,7 +44,8 @@ class Estimator::State {
     }
     require_memory(result, "the result");
     if (request_.options.gradient != Gradient::none) require_memory(gradient, "the gradient");
-    run(q, reinterpret_cast<kernels::Figure*>(result), gradient);
+    session_->backend().without_waiting(
+        [&] { run(q, reinterpret_cast<kernels::Figure*>(result), gradient); });
   }
 
  private:

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cuelbo/callback.hpp"
+#include "estimate/dispatcher.hpp"
 #include "estimate/points.hpp"
 #include "require.hpp"
 
@@ -49,23 +50,9 @@ Slope difference(Session& session, const Model& model, std::span<const double> z
   return best;
 }
 
-}  // namespace
-
-GradientCheck check_gradient(Context& context, const Model& model, std::span<const double> z,
+GradientCheck compare_slopes(Session& session, const Model& model, std::span<const double> z,
                              double tolerance) {
   const ModelInfo& info = model.info();
-  if (!model.target()->abilities().gradient)
-    throw InputError(info.call + " has no gradient to check");
-  if (z.size() != model.dim()) {
-    throw InputError(fmt::format("the point has {} coordinates, but {} has {}", z.size(), info.call,
-                                 model.dim()));
-  }
-  require_points(z, z.size());
-  require_between("tolerance", tolerance, 0.0, 1.0);
-  Session& session = context.session();
-  if (session.backend().single()) {
-    throw InputError("differences in f32 are too rough to check a gradient; use an f64 context");
-  }
   session.begin("checking the gradient", static_cast<Index>(2 * kSteps * z.size() + 1));
   PointValues at_z = evaluate_points(session, model, z, std::vector<double>(z.size()), true);
   if (!std::isfinite(at_z.log_densities[0])) {
@@ -87,6 +74,27 @@ GradientCheck check_gradient(Context& context, const Model& model, std::span<con
   check.passed = check.faults.empty();
   if (check.passed) check.message = "the gradient agrees with finite differences";
   return check;
+}
+
+}  // namespace
+
+GradientCheck check_gradient(Context& context, const Model& model, std::span<const double> z,
+                             double tolerance) {
+  const ModelInfo& info = model.info();
+  if (!model.target()->abilities().gradient)
+    throw InputError(info.call + " has no gradient to check");
+  if (z.size() != model.dim()) {
+    throw InputError(fmt::format("the point has {} coordinates, but {} has {}", z.size(), info.call,
+                                 model.dim()));
+  }
+  require_points(z, z.size());
+  require_between("tolerance", tolerance, 0.0, 1.0);
+  if (context.precision() == Precision::f32) {
+    throw InputError("differences in f32 are too rough to check a gradient; use an f64 context");
+  }
+  return context.dispatcher().run(
+      [&] { return Workload{.need = model.target()->draw_workload().need}; },
+      [&](Session& session) { return compare_slopes(session, model, z, tolerance); });
 }
 
 }  // namespace cuelbo

@@ -22,4 +22,8 @@ void require_density(const Model& model);
 /// The same, or one that is not over q's unknowns.
 void require_same_dim(const Model& model, const Approximation& q);
 
+/// `options` has its number of samples.
+Workload estimate_workload(const Model& model, const Approximation& q,
+                           const EstimateOptions& options);
+
 }  // namespace cuelbo::detail

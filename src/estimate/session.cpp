@@ -6,10 +6,8 @@
 #include <boost/random/sobol.hpp>
 
 #include "cuelbo/error.hpp"
-#include "require.hpp"
 
-namespace cuelbo {
-namespace detail {
+namespace cuelbo::detail {
 
 Evaluator& Session::evaluator(const Model& model) {
   if (model.target() != target_) {
@@ -53,57 +51,4 @@ void Session::advance(Index draws) {
   if (!listener_(progress_)) throw Cancelled(fmt::format("cancelled while {}", progress_.task));
 }
 
-namespace {
-
-std::unique_ptr<Backend> make_backend(const ContextOptions& options) {
-  require_between("threads", options.threads, 0, 1024);
-  if (!options.allocator.allocate != !options.allocator.release) {
-    throw InputError("an allocator needs both its functions");
-  }
-  bool on_gpu = options.device == Device::cuda;
-  if (options.device == Device::automatic) {
-    on_gpu = options.gpu >= 0 || options.stream != nullptr;
-    if (!on_gpu && options.allocator.allocate) {
-      throw InputError("an allocator serves one kind of memory, so choose the cpu or cuda device");
-    }
-    on_gpu = on_gpu || std::ranges::any_of(describe_gpus(), &DeviceInfo::usable);
-  }
-  if (!on_gpu && options.stream != nullptr) throw InputError("the cpu device takes no stream");
-  return on_gpu ? make_cuda_backend(options) : make_cpu_backend(options);
-}
-
-Session& existing(const std::unique_ptr<Session>& session) {
-  if (!session) throw InputError("this Context has been moved from");
-  return *session;
-}
-
-}  // namespace
-}  // namespace detail
-
-Context::Context(const ContextOptions& options)
-    : session_(std::make_unique<detail::Session>(detail::make_backend(options), options.progress)) {
-}
-Context::Context(Context&& other) noexcept = default;
-Context& Context::operator=(Context&& other) noexcept = default;
-Context::~Context() = default;
-
-Device Context::device() const { return detail::existing(session_).backend().device(); }
-
-Precision Context::precision() const { return detail::existing(session_).backend().precision(); }
-
-void* Context::stream() const { return detail::existing(session_).backend().stream(); }
-
-detail::Session& Context::session() const {
-  if (detail::existing(session_).busy()) {
-    throw InputError("a callback cannot use the Context that called it; give it one of its own");
-  }
-  return *session_;
-}
-
-std::vector<DeviceInfo> devices() {
-  std::vector<DeviceInfo> found = detail::describe_gpus();
-  found.insert(found.begin(), detail::describe_cpu());
-  return found;
-}
-
-}  // namespace cuelbo
+}  // namespace cuelbo::detail

@@ -11,7 +11,7 @@ namespace cuelbo::detail {
 /// The most coordinates that Sobol draws can have.
 inline constexpr Index kSobolDimensions = 3667;
 
-/// What a Context owns.
+/// A back end with its working memory, the last model's data, and whoever hears of progress.
 class Session {
  public:
   explicit Session(std::shared_ptr<Backend> backend,
@@ -31,6 +31,7 @@ class Session {
 
   /// The model's data on the back end. It stays there until another model is used.
   Evaluator& evaluator(const Model& model);
+  [[nodiscard]] bool has_model() const { return evaluator_ != nullptr; }
   /// Sobol direction numbers for at least `rows` coordinates, on the back end.
   const std::uint32_t* sobol_directions(Index rows);
 

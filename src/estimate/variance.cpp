@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cuelbo/names.hpp"
+#include "estimate/dispatcher.hpp"
 #include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
 #include "linear_algebra.hpp"
@@ -215,10 +216,21 @@ VarianceReport variance(Context& context, const Model& model, const Approximatio
   require_between<Index>("repeats", options.repeats, 8,
                          std::min<Index>(100'000, (Index{1} << 28) / size_of(q.parameters())));
   for (const Index k : options.ks) require_between<Index>("k", k, 1, Index{1} << 24);
-  VarianceReport report;
-  context.session().begin("comparing estimators");
-  Comparer comparer(context.session(), model, q.distribution(), options);
-  for (const Index k : options.ks) comparer.compare_at(k, report);
+  const auto describe = [&] {
+    constexpr std::size_t kUsualGradients = 5;
+    const std::size_t gradients =
+        options.gradients.empty() ? kUsualGradients : options.gradients.size();
+    const auto estimates = static_cast<double>(to_size(options.repeats) * options.ks.size() *
+                                               options.samplings.size() * gradients);
+    return estimate_workload(model, q, {.samples = options.samples}).times(estimates, estimates);
+  };
+  VarianceReport report = context.dispatcher().run(describe, [&](Session& session) {
+    VarianceReport own;
+    session.begin("comparing estimators");
+    Comparer comparer(session, model, q.distribution(), options);
+    for (const Index k : options.ks) comparer.compare_at(k, own);
+    return own;
+  });
   if (report.rows.empty()) {
     throw InputError(
         fmt::format("there is no estimator to compare. {}", fmt::join(report.notes, " ")));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "estimate/dispatcher.hpp"
 #include "estimate/pipeline.hpp"
 #include "fit/discrete_fit.hpp"
 #include "fit/evidence.hpp"
@@ -188,7 +189,10 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abiliti
 }  // namespace detail
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
-  return detail::fit_on(context.session(), model, options);
+  detail::check_limits(model, options);
+  return context.dispatcher().run(
+      [&] { return model.target()->fit_workload(options); },
+      [&](detail::Session& session) { return detail::fit_on(session, model, options); });
 }
 
 const Table& Fit::table(std::string_view name) const {

@@ -1,5 +1,6 @@
 #include "io/atomic_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -12,6 +13,20 @@
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
+namespace {
+
+/// Until its folder is synced, a crash can undo a rename. A folder that cannot be opened for
+/// reading, or a file system that cannot sync one, offers nothing more.
+bool sync_folder_of(const std::filesystem::path& file) {
+  const int folder = open((file.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return true;
+  const int failure = fsync(folder) == 0 ? 0 : errno;
+  close(folder);
+  errno = failure;
+  return failure == 0 || failure == EINVAL || failure == ENOTSUP;
+}
+
+}  // namespace
 
 void write_atomically(const std::filesystem::path& path, std::string_view contents) {
   write_atomically(path, [contents](const Append& append) { append(contents); });
@@ -45,6 +60,7 @@ void write_atomically(const std::filesystem::path& path,
     require(std::fflush(file) == 0 && fsync(fileno(file)) == 0);
     require(std::fclose(std::exchange(file, nullptr)) == 0);
     require(std::rename(draft.c_str(), target.c_str()) == 0);
+    require(sync_folder_of(target));
   } catch (...) {
     if (file != nullptr) std::fclose(file);
     fs::remove(draft, ignored);

@@ -142,6 +142,11 @@ Fit read_fit(const Json& json) {
     fit.tuned.push_back(p.at("value"));
   }
   read_latent_results(json, fit);
+  if (json.contains("device")) {
+    fit.placement.device = read_choice<Device>(json["device"]);
+    fit.placement.hardware = json.value("device_name", "");
+    fit.placement.reason = json.value("device_reason", "");
+  }
   if (json.contains("network")) fit.network = detail::read_network(json["network"]);
   if (fit.model.parameters.size() != fit.q.dim()) {
     throw InputError("its parameters and q differ in length");

@@ -78,12 +78,21 @@ inline Json describe(const DeviceInfo& info) {
           {"detail", info.detail}};
 }
 
+/// A result's keys, with where it was computed if that is known.
+inline Json placed(const Placement& placement, Json json) {
+  if (placement.device == Device::automatic) return json;
+  json["device"] = name(placement.device);
+  json["device_name"] = placement.hardware;
+  json["device_reason"] = placement.reason;
+  return json;
+}
+
 inline Json describe(const GradientCheck& check) {
-  return {{"passed", check.passed},
-          {"message", check.message},
-          {"faults", check.faults},
-          {"supplied", check.supplied},
-          {"numerical", check.numerical}};
+  return placed(check.placement, {{"passed", check.passed},
+                                  {"message", check.message},
+                                  {"faults", check.faults},
+                                  {"supplied", check.supplied},
+                                  {"numerical", check.numerical}});
 }
 
 template <class T>
@@ -126,7 +135,7 @@ inline Json describe(const Bound& bound, const Estimate& e) {
   json["bound"]["biased"] = e.biased;
   for (const CurvePoint& p : e.curve)
     json["curve"].push_back({{"k", p.k}, {"value", p.value}, {"se", p.standard_error}});
-  return json;
+  return placed(e.placement, std::move(json));
 }
 
 inline Json describe(const Fit& fit) {
@@ -171,7 +180,7 @@ inline Json describe(const Fit& fit) {
     json["tuned"].push_back(
         {{"name", p.name}, {"positive", p.positive}, {"value", fit.tuned.at(i)}});
   }
-  return json;
+  return placed(fit.placement, std::move(json));
 }
 
 inline Json describe(const Comparison& comparison) {
@@ -185,11 +194,11 @@ inline Json describe(const Comparison& comparison) {
              {"log_bayes_factor", with_error(model.log_bayes_factor, model.log_bayes_factor_error)},
              {"too_close_to", model.too_close_to}});
   }
-  return {{"reliable", comparison.reliable}, {"models", models}};
+  return placed(comparison.placement, {{"reliable", comparison.reliable}, {"models", models}});
 }
 
 inline Json describe(const VarianceReport& report) {
-  return {{"rows", describe_each(report.rows)}, {"notes", report.notes}};
+  return placed(report.placement, {{"rows", describe_each(report.rows)}, {"notes", report.notes}});
 }
 
 inline Json describe(const WeightsSummary& summary) {
@@ -199,20 +208,20 @@ inline Json describe(const WeightsSummary& summary) {
             {"log_evidence", describe(summary.log_evidence)},
             {"warnings", summary.warnings}};
   json["iw_bound"]["k"] = summary.k;
-  return json;
+  return placed(summary.placement, std::move(json));
 }
 
 /// Without the rows' own results.
 inline Json describe(const Scores& scores) {
-  return {{"rows", scores.rows},
-          {"dropped_rows", scores.dropped_rows},
-          {"alarms", scores.alarms},
-          {"unreliable", scores.unreliable},
-          {"threshold", scores.threshold},
-          {"false_alarms", scores.false_alarms},
-          {"figures", describe(scores.figures)},
-          {"strangest", describe(scores.strangest)},
-          {"warnings", scores.warnings}};
+  return placed(scores.placement, {{"rows", scores.rows},
+                                   {"dropped_rows", scores.dropped_rows},
+                                   {"alarms", scores.alarms},
+                                   {"unreliable", scores.unreliable},
+                                   {"threshold", scores.threshold},
+                                   {"false_alarms", scores.false_alarms},
+                                   {"figures", describe(scores.figures)},
+                                   {"strangest", describe(scores.strangest)},
+                                   {"warnings", scores.warnings}});
 }
 
 inline Json describe(const SweptModel& model, bool ranked) {
@@ -253,7 +262,7 @@ inline Json describe(const Sweep& sweep) {
     json["search"] = {{"possible", sweep.search->possible},
                       {"explored", sweep.search->explored},
                       {"found_late", sweep.search->found_late}};
-  return json;
+  return placed(sweep.placement, std::move(json));
 }
 
 }  // namespace cuelbo::json

@@ -25,6 +25,9 @@ class TabulatedTarget final : public Target {
   [[nodiscard]] std::vector<Index> outcomes() const override { return outcomes_; }
   [[nodiscard]] Guess guess() const override { return {}; }
   [[nodiscard]] double cost() const override { return traced_.target()->cost(); }
+  [[nodiscard]] Workload draw_workload() const override {
+    return traced_.target()->draw_workload();
+  }
 
  private:
   Model traced_;

@@ -344,10 +344,17 @@ Model make_process_model(const Source& source) {
     varying_moments(spec.response, source.formula.call.response_text);
   ModelInfo info{spec.info.call, spec.info.observations, {}, {}};
   const std::size_t kernel = source.choice("kernel", kKernels).value_or(0);
-  const std::optional<Index> inducing = source.count("inducing", 1, kMostInducing);
-  ProcessData data{
-      static_cast<kernels::Correlation>(kernel), RowMatrix(inputs, size_of(spec.response)), {}};
-  ProcessSpec s{std::move(data), {}, inducing, source.formula, {}, 0, spec.offset, {}};
+  ProcessData data;
+  data.kind = static_cast<kernels::Correlation>(kernel);
+  data.inputs.resize(inputs, size_of(spec.response));
+  HyperSpace space;
+  ProcessSpec s{.data = std::move(data),
+                .space = std::move(space),
+                .inducing = source.count("inducing", 1, kMostInducing),
+                .formula = source.formula,
+                .scaling = {},
+                .offsets = spec.offset,
+                .labels = {}};
   Table raw;
   for (Index j = 0; const Expression& variable : variables) {
     const std::vector<double> x = evaluate_numbers(variable, source.table, source.rows);

@@ -55,6 +55,12 @@ class GroupedTarget : public Target {
     return static_cast<double>((data_->rows.rows + data_->groups()) *
                                (data_->rows.features + 50 * (treatment_.nodes + 8)));
   }
+  /// A group is never split.
+  [[nodiscard]] Workload draw_workload() const override {
+    return {.operations = cost(),
+            .span = cost() / static_cast<double>(data_->groups()),
+            .in_double = true};
+  }
 
  protected:
   std::shared_ptr<const Grouped> data_;

@@ -33,6 +33,8 @@ class OwnForm : public Target {
   [[nodiscard]] Abilities abilities() const override { return {.density = false}; }
   [[nodiscard]] Guess guess() const override { return {}; }
   [[nodiscard]] double cost() const override { return 0; }
+  /// Nothing that a GPU would speed up, unless the model says more.
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override { return {}; }
 };
 
 /// For a model with few unknowns and a long likelihood: the host transforms each draw, and the back

@@ -30,6 +30,17 @@ class TopicModel final : public OwnForm {
   TopicModel(ModelInfo info, Corpus corpus, const TopicPrior& prior, int starts)
       : OwnForm(std::move(info)), corpus_(std::move(corpus)), prior_(prior), starts_(starts) {}
 
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
+    constexpr double kSweeps = 100;
+    constexpr double kEntryCost = 40;  // for one topic, over a document's inner steps
+    const double sweep = kEntryCost * static_cast<double>(size_of(corpus_.words) * prior_.topics);
+    const Workload one{.operations = sweep,
+                       .span = sweep / static_cast<double>(corpus_.documents()) / 32,
+                       .bytes = 12 * static_cast<double>(corpus_.words.size()),
+                       .in_double = true};
+    return one.times(kSweeps * starts_, kSweeps * starts_);
+  }
+
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
     refuse_choices_of_q(model, options, /*takes_batches=*/true);

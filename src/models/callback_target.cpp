@@ -45,6 +45,7 @@ class CallbackEvaluator final : public Evaluator {
       draws = lay_out(on_host_.data());
     } else {
       draws.stream = backend_.stream();
+      draws.gpu = backend_.gpu();
     }
     backend_.lend([&] { callback_.evaluate(draws); });
     if (copies)
@@ -76,6 +77,10 @@ class CallbackTarget final : public Target {
   [[nodiscard]] Guess guess() const override { return Guess::cold(callback_.start); }
   /// It is not known, so it is taken to be that of a small solver.
   [[nodiscard]] double cost() const override { return 5e5; }
+  [[nodiscard]] Workload draw_workload() const override {
+    if (callback_.memory == Memory::host) return {};
+    return {.need = Need{Device::cuda, callback_.name + " works on device memory"}};
+  }
 
  private:
   Callback callback_;

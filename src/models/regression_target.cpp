@@ -77,9 +77,9 @@ class RegressionTarget final : public Target {
 
   [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
 
-  [[nodiscard]] double cost() const override {
-    constexpr Index kTermCost = 25;
-    return static_cast<double>(r_.rows * (r_.features + kTermCost));
+  [[nodiscard]] double cost() const override { return regression_cost(r_.rows, r_.features); }
+  [[nodiscard]] Workload draw_workload() const override {
+    return {.operations = cost(), .bytes = 8 * static_cast<double>(r_.design.size())};
   }
 
  private:

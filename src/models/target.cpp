@@ -60,6 +60,18 @@ Guess Guess::cold(std::vector<double> mean) {
   return guess;
 }
 
+Workload Target::draw_workload() const { return {.operations = cost(), .span = cost()}; }
+
+Workload Target::fit_workload(const FitOptions& options) const {
+  constexpr double kUsualDraws = 16'000;
+  constexpr double kUsualPasses = 100;
+  constexpr double kMostDraws = 0x1p23;
+  const double stricter = std::max(FitOptions().target_error / options.target_error, 1.0);
+  Workload draw = draw_workload();
+  draw.operations += static_cast<double>(dim() * 100);
+  return draw.times(std::min(kUsualDraws * stricter * stricter, kMostDraws), kUsualPasses);
+}
+
 std::vector<std::string> Target::reported() const {
   std::vector<std::string> names;
   names.reserve(info_.parameters.size());

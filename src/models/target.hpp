@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/chunk.hpp"
+#include "backends/workload.hpp"
 #include "cuelbo/fit.hpp"
 
 namespace cuelbo::detail {
@@ -106,10 +107,20 @@ class Target {
   [[nodiscard]] virtual Guess guess() const = 0;
   /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
   [[nodiscard]] virtual double cost() const = 0;
+  /// What a back end does for one draw. By default, one GPU thread does it all.
+  [[nodiscard]] virtual Workload draw_workload() const;
+  /// The same for a whole fit. By default, that of a density's usual draws.
+  [[nodiscard]] virtual Workload fit_workload(const FitOptions& options) const;
 
  private:
   ModelInfo info_;
 };
+
+/// As Target::cost, for a regression.
+constexpr double regression_cost(Index rows, Index features) {
+  constexpr Index kTermCost = 25;
+  return static_cast<double>(rows * (features + kTermCost));
+}
 
 /// Refuses points that are not finite, or not whole draws of `dim` numbers.
 void require_points(std::span<const double> points, std::size_t dim);

@@ -92,6 +92,12 @@ class PerceptronModel final : public NetworkModel {
       : NetworkModel(std::move(info)), s_(std::move(spec)) {}
 
   [[nodiscard]] bool predicts() const override { return true; }
+  [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
+    // Each weight has a mean and a variance to carry forward.
+    return training_workload(options, s_.network.shapes(),
+                             round_steps(options, s_.table.rows(), 256), 1,
+                             options.max_samples.value_or(Index{1} << 22));
+  }
 
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {

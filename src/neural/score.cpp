@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "estimate/dispatcher.hpp"
 #include "io/atomic_file.hpp"
 #include "io/csv_fields.hpp"
 #include "io/table_parts.hpp"
@@ -223,13 +224,19 @@ class RowScorer {
   Scores result_;
 };
 
-}  // namespace
-}  // namespace detail
+Workload scoring_workload(const Fit& fit, double rows, const ScoreOptions& options) {
+  constexpr double kDrawsAtOnce = 0x1p15;
+  const Autoencoder& network = network_of(fit);
+  const double draws = rows * static_cast<double>(options.k);
+  return {.operations = draws * forward_cost(shapes_between(network.decoder_widths())),
+          .waits = 1 + draws / kDrawsAtOnce};
+}
 
-Scores score(Context& context, const Fit& fit, const Table& table, const ScoreOptions& options) {
-  detail::RowScorer scorer(context.session(), fit, options);
+Scores score_table(Session& session, const Fit& fit, const Table& table,
+                   const ScoreOptions& options) {
+  RowScorer scorer(session, fit, options);
   if (table.rows() == 0) throw InputError("there are no rows to score");
-  context.session().begin("scoring", static_cast<detail::Index>(table.rows()));
+  session.begin("scoring", static_cast<Index>(table.rows()));
   const Table rows = scorer.add(table.data());
   Scores scores = std::move(scorer).finish();
   if (!options.csv.empty()) write_table(rows, options.csv);
@@ -237,10 +244,10 @@ Scores score(Context& context, const Fit& fit, const Table& table, const ScoreOp
   return scores;
 }
 
-Scores score_file(Context& context, const Fit& fit, const std::filesystem::path& path,
-                  const ScoreOptions& options) {
-  using namespace detail;
-  RowScorer scorer(context.session(), fit, options);
+/// Sets `begun` once rows have been handed over.
+Scores score_parts(Session& session, const Fit& fit, const std::filesystem::path& path,
+                   const ScoreOptions& options, bool& begun) {
+  RowScorer scorer(session, fit, options);
   Scores scores;
   const auto run = [&](const Append& append) {
     bool headed = false;
@@ -248,8 +255,9 @@ Scores score_file(Context& context, const Fit& fit, const std::filesystem::path&
         path, [&](std::string_view name) { return !scorer.uses(name); },
         [&](const TableData& part, std::size_t expected_rows) {
           if (part.origin->rows_before == 0)
-            context.session().begin("scoring", static_cast<Index>(expected_rows));
+            session.begin("scoring", static_cast<Index>(expected_rows));
           const Table rows = scorer.add(part);
+          begun = true;
           if (append && rows.rows() > 0) append_csv(rows, !std::exchange(headed, true), append);
         });
     scores = std::move(scorer).finish();
@@ -260,6 +268,33 @@ Scores score_file(Context& context, const Fit& fit, const std::filesystem::path&
     write_atomically(options.csv, run);
   }
   return scores;
+}
+
+}  // namespace
+}  // namespace detail
+
+Scores score(Context& context, const Fit& fit, const Table& table, const ScoreOptions& options) {
+  using namespace detail;
+  return context.dispatcher().run(
+      [&] { return scoring_workload(fit, static_cast<double>(table.rows()), options); },
+      [&](Session& session) { return score_table(session, fit, table, options); });
+}
+
+Scores score_file(Context& context, const Fit& fit, const std::filesystem::path& path,
+                  const ScoreOptions& options) {
+  using namespace detail;
+  bool begun = false;
+  const auto describe = [&]() -> Workload {
+    constexpr double kFieldBytes = 6;
+    if (begun) return {.need = Need{Device::cuda, "scoring has begun"}};
+    std::error_code unknown;
+    const auto bytes = static_cast<double>(std::filesystem::file_size(path, unknown));
+    if (unknown) return {.need = Need{Device::cpu, "a stream's length is not known"}};
+    return scoring_workload(
+        fit, bytes / kFieldBytes / static_cast<double>(network_of(fit).columns()), options);
+  };
+  return context.dispatcher().run(
+      describe, [&](Session& session) { return score_parts(session, fit, path, options, begun); });
 }
 
 }  // namespace cuelbo

@@ -165,7 +165,7 @@ std::vector<double> train(Session& session, Learner& learner, const TrainingPlan
   TrainingState s = resumed ? std::move(*resumed) : trainer.begin();
   Clock::time_point saved;
   const auto save = [&] {
-    if (!own.checkpoint.empty()) save_training(own.checkpoint, job, s);
+    if (!own.checkpoint.empty()) save_training(own.checkpoint, job, session.backend().device(), s);
     saved = Clock::now();
   };
   save();  // so that a file that cannot be written is known at once
@@ -186,6 +186,19 @@ std::vector<double> train(Session& session, Learner& learner, const TrainingPlan
   save();
   describe_training(s, fit);
   return std::move(s.best);
+}
+
+Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
+                           Index steps_in_round, Index draws, Index final_draws) {
+  constexpr int kUsualRounds = 40;
+  constexpr double kWaitsInStep = 3;  // a step's launches take about as long
+  const double steps = static_cast<double>(steps_in_round) *
+                       std::min(options.max_iterations.value_or(kUsualRounds), kUsualRounds);
+  const double trained =
+      3 * steps * static_cast<double>(batch_rows_of(options)) * static_cast<double>(draws);
+  return {.operations = forward_cost(shapes) * (trained + static_cast<double>(final_draws)),
+          .waits = kWaitsInStep * steps,
+          .need = checkpoint_need(training_begun_on(options.training.checkpoint))};
 }
 
 double corrected_rate(double rate, Index step) {

@@ -47,6 +47,10 @@ inline Index round_steps(const FitOptions& options, Index rows, Index least) {
       std::clamp(kernels::ceil_div(rows, batch_rows_of(options)), least, 8 * least));
 }
 
+/// Training of a usual length, with `draws` for each row of a minibatch, and then `final_draws`.
+Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
+                           Index steps_in_round, Index draws, Index final_draws);
+
 /// The KL term's weight. It starts low, or it would silence units before they had learned anything.
 inline double warmth(Index step, Index warm_up) {
   return step < warm_up ? static_cast<double>(step + 1) / static_cast<double>(warm_up) : 1;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "cuelbo/names.hpp"
 #include "io/atomic_file.hpp"
 #include "io/stored_json.hpp"
 #include "require.hpp"
@@ -21,12 +22,24 @@ constexpr StoredFormat kTrainingFormat{"cuelbo training", 1, "training checkpoin
 
 }  // namespace
 
-void save_training(const std::filesystem::path& path, std::uint64_t fingerprint,
+void save_training(const std::filesystem::path& path, std::uint64_t fingerprint, Device device,
                    const TrainingState& state) {
   nlohmann::json json = state;
   json.update(
       {{"kind", kTrainingFormat.kind}, {"version", kTrainingFormat.version}, {"job", fingerprint}});
+  if (state.trace.size() > 1) json["device"] = name(device);
   write_atomically(path, json.dump() + "\n");
+}
+
+std::optional<Device> training_begun_on(const std::filesystem::path& path) try {
+  if (path.empty()) return {};
+  return load_stored<nlohmann::json>(path, kTrainingFormat, [](const nlohmann::json& json) {
+    return !json.contains("device")               ? std::nullopt
+           : json["device"] == name(Device::cuda) ? std::optional(Device::cuda)
+                                                  : Device::cpu;
+  });
+} catch (const InputError&) {
+  return {};  // load_training says what is wrong
 }
 
 std::optional<TrainingState> load_training(const std::filesystem::path& path,

@@ -25,8 +25,10 @@ struct TrainingState {
 };
 
 /// A versioned JSON file, whose numbers read back to the bit.
-void save_training(const std::filesystem::path& path, std::uint64_t fingerprint,
+void save_training(const std::filesystem::path& path, std::uint64_t fingerprint, Device device,
                    const TrainingState& state);
+/// Nothing if the file does not say, holds no training yet, or cannot be read.
+std::optional<Device> training_begun_on(const std::filesystem::path& path);
 /// Nothing if there is no such file. Refuses one that is damaged or is of another job.
 std::optional<TrainingState> load_training(const std::filesystem::path& path,
                                            std::uint64_t fingerprint, std::size_t weights);

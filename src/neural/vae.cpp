@@ -64,6 +64,13 @@ class AutoencoderModel final : public NetworkModel {
         untrained_(std::move(network)),
         encoded_(std::move(encoded)) {}
 
+  [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
+    const Index rows = encoded_.rows();
+    return training_workload(options, untrained_.shapes(), round_steps(options, rows, 64),
+                             options.bound.k,
+                             rows * options.k + std::min(rows, kMostValidationRows) * 200);
+  }
+
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
     check_training(model, options);

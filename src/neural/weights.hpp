@@ -14,6 +14,14 @@ struct Shape {
   [[nodiscard]] Index size() const { return rows * columns; }
 };
 
+/// As Target::cost, for one draw's way forward through these layers.
+inline double forward_cost(std::span<const Shape> shapes) {
+  constexpr Index kUnitCost = 25;
+  Index total = 0;
+  for (const Shape& shape : shapes) total += shape.size() + kUnitCost * shape.columns;
+  return static_cast<double>(total);
+}
+
 /// The layers between each of these widths and the next.
 std::vector<Shape> shapes_between(std::span<const Index> widths);
 /// Refuses a network past the limit.

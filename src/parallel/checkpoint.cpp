@@ -9,6 +9,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "cuelbo/names.hpp"
 #include "io/atomic_file.hpp"
 
 namespace cuelbo::detail {
@@ -25,13 +26,29 @@ std::uint32_t checksum(std::string_view first, std::string_view second = {}) {
 
 std::string hexadecimal(std::uint64_t identity) { return fmt::format("{:016x}", identity); }
 
+/// Not an object, unless the file starts as a checkpoint does.
+nlohmann::json read_header(std::istream& file) {
+  std::array<char, 512> line{};
+  file.getline(line.data(), line.size());
+  auto header = nlohmann::json::parse(line.data(), nullptr, false);
+  return file.good() && header.is_object() && header["kind"] == kKind ? header : nlohmann::json();
+}
+
+std::optional<Device> device_of(nlohmann::json& header, const JobIdentity& job) {
+  if (header["bytes"] == 0) return {};
+  // The key is optional, and the identity alone does not show the device for a user's models.
+  const bool on_gpu = header["device"] == name(Device::cuda) ||
+                      header["identity"] == hexadecimal(job.hash_on(Device::cuda));
+  return on_gpu ? Device::cuda : Device::cpu;
+}
+
 }  // namespace
 
-Checkpoint::Checkpoint(std::string records, std::filesystem::path path, std::uint64_t identity,
+Checkpoint::Checkpoint(std::string records, std::filesystem::path path, const JobIdentity& job,
                        double seconds)
     : earlier_(std::move(records)),
       path_(std::move(path)),
-      identity_(identity),
+      job_(job),
       interval_(seconds),
       due_(Clock::now() + interval_) {
   for_each_record(earlier_, [&](std::uint64_t tag, std::string_view result) {
@@ -44,7 +61,15 @@ Checkpoint::Checkpoint(std::string records, std::filesystem::path path, std::uin
   saved_ = 0;
 }
 
-std::string Checkpoint::read(const std::filesystem::path& path, std::uint64_t identity) {
+std::optional<Device> Checkpoint::begun_on(const std::filesystem::path& path,
+                                           const JobIdentity& job) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return {};
+  std::ifstream file(path, std::ios::binary);
+  nlohmann::json header = read_header(file);
+  return header.is_object() ? device_of(header, job) : std::nullopt;
+}
+
+std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentity& job) {
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored)) return {};
   const auto refuse_unless = [&](bool sound, std::string_view reason) {
@@ -56,16 +81,19 @@ std::string Checkpoint::read(const std::filesystem::path& path, std::uint64_t id
   refuse_unless(std::filesystem::is_regular_file(path, ignored), "it is not an ordinary file");
   std::ifstream file(path, std::ios::binary);
   refuse_unless(file.good(), "it cannot be read");
-  std::array<char, 512> line{};
-  file.getline(line.data(), line.size());
-  auto header = nlohmann::json::parse(line.data(), nullptr, false);
-  refuse_unless(file.good() && header.is_object() && header["kind"] == kKind,
-                "it is not a checkpoint");
+  nlohmann::json header = read_header(file);
+  refuse_unless(header.is_object(), "it is not a checkpoint");
   refuse_unless(header["version"] == kVersion,
                 fmt::format("it has format version {}, and this release reads version {}",
                             header["version"].dump(), kVersion));
-  refuse_unless(header["identity"] == hexadecimal(identity),
-                "it is of other data, models, options, seed, device or precision");
+  const std::optional<Device> begun = device_of(header, job);
+  if (!begun && header["device"].is_string() && header["device"] != name(job.device)) return {};
+  refuse_unless(
+      begun.value_or(job.device) == job.device,
+      fmt::format("it was begun on the {0} device, and resumes only with device {0} or auto",
+                  name(begun.value_or(job.device))));
+  refuse_unless(header["identity"] == hexadecimal(job.hash()),
+                "it is of other data, models, options, seed or precision");
   std::string records(std::filesystem::file_size(path) - static_cast<std::size_t>(file.tellg()),
                       '\0');
   file.read(records.data(), static_cast<std::streamsize>(records.size()));
@@ -86,7 +114,8 @@ void Checkpoint::save() {
   const Clock::time_point start = Clock::now();
   const nlohmann::ordered_json header{{"kind", kKind},
                                       {"version", kVersion},
-                                      {"identity", hexadecimal(identity_)},
+                                      {"identity", hexadecimal(job_.hash())},
+                                      {"device", name(job_.device)},
                                       {"bytes", earlier_.size() + added_.size()},
                                       {"crc32", checksum(earlier_, added_)}};
   write_atomically(path_, [&](const Append& append) {

@@ -4,9 +4,26 @@
 #include <filesystem>
 #include <optional>
 
+#include "cuelbo/context.hpp"
 #include "parallel/records.hpp"
 
 namespace cuelbo::detail {
+
+/// All that decides a job's bits.
+struct JobIdentity {
+  std::uint64_t inputs = 0;
+  Device device = Device::cpu;
+  Precision precision = Precision::f64;
+
+  [[nodiscard]] std::uint64_t hash() const { return hash_on(device); }
+  [[nodiscard]] std::uint64_t hash_on(Device kind) const {
+    return Hash()
+        .add(inputs)
+        .add(kind == Device::cuda ? 1 : 0)
+        .add(precision == Precision::f32 ? 1 : 0)
+        .value();
+  }
+};
 
 /// Finished results, each under a tag that says what it is of. A resumed run goes through the same
 /// steps and finds some already done, so it ends with the same bits.
@@ -15,11 +32,13 @@ class Checkpoint {
   /// Keeps nothing.
   Checkpoint() = default;
   /// `records` are from an earlier run. With no path, it only looks them up.
-  Checkpoint(std::string records, std::filesystem::path path, std::uint64_t identity,
+  Checkpoint(std::string records, std::filesystem::path path, const JobIdentity& job,
              double seconds);
 
   /// A file's records, or none if there is no file. Refuses one that is damaged or of another job.
-  static std::string read(const std::filesystem::path& path, std::uint64_t identity);
+  static std::string read(const std::filesystem::path& path, const JobIdentity& job);
+  /// The kind of device that made a file's records, if it has any. It ignores `job.device`.
+  static std::optional<Device> begun_on(const std::filesystem::path& path, const JobIdentity& job);
 
   [[nodiscard]] bool has_records() const { return !found_.empty(); }
   [[nodiscard]] bool saves() const { return !path_.empty(); }
@@ -43,7 +62,7 @@ class Checkpoint {
   std::string added_;
   std::optional<std::size_t> saved_;
   std::filesystem::path path_;
-  std::uint64_t identity_ = 0;
+  JobIdentity job_;
   std::chrono::duration<double> interval_{};
   std::chrono::time_point<Clock, std::chrono::duration<double>> due_;
 };

@@ -7,27 +7,15 @@
 #include <set>
 
 namespace cuelbo::detail {
-namespace {
-
-/// The last byte of what a process sends.
-enum Outcome : char { kDone, kCancelled, kBadInput, kFailed };
-
-}  // namespace
 
 Pool::Pool(Context& context, const Sharing& sharing, std::uint64_t identity)
     : reporter_(context.session()),
       cluster_(sharing.cluster),
-      identity_(Hash()
-                    .add(identity)
-                    .add(context.device() == Device::cuda ? 1 : 0)
-                    .add(context.precision() == Precision::f32 ? 1 : 0)
-                    .value()) {
-  if (cluster_.rank < 0 || cluster_.rank >= cluster_.size ||
-      (cluster_.size > 1 && !cluster_.all_gather)) {
-    throw InputError("a cluster needs a rank below its size, and its all_gather function");
-  }
+      job_{identity, context.device(), context.precision()} {
   const std::vector<std::string> all = together([&] {
     sessions_.push_back(reporter_.sibling());
+    for (const Session* other : context.dispatcher().other_gpus())
+      sessions_.push_back(other->sibling());
     std::set<const Context*> seen{&context};
     for (Context* other : sharing.contexts) {
       if (other == nullptr || !seen.insert(other).second || other->device() != context.device() ||
@@ -38,12 +26,12 @@ Pool::Pool(Context& context, const Sharing& sharing, std::uint64_t identity)
       }
       sessions_.push_back(other->session().sibling());
     }
-    const std::uint64_t own[] = {identity_, sessions_.size()};
+    const std::uint64_t own[] = {job_.hash(), sessions_.size()};
     return std::string(bytes_of_one(own));
   });
   for (int rank = 0; rank < cluster_.size; ++rank) {
     const std::vector<std::uint64_t> theirs = take_all<std::uint64_t>(all.at(to_size(rank)));
-    if (theirs.at(0) != identity_) {
+    if (theirs.at(0) != job_.hash()) {
       throw InputError(
           fmt::format("rank {} has other data, options, device or precision than rank {}", rank,
                       cluster_.rank));
@@ -53,47 +41,11 @@ Pool::Pool(Context& context, const Sharing& sharing, std::uint64_t identity)
   }
 }
 
-std::vector<std::string> Pool::together(const std::function<std::string()>& step) const {
-  std::vector<std::string> all(1);
-  if (cluster_.size == 1) {
-    all[0] = step();
-    return all;
-  }
-  std::exception_ptr failure;
-  const auto fail = [&](const char* message, Outcome outcome) {
-    failure = std::current_exception();
-    all[0] = std::string(message) + static_cast<char>(outcome);
-  };
-  try {
-    all[0] = step() + static_cast<char>(kDone);
-  } catch (const Cancelled& error) {
-    fail(error.what(), kCancelled);
-  } catch (const InputError& error) {
-    fail(error.what(), kBadInput);
-  } catch (const std::exception& error) {
-    fail(error.what(), kFailed);
-  } catch (...) {
-    fail("an exception was thrown", kFailed);
-  }
-  all = cluster_.all_gather(all[0]);
-  if (failure) std::rethrow_exception(failure);
-  for (std::size_t rank = 0; rank < to_size(cluster_.size); ++rank) {
-    const char outcome = all.at(rank).at(all[rank].size() - 1);
-    all[rank].pop_back();
-    if (outcome == kDone) continue;
-    const std::string message = fmt::format("rank {}: {}", rank, all[rank]);
-    if (outcome == kCancelled) throw Cancelled(message);
-    if (outcome == kBadInput) throw InputError(message);
-    throw Error(message);
-  }
-  return all;
-}
-
 void Pool::open_checkpoint(const std::filesystem::path& path, double seconds) {
-  std::string records = std::move(together(
-      [&] { return leads() && !path.empty() ? Checkpoint::read(path, identity_) : ""; })[0]);
+  std::string records = std::move(
+      together([&] { return leads() && !path.empty() ? Checkpoint::read(path, job_) : ""; })[0]);
   together([&] {
-    checkpoint_ = Checkpoint(std::move(records), leads() ? path : "", identity_, seconds);
+    checkpoint_ = Checkpoint(std::move(records), leads() ? path : "", job_, seconds);
     return "";
   });
 }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "cuelbo/sharing.hpp"
-#include "estimate/session.hpp"
 #include "parallel/checkpoint.hpp"
+#include "parallel/together.hpp"
 
 namespace cuelbo::detail {
 
@@ -39,9 +38,10 @@ class Pool {
   /// Shares out the items in waves. Returns how many were found in the checkpoint.
   Index map(const Work& work);
 
-  /// Runs `step` here, and returns what it gave in each process. If it throws in one, this throws
-  /// in all, so that none is left waiting.
-  std::vector<std::string> together(const std::function<std::string()>& step) const;
+  // NOLINTNEXTLINE(modernize-use-nodiscard): many steps have nothing to share
+  std::vector<std::string> together(const std::function<std::string()>& step) const {
+    return detail::together(cluster_, step);
+  }
 
  private:
   [[nodiscard]] std::string run_share(const Work& work, const std::vector<Index>& items) const;
@@ -49,7 +49,7 @@ class Pool {
   Session& reporter_;
   Cluster cluster_;
   std::vector<std::unique_ptr<Session>> sessions_;
-  std::uint64_t identity_;
+  JobIdentity job_;
   Index first_worker_ = 0;
   Index all_workers_ = 0;
   Checkpoint checkpoint_;

@@ -31,14 +31,8 @@ std::uint64_t identity_of(const Model& model, const Approximation& q, const Esti
       .value();
 }
 
-}  // namespace
-
-Estimate estimate_shared(Context& context, const Model& model, const Approximation& q,
-                         const EstimateOptions& options, const Sharing& sharing) {
-  if (!is_shareable(options)) return estimate(context, model, q, options);
-  require_same_dim(model, q);
-  const EstimateOptions chosen = with_defaults(options, q.distribution());
-  require_whole_groups(chosen.samples, chosen.bound.k);
+Estimate estimate_in_parts(Context& context, const Model& model, const Approximation& q,
+                           const EstimateOptions& chosen, const Sharing& sharing) {
   const Recipe recipe = make_recipe(chosen, *model.target(), q.distribution());
   const Plan plan = make_plan(recipe.options, kernels::kDrawPadding);
   const Index units = plan.groups / plan.unit_groups;
@@ -53,7 +47,7 @@ Estimate estimate_shared(Context& context, const Model& model, const Approximati
     Request request{recipe.options};
     request.baseline = pilot_baseline(session, model, q.distribution(), {chosen});
     request.options.samples = count * unit_draws;
-    if (options.sampling == Sampling::rqmc) request.options.scrambles = static_cast<int>(count);
+    if (chosen.sampling == Sampling::rqmc) request.options.scrambles = static_cast<int>(count);
     request.first_draw = first * unit_draws;
     const Pass pass(session, model, q.distribution(), request);
     Estimate e = pass.result();
@@ -91,6 +85,26 @@ Estimate estimate_shared(Context& context, const Model& model, const Approximati
   merged.gradient.assign(slopes.begin(), slopes.end() - recipe.tuned);
   merged.tuned_gradient.assign(slopes.end() - recipe.tuned, slopes.end());
   return merged;
+}
+
+}  // namespace
+
+Estimate estimate_shared(Context& context, const Model& model, const Approximation& q,
+                         const EstimateOptions& options, const Sharing& sharing) {
+  if (!is_shareable(options)) return estimate(context, model, q, options);
+  require_same_dim(model, q);
+  const EstimateOptions chosen = with_defaults(options, q.distribution());
+  require_whole_groups(chosen.samples, chosen.bound.k);
+  return run_shared(
+      context, sharing, [&] { return estimate_workload(model, q, chosen); },
+      [&](Session& /*session*/) {
+        // A share of one device is no sharing at all.
+        Dispatcher& own = context.dispatcher();
+        const bool alone = own.has_share() && own.other_gpus().empty() &&
+                           !sharing.cluster.all_gather && sharing.contexts.empty();
+        return alone ? estimate(context, model, q, chosen)
+                     : estimate_in_parts(context, model, q, chosen, sharing);
+      });
 }
 
 }  // namespace cuelbo

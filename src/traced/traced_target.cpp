@@ -108,6 +108,10 @@ class TracedTarget final : public Target {
     }
     return total;
   }
+  [[nodiscard]] Workload draw_workload() const override {
+    constexpr double kWarps = 8;
+    return {.operations = cost(), .span = cost() / kWarps, .compiles = true};
+  }
 
   [[nodiscard]] bool derives() const override { return report_.program.outputs > 0; }
   [[nodiscard]] std::vector<std::string> reported() const override { return names_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/gpus.hpp"
 #include "latent/latent.hpp"
 #include "linear_algebra.hpp"
 

@@ -1,0 +1,49 @@
+#include "sweep/workload.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+Workload model_workload(const Space& space, const Key& key, double models) {
+  constexpr double kScreeningDraws = 300;
+  constexpr double kSigmaNodes = 50;
+  constexpr double kWarpLanes = 32;
+  constexpr double kBatchModels = 4096;
+  const std::shared_ptr<const Problem> problem = space.problem(key.base);
+  if (problem->numbers.empty()) {
+    const Workload one = space.model(key).target()->fit_workload({});
+    Workload all = one.times(models, models);
+    all.waits = one.waits * models;
+    return all;
+  }
+  std::vector<std::int32_t> chosen;
+  problem->choose_columns(key, chosen);
+  const auto columns = static_cast<double>(chosen.size());
+  const bool sampled = problem->design.method == kernels::SweepMethod::sampled;
+  const double each = sampled
+                          ? kScreeningDraws * regression_cost(problem->design.rows, size_of(chosen))
+                          : columns * columns * (columns + kSigmaNodes);
+  return Workload{.operations = each, .span = each / kWarpLanes, .in_double = !sampled}.times(
+      models, 10 + models / kBatchModels);
+}
+
+}  // namespace
+
+Workload sweep_workload(const Space& space) {
+  constexpr Index kSampled = 5;
+  const std::vector<Key> keys = space.first_keys();
+  const Index sampled = std::min(kSampled, size_of(keys));
+  const double models = space.search > 0
+                            ? std::min(static_cast<double>(space.search), space.possible)
+                            : static_cast<double>(keys.size());
+  Workload all;
+  for (Index i = 0; i < sampled; ++i) {
+    try {
+      all += model_workload(space, keys[to_size((2 * i + 1) * size_of(keys) / (2 * sampled))],
+                            models / static_cast<double>(sampled));
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the sweep names such a model
+    }
+  }
+  return all;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/workload.hpp"
+#include "sweep/space.hpp"
+
+namespace cuelbo::detail {
+
+/// From a few of the space's models.
+Workload sweep_workload(const Space& space);
+
+}  // namespace cuelbo::detail
