@@ -1,11 +1,11 @@
-// mixture(a + b, k=2): its options, the choice of k, and its results. It works on standardised
+// mixture(a + b, k=2): its options, the search over k, and its results. It works on standardised
 // columns, and adds their Jacobian.
 #include <fmt/format.h>
 
 #include <Eigen/Cholesky>
 
 #include "fit/report.hpp"
-#include "latent/mixture_factors.hpp"
+#include "latent/mixture_sum.hpp"
 #include "latent/source.hpp"
 
 namespace cuelbo::detail {
@@ -17,6 +17,8 @@ constexpr Index kMostMixedColumns = 128;
 constexpr Index kMostRelabelled = 12;
 /// In expected rows.
 constexpr double kEmpty = 0.5;
+/// In nats: fits that differ by less are taken for one mode.
+constexpr double kSameMode = 0.01;
 
 struct MixtureData {
   std::vector<std::string> names;
@@ -36,6 +38,9 @@ struct MixtureData {
     if (scatter_follows_k) own.scatter *= std::pow(k, -2.0 / static_cast<double>(points.rows()));
     return own;
   }
+  [[nodiscard]] bool sums_over_k() const { return least_k < most_k; }
+  /// Of each k that is allowed.
+  [[nodiscard]] double log_chance_of_k() const { return -std::log(most_k - least_k + 1); }
   [[nodiscard]] double log_jacobian() const {
     return -static_cast<double>(points.cols()) * scales.array().log().sum();
   }
@@ -49,6 +54,7 @@ struct Clustering {
   [[nodiscard]] MixtureFactors& q() const { return ascent.as<MixtureFactors>(); }
   [[nodiscard]] Index k() const { return q().sizes().size(); }
   [[nodiscard]] Index empty() const { return (q().sizes().array() < kEmpty).count(); }
+  [[nodiscard]] Index filled() const { return k() - empty(); }
   /// The posterior has a copy of q's mode for each order of the components. Empty ones are alike.
   [[nodiscard]] double relabelled_elbo() const {
     return ascent.elbo() + kernels::log_gamma(static_cast<double>(k() + 1)) -
@@ -60,8 +66,18 @@ class MixtureModel final : public OwnForm {
  public:
   MixtureModel(ModelInfo info, MixtureData data) : OwnForm(std::move(info)), d_(std::move(data)) {}
 
-  [[nodiscard]] std::vector<double> initial_tuned() const override {
-    return std::vector<double>(info().tuned.size(), 1);
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
+    constexpr double kSweeps = 50;
+    constexpr Index kTypicalK = 5;
+    const Index k = std::clamp(kTypicalK, d_.least_k, d_.most_k);
+    const auto of_row = static_cast<double>(k * (2 * count_features(d_.points.rows()) + 30));
+    const double passes = kSweeps * d_.starts * static_cast<double>(k - d_.least_k + 1);
+    const Workload pass{.operations = of_row * static_cast<double>(d_.points.cols()),
+                        .span = of_row,
+                        .bytes = 8 * static_cast<double>(d_.points.size()),
+                        .in_double = true};
+    // The evidence's thousands of draws go many to a pass.
+    return pass.times(passes + 4096, passes + 100);
   }
 
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
@@ -69,45 +85,77 @@ class MixtureModel final : public OwnForm {
     refuse_choices_of_q(model, options);
     const Backend::InDouble precision(session.backend());
     MixtureRows rows(session, d_.points);
-    std::vector<Figure> bounds;
-    Clustering best = choose_k(session, rows, options, bounds);
-    best.q().sort();
-    for (double& elbo : best.ascent.trace) elbo += d_.log_jacobian();
+    const std::vector<Clustering> all = search_k(session, rows, options);
+    const Clustering& best = all[best_of(all)];
     Fit fit = best.ascent.to_fit(model);
-    fit.bounds = std::move(bounds);
-    if (!info().tuned.empty()) fit.tuned = {static_cast<double>(best.k())};
+    for (double& elbo : fit.trace) elbo += shift();
+    set_elbo(fit, exactly(fit.trace.back()));
+    for (const Clustering& own : all) {
+      fit.bounds.push_back(
+          {fmt::format("k = {}, with relabellings", own.k()), own.relabelled_elbo() + shift()});
+    }
     add_common_warnings(fit);
-    if (d_.least_k < d_.most_k && best.k() == d_.most_k)
-      fit.warnings.emplace_back("The best k is the largest that was tried; raise max_k.");
     session.begin("estimating the evidence");
-    add_evidence(session, best, options, fit);
-    add_components(best.q(), fit);
+    add_evidence(session, all, options, fit);
+    if (d_.sums_over_k() && best.empty() > 0) {
+      add_components(prune(session, rows, best, *best.prior, options).q(), fit);
+    } else {
+      add_components(best.q(), fit);
+    }
     return fit;
   }
 
  private:
-  /// Stops after three values of k that gain nothing.
-  Clustering choose_k(Session& session, MixtureRows& rows, const FitOptions& options,
-                      std::vector<Figure>& bounds) const {
-    Clustering best;
-    for (Index k = d_.least_k; k <= d_.most_k && (k == d_.least_k || k <= best.k() + 3); ++k) {
-      Clustering own{std::make_unique<Component>(d_.prior_for(k)), {}};
-      own.ascent = ascend(session, {k == 1 ? 1 : d_.starts, {1e-3, 1e-6}, {1e-10, 1e-12}}, options,
-                          [&](int /*start*/, Random& random) {
-                            return std::make_unique<MixtureFactors>(rows, *own.prior, k, random);
-                          });
-      bounds.push_back(
-          {fmt::format("k = {}, with relabellings", k), own.relabelled_elbo() + d_.log_jacobian()});
-      if (k == d_.least_k || (own.empty() == 0 && own.relabelled_elbo() > best.relabelled_elbo()))
-        best = std::move(own);
-    }
-    return best;
+  /// From a log density of the standardised columns given k, to that of the data and k.
+  [[nodiscard]] double shift() const { return d_.log_jacobian() + d_.log_chance_of_k(); }
+
+  static std::size_t best_of(const std::vector<Clustering>& all) {
+    return to_size(std::ranges::max_element(all, {}, &Clustering::relabelled_elbo) - all.begin());
   }
 
-  void add_evidence(Session& session, const Clustering& best, const FitOptions& options,
-                    Fit& fit) const {
-    const Index k = best.k();
-    const double top = best.ascent.elbo() - d_.log_jacobian();
+  template <class Start>
+  static Clustering climb(Session& session, const Component& prior, int starts,
+                          const FitOptions& options, const Start& start) {
+    Clustering own{std::make_unique<Component>(prior), {}};
+    own.ascent = ascend(session, {starts, {1e-3, 1e-6}, {1e-10, 1e-12}}, options,
+                        [&](int /*start*/, Random& random) { return start(*own.prior, random); });
+    own.q().sort();
+    return own;
+  }
+
+  /// A fit that starts from another's components, less the empty ones.
+  static Clustering prune(Session& session, MixtureRows& rows, const Clustering& whole,
+                          const Component& prior, const FitOptions& options) {
+    return climb(session, prior, 1, options, [&](const Component& own, Random& /*random*/) {
+      return std::make_unique<MixtureFactors>(rows, own,
+                                              whole.q().statistics().topRows(whole.filled()));
+    });
+  }
+
+  /// A fit for each k in turn, until three have gained nothing.
+  std::vector<Clustering> search_k(Session& session, MixtureRows& rows,
+                                   const FitOptions& options) const {
+    std::vector<Clustering> all;
+    for (Index k = d_.least_k; k <= d_.most_k && (all.empty() || k <= all[best_of(all)].k() + 3);
+         ++k) {
+      all.push_back(climb(session, d_.prior_for(k), k == 1 ? 1 : d_.starts, options,
+                          [&](const Component& prior, Random& random) {
+                            return std::make_unique<MixtureFactors>(rows, prior, k, random);
+                          }));
+      // Spare components help a start to find clusters that a smaller k's own starts miss.
+      const Index filled = all.back().filled();
+      if (filled == k || filled < d_.least_k) continue;
+      Clustering pruned = prune(session, rows, all.back(), d_.prior_for(filled), options);
+      Clustering& smaller = all[to_size(filled - d_.least_k)];
+      if (pruned.relabelled_elbo() > smaller.relabelled_elbo() + kSameMode)
+        smaller = std::move(pruned);
+    }
+    return all;
+  }
+
+  /// Why q alone cannot give the evidence at its own k, if it cannot.
+  static const char* doubt_of(const Clustering& best) {
+    const double top = best.ascent.elbo();
     const std::vector<double> own = best.q().landmarks();
     const bool rivalled = std::ranges::any_of(best.ascent.rivals, [&](const Rival& rival) {
       constexpr double kApart = 0.2;  // in the columns' sds
@@ -115,32 +163,97 @@ class MixtureModel final : public OwnForm {
              (top - rival.elbo > 0.5 + 1e-4 * std::abs(top) ||
               (as_vector(rival.landmarks) - as_vector(own)).cwiseAbs().maxCoeff() > kApart);
     });
-    const char* doubt =
-        k > kMostRelabelled ? "Relabellings are counted only up to k = 12"
-        : best.empty() > 0
-            ? "The posterior can fill an empty component in ways that q does not cover"
-        : rivalled ? "Another start found a different mode that is nearly as good"
-                   : nullptr;
+    if (best.empty() > 0)
+      return "The posterior can fill an empty component in ways that q does not cover";
+    return rivalled ? "Another start found a different mode that is nearly as good" : nullptr;
+  }
+
+  void add_evidence(Session& session, const std::vector<Clustering>& all, const FitOptions& options,
+                    Fit& fit) const {
+    const Clustering& best = all[best_of(all)];
+    const Index k = best.k();
+    const char* doubt = k > kMostRelabelled ? "Relabellings are counted only up to k = 12"
+                        : d_.sums_over_k()  ? nullptr
+                                            : doubt_of(best);
     const Index dim = d_.points.rows();
     const Index of_rows = d_.points.cols() * (dim * dim / 2 + 30);
     const double cost =
         static_cast<double>(k) * (static_cast<double>(of_rows) + 2e4 + std::pow(dim, 3));
     Random random(~options.seed);
+    std::vector<double> log_weights;
     const auto draw = [&](Index count) {
-      return flatten(as_vector(best.q().draw_weights(count, k <= kMostRelabelled, random)).array() +
-                     d_.log_jacobian());
+      const std::vector<double> more = best.q().draw_weights(count, k <= kMostRelabelled, random);
+      log_weights.insert(log_weights.end(), more.begin(), more.end());
+      return flatten(as_vector(more).array() + shift());
     };
-    const Estimate summed =
-        report_weights(session, fit, draw, Budget(cost, options), options.k, doubt == nullptr);
-    fit.bounds.push_back({"labels summed out", summed.value, summed.standard_error});
-    if (doubt != nullptr) fall_back_on_bound(fit, doubt);
+    const Estimate summed = report_weights(session, fit, draw, Budget(cost, options), options.k,
+                                           doubt == nullptr && !d_.sums_over_k());
+    if (doubt != nullptr) {
+      fall_back_on_bound(fit, doubt);
+    } else if (d_.sums_over_k()) {
+      add_sum(session, all, log_weights, options, fit);
+    }
     fall_back_if_unreliable(fit);
+    fit.bounds.push_back({"labels summed out", summed.value, summed.standard_error});
+    if (d_.sums_over_k()) {
+      fit.notes.push_back(
+          fmt::format("The best bound is at k = {}, and the components shown are those that it "
+                      "fills. Every bound counts "
+                      "the prior probability of its k.",
+                      k));
+      if (k == d_.most_k && k < d_.points.cols()) {
+        fit.warnings.emplace_back(
+            best.empty() == 0 ? "The data favour the largest k that is allowed; raise max_k."
+                              : "The data favour the largest k only for its tighter prior on the "
+                                "covariances, so the evidence depends on max_k. The clusters are "
+                                "thinner than that prior expects; give a covariance_prior.");
+      }
+    }
     fit.notes.emplace_back(
         "The ELBO is for one labelling of the components. Its relabellings add log k!, less log e! "
         "for e empty ones, and the other bounds and the evidence count them.");
     if (best.empty() > 0)
       fit.notes.push_back(
           fmt::format("Empty components, which keep their prior: {} of {}.", best.empty(), k));
+  }
+
+  /// `log_weights` are from the best fit's q, without the shift.
+  void add_sum(Session& session, const std::vector<Clustering>& all,
+               std::span<const double> log_weights, const FitOptions& options, Fit& fit) const {
+    constexpr std::size_t kLeastChains = 4;
+    constexpr double kNegligibleNats = 6;
+    constexpr double kShownChance = 5e-4;
+    /// A bound with relabellings is too high by up to about this, where its copies overlap.
+    constexpr double kOverlap = 0.5;
+    const Clustering& best = all[best_of(all)];
+    std::vector<Component> priors;
+    for (Index k = 1; k <= d_.most_k; ++k) priors.push_back(d_.prior_for(k));
+    // A chain starts at every mode that matters, so chains that cannot pass between them disagree.
+    std::vector<const Clustering*> starts;
+    for (const Clustering& own : all) {
+      if (own.relabelled_elbo() > best.relabelled_elbo() - kNegligibleNats) starts.push_back(&own);
+    }
+    starts.resize(std::max(starts.size(), kLeastChains), &best);
+    Random seeds(options.seed);
+    std::vector<PartitionChain> chains;
+    chains.reserve(starts.size());
+    for (const Clustering* start : starts)
+      chains.emplace_back(d_.points, priors, start->q().responsibilities(), seeds());
+
+    const MixtureSum sum =
+        sum_over_k(session, best.q(), log_weights, priors, std::move(chains), options);
+    const double highest = std::ranges::max(fit.bounds, {}, &Figure::value).value;
+    fit.log_evidence = sum.evidence;
+    fit.log_evidence.value += shift();
+    if (!sum.evidence.reliable || fit.log_evidence.value < highest - kOverlap) {
+      fall_back_on_bound(fit, "The chains that sum over k do not agree on the posterior's modes");
+      return;
+    }
+    for (Index j = 0; j < sum.chances.size(); ++j) {
+      if (sum.chances[j] < kShownChance) continue;
+      fit.figures.push_back(
+          {fmt::format("probability of k = {}", j + 1), sum.chances[j], sum.chance_errors[j]});
+    }
   }
 
   void add_components(const MixtureFactors& q, Fit& fit) const {
@@ -260,13 +373,12 @@ Model make_mixture_model(const Source& source) {
   }
   if (const std::optional<Index> k = source.count("k", 1, kMostComponents)) {
     if (source.has("max_k"))
-      source.fail("max_k", "give k, or max_k for it to be chosen, but not both");
+      source.fail("max_k", "give k, or max_k for it to be summed over, but not both");
     if (*k > rows)
       source.fail("k", fmt::format("there are more components ({}) than rows ({})", *k, rows));
     d.least_k = d.most_k = *k;
   } else {
     d.most_k = std::min(source.count("max_k", 2, kMostComponents).value_or(10), rows);
-    info.tuned = {{"k", "", true}};
   }
   read_mixture_prior(source, d);
   info.priors = {fmt::format("Dirichlet({:.4g}) for the weights", d.prior.concentration),
@@ -277,6 +389,7 @@ Model make_mixture_model(const Source& source) {
                              d.scatter_follows_k ? fmt::format("the columns' variances / k^{:.3g}",
                                                                2 / static_cast<double>(dim))
                                                  : "covariance_prior")};
+  if (d.sums_over_k()) info.priors.push_back(fmt::format("Uniform(1 to {}) for k", d.most_k));
   return Model(std::make_shared<MixtureModel>(std::move(info), std::move(d)));
 }
 

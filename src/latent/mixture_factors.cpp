@@ -8,13 +8,12 @@
 #include <boost/random/uniform_01.hpp>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "backends/draw_sums.hpp"
 
 namespace cuelbo::detail {
 namespace {
-
-Index count_features(Index dim) { return (dim + 1) * (dim + 2) / 2; }
 
 /// Of log_factor + log N(x; mean, 1 / precision), but for the determinant.
 Eigen::RowVectorXd coefficients_of(const Vector& mean, const Matrix& precision, double log_factor) {
@@ -27,12 +26,6 @@ Eigen::RowVectorXd coefficients_of(const Vector& mean, const Matrix& precision, 
     for (Index j = 0; j <= i; ++j) c[next++] = -precision(i, j) * (i == j ? 0.5 : 1);
   }
   return c;
-}
-
-double log_determinant(const Eigen::LLT<Matrix>& root) {
-  if (root.info() != Eigen::Success)
-    throw Error("a component's covariance is singular to rounding; give a larger covariance_prior");
-  return 2 * root.matrixLLT().diagonal().array().log().sum();
 }
 
 /// Of the normal-Wishart and the Dirichlet's numerator, without constants that the prior shares.
@@ -50,6 +43,25 @@ double draw_log_gamma(double shape, Random& random) {
   const double uniform = 1 - boost::random::uniform_01<double>()(random);
   return std::log(boost::random::gamma_distribution<double>(shape + 1)(random)) +
          std::log(uniform) / shape;
+}
+
+/// Orders the rows so that no swap of two would raise the diagonal's sum.
+Matrix paired(Matrix logs) {
+  const Index k = logs.rows();
+  for (Index column = 0, best = 0; column < k; ++column) {
+    logs.col(column).tail(k - column).maxCoeff(&best);
+    logs.row(column).swap(logs.row(column + best));
+  }
+  for (bool swapped = true; std::exchange(swapped, false);) {
+    for (Index i = 0; i < k; ++i) {
+      for (Index j = 0; j < i; ++j) {
+        if (!(logs(i, j) + logs(j, i) > logs(i, i) + logs(j, j))) continue;
+        logs.row(i).swap(logs.row(j));
+        swapped = true;
+      }
+    }
+  }
+  return logs;
 }
 
 /// The log of the mean, over every pairing of rows with columns, of exp(the paired entries' sum).
@@ -71,6 +83,80 @@ double log_mean_over_pairings(const Matrix& logs) {
 }
 
 }  // namespace
+
+double log_determinant(const Eigen::LLT<Matrix>& root) {
+  if (root.info() != Eigen::Success)
+    throw Error("a component's covariance is singular to rounding; give a larger covariance_prior");
+  return 2 * root.matrixLLT().diagonal().array().log().sum();
+}
+
+Component posterior_of(const Component& prior,
+                       const Eigen::Ref<const Eigen::RowVectorXd>& statistics) {
+  const Index dim = prior.mean.size();
+  const double count = statistics[0];
+  Component c{prior.concentration + count, prior.mean_weight * prior.mean,
+              prior.mean_weight + count, prior.degrees + count,
+              prior.scatter + prior.mean_weight * prior.mean * prior.mean.transpose()};
+  for (Index i = 0, next = 1; i < dim; ++i) {
+    c.mean[i] += statistics[next++];
+    for (Index j = 0; j <= i; ++j) c.scatter(j, i) = c.scatter(i, j) += statistics[next++];
+  }
+  c.mean /= c.mean_weight;
+  c.scatter -= c.mean_weight * c.mean * c.mean.transpose();
+  return c;
+}
+
+double log_marginal(const Component& prior, const RowMatrix& statistics, Index components) {
+  const double concentration = prior.concentration * static_cast<double>(components);
+  const double rows = statistics.col(0).sum();
+  double total = kernels::log_gamma(concentration) - kernels::log_gamma(concentration + rows) -
+                 kernels::kHalfLogTwoPi * rows * static_cast<double>(prior.mean.size());
+  const double of_prior = log_normaliser_of(prior);
+  for (const auto& own : statistics.rowwise())
+    total += log_normaliser_of(posterior_of(prior, own)) - of_prior;
+  return total;
+}
+
+RowMatrix draw_mixtures(const Component& prior, const RowMatrix& statistics, Index count,
+                        Random& random) {
+  const Index dim = prior.mean.size();
+  const Index k = statistics.rows();
+  std::vector<Component> all;
+  for (const auto& own : statistics.rowwise()) all.push_back(posterior_of(prior, own));
+  std::vector<Matrix> roots;  // of each Wishart's scale
+  roots.reserve(all.size());
+  for (const Component& c : all)
+    roots.emplace_back(c.scatter.llt().matrixU().solve(Matrix::Identity(dim, dim)));
+  boost::random::normal_distribution<double> normal;
+  const auto draw_mixture = [&](auto coefficients) {
+    Vector log_weights(k);
+    for (Index j = 0; j < k; ++j)
+      log_weights[j] = draw_log_gamma(all[to_size(j)].concentration, random);
+    log_weights.array() -= log_sum_exp(log_weights);
+    for (Index j = 0; j < k; ++j) {
+      const Component& c = all[to_size(j)];
+      Matrix bartlett = Matrix::Zero(dim, dim);
+      for (Index i = 0; i < dim; ++i) {
+        bartlett(i, i) = std::sqrt(
+            2 * std::exp(draw_log_gamma((c.degrees - static_cast<double>(i)) / 2, random)));
+        for (Index column = 0; column < i; ++column) bartlett(i, column) = normal(random);
+      }
+      const Matrix& root = roots[to_size(j)];
+      const Matrix factor = root.triangularView<Eigen::Upper>() * bartlett;
+      Vector shift =
+          Vector::NullaryExpr(dim, [&] { return normal(random); }) / std::sqrt(c.mean_weight);
+      bartlett.transpose().triangularView<Eigen::Upper>().solveInPlace(shift);
+      root.transpose().triangularView<Eigen::Lower>().solveInPlace(shift);
+      coefficients.row(j) = coefficients_of(
+          c.mean + shift, factor * factor.transpose(),
+          log_weights[j] + (root.diagonal().array() * bartlett.diagonal().array()).log().sum());
+    }
+  };
+
+  RowMatrix mixtures(count * k, statistics.cols());
+  for (Index draw = 0; draw < count; ++draw) draw_mixture(mixtures.middleRows(draw * k, k));
+  return mixtures;
+}
 
 struct MixtureRows::Block {
   kernels::Share rows;
@@ -178,21 +264,9 @@ std::vector<double> MixtureFactors::landmarks() const {
 }
 
 std::vector<Component> MixtureFactors::components() const {
-  const Index dim = prior_.mean.size();
   std::vector<Component> all;
-  for (const auto& statistics : statistics_.rowwise()) {
-    const double count = statistics[0];
-    Component c{prior_.concentration + count, prior_.mean_weight * prior_.mean,
-                prior_.mean_weight + count, prior_.degrees + count,
-                prior_.scatter + prior_.mean_weight * prior_.mean * prior_.mean.transpose()};
-    for (Index i = 0, next = 1; i < dim; ++i) {
-      c.mean[i] += statistics[next++];
-      for (Index j = 0; j <= i; ++j) c.scatter(j, i) = c.scatter(i, j) += statistics[next++];
-    }
-    c.mean /= c.mean_weight;
-    c.scatter -= c.mean_weight * c.mean * c.mean.transpose();
-    all.push_back(std::move(c));
-  }
+  for (const auto& statistics : statistics_.rowwise())
+    all.push_back(posterior_of(prior_, statistics));
   return all;
 }
 
@@ -214,23 +288,14 @@ RowMatrix MixtureFactors::expected_coefficients() const {
   return coefficients;
 }
 
-// The factors are the prior times exp(coefficients . statistics), over this.
-double MixtureFactors::log_normaliser() const {
-  const double concentration = prior_.concentration * static_cast<double>(statistics_.rows());
-  double total = kernels::log_gamma(concentration) -
-                 kernels::log_gamma(concentration + sizes().sum()) -
-                 kernels::kHalfLogTwoPi * sizes().sum() * static_cast<double>(prior_.mean.size());
-  const double of_prior = log_normaliser_of(prior_);
-  for (const Component& c : components()) total += log_normaliser_of(c) - of_prior;
-  return total;
-}
-
 double MixtureFactors::sweep() {
   statistics_ = next_;
   const RowMatrix coefficients = expected_coefficients();
   MixtureRows::Expectation e = rows_.expect(coefficients);
   next_ = std::move(e.statistics);
-  return e.log_likelihood - coefficients.cwiseProduct(statistics_).sum() + log_normaliser();
+  // The factors are the prior times exp(coefficients . statistics), over the marginal.
+  return e.log_likelihood - coefficients.cwiseProduct(statistics_).sum() +
+         log_marginal(prior_, statistics_, statistics_.rows());
 }
 
 void MixtureFactors::sort() {
@@ -248,53 +313,26 @@ RowMatrix MixtureFactors::responsibilities() const {
 }
 
 std::vector<double> MixtureFactors::draw_weights(Index count, bool relabels, Random& random) const {
-  const Index dim = prior_.mean.size();
-  const Index k = statistics_.rows();
-  const std::vector<Component> all = components();
-  std::vector<Matrix> roots;  // of each Wishart's scale
-  roots.reserve(all.size());
-  for (const Component& c : all)
-    roots.emplace_back(c.scatter.llt().matrixU().solve(Matrix::Identity(dim, dim)));
-  boost::random::normal_distribution<double> normal;
-  const auto draw_mixture = [&](auto coefficients) {
-    Vector log_weights(k);
-    for (Index j = 0; j < k; ++j)
-      log_weights[j] = draw_log_gamma(all[to_size(j)].concentration, random);
-    log_weights.array() -= log_sum_exp(log_weights);
-    for (Index j = 0; j < k; ++j) {
-      const Component& c = all[to_size(j)];
-      Matrix bartlett = Matrix::Zero(dim, dim);
-      for (Index i = 0; i < dim; ++i) {
-        bartlett(i, i) = std::sqrt(
-            2 * std::exp(draw_log_gamma((c.degrees - static_cast<double>(i)) / 2, random)));
-        for (Index column = 0; column < i; ++column) bartlett(i, column) = normal(random);
-      }
-      const Matrix& root = roots[to_size(j)];
-      const Matrix factor = root.triangularView<Eigen::Upper>() * bartlett;
-      Vector shift =
-          Vector::NullaryExpr(dim, [&] { return normal(random); }) / std::sqrt(c.mean_weight);
-      bartlett.transpose().triangularView<Eigen::Upper>().solveInPlace(shift);
-      root.transpose().triangularView<Eigen::Lower>().solveInPlace(shift);
-      coefficients.row(j) = coefficients_of(
-          c.mean + shift, factor * factor.transpose(),
-          log_weights[j] + (root.diagonal().array() * bartlett.diagonal().array()).log().sum());
-    }
-  };
-
-  const double normaliser = log_normaliser();
+  const Index most = kernels::ceil_div(256, statistics_.rows());
   std::vector<double> weights;
   while (size_of(weights) < count) {
-    const Index draws = std::min(count - size_of(weights), kernels::ceil_div(256, k));
-    RowMatrix coefficients(draws * k, statistics_.cols());
-    for (Index draw = 0; draw < draws; ++draw) draw_mixture(coefficients.middleRows(draw * k, k));
-    const Vector log_likelihoods = rows_.log_likelihoods(coefficients, k);
-    for (Index draw = 0; draw < draws; ++draw) {
-      const Matrix fits = coefficients.middleRows(draw * k, k) * statistics_.transpose();
-      weights.push_back(log_likelihoods[draw] + normaliser -
-                        (relabels ? log_mean_over_pairings(fits) : fits.trace()));
-    }
+    const std::vector<double> more =
+        weigh(draw_mixtures(prior_, statistics_, std::min(count - size_of(weights), most), random),
+              relabels);
+    weights.insert(weights.end(), more.begin(), more.end());
   }
   return weights;
+}
+
+std::vector<double> MixtureFactors::weigh(const RowMatrix& mixtures, bool relabels) const {
+  const Index k = statistics_.rows();
+  Vector weights =
+      rows_.log_likelihoods(mixtures, k).array() + log_marginal(prior_, statistics_, k);
+  for (Index draw = 0; draw < weights.size(); ++draw) {
+    const Matrix fits = mixtures.middleRows(draw * k, k) * statistics_.transpose();
+    weights[draw] -= relabels ? log_mean_over_pairings(paired(fits)) : fits.trace();
+  }
+  return flatten(weights);
 }
 
 }  // namespace cuelbo::detail

@@ -2,6 +2,8 @@
 // categorical for each row's label.
 #pragma once
 
+#include <Eigen/Cholesky>
+
 #include "fit/ascent.hpp"
 #include "latent/support.hpp"
 
@@ -15,6 +17,25 @@ struct Component {
   double degrees = 0;
   Matrix scatter;  ///< The inverse of the Wishart's scale.
 };
+
+/// How many quadratic features a row of `dim` coordinates has. Their sums over a component's rows
+/// are its statistics, and the first is their count.
+inline Index count_features(Index dim) { return (dim + 1) * (dim + 2) / 2; }
+
+/// The prior times the likelihood of rows with these statistics.
+Component posterior_of(const Component& prior,
+                       const Eigen::Ref<const Eigen::RowVectorXd>& statistics);
+
+/// The log density of the rows and their labels, with the parameters integrated out. `statistics`
+/// has a row for each component, but may leave out empty ones.
+double log_marginal(const Component& prior, const RowMatrix& statistics, Index components);
+
+/// Throws if the matrix was not positive definite.
+double log_determinant(const Eigen::LLT<Matrix>& root);
+
+/// The coefficients of `count` mixtures, one after another, drawn given the statistics.
+RowMatrix draw_mixtures(const Component& prior, const RowMatrix& statistics, Index count,
+                        Random& random);
 
 /// A mixture's rows on a back end, whose precision must be double. Coefficients and statistics have
 /// a row for each component, and a column for each quadratic feature.
@@ -48,6 +69,9 @@ class MixtureFactors final : public Factors {
  public:
   /// Starts from rows that are far apart, as k-means++ does.
   MixtureFactors(MixtureRows& rows, const Component& prior, Index components, Random& random);
+  /// Starts from components with these statistics.
+  MixtureFactors(MixtureRows& rows, const Component& prior, RowMatrix statistics)
+      : rows_(rows), prior_(prior), next_(std::move(statistics)) {}
 
   double sweep() override;
   /// The components' means, sorted in each coordinate.
@@ -58,15 +82,17 @@ class MixtureFactors final : public Factors {
   [[nodiscard]] std::vector<Component> components() const;
   /// Their expected numbers of rows.
   [[nodiscard]] Vector sizes() const { return statistics_.col(0); }
+  [[nodiscard]] const RowMatrix& statistics() const { return statistics_; }
   [[nodiscard]] RowMatrix responsibilities() const;
 
   /// Log weights with the labels summed out. With `relabels`, q is first averaged over every order
   /// of its components, so that it covers all the posterior's copies of a mode.
   std::vector<double> draw_weights(Index count, bool relabels, Random& random) const;
+  /// The same at given mixtures, whose components may be in any order.
+  [[nodiscard]] std::vector<double> weigh(const RowMatrix& mixtures, bool relabels) const;
 
  private:
   [[nodiscard]] RowMatrix expected_coefficients() const;
-  [[nodiscard]] double log_normaliser() const;
 
   MixtureRows& rows_;
   const Component& prior_;

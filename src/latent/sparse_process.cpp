@@ -52,14 +52,7 @@ bool SparseProcess::visit(const Hyperparameters& h, const Inducing& q, const ker
                           Index count, Index lines, const std::function<void(const Block&)>& use) {
   const Index m = points_.cols();
   const Vector inverse_lengths = h.lengths.cwiseInverse();
-  const Matrix scaled = inverse_lengths.asDiagonal() * points_;
-  Matrix correlations = Matrix::Identity(m, m) * (1 + kJitter);
-  for (Index j = 0; j < m; ++j) {
-    for (Index i = j + 1; i < m; ++i)
-      correlations(i, j) =
-          kernels::correlate(data_.kind, (scaled.col(i) - scaled.col(j)).squaredNorm());
-  }
-  const Eigen::LLT<Matrix> of_points(correlations);
+  const Eigen::LLT<Matrix> of_points(correlations_among(data_.kind, points_, h.lengths, kJitter));
   const Eigen::LLT<Matrix> of_q(q.precision);
   if (of_points.info() != Eigen::Success || of_q.info() != Eigen::Success) return false;
   Matrix whiten = Matrix::Zero(m + 1, m + 1);
@@ -125,7 +118,7 @@ double SparseProcess::constant(const Hyperparameters& h) const {
 }
 
 SparseProcess::Expectation SparseProcess::expect(const Hyperparameters& h, const Inducing& q,
-                                                 bool steps) {
+                                                 bool steps, const RowMatrix* moments) {
   const Index size = q.pull.size();
   kernels::Batch sites;
   std::optional<RowTotals> values;
@@ -137,6 +130,12 @@ SparseProcess::Expectation SparseProcess::expect(const Hyperparameters& h, const
       sites = scratch_.batch(size + 2, block.capacity);
       slacks.emplace(scratch_, 1, block.capacity);
       products.emplace(scratch_, size + 1, size, block.capacity, true);
+    }
+    if (moments != nullptr) {
+      const std::size_t bytes = to_size(block.rows.count) * sizeof(double);
+      const double* means = moments->data() + block.rows.first;
+      scratch_.backend().upload(block.means.row<double>(0), means, bytes);
+      scratch_.backend().upload(block.variances, means + moments->cols(), bytes);
     }
     kernels::ExpectTerms stage = terms(h, block, rule_);
     stage.sites = sites;
@@ -163,18 +162,17 @@ SparseProcess::Expectation SparseProcess::expect(const Hyperparameters& h, const
   return e;
 }
 
-double SparseProcess::fit(const Hyperparameters& h) {
-  constexpr int kMostSteps = 200;
+double SparseProcess::climb(const Hyperparameters& h, double tolerance, int most_steps) {
   Expectation now = expect(h, q_, true);
   if (!std::isfinite(now.value)) return now.value;
   double length = 1;
   settled_ = false;
-  for (int step = 0; step < kMostSteps && length > 1e-9 && !settled_; ++step) {
+  for (int step = 0; step < most_steps && length > 1e-9 && !settled_; ++step) {
     Inducing moved{q_.precision + length * (now.best.precision - q_.precision),
                    q_.pull + length * (now.best.pull - q_.pull)};
     Expectation next = expect(h, moved, true);
     const double gain = next.value - now.value;
-    settled_ = std::abs(gain) < 1e-8 * length + 1e-12 * std::abs(now.value) ||
+    settled_ = std::abs(gain) < tolerance * length + 1e-12 * std::abs(now.value) ||
                (data_.rows.name == Likelihood::gaussian && std::isfinite(gain));
     length = gain > 0 ? std::min(2 * length, 1.0) : length / 2;
     if (gain <= 0 && !settled_) continue;
@@ -183,6 +181,43 @@ double SparseProcess::fit(const Hyperparameters& h) {
   }
   slack_ = now.slack;
   return now.value;
+}
+
+void SparseProcess::anchor(const Hyperparameters& h) {
+  fit(h);
+  anchor_q_ = q_;
+  anchor_moments_ = predict(h, data_.inputs);
+}
+
+// v means another f at other hyperparameters, so the first step expands the likelihood about the
+// anchor's f, and not about its v.
+double SparseProcess::refit(const Hyperparameters& h) {
+  constexpr double kRoughly = 0.02;
+  constexpr int kFewSteps = 10;
+  Expectation first = expect(h, anchor_q_, true, &anchor_moments_);
+  if (!std::isfinite(first.value)) return first.value;
+  q_ = std::move(first.best);
+  slack_ = first.slack;
+  if (data_.rows.name == Likelihood::gaussian) return elbo(h);
+  if (const double value = climb(h, kRoughly, kFewSteps); std::isfinite(value)) return value;
+  // A likelihood that is not log-concave can make that step lead to no distribution.
+  q_ = anchor_q_;
+  return fit(h);
+}
+
+double SparseProcess::draw_weight(const Hyperparameters& h, Random& random) {
+  constexpr Index kInnerDraws = 16;
+  const double bound = refit(h);
+  if (data_.rows.name == Likelihood::gaussian || !std::isfinite(bound)) return bound;
+  return log_sum_exp(as_vector(draw_weights(h, kInnerDraws, random))) - std::log(kInnerDraws);
+}
+
+double SparseProcess::cost() const {
+  const auto m = static_cast<double>(points_.cols() + 1);
+  const bool quadratic = data_.rows.name == Likelihood::gaussian;
+  const double of_row = m * (m + 30) + (quadratic ? 0 : 500);
+  return (quadratic ? 2 : 4) *
+         (static_cast<double>(data_.rows.rows) * of_row + 5 * m * m * m + 1e5);
 }
 
 RowMatrix SparseProcess::predict(const Hyperparameters& h, const RowMatrix& inputs) {

@@ -5,24 +5,9 @@
 
 #include <functional>
 
-#include "fit/ascent.hpp"
-#include "latent/support.hpp"
-#include "models/regression_target.hpp"
+#include "latent/process.hpp"
 
 namespace cuelbo::detail {
-
-struct ProcessData {
-  kernels::Correlation kind = kernels::Correlation::squared_exponential;
-  RowMatrix inputs;  ///< Standardised, with a row for each.
-  Regression rows;   ///< Its shifts include the intercept's prior mean.
-  double intercept_sd = 0;
-};
-
-struct Hyperparameters {
-  Vector lengths;
-  double signal_sd = 1;
-  double dispersion = 1;
-};
 
 /// A normal q for v, by its natural parameters.
 struct Inducing {
@@ -31,24 +16,24 @@ struct Inducing {
 };
 
 /// The back end's precision must be double.
-class SparseProcess {
+class SparseProcess final : public Process {
  public:
   SparseProcess(Session& session, const ProcessData& data);
 
   /// `points` has a column for each. It also starts q afresh.
   void set_points(Matrix points);
-  /// Makes q the best for these hyperparameters, and returns the ELBO. For normal noise that takes
-  /// one step, and is the collapsed bound. The result is minus infinity where there is no finite
-  /// one.
-  double fit(const Hyperparameters& h);
-  /// The ELBO with q as it is.
-  double elbo(const Hyperparameters& h) { return expect(h, q_, false).value; }
-  /// What the residuals cost the ELBO in the last fit, which more points would win back.
-  [[nodiscard]] double slack() const { return slack_; }
-  [[nodiscard]] bool settled() const { return settled_; }
+  /// For normal noise it takes one step, and gives the collapsed bound.
+  double fit(const Hyperparameters& h) override { return climb(h, 1e-8, 200); }
+  double elbo(const Hyperparameters& h) override { return expect(h, q_, false).value; }
+  /// More points would win it back.
+  [[nodiscard]] double slack() const override { return slack_; }
+  [[nodiscard]] bool settled() const override { return settled_; }
+  void anchor(const Hyperparameters& h) override;
+  double refit(const Hyperparameters& h) override;
+  double draw_weight(const Hyperparameters& h, Random& random) override;
+  [[nodiscard]] double cost() const override;
+  RowMatrix predict(const Hyperparameters& h, const RowMatrix& inputs) override;
 
-  /// The mean and the variance of f, as two rows, at inputs that are standardised like the data's.
-  RowMatrix predict(const Hyperparameters& h, const RowMatrix& inputs);
   /// The log weights of draws of v, with the residuals bounded out.
   std::vector<double> draw_weights(const Hyperparameters& h, Index count, Random& random);
 
@@ -60,7 +45,11 @@ class SparseProcess {
   };
   struct Block;
 
-  Expectation expect(const Hyperparameters& h, const Inducing& q, bool steps);
+  /// Takes natural-gradient steps until one gains less than `tolerance`.
+  double climb(const Hyperparameters& h, double tolerance, int most_steps);
+  /// Given `moments` of f at the rows, it takes them in place of q's, and only its step is of use.
+  Expectation expect(const Hyperparameters& h, const Inducing& q, bool steps,
+                     const RowMatrix* moments = nullptr);
   bool visit(const Hyperparameters& h, const Inducing& q, const kernels::Batch& inputs, Index count,
              Index lines, const std::function<void(const Block&)>& use);
   kernels::ExpectTerms terms(const Hyperparameters& h, const Block& block,
@@ -77,6 +66,8 @@ class SparseProcess {
   kernels::Quadrature short_rule_;
   Matrix points_;
   Inducing q_;
+  Inducing anchor_q_;
+  RowMatrix anchor_moments_;
   double slack_ = 0;
   bool settled_ = false;
 };

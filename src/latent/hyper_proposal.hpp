@@ -1,0 +1,42 @@
+// An importance proposal for a few unknowns whose density is dear, and may have ridges or several
+// modes. It is a mixture of normals, q, fitted to weighted draws by expectation-maximisation (Cappe
+// et al. 2008), with t's added for safety: one about each normal, and one that is very wide.
+#pragma once
+
+#include "fit/ascent.hpp"
+#include "linear_algebra.hpp"
+
+namespace cuelbo::detail {
+
+struct WeightedNormal {
+  double weight = 1;
+  Vector mean;
+  Matrix covariance;
+};
+
+class HyperProposal {
+ public:
+  /// The weights need not add up to 1.
+  explicit HyperProposal(std::vector<WeightedNormal> normals);
+
+  struct Draw {
+    Vector z;
+    bool of_q = false;  ///< Whether it came from the normals.
+  };
+  [[nodiscard]] Draw draw(Random& random) const;
+  /// These take a column for each point.
+  [[nodiscard]] Vector log_density(const Matrix& points) const;
+  [[nodiscard]] Vector log_q(const Matrix& points) const;
+
+  /// Moved to weighted draws as far as their worth allows, with one more normal if they can tell.
+  [[nodiscard]] HyperProposal adapted(const Matrix& points, const Vector& log_weights) const;
+
+ private:
+  /// With a row for each normal: the log of its weight times its density, or that of its t.
+  [[nodiscard]] Matrix log_terms(const Matrix& points, bool heavy) const;
+
+  std::vector<WeightedNormal> normals_;
+  std::vector<Matrix> roots_;  ///< Of the covariances.
+};
+
+}  // namespace cuelbo::detail
