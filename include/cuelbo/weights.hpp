@@ -25,11 +25,14 @@ struct WeightsSummary {
   Evidence log_evidence;
   std::int64_t zero_weights = 0;  ///< Log weights of minus infinity. One makes the ELBO that too.
   std::vector<std::string> warnings{};
+  /// How many draws in a row are worth one independent draw. It is 1 if they show no correlation.
+  double autocorrelation_time = 1;
   Placement placement{};
 };
 
-/// Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence. A NaN or
-/// plus infinity is refused. Device memory is read in place, in the order of the context's stream.
+/// Reduces log p(x, z) - log q(z), at draws of q in the order they were made, to bounds and the
+/// evidence. The errors allow for heavy tails and for correlated draws. A NaN or plus infinity is
+/// refused. Device memory is read in place, in the order of the context's stream.
 CUELBO_API WeightsSummary weights(Context& context, std::span<const double> log_weights,
                                   const WeightsOptions& options = {});
 

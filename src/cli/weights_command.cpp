@@ -11,7 +11,8 @@ class WeightsCommand final : public Command {
   explicit WeightsCommand(CLI::App& app)
       : Command(app, "weights", "Reduce log weights that were computed elsewhere") {
     take_data();
-    arguments_.add_option("COLUMN", column_, "Holds log p(x, z) - log q(z) at independent draws")
+    arguments_
+        .add_option("COLUMN", column_, "Holds log p(x, z) - log q(z) at draws of q, in order")
         ->required();
     option("--k", k_, "K", "Weights in each group of the bound (default: up to 64)");
   }

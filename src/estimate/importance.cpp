@@ -152,8 +152,11 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
   Evidence evidence{-kInfinity, kInfinity, {}, 0, count, false};
   if (peak == -kInfinity) return {evidence, count};
 
-  const double cutoff = std::exp(excesses.front() - peak);
+  const double log_cutoff = excesses.front();
+  const double cutoff = std::exp(log_cutoff - peak);
   excesses.erase(excesses.begin());
+  double hill = 0;
+  for (const double l : excesses) hill += (l - log_cutoff) / static_cast<double>(excesses.size());
   for (double& l : excesses) l = std::exp(l - peak) - cutoff;
   const kernels::Shortfall body = sum_shortfalls(workspace, log_weights, count, peak, cutoff);
   const Spread raw(n, cutoff, body, excesses);
@@ -166,9 +169,12 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
   // equal. They are so if most draws count and the largest weight is a small share of the total.
   const bool nearly_equal = raw.efficiency() >= 0.5 && 1 / (raw.mean * n) <= 0.01;
   const bool light_tail =
-      evidence.pareto_k && *evidence.pareto_k < std::min(1 - 1 / std::log10(n), 0.7);
-  evidence.reliable = n * raw.efficiency() >= 100 && (nearly_equal || light_tail);
-  return {kernels::allow_for_rounding(evidence), std::llround(body.zero_weights)};
+      evidence.pareto_k && *evidence.pareto_k < std::min(1 - 1 / std::log10(n), kMostParetoK);
+  evidence.reliable = n * raw.efficiency() >= kLeastEffectiveDraws && (nearly_equal || light_tail);
+  return {.evidence = kernels::allow_for_rounding(evidence),
+          .zero_weights = std::llround(body.zero_weights),
+          .tail_length = size_of(excesses),
+          .hill = std::isfinite(hill) ? hill : 0};
 }
 
 Evidence summarise_weights(std::span<const double> log_weights) {

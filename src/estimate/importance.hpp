@@ -7,9 +7,17 @@
 
 namespace cuelbo::detail {
 
+/// What the draws behind a reliable evidence must be worth.
+inline constexpr double kLeastEffectiveDraws = 100;
+/// The highest k-hat at which uneven weights are trusted.
+inline constexpr double kMostParetoK = 0.7;
+
 struct WeightsReport {
   Evidence evidence;  ///< The log mean weight with its error, Pareto diagnostics and verdict.
   Index zero_weights = 0;
+  Index tail_length = 0;  ///< How many of the largest weights k-hat rests on.
+  /// Hill's estimate of the tail index from those: their mean log ratio to the next largest.
+  double hill = 0;
 };
 
 /// For log weights in the back end's memory. Minus infinity is a weight of 0; NaN and plus infinity

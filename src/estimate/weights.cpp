@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
+#include "estimate/autocorrelation.hpp"
+#include "estimate/dispatcher.hpp"
 #include "estimate/faults.hpp"
 #include "estimate/importance.hpp"
 #include "estimate/session.hpp"
@@ -16,6 +19,8 @@ namespace {
 
 using namespace detail;
 
+constexpr const char* kNeedsCuda = "device memory needs a CUDA context";
+
 Index choose_k(Index count, Index k) {
   constexpr Index kLeastGroups = 32;
   if (count == 0) throw InputError("there are no log weights");
@@ -26,8 +31,14 @@ Index choose_k(Index count, Index k) {
       fmt::format("there are {} log weights, which is not a multiple of k = {}", count, k));
 }
 
-/// The importance-weighted bound over whole groups, which is the ELBO at k = 1.
-Estimate bound_of(Session& session, const double* log_weights, Index count, Index k) {
+/// The values of whole groups of log weights. At k = 1 they are the log weights themselves.
+struct Groups {
+  Estimate bound;  ///< With the error that independent groups would give.
+  kernels::Moments moments;
+  double autocorrelation_time = 1;
+};
+
+Groups weigh_groups(Session& session, const double* log_weights, Index count, Index k) {
   constexpr Index kSpanWeights = 1 << 22;
   Workspace& workspace = session.workspace();
   const Plan plan =
@@ -36,15 +47,98 @@ Estimate bound_of(Session& session, const double* log_weights, Index count, Inde
   kernels::WeighGroups weigh;
   weigh.width = weigh.run_stride = k;
   if (k > 1) weigh.values = workspace.per_draw(plan.span_groups);
+  const Index length = std::min(block_length(plan.groups), plan.span_groups);
+  std::vector<double> means;
   for (Index index = 0; index < plan.spans(); ++index) {
     const kernels::Share span = plan.span(index);
     weigh.items = span.count;
     weigh.log_weights = log_weights + span.first * k;
     if (k > 1) workspace.backend().run(weigh);
-    tally.add(k > 1 ? weigh.values : weigh.log_weights, span);
+    const double* values = k > 1 ? weigh.values : weigh.log_weights;
+    tally.add(values, span);
+    if (span.count >= length)
+      std::ranges::copy(block_means(workspace, values, span.count, length),
+                        std::back_inserter(means));
     session.advance(span.count * k);
   }
-  return tally.result();
+  const kernels::Moments moments = tally.units();
+  return {
+      .bound = summarise_units(moments, plan.samples()),
+      .moments = moments,
+      .autocorrelation_time = autocorrelation_time(means, length, moments.squares / moments.count)};
+}
+
+/// A bound whose error allows for skewed and correlated log weights.
+Estimate wary_bound(const Groups& groups, double time_of_draws, Index k) {
+  constexpr double kLeastCorrelatedWorth = 50;
+  constexpr double kHarmlessSkew = 0.05;
+  constexpr double kSkewGain = 4;
+  Estimate bound = groups.bound;
+  if (!is_finite(bound)) return bound;
+  // A few groups cannot show their own correlation, but the draws within them can.
+  const double time =
+      std::max(groups.autocorrelation_time, 1 + (time_of_draws - 1) / static_cast<double>(k));
+  const kernels::Moments& m = groups.moments;
+  const double skew_of_mean = std::abs(m.cubes) / m.squares / std::sqrt(m.squares / time);
+  if (skew_of_mean > kHarmlessSkew)
+    bound.standard_error *= 1 + kSkewGain * (skew_of_mean - kHarmlessSkew);
+  bound.standard_error *= std::sqrt(time);
+  if (time_of_draws > 1 &&
+      static_cast<double>(bound.samples) < kLeastCorrelatedWorth * time_of_draws)
+    bound.reliable = false;
+  return bound;
+}
+
+/// The autocorrelation time of the first log weights, which costs next to nothing.
+double opening_time(const Workspace& workspace, const double* log_weights, Index count) {
+  constexpr Index kOpening = 1 << 14;
+  return autocorrelation_time(workspace.fetch(log_weights, std::min(count, kOpening)));
+}
+
+/// The autocorrelation time of the weights themselves.
+double time_of_weights(Workspace& workspace, const double* log_weights, const Evidence& evidence) {
+  if (!std::isfinite(evidence.value)) return 1;
+  kernels::WeighGroups weigh;
+  weigh.width = weigh.run_stride = block_length(evidence.samples);
+  weigh.items = evidence.samples / weigh.width;
+  weigh.log_weights = log_weights;
+  weigh.values = workspace.per_draw(weigh.items);
+  workspace.backend().run(weigh);
+  std::vector<double> means = workspace.fetch(weigh.values, weigh.items);
+  for (double& mean : means) mean = std::exp(mean - evidence.value);
+  return autocorrelation_time(
+      means, weigh.width,
+      std::pow(evidence.standard_error, 2) * static_cast<double>(evidence.samples));
+}
+
+/// A fit makes its own proposal's tails heavy, but nothing is known of these draws' source. A
+/// sample that happens to miss a heavy tail has a low mean, a low spread and a low k-hat all at
+/// once, so the error must allow for the heaviest tail that it does not rule out. The constants are
+/// set by the rates in tests/estimate/weights_coverage_test.cpp. Returns the factor on the error.
+double allow_for_tail(Evidence& evidence, const WeightsReport& report, double time) {
+  constexpr double kFiniteVariance = 0.5;
+  constexpr double kGain = 30;
+  constexpr double kMostWidening = 10;
+  constexpr double kHeavyHill = 0.55;
+  constexpr double kHeavyAtMost = 0.6;
+  constexpr Index kLeastToOverrule = 1000;
+  if (!evidence.pareto_k) return 1;
+  const double k = *evidence.pareto_k;
+  const double margin = 2 / std::sqrt(static_cast<double>(report.tail_length) / std::sqrt(time));
+  const double at_most = std::max(k + margin * (1 + std::max(k, 0.0)), report.hill * (1 + margin));
+  // Hill's estimate is the steadier, but is too high for uneven weights with a short tail.
+  if (report.hill > kHeavyHill && k + margin * (1 + k) > kHeavyAtMost) evidence.reliable = false;
+  // A few weights may be nearly equal only because none has reached the tail.
+  if (k > kMostParetoK && evidence.samples < kLeastToOverrule) evidence.reliable = false;
+  const double widening = std::clamp(1 + kGain * (at_most - kFiniteVariance), 1.0, kMostWidening);
+  evidence.standard_error *= widening;
+  return widening;
+}
+
+void allow_for_correlation(Evidence& evidence, double time) {
+  evidence.standard_error *= std::sqrt(time);
+  evidence.ess /= time;
+  if (time > 1 && evidence.ess < kLeastEffectiveDraws) evidence.reliable = false;
 }
 
 /// For a bound that is not finite, of weights that summarise_weights did not refuse.
@@ -59,7 +153,7 @@ const double* place(Session& session, std::span<const double> log_weights, Memor
   const Backend& backend = session.backend();
   session.workspace().reset();
   if (memory == Memory::device) {
-    if (backend.device() != Device::cuda) throw InputError("device memory needs a CUDA context");
+    if (backend.device() != Device::cuda) throw InputError(kNeedsCuda);
     backend.require_reachable(log_weights.data(), "the log weights");
   } else if (backend.device() == Device::cuda) {
     return session.workspace().copy_of(log_weights);
@@ -67,7 +161,8 @@ const double* place(Session& session, std::span<const double> log_weights, Memor
   return log_weights.data();
 }
 
-void add_warnings(WeightsSummary& summary) {
+void add_warnings(WeightsSummary& summary, double widening) {
+  constexpr double kWorthSaying = 2;
   const Evidence& evidence = summary.log_evidence;
   if (summary.zero_weights > 0) {
     summary.warnings.push_back(
@@ -82,51 +177,88 @@ void add_warnings(WeightsSummary& summary) {
         "ones{}.",
         evidence.samples, evidence.ess,
         evidence.pareto_k ? fmt::format(", and Pareto k-hat is {:.2f}", *evidence.pareto_k) : ""));
+  } else if (widening >= kWorthSaying) {
+    summary.warnings.push_back(
+        fmt::format("These draws cannot rule out a tail of weights with no variance, so the log "
+                    "evidence's error is {:.1f} times what their spread alone would give.",
+                    widening));
+  }
+  if (summary.autocorrelation_time >= kWorthSaying) {
+    summary.warnings.push_back(
+        fmt::format("The draws are correlated: {:.0f} in a row are worth one independent draw. The "
+                    "errors and verdicts allow for that.",
+                    summary.autocorrelation_time));
   }
 }
 
-}  // namespace
-
-Estimate detail::bound_of_weights(std::span<const double> log_weights, Index k) {
-  Session host(make_host_backend());
-  return bound_of(host, log_weights.data(), size_of(log_weights), k);
-}
-
-WeightsSummary weights(Context& context, std::span<const double> log_weights,
-                       const WeightsOptions& options) {
+WeightsSummary reduce_weights(Session& session, std::span<const double> log_weights,
+                              const WeightsOptions& options) {
   const Index count = size_of(log_weights);
   WeightsSummary summary{{}, {}, choose_k(count, options.k), {}};
-  Session& session = context.session();
   const Backend::Range range(session.backend(), "cuelbo weights");
   const double* values = place(session, log_weights, options.memory);
   session.begin("reducing weights", 2 * count);
   const WeightsReport report = summarise_weights(session.workspace(), values, count);
   summary.log_evidence = report.evidence;
   summary.zero_weights = report.zero_weights;
-  const auto bound = [&](Index k) {
-    const Estimate e = bound_of(session, values, count, k);
+  const Groups draws = weigh_groups(session, values, count, 1);
+  const Groups groups = weigh_groups(session, values, count, summary.k);
+  const double opening = opening_time(session.workspace(), values, count);
+  const auto bound = [&](const Groups& own, Index k) {
+    const Estimate e = wary_bound(own, std::max(opening, draws.autocorrelation_time), k);
     return is_finite(e) ? e : explain_bound(e, report);
   };
-  summary.elbo = bound(1);
-  summary.iw_bound = bound(summary.k);
-  add_warnings(summary);
+  summary.elbo = bound(draws, 1);
+  summary.iw_bound = bound(groups, summary.k);
+  // The log weights show a correlation that a few large weights would hide.
+  summary.autocorrelation_time = std::max(
+      draws.autocorrelation_time, time_of_weights(session.workspace(), values, report.evidence));
+  allow_for_correlation(summary.log_evidence, summary.autocorrelation_time);
+  add_warnings(summary, allow_for_tail(summary.log_evidence, report, summary.autocorrelation_time));
   return summary;
 }
 
-Estimate weights_bound(Context& context, std::span<const double> log_weights,
-                       const WeightsOptions& options) {
+Estimate reduce_to_bound(Session& session, std::span<const double> log_weights,
+                         const WeightsOptions& options) {
   const Index count = size_of(log_weights);
   const Index k = choose_k(count, options.k);
-  Session& session = context.session();
   const Backend::Range range(session.backend(), "cuelbo weights");
   const double* values = place(session, log_weights, options.memory);
   session.begin("reducing weights", count);
-  const Estimate e = bound_of(session, values, count, k);
+  const Estimate e = wary_bound(weigh_groups(session, values, count, k),
+                                opening_time(session.workspace(), values, count), k);
   const auto is_bad = [](double l) { return !(l < kernels::kInfinity); };
   const bool sound =
       is_finite(e) && std::ranges::none_of(
                           session.workspace().fetch(values + e.samples, count - e.samples), is_bad);
   return sound ? e : explain_bound(e, summarise_weights(session.workspace(), values, count));
+}
+
+/// The CPU reduces host memory sooner than a GPU could copy it.
+Workload workload_of(const WeightsOptions& options) {
+  if (options.memory == Memory::host) return {};
+  return {.need = Need{Device::cuda, kNeedsCuda}};
+}
+
+}  // namespace
+
+Estimate detail::bound_of_weights(std::span<const double> log_weights, Index k) {
+  Session host(make_host_backend());
+  return weigh_groups(host, log_weights.data(), size_of(log_weights), k).bound;
+}
+
+WeightsSummary weights(Context& context, std::span<const double> log_weights,
+                       const WeightsOptions& options) {
+  return context.dispatcher().run(
+      [&] { return workload_of(options); },
+      [&](Session& session) { return reduce_weights(session, log_weights, options); });
+}
+
+Estimate weights_bound(Context& context, std::span<const double> log_weights,
+                       const WeightsOptions& options) {
+  return context.dispatcher().run(
+      [&] { return workload_of(options); },
+      [&](Session& session) { return reduce_to_bound(session, log_weights, options); });
 }
 
 WeightsSummary weights(Context& context, const Table& table, std::string_view column,

@@ -32,8 +32,26 @@ struct Budget {
 
   /// The total to draw next, after `made` draws gave this error; `made` itself if that will do.
   [[nodiscard]] Index next(Index made, double error) const {
-    if (error <= target_error) return made;
-    const double growth = std::clamp(1.2 * std::pow(error / target_error, 2), 1.5, 8.0);
+    return next(made, error, target_error);
+  }
+
+  /// The same for an evidence. A heavy tail shows only in many draws, so a target that is looser
+  /// than the default counts only for weights that plainly have none. Any others get the very
+  /// draws, and so the verdict, that the default would give them.
+  [[nodiscard]] Index next(const Evidence& evidence) const {
+    constexpr double kEven = 0.5;
+    constexpr double kLightTail = 0.3;
+    const double efficiency = evidence.ess / static_cast<double>(evidence.samples);
+    const bool plain = evidence.reliable && efficiency >= kEven &&
+                       (efficiency >= kNearlyEqual || evidence.pareto_k.value_or(0) < kLightTail);
+    return next(evidence.samples, evidence.standard_error,
+                plain ? target_error : std::min(target_error, FitOptions().target_error));
+  }
+
+ private:
+  [[nodiscard]] Index next(Index made, double error, double target) const {
+    if (error <= target) return made;
+    const double growth = std::clamp(1.2 * std::pow(error / target, 2), 1.5, 8.0);
     return std::min(static_cast<Index>(growth * static_cast<double>(made)), most);
   }
 };

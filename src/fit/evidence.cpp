@@ -163,7 +163,7 @@ Posterior sample_posterior(Session& session, const Model& model, const Distribut
                                      chunk.log_weights.end());
                 });
     evidence = summarise_weights(log_weights);
-    wanted = budget.next(wanted, evidence.standard_error);
+    wanted = budget.next(evidence);
     if (!nearly_equal()) wanted = std::max(wanted, budget.first);
   }
   if (!std::isfinite(evidence.value)) {

@@ -86,8 +86,7 @@ Estimate report_weights(Session& session, Fit& fit, const DrawWeights& draw, con
           "a log weight is not finite; rescale data that are huge or tiny, or choose milder "
           "priors");
     fit.log_evidence = summarise_weights(log_weights);
-    if (refines && is_promising(fit.log_evidence))
-      wanted = budget.next(wanted, fit.log_evidence.standard_error);
+    if (refines && is_promising(fit.log_evidence)) wanted = budget.next(fit.log_evidence);
   }
   fit.k = k;
   fit.iw_bound = bound_of_weights(log_weights, k);

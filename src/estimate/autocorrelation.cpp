@@ -1,0 +1,73 @@
+#include "estimate/autocorrelation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "linear_algebra.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// The sum of a centred series' autocovariances over all lags, by Geyer's (1992) initial monotone
+/// sequence.
+double long_run_variance(const Vector& x) {
+  const Index n = x.size();
+  const auto covariance = [&](Index lag) {
+    return x.head(n - lag).dot(x.tail(n - lag)) / static_cast<double>(n);
+  };
+  double total = -covariance(0);
+  double pair = kernels::kInfinity;
+  for (Index lag = 0; lag + 1 < n; lag += 2) {
+    pair = std::min(pair, covariance(lag) + covariance(lag + 1));
+    if (!(pair > 0)) break;
+    total += 2 * pair;
+  }
+  return total;
+}
+
+}  // namespace
+
+Index block_length(Index count) {
+  constexpr Index kMostBlocks = 4096;
+  return kernels::ceil_div(count, kMostBlocks);
+}
+
+std::vector<double> block_means(Workspace& workspace, const double* values, Index count,
+                                Index length) {
+  const Index blocks = count / length;
+  if (length == 1) return workspace.fetch(values, blocks);
+  double* means = workspace.array<double>(blocks);
+  workspace.backend().run(kernels::AverageRuns{{blocks, length}, values, means});
+  return workspace.fetch(means, blocks);
+}
+
+// Longer blocks are tried too, as they show what the first lags hide: chains that are interleaved,
+// or a slow drift beneath fast noise.
+double autocorrelation_time(std::span<const double> means, Index length, double variance) {
+  constexpr Index kLeastBlocks = 16;
+  constexpr Index kGrowth = 4;
+  /// Independent values pass 1 + this / sqrt(blocks) about once in two hundred times.
+  constexpr double kChance = 14;
+  Vector x = as_vector(means);
+  double time = 1;
+  if (!(variance > 0) || !x.allFinite()) return time;
+  for (; x.size() >= kLeastBlocks; length *= kGrowth) {
+    x.array() -= x.mean();
+    const double own = long_run_variance(x) * static_cast<double>(length) / variance;
+    if (own > 1 + kChance / std::sqrt(x.size())) time = std::max(time, own);
+    const Index blocks = x.size() / kGrowth;
+    x = x.head(blocks * kGrowth).reshaped(kGrowth, blocks).colwise().mean().transpose().eval();
+  }
+  return time;
+}
+
+double autocorrelation_time(std::span<const double> series) {
+  const Index length = block_length(size_of(series));
+  const auto all = as_vector(series);
+  const Index blocks = all.size() / length;
+  return autocorrelation_time(
+      flatten(all.head(blocks * length).reshaped(length, blocks).colwise().mean()), length,
+      (all.array() - all.mean()).square().mean());
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,26 @@
+// How much correlation between draws adds to the variance of their mean.
+#pragma once
+
+#include <span>
+
+#include "backends/workspace.hpp"
+
+namespace cuelbo::detail {
+
+/// The length of the blocks to which a series is reduced on its back end, so that few numbers come
+/// to the host.
+Index block_length(Index count);
+
+/// The means of whole blocks of a series in the back end's memory.
+std::vector<double> block_means(Workspace& workspace, const double* values, Index count,
+                                Index length);
+
+/// The integrated autocorrelation time of a series: how many of its values are worth one
+/// independent one. It is exactly 1 unless the correlation is more than chance would give.
+/// `means` are of consecutive blocks of `length` values, and `variance` is that of one value.
+double autocorrelation_time(std::span<const double> means, Index length, double variance);
+
+/// The same for a whole series on the host.
+double autocorrelation_time(std::span<const double> series);
+
+}  // namespace cuelbo::detail
