@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cuelbo/compare.hpp"
 #include "cuelbo/fit.hpp"
 #include "cuelbo/sharing.hpp"
 
@@ -80,11 +81,13 @@ struct SweptModel {
   Evidence log_evidence{};
   double elbo = 0;
   double elbo_error = 0;
+  /// As in ComparedModel, under the model prior. It and its error are NaN where there is none.
   double probability = 0;
   double probability_error = 0;
   /// Whether the next rank is within two errors of the difference.
   bool too_close_to_next = false;
   std::vector<Marginal> posterior{};  ///< For the first 1024 of a ranking, and for all without one.
+  EvidenceKind evidence_kind = EvidenceKind::evidence;
 };
 
 struct Inclusion {
@@ -112,8 +115,8 @@ struct Sweep {
   /// Whether the models are of the same observations. If not, they have no probabilities.
   bool ranked = true;
   bool bayes_factors = false;  ///< As Observations::bayes_factor.
-  /// Whether no model failed, unreliable ones hold under 1% of the probability, and any search had
-  /// stopped finding probable models.
+  /// Whether no model failed, all that are ranked have a true evidence, unreliable ones hold under
+  /// 1% of the probability, and any search had stopped finding probable models.
   bool reliable = false;
   std::int64_t evaluated = 0;
   std::int64_t failed = 0;

@@ -17,7 +17,7 @@ from ._commands import check_gradient, compare, estimate, fit, score, sweep, var
 from ._context import Context, DeviceInfo, devices
 from ._errors import DoubtWarning, Error, InputError
 from ._figures import Bound, Evidence, Figure, Marginal
-from ._fits import ComparedModel, Comparison, Fit, load_fit
+from ._fits import BayesFactor, ComparedModel, Comparison, Fit, load_fit
 from ._model import Model
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
 from ._table import Table, read_table
@@ -26,6 +26,7 @@ __version__: str = _core.version
 
 __all__ = [
     "Approximation",
+    "BayesFactor",
     "Bound",
     "ComparedModel",
     "Comparison",

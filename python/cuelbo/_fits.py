@@ -155,14 +155,26 @@ class Fit(Result):
         return self.model, tables, remarks
 
 
+@dataclass(frozen=True)
+class BayesFactor(Figure):
+    """`meaning` is "estimate", "lower_bound", or None for a mere difference of figures."""
+
+    meaning: str | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ComparedModel(Fit):
-    """A fit with its place in a comparison. `too_close_to` holds positions from 0."""
+    """A fit with its place in a comparison. `too_close_to` holds positions from 0.
+
+    `probability` is among the models whose `evidence_kind` is "evidence". It is None for any other,
+    and for one that those leave alone. The comparison's `notes` say why.
+    """
 
     rank: int
-    probability: float
-    probability_se: float
-    log_bayes_factor: Figure
+    evidence_kind: str
+    probability: float | None
+    probability_se: float | None
+    log_bayes_factor: BayesFactor
     too_close_to: list[int]
 
 
@@ -172,6 +184,7 @@ class Comparison(Result):
 
     models: list[ComparedModel]
     reliable: bool
+    notes: list[str]
 
     def _columns(self) -> Columns:
         return columns_of(
@@ -184,11 +197,12 @@ class Comparison(Result):
             probability="probability",
             probability_se="probability_se",
             reliable="log_evidence.reliable",
+            evidence_kind="evidence_kind",
         )
 
     def _page(self) -> tuple[str, list[Columns], list[str]]:
         doubts = [f"{own.model}: {message}" for own in self.models for message in own.warnings]
-        return "Models by log evidence", [self._columns()], doubts
+        return "Models by log evidence", [self._columns()], self.notes + doubts
 
 
 def _gather_vectors(draws: Table) -> dict[str, Floats]:

@@ -61,6 +61,7 @@ class WeightsSummary(Result):
     iw_bound: Bound
     log_evidence: Evidence
     zero_weights: int
+    autocorrelation_time: float
     warnings: list[str]
 
     def _columns(self) -> Columns:
@@ -111,6 +112,7 @@ class SweptModel:
     log_evidence: Evidence
     elbo: Figure
     gap: float
+    evidence_kind: str
     probability: float | None
     probability_se: float | None
     too_close_to_next: bool

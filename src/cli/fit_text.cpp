@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "text_table.hpp"
 
@@ -30,6 +31,25 @@ std::string format_pareto_k(const Evidence& evidence) {
 }
 
 std::string verdict(bool reliable) { return reliable ? "yes" : "NO"; }
+
+std::string verdict(const ComparedModel& model) {
+  if (model.evidence_kind == EvidenceKind::evidence)
+    return verdict(model.fit.log_evidence.reliable);
+  return model.evidence_kind == EvidenceKind::lower_bound
+             ? "NO: a lower bound"
+             : fmt::format("NO: {}", name(model.evidence_kind));
+}
+
+std::string format_bayes_factor(const ComparedModel& model) {
+  if (!model.log_bayes_factor_meaning) return "n/a";
+  return (model.log_bayes_factor_meaning == Meaning::lower_bound ? ">" : "") +
+         format_fixed(model.log_bayes_factor, 2);
+}
+
+std::string format_probability(double probability) {
+  if (std::isnan(probability)) return "none";
+  return probability < 5e-4 ? "<0.001" : format_fixed(probability, 3);
+}
 
 bool is_standardised(const ModelInfo& model) {
   return std::ranges::any_of(model.parameters,
@@ -246,11 +266,10 @@ std::string to_text(const Comparison& comparison) {
     const Fit& fit = model->fit;
     const Evidence& evidence = fit.log_evidence;
     table.add({std::to_string(model->rank), format_fixed(evidence.value, 2),
-               format_error(evidence.standard_error), format_fixed(model->log_bayes_factor, 2),
-               model->probability < 5e-4 ? "<0.001" : format_fixed(model->probability, 3),
-               format_fixed(fit.elbo.value, 2), format_fixed(evidence.value - fit.elbo.value, 3),
-               format_pareto_k(evidence),
-               evidence.lower_bound ? "NO: a lower bound" : verdict(evidence.reliable)});
+               format_error(evidence.standard_error), format_bayes_factor(*model),
+               format_probability(model->probability), format_fixed(fit.elbo.value, 2),
+               format_fixed(evidence.value - fit.elbo.value, 3), format_pareto_k(evidence),
+               verdict(*model)});
     legend += fmt::format("{:<6}{}\n      Priors: {}\n", model->rank, printable(fit.model.call),
                           printable(describe_priors(fit.model)));
     if (!fit.tuned.empty()) legend += "      " + describe_tuned(fit) + "\n";
@@ -262,7 +281,11 @@ std::string to_text(const Comparison& comparison) {
           model->rank, rank);
     }
   }
-  if (!comparison.reliable) notes += "Some evidence is unreliable, and so are the probabilities.\n";
+  for (const std::string& note : comparison.notes) notes += note + "\n";
+  if (std::ranges::any_of(comparison.models, [](const ComparedModel& m) {
+        return !std::isnan(m.probability) && !m.fit.log_evidence.reliable;
+      }))
+    notes += "Some evidence is unreliable, and so are the probabilities.\n";
   const Observations& observations = ranked.front()->fit.model.observations;
   if (observations.bayes_factor) notes += kBayesFactorNote;
   return fmt::format(

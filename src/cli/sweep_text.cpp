@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "fit_text.hpp"
 #include "text_table.hpp"
@@ -42,11 +43,13 @@ std::string models_table(const Sweep& sweep) {
     };
     table.add({fmt::format("{}{}", m.rank, m.too_close_to_next ? "=" : ""),
                figure(format_fixed(e.value, 3)), figure(format_error(e.standard_error)),
-               figure(!sweep.ranked          ? ""
-                      : m.probability < 5e-5 ? "<0.0001"
-                                             : format_fixed(m.probability, 4)),
+               figure(!sweep.ranked               ? ""
+                      : std::isnan(m.probability) ? "none"
+                      : m.probability < 5e-5      ? "<0.0001"
+                                                  : format_fixed(m.probability, 4)),
                figure(format_fixed(m.elbo, 3)), figure(format_fixed(e.value - m.elbo, 3)),
-               std::string(name(m.status)),
+               m.evidence_kind == EvidenceKind::evidence ? std::string(name(m.status))
+                                                         : spaced(name(m.evidence_kind)),
                !by_terms         ? label_of(m)
                : m.terms.empty() ? "(none)"
                                  : fmt::format("{}", fmt::join(m.terms, " + "))});

@@ -8,48 +8,73 @@
 #include <typeinfo>
 
 #include "cuelbo/error.hpp"
+#include "estimate/dispatcher.hpp"
+#include "fit/evidence_kind.hpp"
 #include "models/comparable.hpp"
 #include "models/target.hpp"
 
 namespace cuelbo {
 namespace {
 
-void rank(std::vector<ComparedModel>& models) {
-  const auto value = [&](std::size_t i) { return models[i].fit.log_evidence.value; };
-  const auto error = [&](std::size_t i) { return models[i].fit.log_evidence.standard_error; };
-  std::vector<std::size_t> order(models.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), value);
-  const std::size_t best = order.front();
+double value_of(const ComparedModel* model) { return model->fit.log_evidence.value; }
+double error_of(const ComparedModel* model) { return model->fit.log_evidence.standard_error; }
 
+/// `rivals` all have a true evidence, and their Bayes factors are set.
+void share_probability(const std::vector<ComparedModel*>& rivals) {
   double total = 0;
-  for (const std::size_t i : order) total += std::exp(value(i) - value(best));
-  for (std::size_t place = 0; place < order.size(); ++place) {
-    const std::size_t i = order[place];
-    models[i].rank = place + 1;
-    models[i].log_bayes_factor = value(i) - value(best);
-    models[i].log_bayes_factor_error = i == best ? 0 : std::hypot(error(i), error(best));
-    models[i].probability = std::exp(models[i].log_bayes_factor) / total;
-  }
-  for (std::size_t i = 0; i < models.size(); ++i) {
+  for (const ComparedModel* model : rivals) total += std::exp(model->log_bayes_factor);
+  for (ComparedModel* model : rivals)
+    model->probability = std::exp(model->log_bayes_factor) / total;
+  for (ComparedModel* model : rivals) {
     double relative_error = 0;  // by the delta method
-    for (std::size_t j = 0; j < models.size(); ++j) {
-      const double sensitivity = (i == j ? 1 : 0) - models[j].probability;
-      relative_error = std::hypot(relative_error, sensitivity * error(j));
-      if (i != j && std::abs(value(i) - value(j)) <= 2 * std::hypot(error(i), error(j))) {
-        models[i].too_close_to.push_back(j);
-      }
+    for (const ComparedModel* other : rivals) {
+      const double sensitivity = (model == other ? 1 : 0) - other->probability;
+      relative_error = std::hypot(relative_error, sensitivity * error_of(other));
     }
-    models[i].probability_error = models[i].probability * relative_error;
+    model->probability_error = model->probability * relative_error;
   }
 }
 
-}  // namespace
+void rank(Comparison& comparison) {
+  std::vector<ComparedModel>& models = comparison.models;
+  std::vector<ComparedModel*> order(models.size());
+  std::iota(order.begin(), order.end(), models.data());
+  std::ranges::stable_sort(order, std::greater(), value_of);
+  std::vector<ComparedModel*> rivals = order;
+  std::erase_if(rivals,
+                [](const ComparedModel* m) { return m->evidence_kind != EvidenceKind::evidence; });
+  const ComparedModel* base = rivals.empty() ? order.front() : rivals.front();
 
-Comparison compare(Context& context, const std::vector<Model>& models, const FitOptions& options) {
-  if (models.empty()) throw InputError("there are no models to compare");
-  for (const Model& model : models) detail::require_comparable(models.front().info(), model.info());
+  for (std::size_t place = 0; ComparedModel* model : order) {
+    model->rank = ++place;
+    model->probability = model->probability_error = kernels::kNotANumber;
+    model->log_bayes_factor = value_of(model) - value_of(base);
+    model->log_bayes_factor_error = model == base ? 0 : std::hypot(error_of(model), error_of(base));
+    for (std::size_t j = 0; j < models.size(); ++j) {
+      const ComparedModel* other = &models[j];
+      if (other != model && std::abs(value_of(model) - value_of(other)) <=
+                                2 * std::hypot(error_of(model), error_of(other)))
+        model->too_close_to.push_back(j);
+    }
+    if (model->evidence_kind == EvidenceKind::evidence) {
+      model->log_bayes_factor_meaning = Meaning::estimate;
+      continue;
+    }
+    if (model->evidence_kind == EvidenceKind::lower_bound && !rivals.empty())
+      model->log_bayes_factor_meaning = Meaning::lower_bound;
+    comparison.notes.push_back(fmt::format("Rank {} has no probability: {}.", model->rank,
+                                           detail::why_no_probability(model->evidence_kind)));
+  }
+  const std::size_t without = models.size() - rivals.size();
+  if (detail::gives_probabilities(rivals.size(), without)) share_probability(rivals);
+  if (without > 0) comparison.notes.push_back(detail::describe_remaining(rivals.size()));
+  comparison.reliable = without == 0 && std::ranges::all_of(models, [](const ComparedModel& m) {
+                          return m.fit.log_evidence.reliable;
+                        });
+}
 
+Comparison fit_and_rank(Context& context, const std::vector<Model>& models,
+                        const FitOptions& options) {
   Comparison comparison;
   FitOptions own = options;
   for (const Model& model : models) {
@@ -64,12 +89,28 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
       if (typeid(error) == typeid(Error)) throw Error(message);
       throw;
     }
+    ComparedModel& fitted = comparison.models.back();
+    fitted.evidence_kind = detail::kind_of_evidence(model, fitted.fit);
     ++own.seed;
   }
-  rank(comparison.models);
-  comparison.reliable = std::ranges::all_of(
-      comparison.models, [](const ComparedModel& m) { return m.fit.log_evidence.reliable; });
+  rank(comparison);
   return comparison;
+}
+
+}  // namespace
+
+Comparison compare(Context& context, const std::vector<Model>& models, const FitOptions& options) {
+  if (models.empty()) throw InputError("there are no models to compare");
+  for (const Model& model : models) detail::require_comparable(models.front().info(), model.info());
+
+  const auto describe = [&] {
+    detail::Workload all;
+    for (const Model& model : models) all += model.target()->fit_workload(options);
+    return all;
+  };
+  return context.dispatcher().run(describe, [&](detail::Session& /*session*/) {
+    return fit_and_rank(context, models, options);
+  });
 }
 
 }  // namespace cuelbo

@@ -63,6 +63,8 @@ constexpr Names<detail::kLikelihoodNames.size()> kLikelihoods{"likelihood",
                                                               detail::kLikelihoodNames};
 constexpr auto kModelPriors = names_of("model prior", "uniform", "bernoulli", "beta-binomial");
 constexpr auto kStatuses = names_of("status", "ok", "unreliable", "failed");
+constexpr auto kEvidenceKinds =
+    names_of("kind of evidence", "evidence", "lower_bound", "optimised", "unnormalised");
 constexpr auto kSamplings = names_of("sampling", "iid", "antithetic", "rqmc");
 constexpr auto kStops =
     names_of("stop", "converged", "iteration_limit", "sample_limit", "stalled", "diverged");
@@ -80,6 +82,7 @@ std::string_view name(Meaning meaning) { return kMeanings.of(meaning); }
 std::string_view name(Optimiser optimiser) { return kOptimisers.of(optimiser); }
 std::string_view name(Likelihood likelihood) { return kLikelihoods.of(likelihood); }
 std::string_view name(ModelStatus status) { return kStatuses.of(status); }
+std::string_view name(EvidenceKind kind) { return kEvidenceKinds.of(kind); }
 
 void parse(std::string_view text, Device& choice) {
   // The nearest spelling would be "cpu".

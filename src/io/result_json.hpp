@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cuelbo/cuelbo.hpp"
@@ -20,6 +21,9 @@ inline std::string dump(const Json& json) {
 inline Json describe(const std::optional<double>& number) {
   return number ? Json(*number) : Json();
 }
+
+/// A probability or its error, which is NaN where there is none.
+inline Json if_known(double number) { return std::isnan(number) ? Json() : Json(number); }
 
 inline Json with_error(double value, double error) { return {{"value", value}, {"se", error}}; }
 
@@ -186,15 +190,20 @@ inline Json describe(const Fit& fit) {
 inline Json describe(const Comparison& comparison) {
   Json models = Json::array();
   for (const ComparedModel& model : comparison.models) {
+    Json factor = with_error(model.log_bayes_factor, model.log_bayes_factor_error);
+    const std::optional<Meaning>& meaning = model.log_bayes_factor_meaning;
+    factor["meaning"] = meaning ? Json(name(*meaning)) : Json();
     models.emplace_back(describe(model.fit))
-        .update(
-            {{"rank", model.rank},
-             {"probability", model.probability},
-             {"probability_se", model.probability_error},
-             {"log_bayes_factor", with_error(model.log_bayes_factor, model.log_bayes_factor_error)},
-             {"too_close_to", model.too_close_to}});
+        .update({{"rank", model.rank},
+                 {"evidence_kind", name(model.evidence_kind)},
+                 {"probability", if_known(model.probability)},
+                 {"probability_se", if_known(model.probability_error)},
+                 {"log_bayes_factor", factor},
+                 {"too_close_to", model.too_close_to}});
   }
-  return placed(comparison.placement, {{"reliable", comparison.reliable}, {"models", models}});
+  return placed(
+      comparison.placement,
+      {{"reliable", comparison.reliable}, {"models", models}, {"notes", comparison.notes}});
 }
 
 inline Json describe(const VarianceReport& report) {
@@ -203,6 +212,7 @@ inline Json describe(const VarianceReport& report) {
 
 inline Json describe(const WeightsSummary& summary) {
   Json json{{"zero_weights", summary.zero_weights},
+            {"autocorrelation_time", summary.autocorrelation_time},
             {"elbo", describe(summary.elbo)},
             {"iw_bound", describe(summary.iw_bound)},
             {"log_evidence", describe(summary.log_evidence)},
@@ -224,7 +234,7 @@ inline Json describe(const Scores& scores) {
                                    {"warnings", scores.warnings}});
 }
 
-inline Json describe(const SweptModel& model, bool ranked) {
+inline Json describe(const SweptModel& model) {
   Json json{{"rank", model.rank},
             {"model", model.call},
             {"group", model.group},
@@ -234,8 +244,9 @@ inline Json describe(const SweptModel& model, bool ranked) {
             {"log_evidence", describe(model.log_evidence)},
             {"elbo", with_error(model.elbo, model.elbo_error)},
             {"gap", model.log_evidence.value - model.elbo},
-            {"probability", ranked ? Json(model.probability) : Json()},
-            {"probability_se", ranked ? Json(model.probability_error) : Json()},
+            {"evidence_kind", name(model.evidence_kind)},
+            {"probability", if_known(model.probability)},
+            {"probability_se", if_known(model.probability_error)},
             {"too_close_to_next", model.too_close_to_next},
             {"posterior", describe_each(model.posterior)}};
   return json;
@@ -248,10 +259,8 @@ inline Json describe(const Sweep& sweep) {
             {"models", Json::array()},     {"troubled", Json::array()},
             {"inclusion", Json::object()}, {"coefficients", Json::array()},
             {"search", nullptr},           {"warnings", sweep.warnings}};
-  for (const SweptModel& model : sweep.models)
-    json["models"].push_back(describe(model, sweep.ranked));
-  for (const SweptModel& model : sweep.troubled)
-    json["troubled"].push_back(describe(model, sweep.ranked));
+  for (const SweptModel& model : sweep.models) json["models"].push_back(describe(model));
+  for (const SweptModel& model : sweep.troubled) json["troubled"].push_back(describe(model));
   for (const Inclusion& own : sweep.inclusion)
     json["inclusion"][own.term] = with_error(own.probability, own.standard_error);
   for (const AveragedCoefficient& c : sweep.coefficients) {

@@ -10,20 +10,20 @@ void write_csv(const std::filesystem::path& path, const Standings& standings) {
   write_atomically(path, [&](const Append& append) {
     append(
         "rank,model,group,terms,status,probability,probability_se,log_evidence,log_evidence_se,"
-        "elbo,elbo_se,gap,samples,ess,pareto_k,too_close_to_next,failure\n");
+        "elbo,elbo_se,gap,samples,ess,pareto_k,too_close_to_next,failure,evidence_kind\n");
     for (Index rank = 0; rank < standings.count(); ++rank) {
       const SweptModel row = standings.row(rank, false);
       const Evidence& e = row.log_evidence;
       const auto number = [](double x) { return number_field(true, x); };
-      append(fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", row.rank,
-                         text_field(row.call), text_field(row.group),
-                         text_field(fmt::format("{}", fmt::join(row.terms, " + "))),
-                         name(row.status), number_field(standings.ranked(), row.probability),
-                         number_field(standings.ranked(), row.probability_error), number(e.value),
-                         number(e.standard_error), number(row.elbo), number(row.elbo_error),
-                         number(e.value - row.elbo), e.samples, number_field(e.samples > 0, e.ess),
-                         number_field(e.pareto_k.has_value(), e.pareto_k.value_or(0)),
-                         row.too_close_to_next, text_field(row.failure)));
+      append(fmt::format(
+          "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", row.rank, text_field(row.call),
+          text_field(row.group), text_field(fmt::format("{}", fmt::join(row.terms, " + "))),
+          name(row.status), number_field(!std::isnan(row.probability), row.probability),
+          number_field(!std::isnan(row.probability), row.probability_error), number(e.value),
+          number(e.standard_error), number(row.elbo), number(row.elbo_error),
+          number(e.value - row.elbo), e.samples, number_field(e.samples > 0, e.ess),
+          number_field(e.pareto_k.has_value(), e.pareto_k.value_or(0)), row.too_close_to_next,
+          text_field(row.failure), name(row.evidence_kind)));
     }
   });
 }

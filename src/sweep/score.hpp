@@ -23,7 +23,7 @@ inline constexpr double kScreenError = 0.0125;
 /// The head of a model's record. After it comes the reason for a failure or, past screening, the
 /// mean and sd of each value in its posterior. Checkpoints hold this layout.
 struct Score {
-  enum class State : std::uint32_t { ok = 0, unreliable = 1, failed = 2, needs_fit = 3 };
+  enum class State : std::uint16_t { ok = 0, unreliable = 1, failed = 2, needs_fit = 3 };
 
   double value = -kernels::kInfinity;
   double error = kernels::kInfinity;
@@ -35,9 +35,12 @@ struct Score {
   std::uint64_t observed =
       0;  ///< Equal for models that can be ranked together. Odd for a Bayes factor.
   State state = State::needs_fit;
+  EvidenceKind kind = EvidenceKind::evidence;
   Effort effort = Effort::screened;
 
   [[nodiscard]] bool has_value() const { return state == State::ok || state == State::unreliable; }
+  /// Whether it takes a share of the probability.
+  [[nodiscard]] bool has_evidence() const { return has_value() && kind == EvidenceKind::evidence; }
   [[nodiscard]] ModelStatus status() const {
     return state == State::ok ? ModelStatus::ok
            : has_value()      ? ModelStatus::unreliable
@@ -49,7 +52,8 @@ struct Score {
             std::isnan(pareto_k) ? std::nullopt : std::optional(pareto_k),
             ess,
             static_cast<std::int64_t>(samples),
-            state == State::ok};
+            state == State::ok,
+            kind == EvidenceKind::lower_bound};
   }
 };
 static_assert(sizeof(Score) == 72);

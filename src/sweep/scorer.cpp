@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "estimate/importance.hpp"
+#include "fit/evidence_kind.hpp"
 #include "fit/fit_on.hpp"
 
 namespace cuelbo::detail {
@@ -96,6 +97,7 @@ void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
                     static_cast<double>(e.samples),
                     observed_by(fit.model.observations),
                     e.reliable ? State::ok : State::unreliable,
+                    kind_of_evidence(model, fit),
                     effort_};
   // A value that the fit left out is NaN here, and is left out again in the report.
   std::vector<MeanAndSd> posterior;

@@ -38,14 +38,16 @@ std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_e
   for (std::vector<std::int32_t> order = ledger.order();;) {
     const bool ranked = ledger.is_ranked();
     const Index shown = ranked ? std::min(reported, kMostRefined) : reported;
+    const auto with_evidence = std::ranges::find_if(
+        order, [&](Index model) { return ledger.score(model).has_evidence(); });
+    const Index best = with_evidence == order.end() ? order[0] : *with_evidence;
     std::map<Effort, std::vector<Index>> wanted;
     for (Index rank = 0; rank < size_of(order); ++rank) {
       const Index model = order[to_size(rank)];
       const Score& score = ledger.score(model);
       if (ranked && rank >= std::max(shown, kMostRescued) && score.state != Score::State::needs_fit)
         continue;
-      const double behind =
-          ranked ? ledger.log_posterior(order[0]) - ledger.log_posterior(model) : 0;
+      const double behind = ranked ? ledger.log_posterior(best) - ledger.log_posterior(model) : 0;
       const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
       if (const auto effort =
               next_effort(score, rank < shown || probable, behind > kHopelessNats, target_error))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fit/evidence_kind.hpp"
 #include "sweep/averager.hpp"
 
 namespace cuelbo::detail {
@@ -11,11 +12,18 @@ Standings::Standings(Ledger& ledger, std::vector<std::int32_t> order)
       order_(std::move(order)),
       ranked_(ledger.is_ranked()),
       probabilities_(order_.size()) {
-  if (!ranked_ || !ledger.score(order_[0]).has_value()) return;
-  const double best = ledger.log_posterior(order_[0]);
+  const auto has_evidence = [&](Index model) { return ledger.score(model).has_evidence(); };
+  with_evidence_ = to_size(std::ranges::count_if(order_, has_evidence));
+  const auto with_value = to_size(std::ranges::count_if(ledger.scores, &Score::has_value));
+  has_probabilities_ = ranked_ && with_evidence_ > 0 &&
+                       gives_probabilities(with_evidence_, with_value - with_evidence_);
+  if (!has_probabilities_) return;
+  const double best = ledger.log_posterior(*std::ranges::find_if(order_, has_evidence));
   double total = 0;
-  for (Index model = 0; model < count(); ++model)
-    total += probabilities_[to_size(model)] = std::exp(ledger.log_posterior(model) - best);
+  for (Index model = 0; model < count(); ++model) {
+    if (has_evidence(model))
+      total += probabilities_[to_size(model)] = std::exp(ledger.log_posterior(model) - best);
+  }
   for (double& own : probabilities_) own /= total;
   for (Index model = 0; model < count(); ++model) all_noise_ += noise(model);
 }
@@ -63,6 +71,9 @@ SweptModel Standings::row(Index rank, bool with_posterior) const {
                  score.elbo,
                  score.elbo_error,
                  probability(model)};
+  row.evidence_kind = score.kind;
+  if (!has_probabilities_ || score.kind != EvidenceKind::evidence)
+    row.probability = row.probability_error = kernels::kNotANumber;
   key.terms.for_each([&](std::size_t term) { row.terms.push_back(ledger_.space.terms[term]); });
   if (!score.has_value()) {
     row.failure = ledger_.failures.at(model);
@@ -108,8 +119,8 @@ std::vector<AveragedCoefficient> Standings::coefficients() const {
   Averager averager(ledger_);
   std::vector<Index> models;
   double covered = 0;
-  for (Index rank = 0; rank < count() && covered < kCovered && probability(model_at(rank)) > 0;
-       ++rank) {
+  for (Index rank = 0; rank < count() && covered < kCovered; ++rank) {
+    if (probability(model_at(rank)) == 0) continue;
     models.push_back(model_at(rank));
     covered += probability(models.back());
     if (!averager.admit(ledger_.key(models.back()).base)) return {};

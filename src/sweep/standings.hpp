@@ -12,6 +12,10 @@ class Standings {
   [[nodiscard]] Index count() const { return size_of(order_); }
   [[nodiscard]] bool ranked() const { return ranked_; }
   [[nodiscard]] Index model_at(Index rank) const { return order_[to_size(rank)]; }
+  /// How many models have a true evidence.
+  [[nodiscard]] std::size_t with_evidence() const { return with_evidence_; }
+  [[nodiscard]] bool has_probabilities() const { return has_probabilities_; }
+  /// It is 0 for a model that has none.
   [[nodiscard]] double probability(Index model) const { return probabilities_[to_size(model)]; }
 
   /// Ranks count from 0 here.
@@ -28,6 +32,8 @@ class Standings {
   Ledger& ledger_;
   std::vector<std::int32_t> order_;
   bool ranked_;
+  std::size_t with_evidence_ = 0;
+  bool has_probabilities_ = false;
   std::vector<double> probabilities_;
   double all_noise_ = 0;
 };

@@ -5,10 +5,13 @@
 #include <sstream>
 
 #include "estimate/points.hpp"
+#include "fit/evidence_kind.hpp"
 #include "io/text.hpp"
 #include "io/text_file.hpp"
+#include "parallel/together.hpp"
 #include "require.hpp"
 #include "sweep/standings.hpp"
+#include "sweep/workload.hpp"
 
 namespace cuelbo {
 namespace {
@@ -36,8 +39,23 @@ void count_troubles(const Ledger& ledger, const Standings& standings, Sweep& swe
   if (sweep.unreliable > 0) {
     sweep.warnings.push_back(fmt::format(
         "The evidence of {} of {} models is unreliable{}.", sweep.unreliable, sweep.evaluated,
-        sweep.ranked ? fmt::format("; they hold {:.2g} of the probability", doubtful) : ""));
+        doubtful > 0 ? fmt::format("; they hold {:.2g} of the probability", doubtful) : ""));
   }
+}
+
+void explain_missing_probabilities(const Ledger& ledger, const Standings& standings, Sweep& sweep) {
+  const std::size_t before = sweep.warnings.size();
+  for (const EvidenceKind kind :
+       {EvidenceKind::lower_bound, EvidenceKind::optimised, EvidenceKind::unnormalised}) {
+    const auto count = std::ranges::count(ledger.scores, kind, &Score::kind);
+    if (count == 0) continue;
+    sweep.warnings.push_back(fmt::format("{} of {} models {} no probability: {}.", count,
+                                         sweep.evaluated, count == 1 ? "has" : "have",
+                                         why_no_probability(kind)));
+  }
+  if (sweep.warnings.size() == before) return;
+  sweep.reliable = false;
+  sweep.warnings.push_back(describe_remaining(standings.with_evidence()));
 }
 
 void describe_search(const Standings& standings, const std::vector<bool>& explored, double possible,
@@ -76,8 +94,9 @@ Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
       std::ranges::any_of(ledger.scores, [](const Score& s) { return s.observed % 2 == 1; });
   for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(standings.row(rank, true));
   count_troubles(ledger, standings, sweep);
+  if (sweep.ranked) explain_missing_probabilities(ledger, standings, sweep);
   describe_search(standings, explored, space.possible, sweep);
-  if (sweep.ranked && sweep.failed < count) {
+  if (standings.has_probabilities()) {
     sweep.inclusion = standings.inclusion();
     sweep.coefficients = standings.coefficients();
     if (sweep.coefficients.empty() && !space.terms.empty()) {
@@ -99,31 +118,6 @@ Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
   return sweep;
 }
 
-Sweep run(Context& context, const Space& space, const SweepOptions& options) {
-  require_between<Index>("top", options.top.value_or(1), 1, Index{1} << 62);
-  require_between("target_error", options.target_error, 1e-6, 1e6);
-  require_between("checkpoint_seconds", options.checkpoint_seconds, 0.0, 1e9);
-  const auto resolved = [](const std::filesystem::path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
-  if (!options.csv.empty() && !options.checkpoint.empty() &&
-      resolved(options.csv) == resolved(options.checkpoint)) {
-    throw InputError("the CSV file and the checkpoint must be different files");
-  }
-  Hash identity = space.identity;
-  identity.add(options.seed)
-      .add_number(options.target_error)
-      .add(options.model.drop_missing ? 1 : 0);
-  Pool pool(context, options.sharing, identity.value());
-  pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
-  try {
-    return conduct(pool, space, options);
-  } catch (...) {
-    pool.save_checkpoint();
-    throw;
-  }
-}
-
 /// A user's code and data cannot be hashed, so its density at a point stands for them.
 void add_density(Hash& hash, Session& session, const Model& model) {
   std::vector<double> point(model.dim());
@@ -134,6 +128,60 @@ void add_density(Hash& hash, Session& session, const Model& model) {
   } catch (const std::exception& error) {
     hash.add_text(error.what());
   }
+}
+
+/// Of the job's inputs. `models` are those of a list, which may be users' own.
+std::uint64_t identify(Session& session, const Space& space, std::span<const Model> models,
+                       const SweepOptions& options) {
+  Hash identity = space.identity;
+  for (const Model& model : models) {
+    if (!options.checkpoint.empty() && model.target()->regression() == nullptr)
+      add_density(identity, session, model);
+  }
+  return identity.add(options.seed)
+      .add_number(options.target_error)
+      .add(options.model.drop_missing ? 1 : 0)
+      .value();
+}
+
+Workload workload_of(Precision precision, const Space& space, std::span<const Model> models,
+                     const SweepOptions& options) {
+  Workload work = sweep_workload(space);
+  for (const Model& model : models) {
+    if (!work.need) work.need = model.target()->draw_workload().need;
+  }
+  if (work.need || options.checkpoint.empty()) return work;
+  Session host(make_cpu_backend({.precision = precision, .threads = 1}));
+  work.need = checkpoint_need(Checkpoint::begun_on(
+      options.checkpoint, {identify(host, space, models, options), Device::cpu, precision}));
+  return work;
+}
+
+Sweep run(Context& context, const Space& space, const SweepOptions& options,
+          std::span<const Model> models = {}) {
+  require_between<Index>("top", options.top.value_or(1), 1, Index{1} << 62);
+  require_between("target_error", options.target_error, 1e-6, 1e6);
+  require_between("checkpoint_seconds", options.checkpoint_seconds, 0.0, 1e9);
+  const auto resolved = [](const std::filesystem::path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (!options.csv.empty() && !options.checkpoint.empty() &&
+      resolved(options.csv) == resolved(options.checkpoint)) {
+    throw InputError("the CSV file and the checkpoint must be different files");
+  }
+  const auto job = [&](Session& session) {
+    Pool pool(context, options.sharing, identify(*session.sibling(), space, models, options));
+    pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
+    try {
+      return conduct(pool, space, options);
+    } catch (...) {
+      pool.save_checkpoint();
+      throw;
+    }
+  };
+  return run_shared(
+      context, options.sharing,
+      [&] { return workload_of(context.precision(), space, models, options); }, job);
 }
 
 }  // namespace
@@ -154,13 +202,7 @@ Sweep sweep_calls(Context& context, const Table& table, const std::vector<std::s
 }
 
 Sweep sweep(Context& context, const std::vector<Model>& models, const SweepOptions& options) {
-  const std::unique_ptr<Space> space = model_space(models);
-  const std::unique_ptr<Session> quiet = context.session().sibling();
-  for (const Model& model : models) {
-    if (!options.checkpoint.empty() && model.target()->regression() == nullptr)
-      add_density(space->identity, *quiet, model);
-  }
-  return run(context, *space, options);
+  return run(context, *model_space(models), options, models);
 }
 
 std::vector<std::string> read_calls(const std::filesystem::path& path) {

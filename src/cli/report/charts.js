@@ -71,12 +71,13 @@ function posterior(title, marginals, parameters = []) {
 function ranking(models, ranked = true, unit = "Log evidence") {
   const items = [...models].sort((a, b) => a.rank - b.rank).map((m) => ({
     name: (ranked ? `${m.rank}. ` : "") + (m.group || m.model), value: m.log_evidence.value,
-    spread: 2 * m.log_evidence.se, doubtful: !m.log_evidence.reliable,
+    spread: 2 * m.log_evidence.se,
+    doubtful: !m.log_evidence.reliable || m.evidence_kind !== "evidence",
   }));
   intervals({title: ranked ? "The ranking" : "Each model's evidence", wide: true, caption:
              (ranked ? "" : "These are of different observations, so higher is not better. ") +
              "Bars are two standard errors each way, and may hide behind their dots. " +
-             "Orange evidence is unreliable, or only a lower bound."}, items, axis(unit, {grace: "3%"}));
+             "Orange evidence is unreliable, optimised, or only a lower bound."}, items, axis(unit, {grace: "3%"}));
 }
 
 /** Rows are evenly spaced, and named by their dates if they have any. */
@@ -127,10 +128,12 @@ const PAGES = {
     posterior("The posterior", fit.posterior, fit.parameters);
   },
 
-  compare({models, reliable}) {
+  compare({models, reliable, notes}) {
     const best = models.find((m) => m.rank === 1);
-    verdict(`${best.model} is best, with probability ${best.probability.toFixed(3)}.` +
-            (best.too_close_to.length > 0 ? " It is too close to another to call." : ""), reliable);
+    const claim = notes.length > 0 ? `${best.model} has the highest figure. ${notes.join(" ")}` :
+        `${best.model} is best, with probability ${best.probability.toFixed(3)}.`;
+    verdict(claim + (best.too_close_to.length > 0 ? " It is too close to another to call." : ""),
+            reliable);
     ranking(models, true, best.observations.bayes_factor ? "Log Bayes factor" : undefined);
     posterior("The best model's posterior", best.posterior, best.parameters);
     climb(best);

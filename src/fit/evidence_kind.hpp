@@ -1,0 +1,24 @@
+// Which figures may become posterior probabilities, for comparisons and sweeps alike.
+#pragma once
+
+#include <string_view>
+
+#include "cuelbo/compare.hpp"
+
+namespace cuelbo::detail {
+
+EvidenceKind kind_of_evidence(const Model& model, const Fit& fit);
+
+/// Why a figure of this kind gives no probability, as a clause.
+std::string_view why_no_probability(EvidenceKind kind);
+
+/// Whether the models that have a true evidence get probabilities. One that is left alone by the
+/// others would get 1, whatever the data.
+inline bool gives_probabilities(std::size_t with_evidence, std::size_t without) {
+  return without == 0 || with_evidence > 1;
+}
+
+/// What becomes of the other models' probabilities when some have none, as a sentence.
+std::string describe_remaining(std::size_t with_evidence);
+
+}  // namespace cuelbo::detail
