@@ -33,7 +33,7 @@ struct GroupedRows : LongStage {
   const double* centre = nullptr;
   Batch deviation;
   bool single = false;  ///< The precision of `deviation`.
-  double tau_scale = 1;
+  PriorDensity tau_prior;
   Quadrature rule;
   /// For each group's q: its sd, then its mean's intercept and slope in each unknown.
   const double* guides = nullptr;
@@ -78,7 +78,7 @@ class GroupedRows::Walker {
 
   CUELBO_INLINE void run() {
     if (split_ == 0) {
-      const LogSloped<V> prior = ScaleLikelihood::prior(z_.get(s_.features), s_.tau_scale);
+      const LogSloped<V> prior = s_.tau_prior.at(z_.get(s_.features));
       value_ = prior.value;
       gradient_.set(s_.features, prior.slope);
     }

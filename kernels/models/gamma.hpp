@@ -5,9 +5,7 @@
 namespace cuelbo::kernels {
 
 /// Gamma with mean exp(eta), anchored at log y.
-struct Gamma : LikelihoodDefaults {
-  static constexpr bool kHasDispersion = true;
-
+struct Gamma : ShapeLikelihood {
   static Observation observe(double y, double /*trials*/) {
     return {log(y), {}, -log(y) - kHalfLogTwoPi};
   }
@@ -21,7 +19,7 @@ struct Gamma : LikelihoodDefaults {
 
   template <class V>
   static CUELBO_INLINE LogSloped<V> normaliser(V log_shape, const NormaliserData& data) {
-    const LogSloped<V> remainder = stirling_remainder(exp(log_shape));
+    const LogSloped<V> remainder = stirling_remainder(prepare(exp(log_shape)));
     return {data.rows * (0.5 * log_shape - remainder.value), data.rows * (0.5 - remainder.slope)};
   }
 };

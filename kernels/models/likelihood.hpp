@@ -7,7 +7,6 @@
 //
 //   prepare(dispersion)            what term needs of it, once per draw
 //   normaliser(log_dispersion, ..) the terms without the linear predictor, in double
-//   prior(log_dispersion, scale)   with the Jacobian, in double
 //
 // `d` is the linear predictor minus the row's anchor, a value near where the row alone would put
 // it. The anchor is subtracted in double, so d and the term are small however large the response
@@ -57,16 +56,9 @@ struct LikelihoodDefaults {
   static CUELBO_INLINE V prepare(V dispersion) {
     return dispersion;
   }
-
-  /// Exponential.
-  template <class V>
-  static CUELBO_INLINE LogSloped<V> prior(V log_x, double scale) {
-    const V ratio = exp(log_x) / scale;
-    return {log_x - log(scale) - ratio, 1 - ratio};
-  }
 };
 
-/// The base of likelihoods whose dispersion is a scale sigma, with a half-normal prior.
+/// The base of likelihoods whose dispersion is a scale sigma.
 struct ScaleLikelihood : LikelihoodDefaults {
   static constexpr bool kHasDispersion = true;
 
@@ -79,11 +71,16 @@ struct ScaleLikelihood : LikelihoodDefaults {
   static CUELBO_INLINE LogSloped<V> normaliser(V log_sigma, const NormaliserData& data) {
     return {-data.rows * log_sigma, splat<V>(-data.rows)};
   }
+};
 
+/// The base of likelihoods whose noise falls as their dispersion rises without limit.
+struct ShapeLikelihood : LikelihoodDefaults {
+  static constexpr bool kHasDispersion = true;
+
+  /// Keeps the factors in `term` normal numbers. Draws beyond have no weight in any case.
   template <class V>
-  static CUELBO_INLINE LogSloped<V> prior(V log_sigma, double scale) {
-    const V ratio = exp(log_sigma) / scale;
-    return {log_sigma - 0.5 * ratio * ratio + (log(2 / scale) - kHalfLogTwoPi), 1 - ratio * ratio};
+  static CUELBO_INLINE V prepare(V shape) {
+    return kIsSingle<V> ? clamp(shape, 1e-25, 1e25) : clamp(shape, 1e-250, 1e250);
   }
 };
 

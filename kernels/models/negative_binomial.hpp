@@ -8,19 +8,12 @@ namespace cuelbo::kernels {
 /// Negative binomial with mean mu = exp(eta) and variance mu + mu^2 / phi. The row holds the count
 /// and the anchor's mean, max(y, 1). The gamma functions do not involve eta, so the normaliser
 /// takes them once per distinct count. One formula holds from tiny phi to the Poisson limit.
-struct NegativeBinomial : LikelihoodDefaults {
-  static constexpr bool kHasDispersion = true;
+struct NegativeBinomial : ShapeLikelihood {
   static constexpr bool kNeedsCounts = true;
 
   static Observation observe(double y, double /*trials*/) {
     const double anchor_mean = at_least(y, 1.0);
     return {log(anchor_mean), {y, anchor_mean}, -log_factorial_excess(y)};
-  }
-
-  /// Keeps the probabilities in `term` normal numbers. Draws beyond have no weight in any case.
-  template <class V>
-  static CUELBO_INLINE V prepare(V phi) {
-    return kIsSingle<V> ? clamp(phi, 1e-25, 1e25) : clamp(phi, 1e-250, 1e250);
   }
 
   template <class V, class R = ScalarOf<V>>

@@ -2,6 +2,7 @@
 // sums of weights, and never the weights themselves (Kingma, Salimans and Welling 2015).
 #pragma once
 
+#include "models/prior_density.hpp"
 #include "neural/layers.hpp"
 #include "neural/outputs.hpp"
 
@@ -115,8 +116,9 @@ struct Respond : DrawStage {
 struct AddPrior : CellStage {
   double multiplier = 1;               ///< All the rows, over those in the minibatch.
   const double* precisions = nullptr;  ///< One for each row.
-  /// Whether the weight is the log of a half-normal, and not itself normal.
-  bool logged = false;
+  /// Whether the weight is the log of the noise's sd, which has `noise_prior` and no precision.
+  bool is_noise = false;
+  PriorDensity noise_prior;
   Batch means;
   Batch variances;
   Batch mean_slopes;
@@ -126,13 +128,15 @@ struct AddPrior : CellStage {
   CUELBO_INLINE void at(Index row, Index draw) const {
     const V mean = means.get<V>(row, draw);
     const V variance = variances.get<V>(row, draw);
-    const V pull = splat<V>(precisions[row]) * (logged ? exp(2 * (mean + variance)) : splat<V>(1));
+    const V precision = splat<V>(precisions[row]);
+    const ExpectedLogDensity<V> prior =
+        is_noise ? noise_prior.expected(mean, variance)
+                 : ExpectedLogDensity<V>{V{}, -precision * mean, -precision / 2};
     const V times = splat<V>(multiplier);
-    mean_slopes.set(row, draw,
-                    times * mean_slopes.get<V>(row, draw) + (logged ? 1 - pull : -pull * mean));
+    mean_slopes.set(row, draw, times * mean_slopes.get<V>(row, draw) + prior.mean_slope);
     spread_slopes.set(
         row, draw,
-        1 + variance * (2 * times * spread_slopes.get<V>(row, draw) - (logged ? 2 * pull : pull)));
+        1 + 2 * variance * (times * spread_slopes.get<V>(row, draw) + prior.variance_slope));
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/likelihoods.hpp"
+#include "models/prior_density.hpp"
 #include "stages/batch.hpp"
 
 namespace cuelbo::kernels {
@@ -86,18 +87,28 @@ struct AddSplits : DrawStage {
   }
 };
 
-/// Adds the rows' sums, the normaliser and the dispersion's prior to the log weights and gradient.
+/// The prior of a coefficient for which it is not normal.
+struct CoefficientPrior {
+  Index column = 0;
+  PriorDensity density;
+};
+
+/// Adds the rows' sums, the normaliser and every prior that is not normal to the log weights and
+/// the gradient.
 struct FinishRegression : DrawStage {
   static constexpr bool kInDouble = true;
 
   AnyLikelihood likelihood;
   RowSums sums;
   NormaliserData normaliser;
-  double prior_scale = 1;
-  double log_dispersion = 0;  ///< At q's centre.
-  double constant = 0;        ///< The sum of all rows' constants.
-  double row_weight = 1;      ///< All rows over those that were summed.
-  double weight = 1;          ///< Of the whole log likelihood.
+  PriorDensity dispersion_prior;
+  Index other_count = 0;
+  const CoefficientPrior* other_priors = nullptr;
+  const double* centre = nullptr;  ///< That of q, if there are other priors.
+  double log_dispersion = 0;       ///< At q's centre.
+  double constant = 0;             ///< The sum of all rows' constants.
+  double row_weight = 1;           ///< All rows over those that were summed.
+  double weight = 1;               ///< Of the whole log likelihood.
   Batch deviation;
   double* log_weights = nullptr;
   double* log_likelihoods = nullptr;  ///< Optional, and not weighted.
@@ -112,7 +123,7 @@ struct FinishRegression : DrawStage {
       if constexpr (L::kHasDispersion) {
         const V at = convert<double>(deviation.get<R>(rows, draw)) + log_dispersion;
         const LogSloped<V> rest = L::normaliser(at, normaliser);
-        const LogSloped<V> prior = L::prior(at, prior_scale);
+        const LogSloped<V> prior = dispersion_prior.at(at);
         value += rest.value;
         add_to(log_weights + draw, prior.value);
         if (!gradient) return;
@@ -120,6 +131,14 @@ struct FinishRegression : DrawStage {
         gradient.set(rows, draw, convert<Real>(weight * slope + prior.slope));
       }
     });
+    for (Index i = 0; i < other_count; ++i) {
+      const Index row = other_priors[i].column;
+      const LogSloped<V> prior =
+          other_priors[i].density.at(convert<double>(deviation.get<R>(row, draw)) + centre[row]);
+      add_to(log_weights + draw, prior.value);
+      if (gradient)
+        gradient.set(row, draw, gradient.get<R>(row, draw) + convert<Real>(prior.slope));
+    }
     add_to(log_weights + draw, weight * value);
     if (log_likelihoods != nullptr) store(log_likelihoods + draw, value);
     if (!gradient) return;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "models/likelihoods.hpp"
+#include "models/prior_density.hpp"
 #include "stages/batch.hpp"
 
 namespace cuelbo::kernels {
@@ -35,7 +36,7 @@ struct SweptDesign {
   Index stride = 0;
   Index columns = 0;
   double constant = 0;
-  double dispersion_prior_scale = 1;
+  PriorDensity dispersion_prior{};
   double start_log_dispersion = 0;
 
   /// One for each column. A model's first column also gains the others' `intercept_variance`.

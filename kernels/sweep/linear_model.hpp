@@ -48,15 +48,16 @@ class LinearModel : SweptModel {
   /// L D L^T, leaving L D below the diagonal and 1 / D on it. A variance of 0 leaves out the prior.
   CUELBO_INLINE Factored factor(V variance) const {
     const double* response = gram_row(size_);
-    const double offset = of(design_.prior_mean, 0) - of(design_.start, 0);
-    const V pull = variance * (offset / prior_variance(0));
+    V total = splat<V>(response[design_.columns]);
     for (Index a = 0; a < size_; ++a) {
       const double* row = gram_row(a);
       for (Index b = 0; b < a; ++b) set(at(a, b), splat<V>(row[columns_[b]]));
-      set(at(a, a), variance * (1 / prior_variance(a)) + row[columns_[a]]);
-      set(at(size_, a), (a == 0 ? pull : V{}) + response[columns_[a]]);
+      const V stiffness = variance * (1 / prior_variance(a));
+      const double offset = of(design_.prior_mean, a) - of(design_.start, a);
+      set(at(a, a), stiffness + row[columns_[a]]);
+      set(at(size_, a), stiffness * offset + response[columns_[a]]);
+      total += stiffness * (offset * offset);
     }
-    const V total = pull * offset + response[design_.columns];
     set(at(size_, size_), total);
 
     const V precision = 1 / variance;
@@ -147,8 +148,7 @@ class LinearModel : SweptModel {
       const auto sound = rounding < 0.1;
       const V given_t = marginal(t, variance, f);
       const V height =
-          sound ? given_t + ScaleLikelihood::prior(t, design_.dispersion_prior_scale).value
-                : splat<V>(-kInfinity);
+          sound ? given_t + design_.dispersion_prior.at(t).value : splat<V>(-kInfinity);
       const double peak = at_least(crew_.largest(height), all.peak);
       const double rescale = exp(all.peak - peak);
       const V weight = decay(peak - height);
@@ -157,8 +157,7 @@ class LinearModel : SweptModel {
       all.alternating = all.alternating * rescale + crew_.total(weight * sign);
       all.precision = all.precision * rescale + crew_.total(weight / variance);
       all.rounding = all.rounding * rescale + crew_.total(sound ? weight * rounding : V{});
-      all.elbo = at_least(all.elbo,
-                          crew_.largest(sound ? elbo(t, variance, given_t) : splat<V>(-kInfinity)));
+      all.elbo = at_least(all.elbo, crew_.largest(sound ? elbo(t, given_t) : splat<V>(-kInfinity)));
       if (sets_low && node < kStep) all.ends[0] = crew_.total(number == 0 ? height : V{});
       if (sets_high) all.ends[1] = crew_.total(number == kNodes - 1 ? height : V{});
       if (moments_ == nullptr) continue;
@@ -199,18 +198,19 @@ class LinearModel : SweptModel {
     // Unless sigma's posterior reaches towards 0, this lies nearer the best ELBO than any node.
     const V variance = splat<V>(all.sum / all.precision);
     const V t = 0.5 * log(variance);
-    const double between = lane_of(elbo(t, variance, marginal(t, variance, factor(variance))), 0);
+    const double between = lane_of(elbo(t, marginal(t, variance, factor(variance))), 0);
     return {true,  all.peak + log(all.sum * spacing),
             error, between > all.elbo ? between : all.elbo,
             0,     all.sum};
   }
 
-  /// For the coefficients' exact posterior at this variance, times a normal for log sigma whose
+  /// For the coefficients' exact posterior at this t, times a normal for log sigma whose
   /// mean of 1 / sigma^2 matches.
-  [[nodiscard]] CUELBO_INLINE V elbo(V t, V variance, V given_t) const {
-    const double scale = design_.dispersion_prior_scale;
-    const V spread = 1 / (2 * (rows_ - 1) + variance * (4 / (scale * scale)));
-    return given_t - (rows_ + 1) * spread + ScaleLikelihood::prior(t + 2 * spread, scale).value +
+  [[nodiscard]] CUELBO_INLINE V elbo(V t, V given_t) const {
+    const ExpectedLogDensity<V> prior = design_.dispersion_prior.expected(t, V{});
+    const V spread =
+        1 / at_least(2 * (rows_ - prior.mean_slope - prior.variance_slope), splat<V>(1e-3));
+    return given_t - rows_ * spread + design_.dispersion_prior.expected(t + spread, spread).value +
            0.5 * (log(spread) + 1) + kHalfLogTwoPi;
   }
 

@@ -83,7 +83,7 @@ class NewtonFit : protected SweptModel {
     const LogSloped<T> rest = L::normaliser(
         at,
         {static_cast<double>(design_.rows), design_.distinct, counts, counts + design_.distinct});
-    const LogSloped<T> prior = L::prior(at, design_.dispersion_prior_scale);
+    const LogSloped<T> prior = design_.dispersion_prior.at(at);
     return {rest.value + prior.value, rest.slope + prior.slope};
   }
 
@@ -181,7 +181,10 @@ class NewtonFit : protected SweptModel {
         total += rest.value / 2;
         pull[side] = crew_.total(pulls[side]) / 2 + rest.slope;
       }
-      dispersion_aim_ = {(pull[0] + pull[1]) / 2, at_least((pull[1] - pull[0]) / (2 * reach), 1.0)};
+      // The data may bound a phi or a shape on one side only, and leave its logarithm wide.
+      const double least_precision = design_.is_scale ? 1 : 0.04;
+      dispersion_aim_ = {(pull[0] + pull[1]) / 2,
+                         at_least((pull[1] - pull[0]) / (2 * reach), least_precision)};
     }
     return total;
   }

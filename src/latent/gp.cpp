@@ -32,6 +32,7 @@ struct ProcessSpec {
   double level = 0;  ///< The intercept's prior mean.
   std::vector<double> offsets;
   Table labels;
+  std::vector<StatedPrior> stated_priors{};
 };
 
 class ProcessModel final : public OwnForm {
@@ -39,6 +40,7 @@ class ProcessModel final : public OwnForm {
   ProcessModel(ModelInfo info, ProcessSpec spec) : OwnForm(std::move(info)), s_(std::move(spec)) {}
 
   [[nodiscard]] bool predicts() const override { return true; }
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
   [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
     constexpr double kTypicalPoints = 64;
     const auto rows = static_cast<double>(s_.data.rows.rows);
@@ -224,7 +226,6 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
                           ProcessSpec& s, ModelInfo& info) {
   // Two sds reach from a twentieth of an input's spread to twenty times it.
   constexpr double kLogLengthSd = 1.5;
-  constexpr double kSpreads = 2.5;
   const Index inputs = s.data.inputs.rows();
   const bool has_scale = has_identity_link(spec.likelihood);
   if (source.has("noise_sd") && !has_scale)
@@ -234,7 +235,7 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   const auto integrate = [&](FreeHyperparameter own, double guess) {
     if (const std::optional<Prior> prior = given.take_within(own.name, kAboveZero)) {
       own.prior = *prior;
-      // STATED
+      s.stated_priors.push_back({.name = own.name, .prior = *prior});
     }
     info.priors.push_back(fmt::format("{} for {}", own.prior.text, own.name));
     space.values[own.place] = guess;
@@ -244,7 +245,7 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
     if (const std::optional<double> value = source.number(name, 1e-100, 1e100)) {
       space.values[place] = *value;
     } else {
-      const Prior prior = make_prior("half_normal", {kSpreads * size});
+      const Prior prior = make_prior("half_normal", {kPriorWidth * size});
       integrate({.place = place, .name = name, .prior = prior}, guess);
     }
   };
@@ -273,7 +274,7 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   if (has_scale) {
     read_sd(inputs + 1, "noise_sd", spec.spread, spec.spread / 2);
   } else if (s.data.rows.has_dispersion) {
-    const Prior prior = make_prior("log_normal", {3, 5});
+    const Prior prior = default_shape_prior();
     integrate({.place = inputs + 1, .name = spec.info.parameters.back().name, .prior = prior}, 2);
   }
 }

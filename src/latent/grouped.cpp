@@ -9,6 +9,7 @@
 
 #include "estimate/points.hpp"
 #include "fit/fit_on.hpp"
+#include "fit/prior_conflict.hpp"
 #include "fit/report.hpp"
 #include "latent/grouped_evaluator.hpp"
 #include "latent/source.hpp"
@@ -45,7 +46,7 @@ class GroupedTarget : public Target {
     const bool has_scale =
         data_->rows.name == Likelihood::gaussian || data_->rows.name == Likelihood::student;
     own.mean.insert(own.mean.begin() + features,
-                    std::min(has_scale ? plain.mean.back() : 0, std::log(data_->tau_scale)) - 0.5);
+                    std::min(has_scale ? plain.mean.back() : 0, data_->tau_prior.mode()) - 0.5);
     sds.insert(sds.begin() + features, 0.3 / std::sqrt(data_->groups()));
     own.cholesky = flatten(Matrix(as_vector(sds).asDiagonal()));
     return own;
@@ -310,6 +311,19 @@ class GroupedModel final : public GroupedTarget {
     return {.density = wanted_.value_or(Effects::integrated) == Effects::integrated};
   }
 
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override {
+    return data_->rows.stated_priors;
+  }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& session) const override {
+    auto wide = std::make_shared<Grouped>(*data_);
+    wide->rows = data_->rows.under_wide_priors();
+    // Four times the defaults, so that draws stay near a mode even where the data set no bound.
+    for (double& sd : wide->rows.prior_sd) sd *= 4 / kWideFactor;
+    wide->tau_prior = make_prior("half_cauchy", {data_->spread});
+    const Treatment quick{Effects::integrated, std::min(treatment_.nodes, kNodeCounts[1])};
+    return rough_posterior(session, Model(std::make_shared<GroupedTarget>(info(), wide, quick)));
+  }
+
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
     if (!abilities().density) {
@@ -362,11 +376,12 @@ Model make_grouped_model(const Source& source) {
   data->label = label_of(column);
   data->group_rows = sort_by_group(spec, groups);
   data->levels = std::move(groups.levels);
-  data->tau_scale = source.formula.call.prior_scale.value_or(kPriorWidth * spec.spread);
+  data->tau_prior = spec.tau_prior.value();
+  data->spread = spec.spread;
   ModelInfo info = std::move(spec.info);
   data->rows = make_kernel_form(spec);
   info.parameters.insert(info.parameters.begin() + data->rows.features,
-                         {"tau", fmt::format("HalfNormal({:.4g})", data->tau_scale), true});
+                         {"tau", data->tau_prior.text, true});
   info.priors = {fmt::format("Normal(0, tau) for the effect of each of the {} levels of {}",
                              data->groups(), data->label)};
   if (data->groups() == data->rows.rows)

@@ -21,7 +21,7 @@ GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Treatment& treatme
   rows_.observed = reinterpret_cast<kernels::Row<double>*>(resident_.copy_of<double>(r.observed));
   rows_.group_rows = resident_.copy_of<Index>(data.group_rows);
   rows_.single = backend.single();
-  rows_.tau_scale = data.tau_scale;
+  rows_.tau_prior = data.tau_prior.density;
   rows_.rule = place_quadrature(resident_, treatment.nodes);
   ++finish_.rows;  // log tau stands after the coefficients
   if (treatment.effects == kernels::Effects::integrated) return;
@@ -68,8 +68,7 @@ void GroupedEvaluator::prepare(Workspace& workspace, const Evaluation& e) {
   sums.per_split = e.gradient ? r.features + 3 : 1;
   sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
   rows_.rows = r.rows / sums.splits * rows_.rule.count;
-  prior_ = expand_normal(workspace, r.prior_mean, r.prior_sd, e.centre);
-  finish_.log_dispersion = r.has_dispersion ? e.centre.back() : 0;
+  prior_ = expand_priors(r, workspace, e.centre, finish_);
   if (keeps_moments_) moments_.emplace(workspace, 2 * data_.groups(), e.capacity);
 }
 

@@ -11,7 +11,8 @@ struct Grouped {
   std::vector<Index> group_rows;  ///< Each group's first row, and then the end.
   std::vector<std::string> levels;
   std::string label;
-  double tau_scale = 1;
+  Prior tau_prior;
+  double spread = 1;  ///< As in RegressionSpec.
 
   [[nodiscard]] Index groups() const { return size_of(levels); }
   /// The coefficients, log tau, and any log dispersion.

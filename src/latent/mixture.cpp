@@ -5,6 +5,7 @@
 #include <Eigen/Cholesky>
 
 #include "fit/report.hpp"
+#include "latent/mixture_prior.hpp"
 #include "latent/mixture_sum.hpp"
 #include "latent/source.hpp"
 
@@ -323,9 +324,13 @@ class MixtureModel final : public OwnForm {
 void read_mixture_prior(const Source& source, MixtureData& d) {
   const Index dim = d.points.rows();
   const auto size = static_cast<double>(dim);
-  d.prior = {source.number("weight_prior", 1e-6, 1e6).value_or(1), Vector::Zero(dim),
-             source.number("mean_weight", 1e-12, 1e6).value_or(0.01),
-             source.number("degrees", size, 1e6).value_or(size + 2), Matrix::Identity(dim, dim)};
+  const bool adapts = source.formula.call.adapt_priors && !source.has("covariance_prior");
+  const ClusterScale scale =
+      adapts ? find_cluster_scale(d.points) : ClusterScale{.scatter = Matrix::Identity(dim, dim)};
+  const double weight_prior = source.number("weight_prior", 1e-6, 1e6).value_or(1);
+  const double mean_weight = source.number("mean_weight", 1e-12, 1e6).value_or(0.01 * scale.share);
+  const double degrees = source.number("degrees", size, 1e6).value_or(size + 2);
+  d.prior = {weight_prior, Vector::Zero(dim), mean_weight, degrees, scale.scatter};
   if (const auto mean = source.numbers("mean_prior", {dim}, -1e100, 1e100))
     d.prior.mean = (as_vector(*mean) - d.centres).cwiseQuotient(d.scales);
   const auto given = source.numbers("covariance_prior", {dim, dim * dim}, -1e200, 1e200);
@@ -338,6 +343,14 @@ void read_mixture_prior(const Source& source, MixtureData& d) {
       d.prior.scatter.llt().info() != Eigen::Success) {
     source.fail("covariance_prior", "covariance_prior must be symmetric and positive definite");
   }
+}
+
+std::string describe_scatter(const MixtureData& d) {
+  if (!d.scatter_follows_k) return "covariance_prior";
+  return fmt::format("{} / k^{:.3g}",
+                     d.prior.scatter.isIdentity() ? "the columns' variances"
+                                                  : "a covariance as tight as the densest rows",
+                     2 / static_cast<double>(d.points.rows()));
 }
 
 }  // namespace
@@ -386,9 +399,7 @@ Model make_mixture_model(const Source& source) {
                              source.has("mean_prior") ? "mean_prior" : "the columns' means",
                              d.prior.mean_weight),
                  fmt::format("InverseWishart({:.4g}, {}) for each covariance", d.prior.degrees,
-                             d.scatter_follows_k ? fmt::format("the columns' variances / k^{:.3g}",
-                                                               2 / static_cast<double>(dim))
-                                                 : "covariance_prior")};
+                             describe_scatter(d))};
   if (d.sums_over_k()) info.priors.push_back(fmt::format("Uniform(1 to {}) for k", d.most_k));
   return Model(std::make_shared<MixtureModel>(std::move(info), std::move(d)));
 }

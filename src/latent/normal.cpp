@@ -7,6 +7,7 @@
 
 #include "fit/ascent.hpp"
 #include "fit/report.hpp"
+#include "latent/normal_model.hpp"
 #include "latent/source.hpp"
 #include "latent/support.hpp"
 
@@ -18,17 +19,6 @@ using kernels::kHalfLogTwoPi;
 double log_gamma_normaliser(double shape, double rate) {
   return kernels::log_gamma(shape) - shape * std::log(rate);
 }
-
-struct NormalGamma {
-  double mean = 0;
-  double weight = 0;
-  double shape = 0;
-  double rate = 0;
-
-  [[nodiscard]] double log_normaliser() const {
-    return log_gamma_normaliser(shape, rate) - 0.5 * std::log(weight) + kHalfLogTwoPi;
-  }
-};
 
 /// The log joint is the log evidence plus the log of the exact posterior, so that is all q needs.
 class NormalFactors final : public Factors {
@@ -142,6 +132,14 @@ class NormalModel final : public OwnForm {
 
 }  // namespace
 
+double NormalGamma::log_normaliser() const {
+  return log_gamma_normaliser(shape, rate) - 0.5 * std::log(weight) + kHalfLogTwoPi;
+}
+
+std::string NormalGamma::describe_mean() const {
+  return fmt::format("Normal({:.4g}, sigma / sqrt({:.4g}))", mean, weight);
+}
+
 Model make_normal_model(const Source& source) {
   std::vector<double> y = source.response();
   ModelInfo info = source.describe(false, y);
@@ -152,9 +150,19 @@ Model make_normal_model(const Source& source) {
       source.number("mean_weight", 1e-12, 1e12).value_or(0.01),
       source.number("shape", 1e-6, 1e6).value_or(1.5),
       source.number("rate", 1e-200, 1e200).value_or(moments.sd * moments.sd / 2)};
-  info.priors = {
-      fmt::format("Normal({:.4g}, sigma / sqrt({:.4g})) for mu", prior.mean, prior.weight),
-      fmt::format("Gamma({:.4g}, {:.4g}) for 1 / sigma^2", prior.shape, prior.rate)};
+  if (const std::vector<NamedPrior>& named = source.formula.call.priors; !named.empty()) {
+    for (const auto& [option, parameter] : {std::pair("mean_prior", "mu"),
+                                            {"mean_weight", "mu"},
+                                            {"shape", "sigma"},
+                                            {"rate", "sigma"}}) {
+      if (source.has(option) && std::ranges::count(named, parameter, &NamedPrior::name) > 0)
+        source.fail(option,
+                    fmt::format("priors sets the prior of {}, so {} cannot", parameter, option));
+    }
+    return make_normal_under_priors(std::move(info), moments, prior, named);
+  }
+  info.priors = {prior.describe_mean() + " for mu",
+                 fmt::format("Gamma({:.4g}, {:.4g}) for 1 / sigma^2", prior.shape, prior.rate)};
   return Model(std::make_shared<NormalModel>(std::move(info), prior, std::move(y)));
 }
 

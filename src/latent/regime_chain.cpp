@@ -49,31 +49,49 @@ Matrix log_transition_of(const Vector& z, Index states) {
 }
 
 Matrix concentrations(Index states) {
-  return Matrix::Ones(states, states) + (Regimes::kStay - 1) * Matrix::Identity(states, states);
+  return Matrix::Ones(states, states) +
+         (RegimePriors::kStay - 1) * Matrix::Identity(states, states);
 }
 
-/// With its Jacobians, and a factor of k! for keeping to one order of the sds.
-double log_prior(const Vector& z, Index states) {
+/// The log of the ratio of a chance's two priors, with its slope in the log of that chance.
+kernels::LogSloped<double> reweigh(const RegimePriors::Chance& chance,
+                                   const Matrix& log_transition) {
+  Vector others = log_transition.row(chance.from);
+  const double own = std::exchange(others[chance.to], -kernels::kInfinity);
+  const double rest = log_sum_exp(others);
+  const kernels::LogSloped<double> given = chance.given.at(own - rest);
+  const kernels::LogSloped<double> replaced = chance.replaced.at(own - rest);
+  return {given.value - replaced.value, (given.slope - replaced.slope) * std::exp(-rest)};
+}
+
+/// With its Jacobians.
+double log_prior(const Vector& z, Index states, const RegimePriors& priors) {
   using kernels::log_gamma;
   const auto k = static_cast<double>(states);
-  const Eigen::ArrayXd log_sds = log_sds_of(z, states);
-  return -0.5 * z.head(states).squaredNorm() - k * kernels::kHalfLogTwoPi +
-         (std::log(2 * Regimes::kVarianceScale) - 2 * log_sds -
-          Regimes::kVarianceScale * (-2 * log_sds).exp())
-             .sum() +
-         z.segment(states + 1, states - 1).sum() + log_gamma(k + 1) +
-         log_transition_of(z, states).cwiseProduct(concentrations(states)).sum() +
-         k * (log_gamma(Regimes::kStay + k - 1) - log_gamma(Regimes::kStay));
+  const Vector log_sds = log_sds_of(z, states);
+  const Matrix log_transition = log_transition_of(z, states);
+  double sum = z.segment(states + 1, states - 1).sum() - priors.log_rising +
+               log_transition.cwiseProduct(concentrations(states)).sum() +
+               k * (log_gamma(RegimePriors::kStay + k - 1) - log_gamma(RegimePriors::kStay));
+  for (Index j = 0; j < states; ++j)
+    sum += priors.means[to_size(j)].at(z[j]).value + priors.sds[to_size(j)].at(log_sds[j]).value;
+  for (const RegimePriors::Chance& chance : priors.chances)
+    sum += reweigh(chance, log_transition).value;
+  return sum;
 }
 
-Vector gradient_of(const Vector& z, const Regimes& r, const Vector& counts) {
+Vector gradient_of(const Vector& z, const Regimes& r, const Vector& counts,
+                   const RegimePriors& priors) {
   using namespace kernels;
   const Index k = r.means.size();
   const auto count = [&](RegimeCount field) { return counts.segment(field * k, k).array(); };
   Vector gradient(z.size());
-  gradient.head(k) = count(kResiduals) / r.sds.array() - r.means.array();
-  const Vector in_log_sds = count(kSquaredResiduals) - count(kVisits) - 2 +
-                            2 * Regimes::kVarianceScale / r.sds.array().square();
+  gradient.head(k) = count(kResiduals) / r.sds.array();
+  Vector in_log_sds = count(kSquaredResiduals) - count(kVisits);
+  for (Index j = 0; j < k; ++j) {
+    gradient[j] += priors.means[to_size(j)].at(z[j]).slope;
+    in_log_sds[j] += priors.sds[to_size(j)].at(std::log(r.sds[j])).slope;
+  }
   for (Index j = 0; j < k; ++j)
     gradient[k + j] =
         j == 0 ? in_log_sds.sum() : in_log_sds.tail(k - j).sum() * std::exp(z[k + j]) + 1;
@@ -82,8 +100,10 @@ Vector gradient_of(const Vector& z, const Regimes& r, const Vector& counts) {
   const Eliminated chain(r.transition);
   const Vector stationary = chain.stationary();
   const Vector worth = chain.solve(count(kFirstVisit) / stationary.array() - 1);
-  const Matrix moves = counts.tail(k * k).reshaped(k, k).transpose() + concentrations(k) +
-                       r.transition.cwiseProduct(stationary * worth.transpose());
+  Matrix moves = counts.tail(k * k).reshaped(k, k).transpose() + concentrations(k) +
+                 r.transition.cwiseProduct(stationary * worth.transpose());
+  for (const RegimePriors::Chance& chance : priors.chances)
+    moves(chance.from, chance.to) += reweigh(chance, log_transition_of(z, k)).slope;
   for (Index i = 0, next = 2 * k; i < k; ++i) {
     for (Index j = 0; j < k; ++j) {
       if (i != j) gradient[next++] = moves(i, j) - r.transition(i, j) * moves.row(i).sum();
@@ -100,13 +120,14 @@ Regimes Regimes::from_unknowns(const Vector& z, Index states) {
           log_transition_of(z, states).array().max(-55).exp()};
 }
 
-RegimeSeries::RegimeSeries(Backend& backend, const std::vector<double>& series, Index states,
-                           double constant)
+RegimeSeries::RegimeSeries(Backend& backend, const Series& series, Index states,
+                           const RegimePriors* priors)
     : scratch_(backend),
-      series_(backend.share(series)),
-      length_(size_of(series)),
+      series_(backend.share(series.values)),
+      length_(size_of(series.values)),
       states_(states),
-      constant_(constant) {}
+      constant_(series.log_jacobian()),
+      priors_(priors) {}
 
 RegimeSeries::Pass RegimeSeries::run(const std::vector<Regimes>& sets, Wanted wanted) {
   const Index k = states_;
@@ -158,9 +179,10 @@ Vector RegimeSeries::compute(const Matrix& z, Matrix* gradient) {
   for (const auto& column : z.colwise()) sets.push_back(Regimes::from_unknowns(column, states_));
   Pass pass = run(sets, gradient == nullptr ? Wanted::likelihood : Wanted::counts);
   for (Index draw = 0; draw < z.cols(); ++draw) {
-    pass.log_likelihoods[draw] += log_prior(z.col(draw), states_);
+    pass.log_likelihoods[draw] += log_prior(z.col(draw), states_, *priors_);
     if (gradient != nullptr)
-      gradient->col(draw) = gradient_of(z.col(draw), sets[to_size(draw)], pass.counts.col(draw));
+      gradient->col(draw) =
+          gradient_of(z.col(draw), sets[to_size(draw)], pass.counts.col(draw), *priors_);
   }
   return pass.log_likelihoods;
 }

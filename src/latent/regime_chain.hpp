@@ -1,17 +1,11 @@
-// Markov switching on a standardised series: its unknowns, their prior, and the likelihood.
+// Markov switching on a standardised series: its unknowns, and their log joint density.
 #pragma once
 
-#include "latent/support.hpp"
+#include "latent/regime_priors.hpp"
 
 namespace cuelbo::detail {
 
 struct Regimes {
-  /// Dirichlet parameters, against 1 for each move.
-  static constexpr double kStay = 9;
-  /// The scale of each variance's InverseGamma(1) prior. It keeps a regime from collapsing onto
-  /// returns of exactly zero.
-  static constexpr double kVarianceScale = 0.1;
-
   Vector means;
   Vector sds;
   Matrix transition;  ///< From the row's state to the column's.
@@ -25,8 +19,9 @@ struct Regimes {
 /// A series on a back end.
 class RegimeSeries final : public HostEvaluator {
  public:
-  /// `constant` is added to every log likelihood.
-  RegimeSeries(Backend& backend, const std::vector<double>& series, Index states, double constant);
+  /// Only an evaluator needs the priors, which must outlive it.
+  RegimeSeries(Backend& backend, const Series& series, Index states,
+               const RegimePriors* priors = nullptr);
 
   struct Pass {
     Vector log_likelihoods;
@@ -43,7 +38,8 @@ class RegimeSeries final : public HostEvaluator {
   Buffer series_;
   Index length_;
   Index states_;
-  double constant_;
+  double constant_;  ///< Added to every log likelihood.
+  const RegimePriors* priors_;
 };
 
 }  // namespace cuelbo::detail

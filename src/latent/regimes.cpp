@@ -6,6 +6,7 @@
 
 #include "fit/ascent.hpp"
 #include "fit/fit_on.hpp"
+#include "fit/prior_conflict.hpp"
 #include "fit/report.hpp"
 #include "latent/regime_chain.hpp"
 #include "latent/series.hpp"
@@ -16,7 +17,7 @@ namespace {
 using Wanted = RegimeSeries::Wanted;
 
 /// An expectation-maximisation step toward the posterior's mode.
-void move_to_counts(Regimes& r, const Vector& counts) {
+void move_to_counts(Regimes& r, const Vector& counts, double variance_scale) {
   using namespace kernels;
   const Index k = r.means.size();
   const auto count = [&](RegimeCount field) { return counts.segment(field * k, k).array(); };
@@ -26,10 +27,9 @@ void move_to_counts(Regimes& r, const Vector& counts) {
   const Eigen::ArrayXd squares =
       count(kSquaredResiduals) - 2 * move * count(kResiduals) + move.square() * count(kVisits);
   r.means.array() += move * sds;
-  r.sds =
-      ((squares.max(0) * sds.square() + 2 * Regimes::kVarianceScale) / (count(kVisits) + 2)).sqrt();
+  r.sds = ((squares.max(0) * sds.square() + 2 * variance_scale) / (count(kVisits) + 2)).sqrt();
   r.transition = counts.tail(k * k).reshaped(k, k).transpose().array() + 1;
-  r.transition.diagonal().array() += Regimes::kStay - 1;
+  r.transition.diagonal().array() += RegimePriors::kStay - 1;
   r.transition.array().colwise() /= r.transition.rowwise().sum().eval().array();
 }
 
@@ -81,8 +81,7 @@ class KnownRegimes final : public OwnForm {
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
     refuse_choices_of_q(model, options);
-    const RegimeSeries::Pass pass = RegimeSeries(session.backend(), series_.values,
-                                                 regimes_.means.size(), series_.log_jacobian())
+    const RegimeSeries::Pass pass = RegimeSeries(session.backend(), series_, regimes_.means.size())
                                         .run({regimes_}, Wanted::probabilities);
     Fit fit{info(), no_approximation(), Stop::converged, 0, {pass.log_likelihoods[0]}};
     set_elbo(fit, exactly(pass.log_likelihoods[0]));
@@ -99,11 +98,14 @@ class KnownRegimes final : public OwnForm {
 
 class RegimeModel final : public Target {
  public:
-  RegimeModel(ModelInfo info, Series series, Index states)
-      : Target(std::move(info)), series_(std::move(series)), k_(states) {}
+  RegimeModel(ModelInfo info, Series series, RegimePriors priors)
+      : Target(std::move(info)),
+        series_(std::move(series)),
+        k_(size_of(priors.means)),
+        priors_(std::move(priors)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return std::make_unique<RegimeSeries>(backend, series_.values, k_, series_.log_jacobian());
+    return std::make_unique<RegimeSeries>(backend, series_, k_, &priors_);
   }
   [[nodiscard]] Abilities abilities() const override { return {.calls_back = Memory::host}; }
   [[nodiscard]] Guess guess() const override {
@@ -114,6 +116,12 @@ class RegimeModel final : public Target {
     return static_cast<double>(size_of(series_.values) * k_ * (50 + k_) + 20'000);
   }
   [[nodiscard]] bool derives() const override { return true; }
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return priors_.stated; }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& session) const override {
+    RegimePriors defaults = choose_regime_priors(series_, k_, {});
+    return rough_posterior(
+        session, Model(std::make_shared<RegimeModel>(info(), series_, std::move(defaults))));
+  }
 
   [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
                                               std::span<const double> /*tuned*/) const override {
@@ -132,7 +140,7 @@ class RegimeModel final : public Target {
 
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
-    RegimeSeries chain(session.backend(), series_.values, k_, series_.log_jacobian());
+    RegimeSeries chain(session.backend(), series_, k_);
     FitOptions own = options;
     if (!own.start) own.start = best_start(session, chain, options.seed);
     Fit fit = fit_continuous(session, model, own);
@@ -174,7 +182,7 @@ class RegimeModel final : public Target {
     for (int step = 0; step < kSteps; ++step) {
       pass = chain.run(starts, Wanted::counts);
       for (Index i = 0; i < size_of(starts); ++i)
-        move_to_counts(starts[to_size(i)], pass.counts.col(i));
+        move_to_counts(starts[to_size(i)], pass.counts.col(i), priors_.variance_scale);
       session.advance(size_of(starts));
     }
     Index best = 0;
@@ -190,6 +198,7 @@ class RegimeModel final : public Target {
 
   Series series_;
   Index k_;
+  RegimePriors priors_;
 };
 
 Regimes read_regimes(const Source& source, const Series& series, Index k) {
@@ -221,6 +230,7 @@ Model make_regime_model(const Source& source) {
   ModelInfo info;
   Series series = read_series(source, /*centres=*/true, info);
   if (known) {
+    GivenPriors(source.formula.call.priors).refuse_unknown();
     Regimes regimes = read_regimes(source, series, k);
     return Model(
         std::make_shared<KnownRegimes>(std::move(info), std::move(series), std::move(regimes)));
@@ -228,20 +238,10 @@ Model make_regime_model(const Source& source) {
   if (k > size_of(series.values))
     source.fail("k",
                 fmt::format("there are more regimes ({}) than rows ({})", k, series.values.size()));
-  for (Index j = 1; j <= k; ++j)
-    info.parameters.push_back({fmt::format("mean[{}]", j),
-                               fmt::format("Normal({:.4g}, {:.4g})", series.centre, series.scale)});
-  for (Index j = 1; j <= k; ++j) {
-    info.parameters.push_back({fmt::format("sd[{}]", j),
-                               fmt::format("InverseGamma(1, {:.4g}) on the square",
-                                           Regimes::kVarianceScale * series.scale * series.scale)});
-  }
-  for (Index i = 0; i < k * k; ++i) {
-    if (i / k != i % k)
-      info.parameters.push_back({fmt::format("move[{},{}]", i / k + 1, i % k + 1),
-                                 fmt::format("Dirichlet(1, and {} to stay)", Regimes::kStay)});
-  }
-  return Model(std::make_shared<RegimeModel>(std::move(info), std::move(series), k));
+  RegimePriors priors = choose_regime_priors(series, k, source.formula.call.priors);
+  info.parameters = priors.parameters;
+  return Model(
+      std::make_shared<RegimeModel>(std::move(info), std::move(series), std::move(priors)));
 }
 
 }  // namespace cuelbo::detail

@@ -1,6 +1,7 @@
 // volatility(r): its options, its fit, and its results.
 #include "fit/evidence.hpp"
 #include "fit/fit_on.hpp"
+#include "fit/prior_conflict.hpp"
 #include "fit/proposal.hpp"
 #include "fit/report.hpp"
 #include "io/text.hpp"
@@ -9,18 +10,30 @@
 namespace cuelbo::detail {
 namespace {
 
+/// Where the user names none. That of phi leans to 1, and leaves room for
+/// volatility that hardly persists.
+VolatilityPriors default_volatility_priors(const Series& series) {
+  const double level = 2 * std::log(series.scale);
+  VolatilityPriors priors;
+  priors.mu = make_prior("normal", {level, 2.5}).in_units(1, level);
+  priors.phi = make_prior("scaled_beta", {5, 1.5, -1, 1});
+  priors.sigma = make_prior("scaled_beta", {1, 3, 0, VolatilityPriors::kMostShock});
+  return priors;
+}
+
 /// The three unknowns' density, with the path bounded out or sampled.
 class PathTarget final : public Target {
  public:
-  PathTarget(ModelInfo info, std::shared_ptr<const Series> series, Sites sites,
-             std::optional<std::uint64_t> seed)
+  PathTarget(ModelInfo info, std::shared_ptr<const Series> series, VolatilityPriors priors,
+             Sites sites, std::optional<std::uint64_t> seed)
       : Target(std::move(info)),
         series_(std::move(series)),
+        priors_(std::move(priors)),
         sites_(std::move(sites)),
         seed_(seed) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return std::make_unique<VolatilitySeries>(backend, *series_, sites_, seed_);
+    return std::make_unique<VolatilitySeries>(backend, *series_, priors_, sites_, seed_);
   }
   [[nodiscard]] Abilities abilities() const override {
     return {.gradient = !seed_, .calls_back = Memory::host};
@@ -32,14 +45,15 @@ class PathTarget final : public Target {
   [[nodiscard]] bool derives() const override { return true; }
   [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
                                               std::span<const double> /*tuned*/) const override {
-    return constrain_volatility(draws, *series_);
+    return constrain_volatility(draws, *series_, priors_);
   }
 
   static std::vector<double> constrain_volatility(std::span<const double> draws,
-                                                  const Series& series) {
+                                                  const Series& series,
+                                                  const VolatilityPriors& priors) {
     std::vector<double> values;
     for (; !draws.empty(); draws = draws.subspan(3)) {
-      const Volatility v = Volatility::from_unknowns(as_vector(draws.first(3)));
+      const Volatility v = Volatility::from_unknowns(as_vector(draws.first(3)), priors);
       values.insert(values.end(), {v.mu + 2 * std::log(series.scale), v.phi, v.sigma});
     }
     return values;
@@ -47,21 +61,32 @@ class PathTarget final : public Target {
 
  private:
   std::shared_ptr<const Series> series_;
+  VolatilityPriors priors_;
   Sites sites_;
   std::optional<std::uint64_t> seed_;
 };
 
 class VolatilityModel final : public OwnForm {
  public:
-  VolatilityModel(ModelInfo info, Series series, std::optional<Volatility> known)
+  VolatilityModel(ModelInfo info, Series series, VolatilityPriors priors,
+                  std::vector<StatedPrior> stated, std::optional<Volatility> known)
       : OwnForm(std::move(info)),
         series_(std::make_shared<Series>(std::move(series))),
+        priors_(std::move(priors)),
+        stated_(std::move(stated)),
         known_(known) {}
+
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return stated_; }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& session) const override {
+    const auto plain = std::make_shared<VolatilityModel>(
+        info(), *series_, default_volatility_priors(*series_), std::vector<StatedPrior>(), known_);
+    return rough_posterior(session, Model(plain));
+  }
 
   [[nodiscard]] bool derives() const override { return true; }
   [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
                                               std::span<const double> /*tuned*/) const override {
-    return PathTarget::constrain_volatility(draws, *series_);
+    return PathTarget::constrain_volatility(draws, *series_, priors_);
   }
 
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
@@ -70,7 +95,7 @@ class VolatilityModel final : public OwnForm {
     // At first, each site is about where its own return would put h.
     const Eigen::ArrayXd squares = as_vector(series_->values).array().square();
     Sites sites{Vector::Constant(squares.size(), 0.25), 0.25 * (squares + 0.3).log()};
-    VolatilitySeries chain(session.backend(), *series_, sites);
+    VolatilitySeries chain(session.backend(), *series_, priors_, sites);
     std::vector<Volatility> sets;
     Fit fit = known_ ? fit_known(session, chain, sites, sets = {*known_}, options)
                      : fit_unknown(session, chain, sites, sets, options);
@@ -93,7 +118,7 @@ class VolatilityModel final : public OwnForm {
       run = series_->values[row] == 0 ? run + 1 : 0;
       if (run > longest) std::tie(longest, end) = std::pair(run, row);
     }
-    if (longest < 2 || fit.posterior.at(2).mean < 0.9 * Volatility::kMostShock) return;
+    if (longest < 2 || fit.posterior.at(2).mean < 0.9 * VolatilityPriors::kMostShock) return;
     const std::vector<double>& rows = series_->labels.numbers("row");
     throw InputError(
         fmt::format("{} is exactly zero in rows {} to {}, which drives the volatility to zero "
@@ -109,11 +134,11 @@ class VolatilityModel final : public OwnForm {
             static_cast<int>(trace.size()) - 1, trace};
     set_elbo(fit, exactly(trace.back()));
     session.begin("estimating the evidence");
-    VolatilitySeries sampler(session.backend(), *series_, sites, options.seed);
+    VolatilitySeries sampler(session.backend(), *series_, priors_, sites, options.seed);
     const Estimate sampled = report_weights(
         session, fit,
         [&](Index count) { return flatten(sampler.run(std::vector(to_size(count), sets[0]))); },
-        Budget(PathTarget(info(), series_, {}, options.seed), options), options.k);
+        Budget(PathTarget(info(), series_, priors_, {}, options.seed), options), options.k);
     fit.bounds = {{"elbo_by_monte_carlo", sampled.value, sampled.standard_error}};
     add_common_warnings(fit);
     fit.warnings.emplace_back(kGivenParameters);
@@ -125,7 +150,7 @@ class VolatilityModel final : public OwnForm {
                   std::vector<Volatility>& sets, const FitOptions& options) const {
     constexpr int kMostTurns = 50;
     const auto model_of = [&](std::optional<std::uint64_t> seed) {
-      return Model(std::make_shared<PathTarget>(info(), series_, sites, seed));
+      return Model(std::make_shared<PathTarget>(info(), series_, priors_, sites, seed));
     };
     const double narrow = 1 / std::sqrt(static_cast<double>(series_->values.size()) + 100);
     Distribution q =
@@ -136,7 +161,7 @@ class VolatilityModel final : public OwnForm {
     for (; turn < kMostTurns; ++turn) {
       const Matrix draws = matched_draws(session, q, 8, options.seed);
       sets.clear();
-      for (const auto& z : draws.colwise()) sets.push_back(Volatility::from_unknowns(z));
+      for (const auto& z : draws.colwise()) sets.push_back(Volatility::from_unknowns(z, priors_));
       const std::vector<double> trace = chain.fit_sites(session, sets, sites);
       if (turn > 0 && trace.back() - trace.front() < 0.002) break;
       const Model bounded = model_of({});
@@ -187,6 +212,8 @@ class VolatilityModel final : public OwnForm {
   }
 
   std::shared_ptr<const Series> series_;
+  VolatilityPriors priors_;
+  std::vector<StatedPrior> stated_;
   std::optional<Volatility> known_;
 };
 
@@ -197,9 +224,12 @@ Model make_volatility_model(const Source& source) {
   Series series = read_series(source, /*centres=*/false, info);
   const double level = 2 * std::log(series.scale);
   std::optional<Volatility> known;
+  VolatilityPriors priors = default_volatility_priors(series);
+  std::vector<StatedPrior> stated;
+  GivenPriors given(source.formula.call.priors);
   if (source.has_all_or_none({"mu", "phi", "sigma"})) {
     const double phi = source.number("phi", -0.999999, 0.999999).value();
-    const double sigma = source.number("sigma", 1e-9, 5).value();
+    const double sigma = source.number("sigma", 1e-9, Volatility::kLargestSigma).value();
     known = {source.number("mu", std::floor(level - 30), std::ceil(level + 30)).value() - level,
              phi, sigma, sigma * sigma / ((1 - phi) * (1 + phi))};
   } else {
@@ -210,14 +240,21 @@ Model make_volatility_model(const Source& source) {
                       "the volatility to zero there; leave out the rows with no trading",
                       zeros, series.values.size(), in_quotes(info.observations.response)));
     }
-    info.parameters = {
-        {"mu", fmt::format("Normal({:.4g}, {})", level, Volatility::kLevelSd)},
-        {"phi",
-         fmt::format("Beta({}) on (1 + phi) / 2", fmt::join(Volatility::kPersistencePrior, ", "))},
-        {"sigma", fmt::format("Beta({}) on sigma / {}", fmt::join(Volatility::kShockPrior, ", "),
-                              Volatility::kMostShock)}};
+    const auto choose = [&](const char* name, const std::optional<Prior>& own, Prior& prior,
+                            double origin) {
+      if (own) {
+        stated.push_back({.name = name, .prior = *own});
+        prior = own->in_units(1, origin);
+      }
+      info.parameters.push_back({.name = name, .prior = prior.text});
+    };
+    choose("mu", given.take("mu", kAnyNumber), priors.mu, level);
+    choose("phi", given.take_within("phi", {.low = -1, .high = 1}), priors.phi, 0);
+    choose("sigma", given.take_within("sigma", kAboveZero), priors.sigma, 0);
   }
-  return Model(std::make_shared<VolatilityModel>(std::move(info), std::move(series), known));
+  given.refuse_unknown();
+  return Model(std::make_shared<VolatilityModel>(std::move(info), std::move(series),
+                                                 std::move(priors), std::move(stated), known));
 }
 
 }  // namespace cuelbo::detail

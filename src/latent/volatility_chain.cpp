@@ -3,34 +3,34 @@
 namespace cuelbo::detail {
 namespace {
 
-double log_sigmoid(double x) { return std::min(x, 0.0) - std::log1p(std::exp(-std::abs(x))); }
-
-/// Of the logit of a Beta variable.
-double log_beta_density(double logit, const double (&shapes)[2]) {
-  using kernels::log_gamma;
-  const auto [a, b] = shapes;
-  return a * log_sigmoid(logit) + b * log_sigmoid(-logit) + log_gamma(a + b) - log_gamma(a) -
-         log_gamma(b);
-}
-
-double log_volatility_prior(const Eigen::Vector3d& z) {
-  return -0.5 * std::pow(z[0] / Volatility::kLevelSd, 2) - std::log(Volatility::kLevelSd) -
-         kernels::kHalfLogTwoPi + log_beta_density(2 * z[1], Volatility::kPersistencePrior) +
-         std::log(2) + log_beta_density(z[2], Volatility::kShockPrior);
+double log_volatility_prior(const Eigen::Vector3d& z, const VolatilityPriors& priors) {
+  return priors.mu.density.at(z[0]).value + priors.phi.density.at(2 * z[1]).value + std::log(2) +
+         priors.sigma.density.at(z[2]).value;
 }
 
 }  // namespace
 
-Volatility Volatility::from_unknowns(const Eigen::Vector3d& z) {
-  // Beyond these limits the prior has no weight, and the filter's factors would leave their range.
-  const double persistence = std::clamp(z[1], -15.0, 15.0);
-  const double sigma = kMostShock * std::exp(log_sigmoid(std::max(z[2], -60.0)));
-  return {z[0], std::tanh(persistence), sigma, std::pow(sigma * std::cosh(persistence), 2)};
+Volatility Volatility::from_unknowns(const Eigen::Vector3d& z, const VolatilityPriors& priors) {
+  // Beyond these limits the posterior has no weight, and the filter's factors would leave their
+  // range.
+  const double logit = 2 * std::clamp(z[1], -15.0, 15.0);
+  const double sigma =
+      std::min(priors.sigma.support.constrain(std::max(z[2], -60.0)), kLargestSigma);
+  // 1 - phi and 1 + phi, each with all its digits.
+  const auto [low, high] = priors.phi.support;
+  const double below_one = Interval{.low = 1 - high, .high = 1 - low}.constrain(-logit);
+  const double above_minus_one = Interval{.low = 1 + low, .high = 1 + high}.constrain(logit);
+  return {.mu = z[0],
+          .phi = priors.phi.support.constrain(logit),
+          .sigma = sigma,
+          .stationary_variance = sigma * sigma / (below_one * above_minus_one)};
 }
 
-VolatilitySeries::VolatilitySeries(Backend& backend, const Series& series, const Sites& sites,
+VolatilitySeries::VolatilitySeries(Backend& backend, const Series& series,
+                                   const VolatilityPriors& priors, const Sites& sites,
                                    std::optional<std::uint64_t> seed)
     : series_(series),
+      priors_(priors),
       resident_(backend),
       scratch_(backend),
       sites_(resident_.array<double>(2 * size_of(series.values))) {
@@ -127,9 +127,11 @@ Vector VolatilitySeries::compute(const Matrix& z, Matrix* gradient) {
     points.row((copy - 1) / 2).segment(copy * draws, draws).array() +=
         copy % 2 == 1 ? kStep : -kStep;
   std::vector<Volatility> sets;
-  for (const auto& point : points.colwise()) sets.push_back(Volatility::from_unknowns(point));
+  for (const auto& point : points.colwise())
+    sets.push_back(Volatility::from_unknowns(point, priors_));
   Vector values = run(sets);
-  for (Index i = 0; i < points.cols(); ++i) values[i] += log_volatility_prior(points.col(i));
+  for (Index i = 0; i < points.cols(); ++i)
+    values[i] += log_volatility_prior(points.col(i), priors_);
   for (Index j = 0; gradient != nullptr && j < 3; ++j) {
     gradient->row(j) =
         (values.segment((2 * j + 1) * draws, draws) - values.segment((2 * j + 2) * draws, draws)) /

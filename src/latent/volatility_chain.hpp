@@ -1,25 +1,30 @@
-// Stochastic volatility on a scaled series. The unknowns are mu, atanh phi, and the logit of
-// sigma's share of its range. The path's q follows them, given its sites.
+// Stochastic volatility on a scaled series. The unknowns are mu, half the unconstrained coordinate
+// of phi's prior, and that of sigma's. The path's q follows them, given its sites.
 #pragma once
 
 #include "latent/series.hpp"
 
 namespace cuelbo::detail {
 
-struct Volatility {
-  /// Beta(a, b) priors, on (1 + phi) / 2 (Kim, Shephard and Chib 1998) and on sigma / kMostShock.
-  /// Returns of exactly zero would make the evidence infinite if sigma had no limit.
-  static constexpr double kPersistencePrior[] = {20, 1.5};
-  static constexpr double kShockPrior[] = {1, 3};
+struct VolatilityPriors {
+  /// The default prior's limit. Returns of exactly zero would make the evidence infinite if sigma
+  /// had none.
   static constexpr double kMostShock = 2;
-  static constexpr double kLevelSd = 2.5;
+
+  Prior mu;  ///< In the scaled series' terms.
+  Prior phi;
+  Prior sigma;
+};
+
+struct Volatility {
+  static constexpr double kLargestSigma = 5;
 
   double mu = 0;  ///< In the scaled series' terms.
   double phi = 0;
   double sigma = 0;
   double stationary_variance = 0;
 
-  static Volatility from_unknowns(const Eigen::Vector3d& z);
+  static Volatility from_unknowns(const Eigen::Vector3d& z, const VolatilityPriors& priors);
 };
 
 /// As in VolatilityPath.
@@ -32,8 +37,8 @@ struct Sites {
 /// plus the log weight of one fresh path.
 class VolatilitySeries final : public HostEvaluator {
  public:
-  VolatilitySeries(Backend& backend, const Series& series, const Sites& sites,
-                   std::optional<std::uint64_t> seed = {});
+  VolatilitySeries(Backend& backend, const Series& series, const VolatilityPriors& priors,
+                   const Sites& sites, std::optional<std::uint64_t> seed = {});
 
   /// `path` gets a mean and a variance for each time, and a column for each set.
   Vector run(const std::vector<Volatility>& sets, RowMatrix* path = nullptr);
@@ -46,6 +51,7 @@ class VolatilitySeries final : public HostEvaluator {
   Vector compute(const Matrix& z, Matrix* gradient) override;
 
   const Series& series_;
+  const VolatilityPriors& priors_;
   Workspace resident_;
   Workspace scratch_;
   double* sites_;

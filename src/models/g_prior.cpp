@@ -46,7 +46,8 @@ double express_g_prior(RegressionSpec& spec) {
   }
   double constant = half_log_two_pi - 0.5 * static_cast<double>(slopes) * std::log(n);
   spec.prior_mean[0] = y.mean;
-  spec.prior_sd[0] = spec.dispersion_prior_scale = kWide * y.sd;
+  spec.prior_sd[0] = kWide * y.sd;
+  spec.dispersion_prior = make_prior("half_normal", {kWide * y.sd}).density;
   for (Eigen::Index j = 0; j < slopes; ++j) {
     const double pivot = std::abs(extra(j, j + 1));
     if (!(pivot > 1e-7 * centred.col(j).norm() && pivot > 1e-13 * raw.col(j).norm()))
@@ -57,7 +58,7 @@ double express_g_prior(RegressionSpec& spec) {
     spec.prior_sd[0] += sd * std::abs(raw.col(j).mean());
   }
   for (const double sd : spec.prior_sd) constant += std::log(sd) + half_log_two_pi;
-  constant += std::log(spec.dispersion_prior_scale / 2) + half_log_two_pi;
+  constant += std::log(kWide * y.sd / 2) + half_log_two_pi;
 
   const std::vector<double> rows = flatten(extra / std::sqrt(n));
   spec.design.insert(spec.design.end(), rows.begin(), rows.end());

@@ -28,4 +28,11 @@ constexpr bool has_identity_link(Likelihood likelihood) {
   return likelihood == Likelihood::gaussian || likelihood == Likelihood::student;
 }
 
+/// Empty if the likelihood has no dispersion.
+constexpr std::string_view dispersion_name(Likelihood likelihood) {
+  if (has_identity_link(likelihood)) return "sigma";
+  if (likelihood == Likelihood::negbin) return "phi";
+  return likelihood == Likelihood::gamma ? "shape" : "";
+}
+
 }  // namespace cuelbo::detail

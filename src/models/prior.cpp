@@ -178,6 +178,15 @@ Prior Prior::in_units(double scale, double centre) const {
   return moved;
 }
 
+Prior Prior::of_root() const {
+  Prior root = *this;
+  root.text += " on the square";
+  root.density.location /= 2;
+  root.density.rate *= 2;
+  root.density.constant += std::numbers::ln2;
+  return root;
+}
+
 double Prior::mode() const {
   const double u = density.form == PriorForm::log_gamma    ? std::log(density.a)
                    : density.form == PriorForm::logit_beta ? std::log(density.a / density.b)

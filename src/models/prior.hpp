@@ -36,8 +36,17 @@ struct Prior {
 
   /// The prior of (x - centre) / scale, under the same names. A positive x takes no centre.
   [[nodiscard]] Prior in_units(double scale, double centre = 0) const;
+  /// The prior of a positive x, if this is that of its square.
+  [[nodiscard]] Prior of_root() const;
   /// Where the density of the unconstrained coordinate peaks.
   [[nodiscard]] double mode() const;
+};
+
+/// A prior that the user chose, to be checked against the data.
+struct StatedPrior {
+  std::string name;  ///< Among Model::reported().
+  Prior prior;       ///< Of the reported value.
+  double unit = 1;   ///< The reported value, over that in the units in which the prior was given.
 };
 
 /// As in make_prior("gamma", {2, 0.1}). Refuses an unknown name, and arguments that do not suit it.

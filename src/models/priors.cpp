@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/math/distributions/normal.hpp>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
 
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
 #include "models/likelihood_traits.hpp"
+#include "models/prior_widening.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -17,6 +20,8 @@ namespace {
 struct PredictorScale {
   double level = 0;
   double spread = 1;
+
+  bool operator==(const PredictorScale&) const = default;
 };
 
 /// The sd, or failing that the size, so that even a constant column has a unit that scales with it.
@@ -33,12 +38,21 @@ double log_mean_exp(const std::vector<double>& values) {
   return largest + std::log(sum / static_cast<double>(values.size()));
 }
 
+std::vector<double> less_offset(std::vector<double> values, const RegressionSpec& spec) {
+  for (std::size_t i = 0; i < spec.offset.size(); ++i) values[i] -= spec.offset[i];
+  return values;
+}
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 PredictorScale predictor_scale(const RegressionSpec& spec) {
   if (models_successes(spec.likelihood)) return {};
   if (has_identity_link(spec.likelihood)) {
-    std::vector<double> residual = spec.response;
-    for (std::size_t i = 0; i < spec.offset.size(); ++i) residual[i] -= spec.offset[i];
-    const Moments moments = column_moments(residual, 1)[0];
+    const Moments moments = column_moments(less_offset(spec.response, spec), 1)[0];
     return {.level = moments.mean, .spread = unit_of(moments)};
   }
   double mean = column_moments(spec.response, 1)[0].mean;
@@ -47,11 +61,53 @@ PredictorScale predictor_scale(const RegressionSpec& spec) {
   return {.level = std::log(mean) - log_mean_exp(spec.offset)};
 }
 
-void set_default_priors(RegressionSpec& spec, bool intercept, const std::vector<Moments>& moments) {
+/// The linear predictor that gives the share of successes, less the mean offset.
+double level_of_successes(const RegressionSpec& spec) {
+  const auto total = [](const std::vector<double>& x) { return std::reduce(x.begin(), x.end()); };
+  const auto rows = static_cast<double>(spec.response.size());
+  const double trials = spec.trials.empty() ? rows : total(spec.trials);
+  const double successes = total(spec.response);
+  const double log_odds = std::log((successes + 0.5) / (trials - successes + 0.5));
+  const double rarer = 1 / (1 + std::exp(std::abs(log_odds)));
+  const double probit =
+      std::copysign(boost::math::quantile(boost::math::normal(), rarer), log_odds);
+  return (spec.likelihood == Likelihood::probit ? probit : log_odds) - total(spec.offset) / rows;
+}
+
+/// The usual scale, unless it is so far from the data's that it would decide comparisons.
+PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
+  constexpr std::size_t kLeastRows = 10;
+  constexpr double kFarSmaller = 0.1;
+  if (models_successes(spec.likelihood)) {
+    const double level = level_of_successes(spec);
+    return std::abs(level) > 1.5 * kPriorWidth ? PredictorScale{.level = level} : usual;
+  }
+  if (spec.likelihood == Likelihood::gaussian || spec.response.size() < kLeastRows) return usual;
+  PredictorScale own = usual;
+  std::vector<double> y = spec.response;
+  if (spec.likelihood == Likelihood::student) {
+    // The outliers for which the likelihood was chosen would set the mean and the sd.
+    constexpr double kSdsPerMad = 1.4826;
+    y = less_offset(std::move(y), spec);
+    own.level = median_of(y);
+    for (double& value : y) value = std::abs(value - own.level);
+    own.spread = kSdsPerMad * median_of(std::move(y));
+  } else {
+    if (std::ranges::min(y) == 0) return usual;
+    const double counting_noise =
+        models_counts(spec.likelihood) ? 1 / std::sqrt(column_moments(y, 1)[0].mean) : 0;
+    for (double& value : y) value = std::log(value);
+    own.spread = std::max(column_moments(less_offset(std::move(y), spec), 1)[0].sd, counting_noise);
+  }
+  return own.spread > 0 && own.spread < kFarSmaller * usual.spread ? own : usual;
+}
+
+void set_default_priors(RegressionSpec& spec, const std::vector<Moments>& moments) {
   const double level = spec.level;
   const double spread = spec.spread;
-  if (has_identity_link(spec.likelihood)) spec.dispersion_prior_scale = kPriorWidth * spread;
-  if (!intercept) {
+  spec.prior_mean.assign(moments.size(), 0.0);
+  spec.prior_sd.assign(moments.size(), 0.0);
+  if (!spec.intercept) {
     // The slopes must then reach the level as well.
     for (std::size_t j = 0; j < moments.size(); ++j) {
       spec.prior_sd[j] =
@@ -79,41 +135,104 @@ void require_representable(std::string_view parameter, double mean, double scale
                   in_quotes(parameter)));
 }
 
+/// The default prior of sigma or tau, or that under prior_scale.
+Prior scale_prior(std::string_view name, double scale) {
+  require_representable(name, 0, 2 * scale);
+  return make_prior("half_normal", {scale});
+}
+
+void set_wide_priors(RegressionSpec& spec) {
+  WidePriors& wide = spec.wide_priors;
+  wide.mean = spec.prior_mean;
+  wide.sd = spec.prior_sd;
+  for (double& sd : wide.sd) sd *= kWideFactor;
+  wide.dispersion = has_identity_link(spec.likelihood)
+                        ? make_prior("half_cauchy", {spec.spread}).density
+                        : default_shape_prior().density;
+}
+
+void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
+                           const kernels::PriorDensity& density) {
+  spec.prior_mean[j] = density.location;
+  spec.prior_sd[j] = 1 / density.rate;
+  if (density.form != kernels::PriorDensity::Form::normal)
+    spec.other_priors.push_back({.column = static_cast<kernels::Index>(j), .density = density});
+  if (j == 0) spec.intercept_variances.clear();
+  std::erase(spec.widened, j);
+}
+
+void list_coefficients(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
+                       const PriorChoices& choices, GivenPriors& given) {
+  std::optional<Prior> fixed;
+  if (choices.scale) {
+    require_representable(columns[0].name, 0, *choices.scale);
+    fixed = make_prior("normal", {0, *choices.scale});
+  }
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    const DesignColumn& column = columns[j];
+    std::optional<Prior> stated = fixed;
+    double unit = 1;
+    if (const std::optional<Prior> own = given.take(column.name, kAnyNumber)) {
+      unit = column.scale;
+      stated = own->in_units(1 / unit);
+      if (unit != 1) stated->text += " per unit";
+      set_coefficient_prior(spec, j, stated->density);
+    }
+    require_representable(column.name, spec.prior_mean[j], spec.prior_sd[j]);
+    std::string text =
+        stated ? stated->text
+               : fmt::format("Normal({:.4g}, {:.4g})", spec.prior_mean[j], spec.prior_sd[j]);
+    spec.info.parameters.push_back({.name = column.name,
+                                    .prior = std::move(text),
+                                    .centre = column.centre,
+                                    .scale = column.scale});
+    if (stated) spec.stated_priors.push_back({.name = column.name, .prior = *stated, .unit = unit});
+  }
+}
+
+/// Of sigma, tau, phi or shape.
+Prior choose_positive_prior(RegressionSpec& spec, const std::string& name, bool is_scale,
+                            const PriorChoices& choices, GivenPriors& given) {
+  std::optional<Prior> stated = given.take(name, kAboveZero);
+  if (!stated && is_scale && choices.scale) stated = scale_prior(name, *choices.scale);
+  if (!stated)
+    return is_scale ? scale_prior(name, kPriorWidth * spec.spread) : default_shape_prior();
+  spec.stated_priors.push_back({.name = name, .prior = *stated});
+  return *stated;
+}
+
 }  // namespace
 
-void assign_priors(RegressionSpec& spec, const Design& design, const std::vector<Moments>& moments,
-                   std::optional<double> prior_scale) {
-  const PredictorScale scale = predictor_scale(spec);
+Prior default_shape_prior() { return make_prior("log_normal", {3, 5}); }
+
+void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
+                   const std::vector<Moments>& moments, const PriorChoices& choices) {
+  const bool adapts = choices.adapts && !choices.scale;
+  const PredictorScale usual = predictor_scale(spec);
+  const PredictorScale scale = adapts ? adapt_scale(spec, usual) : usual;
   spec.level = scale.level;
   spec.spread = scale.spread;
-  spec.prior_mean.assign(design.columns.size(), 0.0);
-  spec.prior_sd.assign(design.columns.size(), prior_scale.value_or(0));
-  if (!prior_scale) {
-    set_default_priors(spec, design.intercept, moments);
-  } else if (has_identity_link(spec.likelihood)) {
-    spec.dispersion_prior_scale = *prior_scale;
+  require_representable(columns[0].name, spec.level, spec.spread);
+  set_default_priors(spec, moments);
+  set_wide_priors(spec);
+  if (adapts) widen_contradicted_priors(spec);
+  if (choices.scale) {
+    std::ranges::fill(spec.prior_mean, 0);
+    std::ranges::fill(spec.prior_sd, *choices.scale);
+    spec.intercept_variances.clear();
   }
 
-  std::vector<Parameter>& parameters = spec.info.parameters;
-  for (std::size_t j = 0; j < design.columns.size(); ++j) {
-    const DesignColumn& column = design.columns[j];
-    require_representable(column.name, spec.prior_mean[j], spec.prior_sd[j]);
-    parameters.push_back(
-        {.name = column.name,
-         .prior = fmt::format("Normal({:.4g}, {:.4g})", spec.prior_mean[j], spec.prior_sd[j]),
-         .centre = column.centre,
-         .scale = column.scale});
+  GivenPriors given(choices.named);
+  list_coefficients(spec, columns, choices, given);
+  spec.adapted = scale != usual || !spec.widened.empty();
+  if (choices.has_groups) spec.tau_prior = choose_positive_prior(spec, "tau", true, choices, given);
+  if (const std::string name(dispersion_name(spec.likelihood)); !name.empty()) {
+    const Prior prior =
+        choose_positive_prior(spec, name, has_identity_link(spec.likelihood), choices, given);
+    spec.dispersion_prior = prior.density;
+    spec.info.parameters.push_back({.name = name, .prior = prior.text, .positive = true});
   }
-  if (has_identity_link(spec.likelihood)) {
-    require_representable("sigma", 0, spec.dispersion_prior_scale);
-    parameters.push_back({.name = "sigma",
-                          .prior = fmt::format("HalfNormal({:.4g})", spec.dispersion_prior_scale),
-                          .positive = true});
-  } else if (spec.likelihood == Likelihood::negbin || spec.likelihood == Likelihood::gamma) {
-    parameters.push_back({.name = spec.likelihood == Likelihood::negbin ? "phi" : "shape",
-                          .prior = "Exponential(1)",
-                          .positive = true});
-  }
+  if (choices.spare == SparePriors::refused) given.refuse_unknown();
 }
 
 }  // namespace cuelbo::detail

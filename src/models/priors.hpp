@@ -1,3 +1,4 @@
+// A regression's priors: the defaults, prior_scale, and those that the user names.
 #pragma once
 
 #include <optional>
@@ -11,11 +12,26 @@ namespace cuelbo::detail {
 
 /// A default prior's sd, as the effect of a typical change in its column in units of the spread.
 inline constexpr double kPriorWidth = 2.5;
+/// How many times wider than the defaults the WidePriors are.
+inline constexpr double kWideFactor = 1000;
 
-/// Sets the priors of `spec`, which already has its likelihood, response and offset, and lists its
-/// parameters. `moments` describes the design's columns as they are fitted. Without `prior_scale`
-/// the priors follow the units of the response and of each column.
-void assign_priors(RegressionSpec& spec, const Design& design, const std::vector<Moments>& moments,
-                   std::optional<double> prior_scale);
+/// Of negbin's phi and gamma's shape. Two sds reach from 0.001 to 400,000, and the tail beyond
+/// holds the Poisson limit of all but huge counts.
+Prior default_shape_prior();
+
+/// What a call says of its priors.
+struct PriorChoices {
+  std::optional<double> scale;
+  std::vector<NamedPrior> named;
+  SparePriors spare = SparePriors::refused;
+  bool adapts = true;
+  bool has_groups = false;
+};
+
+/// Sets the priors of `spec`, which already has its likelihood and data, and lists its parameters.
+/// `moments` describes the columns as they are fitted. The default priors follow the units of the
+/// response and of each column.
+void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
+                   const std::vector<Moments>& moments, const PriorChoices& choices);
 
 }  // namespace cuelbo::detail

@@ -104,7 +104,7 @@ RegressionSpec specify_regression(const RegressionArrays& arrays) {
   RawRegression raw;
   raw.likelihood = arrays.likelihood;
   raw.standardize = arrays.standardize;
-  raw.prior_scale = arrays.prior_scale;
+  raw.priors.scale = arrays.prior_scale;
   raw.response_name = "y";
   raw.response = copy_per_row(raw.response_name, arrays.response, rows);
   raw.trials_name = "trials";

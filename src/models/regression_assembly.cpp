@@ -45,11 +45,11 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.response = std::move(raw.response);
   spec.offset = std::move(raw.offset);
   spec.trials = std::move(raw.trials);
-  assign_priors(spec, design, moments, raw.prior_scale);
   spec.intercept = design.intercept;
+  spec.design = std::move(design.values);
+  assign_priors(spec, design.columns, moments, raw.priors);
   for (const DesignColumn& column : design.columns) spec.terms.push_back(column.term);
   if (raw.g_prior) declare_g_prior(spec);
-  spec.design = std::move(design.values);
   return spec;
 }
 

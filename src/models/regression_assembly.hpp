@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "models/design_matrix.hpp"
+#include "models/priors.hpp"
 #include "models/regression_spec.hpp"
 #include "models/rows.hpp"
 
@@ -22,7 +22,7 @@ struct RawRegression {
   std::vector<double> offset;
   Design design;
   bool standardize = true;
-  std::optional<double> prior_scale;
+  PriorChoices priors;
   bool g_prior = false;
   std::vector<std::string> warnings;
 };

@@ -34,10 +34,9 @@ class RegressionEvaluator final : public Evaluator {
                                     data.shift,
                                     workspace.copy_of(e.centre),
                                     rows_.centred});
-    prior_ = expand_normal(workspace, r_.prior_mean, r_.prior_sd, e.centre);
+    prior_ = expand_priors(r_, workspace, e.centre, finish_);
     finish_.weight = e.likelihood_weight;
     finish_.row_weight = static_cast<double>(r_.rows) / static_cast<double>(rows_.rows);
-    finish_.log_dispersion = r_.has_dispersion ? e.centre.back() : 0;
     rows_.dispersion = std::exp(finish_.log_dispersion);
 
     local_.reset();
@@ -103,13 +102,28 @@ kernels::FinishRegression place_finish(const Regression& r, Workspace& resident)
   finish.likelihood = r.likelihood;
   finish.rows = r.features;
   finish.constant = r.constant;
-  finish.prior_scale = r.dispersion_prior_scale;
+  finish.dispersion_prior = r.dispersion_prior;
+  finish.other_count = size_of(r.other_priors);
+  if (finish.other_count > 0)
+    finish.other_priors = resident.copy_of<kernels::CoefficientPrior>(r.other_priors);
   finish.normaliser = r.normaliser_data();
   if (!r.counts.empty()) {
     finish.normaliser.counts = resident.copy_of<double>(r.counts);
     finish.normaliser.repeats = resident.copy_of<double>(r.repeats);
   }
   return finish;
+}
+
+kernels::NormalDensity expand_priors(const Regression& r, Workspace& workspace,
+                                     std::span<const double> centre,
+                                     kernels::FinishRegression& finish) {
+  finish.log_dispersion = r.has_dispersion ? centre.back() : 0;
+  if (r.other_priors.empty()) return expand_normal(workspace, r.prior_mean, r.prior_sd, centre);
+  finish.centre = workspace.copy_of(centre);
+  std::vector<double> sds = r.prior_sd;
+  for (const kernels::CoefficientPrior& other : r.other_priors)
+    sds[to_size(other.column)] = kernels::kInfinity;
+  return expand_normal(workspace, r.prior_mean, sds, centre);
 }
 
 void add_splits(Backend& backend, const kernels::RowSums& sums) {

@@ -27,7 +27,10 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   raw.call = call.text;
   raw.likelihood = call.likelihood;
   raw.standardize = call.standardize;
-  raw.prior_scale = call.prior_scale;
+  raw.priors.scale = call.prior_scale;
+  raw.priors.named = call.priors;
+  raw.priors.adapts = call.adapt_priors && !call.g_prior;
+  raw.priors.has_groups = terms.groups.has_value();
   raw.g_prior = call.g_prior;
   raw.response_name = call.response_text;
   Variable response = evaluate_variable(call.response, table, rows);
@@ -60,9 +63,11 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
 Formula::Formula(std::string_view text, const TableData& table)
     : call(parse_model_call(text)), terms(expand_terms(call, table)) {}
 
-RegressionSpec specify_regression(const Formula& formula, const TableData& table,
-                                  const Rows& rows) {
-  return assemble_regression(evaluate_call(formula.call, formula.terms, table, rows), rows);
+RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
+                                  SparePriors spare) {
+  RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows);
+  raw.priors.spare = spare;
+  return assemble_regression(std::move(raw), rows);
 }
 
 std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows) {

@@ -5,10 +5,19 @@
 #include <vector>
 
 #include "cuelbo/model.hpp"
+#include "models/prior.hpp"
 #include "models/rows.hpp"
 #include "models/terms.hpp"
+#include "stages/regression.hpp"
 
 namespace cuelbo::detail {
+
+/// Priors so wide that the data alone place the unknowns.
+struct WidePriors {
+  std::vector<double> mean;
+  std::vector<double> sd;
+  kernels::PriorDensity dispersion;
+};
 
 /// A regression as checked numbers: all finite, and the response within the likelihood's support.
 struct RegressionSpec {
@@ -20,13 +29,20 @@ struct RegressionSpec {
   std::vector<double> response;
   std::vector<double> offset;  ///< Empty if there is none.
   std::vector<double> trials;  ///< Empty if there are none.
-  /// Each coefficient has an independent normal prior.
+  /// Each coefficient has an independent normal prior, unless it is among `other_priors`. These are
+  /// then that prior's location and scale.
   std::vector<double> prior_mean;
   std::vector<double> prior_sd;
-  /// The scale of sigma's half-normal prior, or of phi's or shape's exponential prior.
-  double dispersion_prior_scale = 1;
-  double level = 0;   ///< The typical value of the linear predictor,
-  double spread = 1;  ///< and its typical variation.
+  std::vector<kernels::CoefficientPrior> other_priors;
+  kernels::PriorDensity dispersion_prior;  ///< Of sigma, phi or shape.
+  std::optional<Prior> tau_prior;          ///< If the formula has (1 | g).
+  std::vector<StatedPrior> stated_priors;
+  WidePriors wide_priors;
+  /// Whether adapt_priors=false would give other priors.
+  bool adapted = false;
+  std::vector<std::size_t> widened;  ///< The coefficients whose default priors were widened.
+  double level = 0;                  ///< The typical value of the linear predictor,
+  double spread = 1;                 ///< and its typical variation.
   bool intercept = true;
   bool g_prior = false;  ///< If so, it replaces the priors above.
 
@@ -35,6 +51,9 @@ struct RegressionSpec {
   std::vector<int> terms;
   std::vector<double> intercept_variances;
 };
+
+/// What becomes of a prior that names no parameter. A sweep's models share one list of priors.
+enum class SparePriors : std::uint8_t { refused, ignored };
 
 /// A call, matched against a table's columns.
 struct Formula {
@@ -54,8 +73,9 @@ Formulas match_calls(const TableData& table, const std::vector<std::string>& cal
 
 /// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
 void require_plain_regression(const Formula& formula);
-/// The formula's terms and offsets, with no regard to any groups or settings.
-RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows);
+/// The formula's terms, offsets and priors, with no regard to any settings.
+RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
+                                  SparePriors spare = SparePriors::refused);
 
 /// Empty if there are no offsets.
 std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows);

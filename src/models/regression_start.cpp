@@ -31,12 +31,17 @@ ScalarLikelihood formulas_of() {
   if constexpr (L::kHasDispersion) {
     f.rest = [](double at, const Regression& r) {
       const kernels::LogSloped<double> normaliser = L::normaliser(at, r.normaliser_data());
-      const kernels::LogSloped<double> prior = L::prior(at, r.dispersion_prior_scale);
+      const kernels::LogSloped<double> prior = r.dispersion_prior.at(at);
       return kernels::LogSloped<double>{normaliser.value + prior.value,
                                         normaliser.slope + prior.slope};
     };
   }
   return f;
+}
+
+/// With few rows per coefficient, the joint mode of sigma lies far below its posterior.
+bool has_dispersion_mode(const Regression& r) {
+  return r.has_dispersion && r.rows > 2 * r.features;
 }
 
 class ModeFinder {
@@ -45,12 +50,16 @@ class ModeFinder {
       : r_(r),
         x_(as_rows(r.design, r.features)),
         beta_(as_vector(r.prior_mean)),
+        prior_root_(as_vector(r.prior_sd).cwiseInverse()),
         d_(Vector::Zero(r.rows)) {
+    // A prior with heavy tails may have a mode of its own, so the search begins at the data's.
+    for (const kernels::CoefficientPrior& other : r.other_priors)
+      prior_root_[other.column] = 1 / r.wide_priors.sd[to_size(other.column)];
     r.likelihood.visit([this](auto chosen) { f_ = formulas_of<decltype(chosen)>(); });
     if (f_.is_scale) {
       const auto shift = as_vector(r.shift).array();
       const double spread = std::sqrt((shift - shift.mean()).square().mean());
-      log_dispersion_ = std::log(spread > 0 ? spread : r.dispersion_prior_scale);
+      log_dispersion_ = spread > 0 ? std::log(spread) : r.dispersion_prior.location;
     }
   }
 
@@ -61,12 +70,11 @@ class ModeFinder {
     // The first step expands about the anchors, where every row is fitted well.
     const Vector from_anchors = beta_ + newton_step(predictors(beta_));
     if (!(log_joint(beta_) > log_joint(from_anchors))) beta_ = from_anchors;
-    // With few rows per coefficient, the joint mode of sigma lies far below its posterior.
-    const bool moves_dispersion = r_.has_dispersion && r_.rows > 2 * r_.features;
     for (int step = 0; step < kMaxSteps; ++step) {
       const double before = log_joint(beta_);
       d_ = predictors(beta_);
-      if (moves_dispersion) move_dispersion();
+      if (has_dispersion_mode(r_)) move_dispersion();
+      match_other_priors();
       if (climb(newton_step(d_)) - before < kSmallGain) break;
     }
     d_ = predictors(beta_);
@@ -97,10 +105,20 @@ class ModeFinder {
   }
 
   [[nodiscard]] double log_joint(const Vector& beta) const {
-    return sum_rows(predictors(beta), log_dispersion_).value -
-           0.5 * (beta - as_vector(r_.prior_mean))
-                     .cwiseQuotient(as_vector(r_.prior_sd))
-                     .squaredNorm();
+    Eigen::ArrayXd priors =
+        -0.5 * (beta - as_vector(r_.prior_mean)).cwiseQuotient(as_vector(r_.prior_sd)).cwiseAbs2();
+    for (const auto& [column, density] : r_.other_priors)
+      priors[column] = density.at(beta[column]).value;
+    return sum_rows(predictors(beta), log_dispersion_).value + priors.sum();
+  }
+
+  /// Each prior that is not normal is stood in for by the normal of the same location and slope.
+  void match_other_priors() {
+    for (const auto& [column, density] : r_.other_priors) {
+      const double distance =
+          std::max(std::abs(beta_[column] - density.location), 0.5 / density.rate);
+      prior_root_[column] = std::sqrt(-density.at(density.location + distance).slope / distance);
+    }
   }
 
   /// The Newton step from the predictors `current`, with the likelihood expanded about d_. It is
@@ -110,10 +128,9 @@ class ModeFinder {
   Vector newton_step(const Vector& current) {
     const Index p = r_.features;
     const Index block = std::min(std::max<Index>(4 * p, 256), r_.rows);
-    const Vector prior_root = as_vector(r_.prior_sd).cwiseInverse();
     Matrix stack = Matrix::Zero(p + block, p + 1);
-    stack.topLeftCorner(p, p).diagonal() = prior_root.reverse();
-    stack.col(p).head(p) = (as_vector(r_.prior_mean) - beta_).cwiseProduct(prior_root).reverse();
+    stack.topLeftCorner(p, p).diagonal() = prior_root_.reverse();
+    stack.col(p).head(p) = (as_vector(r_.prior_mean) - beta_).cwiseProduct(prior_root_).reverse();
 
     const double prepared = f_.prepare(std::exp(log_dispersion_));
     const double h = 1e-4 * (f_.is_scale ? std::exp(log_dispersion_) : 1);
@@ -171,6 +188,12 @@ class ModeFinder {
 
   /// With no residuals, the likelihood grows without limit as sigma falls.
   void refuse_exact_fit() const {
+    constexpr double kLargestLogShape = 55;
+    if (r_.name == Likelihood::gamma && log_dispersion_ > kLargestLogShape) {
+      throw InputError(
+          "the predictors fit the response exactly, so the data put no limit on shape; is the "
+          "response one value, or a function of the predictors?");
+    }
     if (!f_.is_scale || r_.rows <= r_.features) return;
     const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
     if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(log_dispersion_) <= rounding) {
@@ -191,7 +214,7 @@ class ModeFinder {
     std::vector<double> mean = flatten(beta_);
     if (r_.has_dispersion) {
       mean.push_back(log_dispersion_);
-      factor(p, p) = 1 / std::sqrt(std::max(4.0, dispersion_shape().second));
+      factor(p, p) = 1 / std::sqrt(std::max(f_.is_scale ? 4.0 : 1.0, dispersion_shape().second));
     }
     return {mean, flatten(factor)};
   }
@@ -200,6 +223,7 @@ class ModeFinder {
   ScalarLikelihood f_;
   Eigen::Map<const RowMatrix> x_;
   Vector beta_;
+  Vector prior_root_;  ///< 1 / sd, of each normal prior or of a normal that stands in for one.
   double log_dispersion_ = 0;
   Vector d_;         ///< The linear predictors, less their anchors, that Newton expands about.
   Matrix triangle_;  ///< R, with R^T R the precision of the reversed coefficients.
@@ -208,5 +232,19 @@ class ModeFinder {
 }  // namespace
 
 Guess laplace_guess(const Regression& regression) { return ModeFinder(regression).find(); }
+
+std::vector<Marginal> laplace_marginals(const Regression& regression) {
+  const Guess guess = laplace_guess(regression);
+  const auto factor = as_rows(guess.cholesky, size_of(guess.mean));
+  std::vector<Marginal> marginals;
+  for (Index j = 0; j < regression.features; ++j)
+    marginals.push_back({.name = {}, .mean = guess.mean[to_size(j)], .sd = factor.row(j).norm()});
+  if (has_dispersion_mode(regression)) {
+    const double variance = std::pow(guess.cholesky.back(), 2);
+    const double mean = std::exp(guess.mean.back() + variance / 2);
+    marginals.push_back({.name = {}, .mean = mean, .sd = mean * std::sqrt(std::expm1(variance))});
+  }
+  return marginals;
+}
 
 }  // namespace cuelbo::detail

@@ -75,6 +75,14 @@ class RegressionTarget final : public Target {
 
   [[nodiscard]] const Regression* regression() const override { return r_.g_prior ? nullptr : &r_; }
 
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return r_.stated_priors; }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+    std::vector<Marginal> estimates = laplace_marginals(r_.under_wide_priors());
+    for (std::size_t j = 0; j < estimates.size(); ++j)
+      estimates[j].name = info().parameters[j].name;
+    return estimates;
+  }
+
   [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
 
   [[nodiscard]] double cost() const override { return regression_cost(r_.rows, r_.features); }
@@ -88,6 +96,15 @@ class RegressionTarget final : public Target {
 
 }  // namespace
 
+Regression Regression::under_wide_priors() const {
+  Regression wide = *this;
+  wide.prior_mean = wide_priors.mean;
+  wide.prior_sd = wide_priors.sd;
+  wide.other_priors.clear();
+  wide.dispersion_prior = wide_priors.dispersion;
+  return wide;
+}
+
 Regression make_kernel_form(RegressionSpec& spec) {
   Regression r;
   r.likelihood = choose_likelihood(spec);
@@ -99,7 +116,10 @@ Regression make_kernel_form(RegressionSpec& spec) {
   r.design = std::move(spec.design);
   r.prior_mean = std::move(spec.prior_mean);
   r.prior_sd = std::move(spec.prior_sd);
-  r.dispersion_prior_scale = spec.dispersion_prior_scale;
+  r.other_priors = std::move(spec.other_priors);
+  r.dispersion_prior = spec.dispersion_prior;
+  r.stated_priors = std::move(spec.stated_priors);
+  r.wide_priors = std::move(spec.wide_priors);
   r.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r); });
   return r;
 }

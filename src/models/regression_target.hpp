@@ -19,9 +19,13 @@ struct Regression {
   std::vector<double> shift;     ///< Each row's offset, less its anchor.
   std::vector<double> observed;  ///< Each row's kernels::Row, as two numbers.
   double constant = 0;           ///< The sum of the rows' constants.
+  /// These six are as in RegressionSpec.
   std::vector<double> prior_mean;
   std::vector<double> prior_sd;
-  double dispersion_prior_scale = 1;
+  std::vector<kernels::CoefficientPrior> other_priors;
+  kernels::PriorDensity dispersion_prior;
+  std::vector<StatedPrior> stated_priors;
+  WidePriors wide_priors;
   std::vector<double> counts;   ///< The distinct responses, if the likelihood needs them,
   std::vector<double> repeats;  ///< and how often each occurs.
 
@@ -29,6 +33,8 @@ struct Regression {
   [[nodiscard]] kernels::NormaliserData normaliser_data() const {
     return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
   }
+  /// A copy with its wide priors in place of its own.
+  [[nodiscard]] Regression under_wide_priors() const;
 };
 
 /// It takes the spec's design and priors, and leaves a g-prior unexpressed.
@@ -40,11 +46,18 @@ std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend
 /// The stage, with what it needs of the data.
 kernels::FinishRegression place_finish(const Regression& regression, Workspace& resident);
 
+/// The stage for the coefficients' normal priors. It also readies `finish` for the other priors.
+kernels::NormalDensity expand_priors(const Regression& regression, Workspace& workspace,
+                                     std::span<const double> centre,
+                                     kernels::FinishRegression& finish);
+
 /// Leaves the totals in the first split. Many splits are added in stages, so that no thread has a
 /// long walk.
 void add_splits(Backend& backend, const kernels::RowSums& sums);
 
 /// The Laplace approximation, with the coefficients independent of the dispersion.
 Guess laplace_guess(const Regression& regression);
+/// Its means and sds, without names. It leaves out a dispersion that too few rows tell of.
+std::vector<Marginal> laplace_marginals(const Regression& regression);
 
 }  // namespace cuelbo::detail

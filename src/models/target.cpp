@@ -115,6 +115,7 @@ kernels::NormalDensity expand_normal(Workspace& workspace, std::span<const doubl
   std::vector<double> slope(mean.size());
   std::vector<double> precision(mean.size());
   for (std::size_t i = 0; i < mean.size(); ++i) {
+    if (std::isinf(sd[i])) continue;
     const double distance = (centre[i] - mean[i]) / sd[i];
     stage.constant -= 0.5 * distance * distance + std::log(sd[i]) + kernels::kHalfLogTwoPi;
     slope[i] = -distance / sd[i];

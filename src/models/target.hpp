@@ -9,6 +9,7 @@
 #include "backends/chunk.hpp"
 #include "backends/workload.hpp"
 #include "cuelbo/fit.hpp"
+#include "models/prior.hpp"
 
 namespace cuelbo::detail {
 
@@ -103,6 +104,12 @@ class Target {
   /// Whether that method takes FitOptions::predict.
   [[nodiscard]] virtual bool predicts() const { return false; }
 
+  [[nodiscard]] virtual std::vector<StatedPrior> stated_priors() const { return {}; }
+  /// Roughly where the data alone put the values that have those priors, as far as that is known.
+  [[nodiscard]] virtual std::vector<Marginal> data_estimates(Session& /*session*/) const {
+    return {};
+  }
+
   /// Where a fit starts.
   [[nodiscard]] virtual Guess guess() const = 0;
   /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
@@ -128,7 +135,7 @@ void require_points(std::span<const double> points, std::size_t dim);
 /// For a target with no data, whose unknowns are z1, z2, ...
 ModelInfo describe_synthetic(std::string_view name, std::size_t dim);
 
-/// Independent normal densities, expanded about a centre in double.
+/// Independent normal densities, expanded about a centre in double. An infinite sd adds nothing.
 kernels::NormalDensity expand_normal(Workspace& workspace, std::span<const double> mean,
                                      std::span<const double> sd, std::span<const double> centre);
 

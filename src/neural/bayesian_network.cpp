@@ -1,9 +1,5 @@
 #include "neural/bayesian_network.hpp"
 
-#include <numbers>
-
-#include "models/priors.hpp"
-
 namespace cuelbo::detail {
 
 std::vector<Shape> BayesianNetwork::matrices() const {
@@ -45,9 +41,9 @@ BayesianNetwork::Priors BayesianNetwork::priors_at(std::span<const double> weigh
     }
   }
   if (!has_noise(output)) return priors;
-  const double precision = priors.precisions.emplace_back(1 / (kPriorWidth * kPriorWidth));
-  priors.kl += 0.5 * precision * std::exp(2 * (means[first] + std::exp(2 * log_sds[first]))) -
-               means[first] - 0.5 * std::log(precision) - std::numbers::ln2;
+  priors.precisions.push_back(0);
+  priors.kl -= noise_prior.expected(means[first], std::exp(2 * log_sds[first])).value +
+               kernels::kHalfLogTwoPi;
   return priors;
 }
 
@@ -145,6 +141,7 @@ void BayesianPass::differentiate(const Weights& weights, double multiplier,
                                           multiplier,
                                           precisions -= layer.shape.rows,
                                           i == layers,
+                                          network_.noise_prior,
                                           weights[i],
                                           variances_[i],
                                           gradient[i],

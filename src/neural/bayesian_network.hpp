@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "models/priors.hpp"
 #include "neural/network_model.hpp"
 #include "neural/weights.hpp"
 
@@ -16,6 +17,7 @@ struct BayesianNetwork {
   /// precision
   /// with a gamma prior, whose q is always the best for the weights' q.
   std::optional<double> prior_sd;
+  kernels::PriorDensity noise_prior = make_prior("half_normal", {kPriorWidth}).density;
 
   [[nodiscard]] Index layers() const { return size_of(widths) - 1; }
   [[nodiscard]] std::vector<Shape> matrices() const;

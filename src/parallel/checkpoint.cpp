@@ -69,6 +69,19 @@ std::optional<Device> Checkpoint::begun_on(const std::filesystem::path& path,
   return header.is_object() ? device_of(header, job) : std::nullopt;
 }
 
+bool Checkpoint::is_of(const std::filesystem::path& path, std::uint64_t inputs) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
+  std::ifstream file(path, std::ios::binary);
+  nlohmann::json header = read_header(file);
+  for (const Device device : {Device::cpu, Device::cuda}) {
+    for (const Precision precision : {Precision::f64, Precision::f32}) {
+      const JobIdentity job{.inputs = inputs, .device = device, .precision = precision};
+      if (header["identity"] == hexadecimal(job.hash())) return true;
+    }
+  }
+  return false;
+}
+
 std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentity& job) {
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored)) return {};

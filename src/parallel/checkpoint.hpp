@@ -39,6 +39,8 @@ class Checkpoint {
   static std::string read(const std::filesystem::path& path, const JobIdentity& job);
   /// The kind of device that made a file's records, if it has any. It ignores `job.device`.
   static std::optional<Device> begun_on(const std::filesystem::path& path, const JobIdentity& job);
+  /// Whether the file is a checkpoint of these inputs, on any device and in any precision.
+  static bool is_of(const std::filesystem::path& path, std::uint64_t inputs);
 
   [[nodiscard]] bool has_records() const { return !found_.empty(); }
   [[nodiscard]] bool saves() const { return !path_.empty(); }

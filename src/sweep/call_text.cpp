@@ -27,6 +27,8 @@ std::string write_call(const ModelCall& call, const Terms& expanded,
                                  fmt::join(terms, " + "));
   if (call.trials) text += ", trials=" + label_of(*call.trials);
   if (call.prior_scale) text += fmt::format(", prior_scale={}", *call.prior_scale);
+  if (!call.priors.empty()) text += ", " + write_priors(call.priors);
+  if (!call.adapt_priors) text += ", adapt_priors=false";
   if (call.g_prior) text += ", prior=g";
   return text + (call.standardize ? ")" : ", standardize=false)");
 }

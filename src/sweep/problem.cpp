@@ -10,6 +10,10 @@ using kernels::SweepMethod;
 
 constexpr Index kMostGramColumns = 2048;
 
+bool suits_kernels(const Regression& r) {
+  return r.features <= kernels::kMostSweptColumns && r.other_priors.empty();
+}
+
 class Packer {
  public:
   Packer(const Regression& r, Problem& problem)
@@ -28,7 +32,7 @@ class Packer {
                kernels::round_up(r_.rows, kernels::kCrewWidth),
                r_.features,
                r_.constant,
-               r_.dispersion_prior_scale};
+               r_.dispersion_prior};
     // The anchors are where each row alone would put its predictor.
     Vector start = Vector::Zero(r_.features);
     if (r_.intercept) start[0] = -as_vector(r_.shift).mean();
@@ -97,6 +101,16 @@ void Problem::choose_columns(const Key& key, std::vector<std::int32_t>& columns)
   columns.resize(end);
 }
 
+std::vector<Parameter> Problem::parameters_of(const Key& key) const {
+  std::vector<std::int32_t> columns;
+  choose_columns(key, columns);
+  std::vector<Parameter> chosen;
+  chosen.reserve(columns.size() + 1);
+  for (const std::int32_t column : columns) chosen.push_back(info.parameters[to_size(column)]);
+  if (info.parameters.size() > features) chosen.push_back(info.parameters.back());
+  return chosen;
+}
+
 kernels::SweptDesign Problem::moved_to(Index origin) const {
   kernels::SweptDesign d = design;
   for (Index* place : {&d.prior_mean, &d.prior_variance, &d.intercept_variance, &d.start, &d.design,
@@ -110,7 +124,7 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
   const Regression r = make_kernel_form(spec);
   Problem problem{std::move(spec.info), r.name, spec.features,
                   subsets ? std::move(spec.terms) : std::vector<int>()};
-  if (r.features <= (subsets ? kMostGramColumns : kernels::kMostSweptColumns))
+  if (subsets ? r.features <= kMostGramColumns : suits_kernels(r))
     Packer(r, problem).pack(spec.intercept_variances);
   return problem;
 }
@@ -119,7 +133,7 @@ Problem make_problem(const Model& model) {
   const Regression* r = model.target()->regression();
   if (r == nullptr) return {model.info()};
   Problem problem{model.info(), r->name, to_size(r->features)};
-  if (r->features <= kernels::kMostSweptColumns) Packer(*r, problem).pack({});
+  if (suits_kernels(*r)) Packer(*r, problem).pack({});
   return problem;
 }
 

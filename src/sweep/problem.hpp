@@ -18,11 +18,14 @@ struct Problem {
 
   /// Appends the model's columns.
   void choose_columns(const Key& key, std::vector<std::int32_t>& columns) const;
+  /// Those of the model's columns, and then any dispersion.
+  [[nodiscard]] std::vector<Parameter> parameters_of(const Key& key) const;
   /// The design, once its numbers start at `origin`.
   [[nodiscard]] kernels::SweptDesign moved_to(Index origin) const;
 };
 
-/// With `subsets`, models choose among the spec's terms.
+/// With `subsets`, models choose among the spec's terms, and must leave out any column whose prior
+/// is not normal.
 Problem make_problem(RegressionSpec spec, bool subsets);
 Problem make_problem(const Model& model);
 

@@ -96,8 +96,8 @@ Density PlainRegression::operator()(const Values& z) const {
     d.value += log(2.0) + log_normal(s, prior_scale) + log(s);
     d.gradient.back() += 1 - s * s / (prior_scale * prior_scale);
   } else if (dispersed) {
-    d.value += log(s) - s;
-    d.gradient.back() += 1 - s;
+    d.value += log_normal(z.back() - 3, 5);
+    d.gradient.back() -= (z.back() - 3) / 25;
   }
   return d;
 }

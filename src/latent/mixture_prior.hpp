@@ -1,0 +1,19 @@
+#pragma once
+
+#include "linear_algebra.hpp"
+
+namespace cuelbo::detail {
+
+/// What a mixture's default priors are built on, in standard units.
+struct ClusterScale {
+  /// The identity, but for directions in which the points gather so tightly that the columns'
+  /// variances say little of a cluster's size.
+  Matrix scatter;
+  /// The least that it is of the points' own variance, in any of those directions.
+  double share = 1;
+};
+
+/// `points` has a row for each standardised column.
+ClusterScale find_cluster_scale(const RowMatrix& points);
+
+}  // namespace cuelbo::detail
