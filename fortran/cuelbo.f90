@@ -153,6 +153,12 @@ module cuelbo_c_bindings
       character(kind=c_char), intent(in) :: path(*)
       type(c_ptr), intent(inout) :: table
     end function
+    integer(c_int) function c_table_read_encoded(path, encoding, table) &
+        bind(c, name='cuelbo_table_read_encoded')
+      import
+      character(kind=c_char), intent(in) :: path(*), encoding(*)
+      type(c_ptr), intent(inout) :: table
+    end function
     subroutine c_table_destroy(table) bind(c, name='cuelbo_table_destroy')
       import
       type(c_ptr), value :: table
@@ -837,13 +843,18 @@ contains
     call check(c_context_stream(self%handle, stream), status)
   end function
 
-  subroutine table_read(self, path, status)
+  subroutine table_read(self, path, status, encoding)
     class(cuelbo_table), intent(inout) :: self
     character(*), intent(in) :: path
     integer, intent(out), optional :: status
+    character(*), intent(in), optional :: encoding
     type(c_ptr) :: made
     integer(c_int) :: outcome
-    outcome = c_table_read(to_c(path), made)
+    if (present(encoding)) then
+      outcome = c_table_read_encoded(to_c(path), to_c(encoding), made)
+    else
+      outcome = c_table_read(to_c(path), made)
+    end if
     call adopt(self, made, outcome, status)
   end subroutine
 

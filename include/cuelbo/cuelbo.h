@@ -121,8 +121,12 @@ CUELBO_API cuelbo_status cuelbo_context_stream(const cuelbo_context* context, vo
 // ---- Tables ----
 
 CUELBO_API cuelbo_status cuelbo_table_create(cuelbo_table** table);
-/// Reads a UTF-8 file with a header row, separated by commas, semicolons or tabs.
+/// Reads a UTF-8 file with a header row, separated by commas, semicolons, tabs or spaces, and
+/// perhaps compressed by gzip.
 CUELBO_API cuelbo_status cuelbo_table_read(const char* path, cuelbo_table** table);
+/// The same in an encoding that iconv knows, such as "windows-1252" or "UTF-16".
+CUELBO_API cuelbo_status cuelbo_table_read_encoded(const char* path, const char* encoding,
+                                                   cuelbo_table** table);
 CUELBO_API void cuelbo_table_destroy(cuelbo_table* table);
 /// Appends a column. NaN marks a missing value.
 CUELBO_API cuelbo_status cuelbo_table_add_numbers(cuelbo_table* table, const char* name,

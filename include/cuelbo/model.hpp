@@ -86,6 +86,9 @@ class CUELBO_API Model {
 struct ModelOptions {
   /// Leave out rows with a missing value in a column that is used, instead of refusing them.
   bool drop_missing = false;
+  /// Build a regression with more unknowns than `fit` takes, for `estimate`, even if its design is
+  /// large. Otherwise it is refused before the memory is taken.
+  bool estimate_only = false;
 };
 
 /// Builds a model from a call such as "poisson(y ~ a * b + offset(log(t)), prior_scale=5)".
@@ -109,6 +112,9 @@ struct RegressionArrays {
   bool intercept = true;
   bool standardize = true;
   std::optional<double> prior_scale{};  ///< If unset, priors follow the response's scale.
+  /// As in a call, such as "c(x1=normal(0, 1), phi=exponential(1))". Empty for none.
+  std::string priors{};
+  bool adapt_priors = true;  ///< As in a call.
 };
 
 CUELBO_API Model make_regression(const RegressionArrays& arrays);

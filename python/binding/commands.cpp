@@ -179,6 +179,7 @@ nb::object run_score(Runner& runner, const Fit& fit, const Data& data, nb::dict 
   given.read("top", o.top);
   given.read("drop_missing", o.drop_missing);
   given.read("csv", o.csv);
+  given.read("encoding", o.encoding);
   given.finish("scores");
   const Scores scores = runner.run([&](Context& context) {
     if constexpr (std::is_same_v<Data, Table>) {

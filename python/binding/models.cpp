@@ -73,8 +73,10 @@ void bind_models(nb::module_& module) {
       });
   module.def(
       "make_models",
-      [](const Table& table, const std::vector<std::string>& calls, bool drop_missing) {
-        return make_models(table, calls, {drop_missing});
+      [](const Table& table, const std::vector<std::string>& calls, bool drop_missing,
+         bool estimate_only) {
+        return make_models(table, calls,
+                           {.drop_missing = drop_missing, .estimate_only = estimate_only});
       },
       Unlocked());
   module.def("make_regression", regression);

@@ -15,14 +15,22 @@ void bind_tables(nb::module_& module) {
                           const Texts& order) { table.add_text(name, values, order); })
       .def("add_fields", [](Table& table, const std::string& name,
                             const Texts& values) { table.add_fields(name, values); })
+      .def("set_row_names", [](Table& table, const Texts& names) { table.set_row_names(names); })
+      .def("row_names", &Table::row_names)
       .def_prop_ro("rows", &Table::rows)
       .def("names", &Table::column_names)
       .def("is_text", &Table::is_text)
       .def("text", &Table::text)
+      .def("fields", &Table::fields)
       .def("numbers",
            [](const Table& table, std::string_view name) { return to_numpy(table.numbers(name)); })
       .def("write", write_table, Unlocked());
-  module.def("read_table", read_table, Unlocked());
+  module.def(
+      "read_table",
+      [](const std::filesystem::path& path, const std::string& encoding) {
+        return read_table(path, {.encoding = encoding});
+      },
+      Unlocked());
 }
 
 }  // namespace cuelbo::python

@@ -18,6 +18,7 @@ from ._options import (
     CompareOptions,
     ContextOptions,
     EstimateOptions,
+    FileOptions,
     FitOptions,
     ScoreOptions,
     SweepOptions,
@@ -35,14 +36,24 @@ def _flatten(*items: Any) -> list[Any]:
     return [each for group in groups for each in group if each is not None]
 
 
-def _models(data: Any, calls: Sequence[Any], options: dict[str, Any]) -> list[Model]:
+def _table(data: Any, options: dict[str, Any]) -> Any:
+    return Table(data, encoding=options.pop("encoding", None))._handle
+
+
+def _models(
+    data: Any, calls: Sequence[Any], options: dict[str, Any], estimate_only: bool = False
+) -> list[Model]:
     given = _flatten(data, *calls)
+    encoding = options.pop("encoding", None)
     if any(isinstance(each, Builder) for each in given):
         raise InputError("a Builder is not yet a Model; give builder.build()")
     if any(isinstance(each, Fit) for each in given):
         raise InputError("give data and calls, or Models, in place of fits")
     if not any(isinstance(each, Model) for each in given):
-        return make_models(data, _flatten(*calls), options.pop("drop_missing", False), depth=3)
+        if isinstance(data, str | os.PathLike) and encoding is not None:
+            data = Table(data, encoding=encoding)
+        drop_missing = options.pop("drop_missing", False)
+        return make_models(data, _flatten(*calls), drop_missing, 3, estimate_only)
     if not all(isinstance(each, Model) for each in given):
         raise InputError("give data and calls, or only Models; Model.from_call makes one of a call")
     if "drop_missing" in options:
@@ -87,11 +98,12 @@ def fit(data: Data | Model, model: str | None = None, **options: Unpack[FitOptio
     given = checked(options, FitOptions)
     _refuse_overwriting(given, data, given.get("predict"))
     context = take_context(given)
+    encoding = given.get("encoding")
     source = _only(_models(data, [model], given))
     start = given.pop("start", None)
     if not isinstance(start, Approximation | None):
         raise InputError("start must be an Approximation, such as a fit's q")
-    predict = Table(given.pop("predict"))._handle if "predict" in given else None
+    predict = Table(given.pop("predict"), encoding=encoding)._handle if "predict" in given else None
     keys = _core.fit(context._handle, source._handle, start and start._handle, predict, given)
     warn(keys["warnings"])
     return build(Fit, keys | {"_source": source})
@@ -128,7 +140,7 @@ def estimate(
     """
     given = checked(options, EstimateOptions)
     context = take_context(given)
-    at, source = _approximation(q, _only(_models(data, [model], given)))
+    at, source = _approximation(q, _only(_models(data, [model], given, estimate_only=True)))
     result = build(Estimate, _core.estimate(context._handle, source._handle, at._handle, given))
     if result.bound.biased:
         warn(["The value and the gradient are those of a relaxation, and are biased."])
@@ -147,7 +159,7 @@ def variance(
     """Runs gradient estimators side by side, on the same draws. Without q, it fits first."""
     given = checked(options, VarianceOptions)
     context = take_context(given)
-    source = _only(_models(data, [model], given))
+    source = _only(_models(data, [model], given, estimate_only=q is not None))
     if q is None:
         q = fit(
             source, context=context, family=given.pop("family", None), seed=given.get("seed", 0)
@@ -173,9 +185,9 @@ def sweep(
             context, [m._handle for m in _models(data, [model], given)], given
         )
     elif isinstance(model, str):
-        keys = _core.sweep(context, Table(data)._handle, model, given)
+        keys = _core.sweep(context, _table(data, given), model, given)
     else:
-        keys = _core.sweep_calls(context, Table(data)._handle, list(model), given)
+        keys = _core.sweep_calls(context, _table(data, given), list(model), given)
     result = build(Sweep, keys)
     if result.failed == result.evaluated:
         raise InputError(f"every model failed, the first because: {result.troubled[0].failure}")
@@ -196,26 +208,26 @@ def score(
     if not keep_rows and isinstance(data, str | os.PathLike):
         keys = _core.score_file(context, network, data, given)
     else:
-        keys = _core.score(context, network, Table(data)._handle, given)
+        keys = _core.score(context, network, _table(data, given), given)
     warn(keys["warnings"])
     return build(Scores, keys)
 
 
 def weights(
-    data: Any, column: str | None = None, *, k: int = 0, **options: Unpack[ContextOptions]
+    data: Any, column: str | None = None, *, k: int = 0, **options: Unpack[FileOptions]
 ) -> WeightsSummary:
     """Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence.
 
     Takes an array, or data and a column. A float64 GPU array is read in place, through DLPack.
     `k` is the bound's group size; 0 takes up to 64.
     """
-    given = checked(options, ContextOptions)
+    given = checked(options, FileOptions)
     gpu, k = gpu_of(data), whole(k, "k")
     if gpu is not None and "context" not in given:
         given = {"device": "cuda", "gpu": gpu} | given
     context = take_context(given)
     if column is not None:
-        keys = _core.weights_of_column(context._handle, Table(data)._handle, column, k)
+        keys = _core.weights_of_column(context._handle, _table(data, given), column, k)
     elif gpu is not None and context.device == "cuda":
         keys = _core.weights(context._handle, data.__dlpack__(stream=context._handle.stream), k)
     elif isinstance(data, str | os.PathLike):

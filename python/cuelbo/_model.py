@@ -28,9 +28,14 @@ class Model:
         self._handle = _handle
 
     @classmethod
-    def from_call(cls, data: Data, call: str, *, drop_missing: bool = False) -> "Model":
-        """From a call such as "poisson(y ~ a * b)"."""
-        return make_models(data, [call], drop_missing, depth=2)[0]
+    def from_call(
+        cls, data: Data, call: str, *, drop_missing: bool = False, estimate_only: bool = False
+    ) -> "Model":
+        """From a call such as "poisson(y ~ a * b)".
+
+        `estimate_only` allows a large regression with more unknowns than `fit` takes.
+        """
+        return make_models(data, [call], drop_missing, depth=2, estimate_only=estimate_only)[0]
 
     @classmethod
     def from_arrays(
@@ -167,13 +172,15 @@ def require_model(model: object) -> Model:
     return model
 
 
-def make_models(data: Data, calls: Sequence[object], drop_missing: bool, depth: int) -> list[Model]:
+def make_models(
+    data: Data, calls: Sequence[object], drop_missing: bool, depth: int, estimate_only: bool
+) -> list[Model]:
     """A row that is dropped for one is dropped for all. `depth` is as for `warn`."""
     if not calls or not all(isinstance(call, str) for call in calls):
         raise InputError('give the data first, and then a call such as "logistic(y ~ a + b)"')
     if not isinstance(drop_missing, bool | np.bool_):
         raise InputError(f"drop_missing: {drop_missing!r} is not True or False")
-    handles = _core.make_models(Table(data)._handle, calls, bool(drop_missing))
+    handles = _core.make_models(Table(data)._handle, calls, bool(drop_missing), bool(estimate_only))
     if dropped := handles[0].dropped_rows:
         warn([f"Using {handles[0].rows} rows ({dropped} dropped for missing values)."], depth)
     warn([message for handle in handles for message in handle.warnings()], depth)

@@ -18,7 +18,11 @@ class ContextOptions(TypedDict, total=False):
     gpu: int
 
 
-class _ModelOptions(ContextOptions, total=False):
+class FileOptions(ContextOptions, total=False):
+    encoding: str
+
+
+class _ModelOptions(FileOptions, total=False):
     seed: int
     drop_missing: bool
 

@@ -1,4 +1,5 @@
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import floats, on_host
+from ._arrow import arrow_columns, is_arrow
 from ._display import to_html
 from ._errors import InputError
 
@@ -24,7 +26,13 @@ class Frame(Protocol):
     def __getitem__(self, name: Any, /) -> Any: ...
 
 
-Data: TypeAlias = PathLike | Mapping[str, Any] | Frame | NDArray[Any]
+class ArrowStream(Protocol):
+    """A table with Arrow's PyCapsule interface, such as PyArrow's or DuckDB's."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Data: TypeAlias = PathLike | Mapping[str, Any] | Frame | ArrowStream | NDArray[Any]
 
 
 def _text(value: object) -> str:
@@ -49,8 +57,12 @@ def _add_column(table: Any, name: str, column: Any) -> None:
     array = on_host(column)
     if array.ndim != 1:
         raise InputError(f"{what} must have one value for each row, not the shape {array.shape}")
+    # Missing values have made floats of a frame's whole numbers.
+    gapped = array.dtype.kind == "f" and re.match(r"u?int\d", str(kind), re.IGNORECASE)
     if array.dtype.kind in "iu" and array.size and np.abs(array).max() > 2**53:
         table.add_text(name, _texts(array), [])  # Codes, which a float would round.
+    elif gapped and (np.abs(array) >= 2**53).any():
+        table.add_text(name, _texts(column.tolist() if np.ma.isMaskedArray(column) else column), [])
     elif array.dtype.kind == "m":
         table.add_numbers(name, array / np.timedelta64(1, "s"))
     elif array.dtype.kind in "iufc":
@@ -64,21 +76,20 @@ class Table(Mapping[str, NDArray[Any]]):
 
     _handle: Any
 
-    def __init__(self, data: Data) -> None:
-        """From a CSV file, a data frame, a mapping of names to arrays, or a record array.
+    def __init__(self, data: Data, *, encoding: str | None = None) -> None:
+        """From a file, a data frame, an Arrow table, a mapping of names to arrays or a record array.
 
-        A categorical column is a factor, with its levels in their order. Other text is read as a
-        file's would be. Durations are in seconds.
+        A categorical column is a factor, with its levels in their order. Dates, booleans and other
+        text are read as a file's would be. Durations are in seconds. `encoding` is a file's.
         """
+        if not isinstance(encoding, str | None):
+            raise InputError(f"encoding: {encoding!r} is not a name such as 'windows-1252'")
         if isinstance(data, Table):
             self._handle = data._handle
         elif isinstance(data, str | os.PathLike):
-            self._handle = _core.read_table(data)
+            self._handle = _core.read_table(data, "UTF-8" if encoding is None else encoding)
         else:
-            source: Any = data
-            self._handle = _core.Table()
-            for name in _column_names(source):
-                _add_column(self._handle, str(name), source[name])
+            self._handle = _from_memory(data)
 
     @classmethod
     def _of(cls, handle: Any) -> "Table":
@@ -106,8 +117,11 @@ class Table(Mapping[str, NDArray[Any]]):
         return len(self._handle.names())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        texts, levels = filter(self._handle.is_text, self), _core.traced.levels
-        return _restore, (dict(self), {name: levels(self._handle, name) for name in texts})
+        fields = {name: own for name in self if (own := self._handle.fields(name)) is not None}
+        columns = {name: None if name in fields else self[name] for name in self}
+        texts = [name for name in self if name not in fields and self._handle.is_text(name)]
+        levels = {name: _core.traced.levels(self._handle, name) for name in texts}
+        return _restore, (columns, levels, fields, self._handle.row_names())
 
     def to_pandas(self) -> "pd.DataFrame":
         return data_frame(self)
@@ -123,13 +137,41 @@ class Table(Mapping[str, NDArray[Any]]):
         return to_html(f"{self.rows} rows", [self])
 
 
-def _restore(columns: Mapping[str, NDArray[Any]], levels: Mapping[str, list[str]]) -> Table:
+def _from_memory(data: Any) -> Any:
+    handle = _core.Table()
+    # A frame's own columns need no other package, and leave out its index.
+    if is_arrow(data) and not (hasattr(data, "columns") and hasattr(data, "to_numpy")):
+        for name, values, order in arrow_columns(data):
+            if order is None:
+                _add_column(handle, name, values)
+            else:
+                handle.add_text(name, _texts(values), _texts(order))
+    else:
+        for name in _column_names(data):
+            _add_column(handle, str(name), data[name])
+        # Dates that rise say nothing that the rows' order does not.
+        index: Any = getattr(data, "index", None)
+        if hasattr(index, "quarter") and not index.is_monotonic_increasing:
+            handle.set_row_names(_texts(index))
+    return handle
+
+
+def _restore(
+    columns: Mapping[str, Any],
+    levels: Mapping[str, list[str]],
+    fields: Mapping[str, list[str]] | None = None,
+    row_names: list[str] | None = None,
+) -> Table:
     handle = _core.Table()
     for name, values in columns.items():
-        if name in levels:
+        if fields and name in fields:
+            handle.add_fields(name, fields[name])
+        elif name in levels:
             handle.add_text(name, _texts(values), levels[name])
         else:
             handle.add_numbers(name, values)
+    if row_names:
+        handle.set_row_names(row_names)
     return Table._of(handle)
 
 
@@ -159,7 +201,7 @@ def _column_names(data: Any) -> list[Any]:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return list(data.dtype.names)
     raise InputError(
-        f"the data must be a path, a data frame or a dict of arrays, not {type(data).__name__};"
+        f"the data must be a path, a frame, an Arrow table or a dict, not {type(data).__name__};"
         " for a matrix without names, use Model.from_arrays"
     )
 
@@ -171,6 +213,9 @@ def data_frame(columns: Mapping[str, Any], index: str | None = None) -> "pd.Data
     return frame.set_index(index) if index else frame
 
 
-def read_table(path: PathLike) -> Table:
-    """Reads a UTF-8 file with a header row, separated by commas, semicolons or tabs."""
-    return Table(path)
+def read_table(path: PathLike, *, encoding: str = "UTF-8") -> Table:
+    """Reads a text file with a header row, separated by commas, semicolons, tabs or spaces.
+
+    It may be compressed by gzip. `encoding` is a name that iconv knows, such as "windows-1252".
+    """
+    return Table(path, encoding=encoding)

@@ -8,7 +8,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 {
   build=$(realpath -m "${CUELBO_BUILD_DIR:-$root/build}")
   library_packages=(g++ cmake ninja-build libeigen3-dev liblbfgspp-dev libboost-dev libcli11-dev
-    nlohmann-json3-dev libfmt-dev libcsv-dev libjs-chart.js)
+    nlohmann-json3-dev libfmt-dev libcsv-dev zlib1g-dev libhowardhinnant-date-dev libjs-chart.js)
   test_packages=("${library_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev libopenmpi-dev
     openmpi-bin)
 }

@@ -10,6 +10,7 @@ ModelOptions read_model_options(const cuelbo_options* options) {
   ModelOptions chosen;
   OptionReader reader(options);
   reader.read("drop-missing", chosen.drop_missing);
+  reader.read("estimate-only", chosen.estimate_only);
   reader.finish();
   return chosen;
 }

@@ -32,6 +32,8 @@ Command::Command(CLI::App& app, const std::string& name, const std::string& summ
 
 void Command::take_data() {
   arguments_.add_option("DATA", data_, "CSV file, or - for standard input")->required();
+  option("--encoding", read_options_.encoding, "NAME",
+         "Of the data, such as windows-1252 or UTF-16 (default UTF-8)");
   option("--report", report_, "FILE.html", "Also write one page with plots, which works offline");
 }
 
@@ -149,7 +151,11 @@ Approximation Command::load_approximation(const std::string& path, const Model& 
   const Fit saved = load_fit(path);
   const std::vector<Parameter>& theirs = saved.model.parameters;
   const std::vector<Parameter>& ours = model.info().parameters;
-  if (!std::ranges::equal(theirs, ours, {}, &Parameter::name, &Parameter::name)) {
+  // A saved fit of the same call and rows may spell a level in another way, such as 7 for 007.
+  const bool same_job =
+      saved.model.call == model.info().call && theirs.size() == ours.size() &&
+      saved.model.observations.fingerprint == model.info().observations.fingerprint;
+  if (!same_job && !std::ranges::equal(theirs, ours, {}, &Parameter::name, &Parameter::name)) {
     throw InputError(fmt::format("{} is a fit of {}, whose unknowns are not those of {}", path,
                                  saved.model.call, model.info().call));
   }

@@ -98,9 +98,9 @@ class Command {
   [[nodiscard]] Bound bound(Bound::Kind otherwise) const;
   [[nodiscard]] std::optional<std::int64_t> k() const { return k_; }
 
-  /// Adds the DATA argument, which `load_table` then reads, and --report.
+  /// Adds the DATA argument, which `load_table` then reads, --encoding and --report.
   void take_data();
-  [[nodiscard]] Table load_table() const { return read_table(data_); }
+  [[nodiscard]] Table load_table() const { return read_table(data_, read_options_); }
   [[nodiscard]] const std::string& data_path() const { return data_; }
 
   /// Adds the DATA and MODEL arguments, which `load_models` then reads.
@@ -137,6 +137,7 @@ class Command {
   CLI::App& arguments_;
   std::uint64_t seed_ = 0;
   ContextOptions context_options_;
+  ReadOptions read_options_;
   ModelOptions model_options_;
 
  private:

@@ -27,6 +27,7 @@ class ScoreCommand final : public Command {
     const Fit fit = load_fit(fit_);
     options_.seed = seed_;
     options_.csv = csv_;
+    options_.encoding = read_options_.encoding;
     options_.drop_missing = model_options_.drop_missing;
     std::vector<double> scores;
     std::vector<double> errors;

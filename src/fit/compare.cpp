@@ -10,6 +10,7 @@
 #include "cuelbo/error.hpp"
 #include "estimate/dispatcher.hpp"
 #include "fit/evidence_kind.hpp"
+#include "fit/fit_on.hpp"
 #include "models/comparable.hpp"
 #include "models/target.hpp"
 
@@ -101,7 +102,10 @@ Comparison fit_and_rank(Context& context, const std::vector<Model>& models,
 
 Comparison compare(Context& context, const std::vector<Model>& models, const FitOptions& options) {
   if (models.empty()) throw InputError("there are no models to compare");
-  for (const Model& model : models) detail::require_comparable(models.front().info(), model.info());
+  for (const Model& model : models) {
+    detail::require_comparable(models.front().info(), model.info());
+    if (model.target()->regression() != nullptr) detail::require_few_unknowns(model);
+  }
 
   const auto describe = [&] {
     detail::Workload all;

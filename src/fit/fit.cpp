@@ -11,13 +11,13 @@
 #include "fit/proposal.hpp"
 #include "fit/report.hpp"
 #include "io/text.hpp"
+#include "models/limits.hpp"
 #include "require.hpp"
 
 namespace cuelbo {
 namespace detail {
 namespace {
 
-constexpr std::size_t kMaxUnknowns = 2048;
 constexpr std::size_t kMaxFullRankByDefault = 200;
 
 bool lbfgs_applies(const Model& model, Family family, const FitOptions& options) {
@@ -28,10 +28,7 @@ bool lbfgs_applies(const Model& model, Family family, const FitOptions& options)
 }
 
 void check(const Model& model, Family family, const FitOptions& options) {
-  if (model.dim() > kMaxUnknowns) {
-    throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}", kMaxUnknowns,
-                                 model.info().call, model.dim()));
-  }
+  require_few_unknowns(model);
   if (options.start && options.start->dim() != model.dim()) {
     throw InputError(fmt::format("the start has {} dimensions, but {} has {}", options.start->dim(),
                                  model.info().call, model.dim()));
@@ -215,6 +212,12 @@ Fit detail::fit_on(Session& session, const Model& model, const FitOptions& optio
   if (const std::optional<Distribution> start = discrete_start(model, options))
     return fit_discrete(session, model, *start, options);
   return fit_continuous(session, model, options);
+}
+
+void detail::require_few_unknowns(const Model& model) {
+  if (model.dim() <= kMaxFittedUnknowns) return;
+  throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}", kMaxFittedUnknowns,
+                               model.info().call, model.dim()));
 }
 
 Fit detail::fit_continuous(Session& session, const Model& model, const FitOptions& options) {

@@ -52,6 +52,19 @@ std::errc read_number(std::string_view text, double& value) {
   return whole ? error : std::errc::invalid_argument;
 }
 
+/// Such as 1.0D+03 or 1d-3. With neither a point nor a sign, as in 1D3, it is likelier a code.
+Cell read_fortran_number(std::string_view field) {
+  const std::size_t letter = field.find_first_not_of("+-.0123456789");
+  const bool has_exponent = letter < field.size() - 1 && (field[letter] | ' ') == 'd' &&
+                            field.find_first_of("dD", letter + 1) == std::string_view::npos &&
+                            field.find_first_of(".+-") != std::string_view::npos;
+  if (!has_exponent) return {};
+  Cell cell = read_cell(std::string(field).replace(letter, 1, "e"));
+  cell.code = false;
+  cell.fortran = true;
+  return cell;
+}
+
 }  // namespace
 
 Cell read_cell(std::string_view field) {
@@ -69,15 +82,23 @@ Cell read_cell(std::string_view field) {
                               ? read_number(std::string(digits).replace(mark, 1, "."), value)
                               : read_number(digits, value);
   if (error == std::errc()) {
+    constexpr std::size_t kExactDigits = 15;
+    const bool padded = marked && digits.back() == '0' && digits.size() <= kExactDigits + 1 &&
+                        std::ranges::all_of(digits.substr(mark + 1), is_digit);
+    const bool bare_exponent = !marked && mark + 1 < digits.size() && is_digit(digits[mark + 1]);
     return {.kind = Cell::Kind::number,
             .value = value * (1 - 2 * negative),
             .decimal_mark = marked ? digits[mark] : '\0',
-            .ambiguous = marked && could_separate_thousands(digits, mark)};
+            .ambiguous = marked && could_separate_thousands(digits, mark),
+            .decimals = static_cast<std::uint8_t>(padded ? digits.size() - mark - 1 : 0),
+            .code = (mark > 1 && field.front() == '0') || bare_exponent ||
+                    (mark > kExactDigits && mark == field.size())};
   }
   if (error == std::errc::result_out_of_range) return {.kind = Cell::Kind::unreadable_number};
   if (field.starts_with(kMinusSign))
     return read_cell("-" + std::string(field.substr(kMinusSign.size())));
   if (std::ranges::find(kMissingMarkers, field) != kMissingMarkers.end()) return {};
+  if (const Cell cell = read_fortran_number(field); cell.kind == Cell::Kind::number) return cell;
   return {.kind = is_decorated_number(digits) ? Cell::Kind::unreadable_number : Cell::Kind::word};
 }
 

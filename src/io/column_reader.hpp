@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,23 +23,35 @@ struct DecimalEvidence {
 /// Collects one column's fields and decides whether they are numbers or text.
 class ColumnReader {
  public:
-  /// `most_rows` sizes the storage once. With `as_text`, even numbers become levels.
-  ColumnReader(std::size_t most_rows, bool as_text) : most_rows_(most_rows), as_text_(as_text) {}
+  enum class Mode : std::uint8_t {
+    detect,
+    text,      ///< Even numbers become levels.
+    verbatim,  ///< So does Stata's '.'.
+  };
+
+  /// `most_rows` sizes the storage once.
+  explicit ColumnReader(Mode mode, std::size_t most_rows = 0)
+      : mode_(mode), most_rows_(most_rows) {}
 
   void add(std::string_view field);
 
   [[nodiscard]] bool has_values() const { return numeric_count_ + word_count_ > 0; }
+  [[nodiscard]] bool has_only_words() const { return word_count_ > 0 && numeric_count_ == 0; }
   /// Whether this is text with some numbers in it. Their spelling was not kept, so the column must
   /// be read again as text.
   [[nodiscard]] bool needs_reading_as_text() const;
   void contribute(DecimalEvidence& evidence) const;
-  /// Whether some number is written as a code is: with a leading zero, or more digits than a double
-  /// has.
-  [[nodiscard]] bool has_codes() const { return has_codes_; }
-  [[nodiscard]] bool has_trailing_zeros() const { return has_trailing_zeros_; }
+  /// Whether its finished numbers cannot say how they were written.
+  [[nodiscard]] bool needs_spelling(const Column& finished) const {
+    return !finished.text && (finished.flaw || has_codes_);
+  }
+  /// Whether most of its values are numbers such as 1.0D+03.
+  [[nodiscard]] bool is_fortran() const {
+    return !is_text() && fortran_count_ > 0 && 2 * fortran_count_ + word_count_ > numeric_count_;
+  }
 
   /// Gives up its values.
-  [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence);
+  [[nodiscard]] Column finish(std::string name, const DecimalEvidence& evidence = {});
 
  private:
   struct Example {
@@ -56,16 +69,17 @@ class ColumnReader {
   void note_number(const Cell& cell, std::string_view field);
   [[nodiscard]] std::optional<Flaw> numeric_flaw(const DecimalEvidence& evidence) const;
 
+  Mode mode_;
   std::size_t most_rows_;
-  bool as_text_;
   std::size_t rows_ = 0;
   std::size_t numeric_count_ = 0;  ///< Unreadable numbers included.
-  std::size_t word_count_ = 0;
+  std::size_t word_count_ = 0;     ///< Stata's '.' included.
+  std::size_t fortran_count_ = 0;
   bool words_are_placeholders_ = true;  ///< Such as "?" or "-".
   bool has_codes_ = false;
-  bool has_trailing_zeros_ = false;
   std::vector<double> numbers_;  ///< Filled from the first number on.
-  FactorBuilder factor_;         ///< Filled until the first number.
+  std::vector<std::uint8_t> decimals_;
+  FactorBuilder factor_;  ///< Filled until the first number.
   std::optional<Flaw> first_non_number_;
   MarkUse point_;
   MarkUse comma_;

@@ -87,28 +87,20 @@ std::optional<Flaw> find_similar_levels(const Factor& factor) {
             static_cast<std::size_t>(std::ranges::find(factor.codes, rare) - factor.codes.begin()),
         .problem = fmt::format("{} is nearly the same as {}; spell them alike, or wrap the column "
                                "in factor() if they are different levels",
-                               in_quotes(factor.levels[rare]), in_quotes(factor.levels[common])),
-        .similar_levels = true};
+                               in_quotes(factor.levels[rare]), in_quotes(factor.levels[common]))};
   }
   return std::nullopt;
 }
 
-std::optional<Flaw> find_respelled_number(const Column& column) {
-  if (!column.spelling) return std::nullopt;
-  std::unordered_map<double, std::string_view> first_spelling;
+bool has_respelled_number(const Column& column) {
+  if (!column.spelling && column.decimals.empty()) return false;
+  std::unordered_map<double, std::uint32_t> first_spelling;
   for (std::size_t row = 0; row < column.size(); ++row) {
-    if (column.is_missing(row)) continue;
-    const std::string_view own = column.spelling->at(row);
-    const std::string_view first =
-        first_spelling.try_emplace(column.numbers[row], own).first->second;
-    if (own == first) continue;
-    return Flaw{
-        .row = row,
-        .problem = fmt::format("{} and {} are the same number; spell them alike, or if they "
-                               "are different levels, put a letter before every value",
-                               in_quotes(own), in_quotes(first))};
+    if (std::isnan(column.numbers[row])) continue;
+    const std::uint32_t own = column.spelling_code(row);
+    if (first_spelling.try_emplace(column.numbers[row], own).first->second != own) return true;
   }
-  return std::nullopt;
+  return false;
 }
 
 }  // namespace cuelbo::detail

@@ -47,7 +47,7 @@ inline std::optional<bool> sole_truth(const Factor& factor) {
 /// Finds two levels that differ only in letter case or a final full stop, and blames the rarer.
 std::optional<Flaw> find_similar_levels(const Factor& factor);
 
-/// Finds one number with two spellings, such as 01 and 1, which as labels may or may not differ.
-std::optional<Flaw> find_respelled_number(const Column& column);
+/// Whether some number has two spellings, such as 1.1 and 1.10.
+bool has_respelled_number(const Column& column);
 
 }  // namespace cuelbo::detail

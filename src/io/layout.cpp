@@ -99,28 +99,6 @@ std::size_t agreeing_records(const Sample& sample) {
   return commonest(sample, [](const Record& r) { return r.is_comment() ? 0 : r.width; }).count;
 }
 
-/// Picks the separator that gives the most records of one width.
-Sample sample_with_best_separator(std::string_view text) {
-  const std::string_view first_line = text.substr(0, text.find('\n'));
-  const std::string_view hint = first_line.substr(first_line.starts_with('"') ? 1 : 0);
-  if (lower_ascii(hint.substr(0, 4)) == "sep=" && hint.size() > 4 &&
-      kSeparators.find(hint[4]) != std::string_view::npos) {
-    return take_sample(text, hint[4], {.offset = first_line.size() + 1, .line = 2});
-  }
-
-  Sample best;
-  std::size_t best_count = 0;
-  for (const char separator : kSeparators) {
-    Sample sample = take_sample(text, separator, {});
-    const std::size_t count = agreeing_records(sample);
-    if (separator == kSeparators.front() || count > best_count) {
-      best = std::move(sample);
-      best_count = count;
-    }
-  }
-  return best;
-}
-
 /// Whether the first record could name the others' columns: words that do not recur below.
 bool starts_with_names(std::span<const Record> records) {
   const std::vector<std::string>& names = records.front().fields;
@@ -135,24 +113,30 @@ bool starts_with_names(std::span<const Record> records) {
   return true;
 }
 
-/// Whether each row starts with a label that the header leaves out. Bare numbers count as labels
-/// only if they rise and the row is full, since otherwise a column's name is likelier to be
-/// missing.
-bool has_row_names(std::span<const Record> rows, std::size_t names) {
+/// Whether the line starts with a quote that sets its first field apart from the numbers after it.
+bool quotes_first_field(const Record& row) {
+  const auto quotes = static_cast<std::size_t>(std::ranges::count(row.first_line, '"'));
+  return trim(row.first_line).starts_with('"') &&
+         (quotes < 2 * row.fields.size() || row.count(Cell::Kind::number) <= 1);
+}
+
+/// Whether each row starts with a label that the header leaves out. Only quoted names and a count
+/// from 0 or 1 are plainly that, since otherwise a column's name is as likely to be missing.
+bool has_row_names(std::span<const Record> records, std::size_t names) {
   std::set<std::string_view> seen;
-  double last_number = -1;
+  bool quoted = true;
+  bool counts = true;
   bool fills_last_column = false;
-  for (const Record& row : rows) {
+  const std::size_t first = !records.empty() && records[0].width > 0 && records[0].fields[0] == "1";
+  for (const Record& row : records) {
+    if (row.first_line.starts_with("# ")) continue;
     if (row.width <= names || !seen.insert(row.fields[0]).second) return false;
-    const Cell label = read_cell(row.fields[0]);
-    if (label.kind == Cell::Kind::number && !row.first_line.starts_with('"')) {
-      if (label.decimal_mark != 0 || label.value <= last_number || row.fields.size() <= names)
-        return false;
-      last_number = label.value;
-    }
+    quoted = quoted && quotes_first_field(row);
+    counts = counts && row.fields[0] == std::to_string(first + seen.size() - 1) &&
+             (row.fields.size() > names || row.first_line.starts_with('"'));
     fills_last_column = fills_last_column || row.fields.size() == names + 1;
   }
-  return fills_last_column;
+  return fills_last_column && (quoted || counts);
 }
 
 /// Skips titles, comments and export details, which are narrower than the table or set apart.
@@ -184,6 +168,72 @@ std::size_t find_header(const Sample& sample) {
     if ((set_apart || fills_gaps) && records[i + 1].count(Cell::Kind::number) > 0) header = i;
   }
   return header;
+}
+
+/// Whether splitting at blanks has left a comma or a semicolon that no quotes or number explain.
+bool holds_separator(const Record& record) {
+  return std::ranges::any_of(record.fields, [&](const std::string& field) {
+    return field.find_first_of(",;") != std::string::npos &&
+           (read_cell(field).kind != Cell::Kind::number || field.ends_with(',')) &&
+           record.first_line.find('"' + field.substr(0, field.find('"'))) == std::string_view::npos;
+  });
+}
+
+/// How many records have the commonest width when split at blanks, or 0 unless they look like a
+/// table. One column of sentences, or of dates with times, has blanks too.
+std::size_t aligned_records(const Sample& sample) {
+  const auto width_of = [](const Record& r) {
+    return r.is_comment() || holds_separator(r) ? 0 : r.width;
+  };
+  const Mode mode = commonest(sample, width_of);
+  if (mode.count == 0) return 0;
+  const std::size_t position = find_header(sample);
+  const Record& header = sample.records[position];
+  const auto rows = std::span(sample.records).subspan(position + 1);
+  const auto count_rows = [&](const auto& test) {
+    return static_cast<std::size_t>(std::ranges::count_if(rows, test));
+  };
+  const std::size_t full = count_rows([&](const Record& r) { return width_of(r) == mode.size; });
+  const std::size_t tabular = count_rows([](const Record& r) {
+    return r.count(Cell::Kind::number) > 0 || r.first_line.find("\" ") != std::string_view::npos ||
+           r.first_line.find("  ") != std::string_view::npos;
+  });
+  const bool named = header.width > 1
+                         ? position == 0 || header.count(Cell::Kind::word) == header.width
+                         : header.width == 1 && has_row_names(rows, 1);
+  const bool close = header.width + 1 >= mode.size && !holds_separator(header);
+  return named && close && 2 * std::min(full, tabular) >= rows.size() ? mode.count : 0;
+}
+
+/// Picks the separator that gives the most records of one width.
+Sample sample_with_best_separator(std::string_view text) {
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  const std::string_view hint = first_line.substr(first_line.starts_with('"') ? 1 : 0);
+  if (lower_ascii(hint.substr(0, 4)) == "sep=" && hint.size() > 4 &&
+      kSeparators.find(hint[4]) != std::string_view::npos) {
+    return take_sample(text, hint[4], {.offset = first_line.size() + 1, .line = 2});
+  }
+
+  Sample best;
+  std::size_t best_count = 0;
+  for (const char separator : kSeparators) {
+    Sample sample = take_sample(text, separator, {});
+    const std::size_t count = agreeing_records(sample);
+    if (separator == kSeparators.front() || count > best_count) {
+      best = std::move(sample);
+      best_count = count;
+    }
+  }
+
+  Sample blanks = take_sample(text, kBlanks, {});
+  const std::size_t aligned = aligned_records(blanks);
+  if (aligned == 0 || aligned < best_count) return best;
+  // Tabs are blanks too, and a title may happen to have a word for each of their columns.
+  const std::size_t titles = best.separator == '\t' ? 2 : 0;
+  if (best_count == 0) return blanks;
+  const Record& header = best.records[find_header(best)];
+  const bool padded = header.count(Cell::Kind::missing) > 0;
+  return header.width < 2 || aligned > best_count + (padded ? 0 : titles) ? blanks : best;
 }
 
 /// Data frames without names are saved with the header 0,1,2,...
@@ -224,7 +274,8 @@ void fail_on_open_quote(const TextFile& file, TextPosition record) {
   const std::string_view rest = std::string_view(file.text).substr(record.offset);
   throw InputError(fmt::format(
       "line {} of {} has a quote that is not closed at the end of its field: {}; close it, "
-      "double any quote inside the field, and separate fields by commas, semicolons or tabs",
+      "double any quote inside the field, and separate fields by commas, semicolons, tabs or "
+      "spaces",
       record.line, file.name, in_quotes(rest.substr(0, rest.find('\n')))));
 }
 

@@ -4,13 +4,13 @@
 #include <future>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "cuelbo/error.hpp"
 #include "cuelbo/table.hpp"
 #include "io/column_reader.hpp"
-#include "io/label_columns.hpp"
 #include "io/layout.hpp"
 #include "io/record_reader.hpp"
 #include "io/summary_rows.hpp"
@@ -22,6 +22,8 @@
 namespace cuelbo {
 namespace detail {
 namespace {
+
+using ReadMode = ColumnReader::Mode;
 
 struct Body {
   std::vector<ColumnReader> columns;
@@ -40,18 +42,31 @@ void require_distinct_names(const TextFile& file, const Layout& layout) {
   }
 }
 
-void require_full_row(const TextFile& file, const Layout& layout, const RecordReader& reader) {
+std::string_view advice_on_width(const Layout& layout, bool too_long, bool first_row) {
+  const bool blanks = layout.separator == kBlanks;
+  if (!too_long) {
+    return blanks ? "write NA for missing values, and quote a name that has a space in it"
+                  : "write NA for missing values, or delete the line if it is not data";
+  }
+  if (first_row) {
+    return "the header is short, or a value contains the separator. Name every column, a first "
+           "one of row names too, and quote such values";
+  }
+  return blanks ? "quote values that have a space in them"
+                : "name every column, and quote values that contain the separator";
+}
+
+void require_full_row(const TextFile& file, const Layout& layout, const RecordReader& reader,
+                      bool first_row) {
   if (reader.malformed()) fail_on_open_quote(file, reader.start());
   const std::size_t expected = layout.names.size();
   const bool too_long = reader.filled() > expected;
   if (!too_long && reader.fields().size() >= expected) return;
   const std::size_t found = too_long ? reader.filled() : reader.fields().size();
-  throw InputError(
-      fmt::format("line {} of {} has {} field{}, but the header on line {} calls for {}: {}; {}",
-                  reader.start().line, file.name, found, found == 1 ? "" : "s", layout.header_line,
-                  expected, in_quotes(reader.first_line()),
-                  too_long ? "name every column, and quote values that contain the separator"
-                           : "write NA for missing values, or delete the line if it is not data"));
+  throw InputError(fmt::format(
+      "line {} of {} has {} field{}, but the header on line {} calls for {}: {}; {}",
+      reader.start().line, file.name, found, found == 1 ? "" : "s", layout.header_line, expected,
+      in_quotes(reader.first_line()), advice_on_width(layout, too_long, first_row)));
 }
 
 /// Whole rows of fields, end to end.
@@ -75,26 +90,24 @@ FieldBatch add_batch(FieldBatch batch, std::span<ColumnReader> columns) {
   return batch;
 }
 
-Body read_body(const TextFile& file, const Layout& layout, const ColumnFilter& verbatim) {
+Body read_body(const TextFile& file, const Layout& layout, const std::vector<ReadMode>& modes) {
   constexpr std::size_t kBatchFields = 1 << 15;
   // A row takes at least a line, and at least a byte for each column.
   const std::size_t most_rows =
       std::min(count_lines(file.text), file.text.size() / layout.names.size());
   kTableRows.require(most_rows, file.name);
-  Body body{.columns = std::vector(layout.names.size(), ColumnReader(most_rows, /*as_text=*/false)),
-            .origin = {.file = file.name},
-            .last_row = {}};
-  for (std::size_t j = 0; verbatim && j < layout.names.size(); ++j) {
-    if (verbatim(layout.names[j])) body.columns[j] = ColumnReader(most_rows, /*as_text=*/true);
-  }
+  Body body;
+  body.origin.file = file.name;
+  body.columns.reserve(modes.size());
+  for (const ReadMode mode : modes) body.columns.emplace_back(mode, most_rows);
   RecordReader reader(file.text, layout.separator, layout.body);
   // Splitting and converting cost about the same, so a second thread converts the batch before.
   FieldBatch batch;
   std::future<FieldBatch> converted =
       std::async(std::launch::deferred, [] { return FieldBatch(); });
   std::size_t rows = 0;
-  for (; reader.next(); ++rows) {
-    require_full_row(file, layout, reader);
+  for (; reader.next_row(modes.size()); ++rows) {
+    require_full_row(file, layout, reader, reader.start().line == layout.header_line + 1);
     if (rows == 0 || reader.start().line != body.last_row.line + 1) {
       body.origin.line_of_row.emplace(rows, reader.start().line);
     }
@@ -112,46 +125,59 @@ Body read_body(const TextFile& file, const Layout& layout, const ColumnFilter& v
   return body;
 }
 
+/// Reads these columns again.
+std::map<std::size_t, ColumnReader> reread(const TextFile& file, const Layout& layout,
+                                           ReadMode mode,
+                                           const std::function<bool(std::size_t)>& wanted) {
+  std::map<std::size_t, ColumnReader> readers;
+  for (std::size_t j = 0; j < layout.names.size(); ++j) {
+    if (!layout.names[j].empty() && wanted(j)) readers.emplace(j, mode);
+  }
+  for (RecordReader records(file.text, layout.separator, layout.body);
+       !readers.empty() && records.next_row(layout.names.size());) {
+    for (auto& [j, reader] : readers) reader.add(records.fields()[j]);
+  }
+  return readers;
+}
+
 void reread_mixed_columns(const TextFile& file, const Layout& layout,
-                          std::vector<ColumnReader>& columns) {
-  std::vector<std::size_t> mixed;
-  for (std::size_t j = 0; j < columns.size(); ++j) {
-    if (!columns[j].needs_reading_as_text()) continue;
-    columns[j] = ColumnReader(/*most_rows=*/0, /*as_text=*/true);
-    mixed.push_back(j);
-  }
-  if (mixed.empty()) return;
-  for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
-    for (const std::size_t j : mixed) columns[j].add(reader.fields()[j]);
-  }
+                          std::vector<ColumnReader>& readers) {
+  const auto is_mixed = [&](std::size_t j) { return readers[j].needs_reading_as_text(); };
+  for (auto& [j, text] : reread(file, layout, ReadMode::text, is_mixed))
+    readers[j] = std::move(text);
 }
 
 void keep_spellings(const TextFile& file, const Layout& layout,
                     const std::vector<ColumnReader>& readers, std::vector<Column>& columns) {
-  std::map<std::size_t, FactorBuilder> spelled;
-  for (std::size_t j = 0; j < columns.size(); ++j) {
-    const Column& column = columns[j];
-    if (column.text || column.name.empty()) continue;
-    if (column.flaw || readers[j].has_codes() ||
-        (readers[j].has_trailing_zeros() && labels_rows(column)))
-      spelled.try_emplace(j);
-  }
-  if (spelled.empty()) return;
-  for (RecordReader reader(file.text, layout.separator, layout.body); reader.next();) {
-    for (auto& [j, builder] : spelled) builder.add(reader.fields()[j]);
-  }
-  for (auto& [j, builder] : spelled) columns[j].spelling = std::move(builder).finish();
+  const auto is_spelled = [&](std::size_t j) { return readers[j].needs_spelling(columns[j]); };
+  for (auto& [j, text] : reread(file, layout, ReadMode::text, is_spelled))
+    columns[j].spelling = text.finish("").text;
+  const auto is_hashed_as_text = [&](std::size_t j) {
+    return layout.separator != kBlanks && readers[j].is_fortran();
+  };
+  for (auto& [j, text] : reread(file, layout, ReadMode::verbatim, is_hashed_as_text))
+    columns[j].hashed_as = text.finish("").text;
 }
 
 /// Reads a file's text, or one part after another.
 class PartReader {
  public:
-  explicit PartReader(const TextFile& file, ColumnFilter verbatim = {})
+  explicit PartReader(const TextFile& file)
       : layout_(detect_layout(file)),
-        verbatim_(std::move(verbatim)),
+        modes_(layout_.names.size(), ReadMode::detect),
         evidence_{.semicolons = layout_.separator == ';'} {
     kTableColumns.require(layout_.names.size(), file.name);
     require_distinct_names(file, layout_);
+  }
+
+  /// Leaves the columns that match none of these names as the file spells them.
+  void convert_only(const std::vector<std::string>& used) {
+    ColumnNames names;
+    for (const std::string& name : layout_.names) names.add(name);
+    std::ranges::fill(modes_, ReadMode::verbatim);
+    for (const std::string& name : used) {
+      if (const std::optional<std::size_t> j = names.find(name)) modes_[*j] = ReadMode::detect;
+    }
   }
 
   /// Where the last record that surely ends within this text does. A quoted field may span lines.
@@ -167,7 +193,7 @@ class PartReader {
   }
 
   std::shared_ptr<TableData> read(const TextFile& file, bool last) {
-    Body body = read_body(file, layout_, verbatim_);
+    Body body = read_body(file, layout_, modes_);
     body.origin.whole = last && rows_ == 0;
     auto table = std::make_shared<TableData>();
     if (!body.origin.line_of_row.empty()) fill(file, std::move(body), *table);
@@ -201,6 +227,8 @@ class PartReader {
     for (Column& column : columns) {
       if (!column.name.empty()) table.append(std::move(column));
     }
+    if (layout_.names[0].empty() && table.origin->whole && body.columns[0].has_only_words())
+      table.name_rows(body.columns[0].finish(""));
     RecordReader last(file.text, layout_.separator, body.last_row);
     last.next();
     if (summaries_.ends_in_summary(table, last.fields())) {
@@ -210,7 +238,7 @@ class PartReader {
   }
 
   Layout layout_;
-  ColumnFilter verbatim_;
+  std::vector<ReadMode> modes_;
   DecimalEvidence evidence_;
   std::size_t rows_ = 0;
   SummaryFinder summaries_;
@@ -218,17 +246,23 @@ class PartReader {
 
 }  // namespace
 
-void read_parts(const std::filesystem::path& path, const ColumnFilter& verbatim,
+void read_parts(const std::filesystem::path& path, const ReadOptions& options,
+                const std::vector<std::string>& used,
                 const std::function<void(const TableData&, std::size_t)>& take) {
   constexpr std::size_t kPartBytes = std::size_t{1} << 20;
-  TextStream stream(path);
+  TextStream stream(path, options);
   stream.extend(kPartBytes);
-  PartReader reader(stream.file(), verbatim);
+  PartReader reader(stream.file());
+  reader.convert_only(used);
   for (;; stream.extend(kPartBytes)) {
     const std::string& text = stream.file().text;
     const std::size_t end = stream.ended() ? text.size() : reader.end_of_records(text);
     const auto part = reader.read({stream.file().name, text.substr(0, end)}, stream.ended());
-    if (part->rows > 0) take(*part, part->rows * stream.size() / end);
+    if (part->rows > 0) {
+      const auto so_far = static_cast<double>(part->origin->rows_before + part->rows);
+      const double share = stream.share_read();
+      take(*part, share > 0 ? static_cast<std::size_t>(so_far / share) : 0);
+    }
     if (stream.ended()) return;
     stream.discard(end);
   }
@@ -236,8 +270,8 @@ void read_parts(const std::filesystem::path& path, const ColumnFilter& verbatim,
 
 }  // namespace detail
 
-Table read_table(const std::filesystem::path& path) {
-  detail::TextStream stream(path);
+Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
+  detail::TextStream stream(path, options);
   stream.extend();
   return Table(detail::PartReader(stream.file()).read(stream.file(), /*last=*/true));
 }

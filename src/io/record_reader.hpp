@@ -15,6 +15,9 @@ struct TextPosition {
   std::size_t line = 1;
 };
 
+/// The separator that stands for any run of spaces and tabs.
+inline constexpr char kBlanks = ' ';
+
 /// Steps through the records of delimited text, skipping those that hold nothing.
 class RecordReader {
  public:
@@ -26,6 +29,9 @@ class RecordReader {
 
   /// Moves to the next record, or returns false at the end of the text.
   bool next();
+  /// The same below a header of this many fields, where it also skips comments, and the fence
+  /// that ends a table pasted from Markdown.
+  bool next_row(std::size_t width);
 
   /// Unquoted and trimmed. Valid until the next call of next().
   [[nodiscard]] const std::vector<std::string_view>& fields() const { return fields_; }
@@ -40,10 +46,13 @@ class RecordReader {
  private:
   [[nodiscard]] std::string_view line_at(std::size_t offset) const;
   bool read_record();
+  bool split_at_blanks(std::string_view line);
+  void end_field(std::string_view rest);
   bool parse_line(std::string_view line);
   std::size_t parse(std::string_view bytes);
 
   std::string_view text_;
+  char separator_;
   TextPosition start_;
   TextPosition end_;
   csv_parser parser_{};

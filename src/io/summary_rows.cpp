@@ -37,7 +37,7 @@ bool SummaryFinder::ends_in_summary(const TableData& part,
     for (const double value : column.numbers) {
       if (!std::isnan(value)) tally = {tally.sum + value, tally.count + 1};
     }
-    if (column.is_missing(part.rows - 1)) {
+    if (column.text ? column.is_missing(part.rows - 1) : std::isnan(column.numbers.back())) {
       lacks_label = true;
     } else if (column.text) {
       label_is_data |= labels_a_summary(column.text->at(part.rows - 1)) &&

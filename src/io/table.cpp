@@ -12,9 +12,22 @@ namespace cuelbo {
 namespace {
 
 /// Data that other tables share are copied first; the columns themselves stay shared.
-void append(std::shared_ptr<detail::TableData>& data, detail::Column column) {
+detail::TableData& unshared(std::shared_ptr<detail::TableData>& data) {
   if (data.use_count() > 1) data = std::make_shared<detail::TableData>(*data);
-  data->append(std::move(column));
+  return *data;
+}
+
+detail::Factor factor_of(const std::vector<std::string>& values,
+                         const std::vector<std::string>& order = {}) {
+  detail::FactorBuilder builder;
+  for (const std::string& value : values) builder.add(value);
+  return std::move(builder).finish(order);
+}
+
+std::vector<std::string> fields_of(const detail::Column& column) {
+  std::vector<std::string> values(column.size());
+  for (std::size_t row = 0; row < values.size(); ++row) values[row] = column.field(row);
+  return values;
 }
 
 }  // namespace
@@ -26,53 +39,68 @@ Table::Table(std::shared_ptr<detail::TableData> data) : data_(std::move(data)) {
 }
 
 Table& Table::add_numbers(std::string name, std::vector<double> values) {
-  append(data_, {.name = std::move(name), .numbers = std::move(values)});
+  unshared(data_).append({.name = std::move(name), .numbers = std::move(values)});
   return *this;
 }
 
 Table& Table::add_text(std::string name, const std::vector<std::string>& values,
                        const std::vector<std::string>& order) {
-  detail::FactorBuilder builder;
-  for (const std::string& value : values) builder.add(value);
-  append(data_, {.name = std::move(name), .text = std::move(builder).finish(order)});
+  detail::Factor text = factor_of(values, order);
+  unshared(data_).append(
+      {.name = std::move(name), .text = std::move(text), .listed = !order.empty()});
   return *this;
 }
 
 Table& Table::add_fields(std::string name, const std::vector<std::string>& values) {
-  const auto read = [&](bool as_text) {
-    detail::ColumnReader reader(values.size(), as_text);
+  using Mode = detail::ColumnReader::Mode;
+  const auto read = [&](Mode mode) {
+    detail::ColumnReader reader(mode, values.size());
     for (const std::string& value : values) reader.add(detail::trim(value));
     return reader;
   };
-  detail::ColumnReader reader = read(/*as_text=*/false);
-  if (reader.needs_reading_as_text()) reader = read(/*as_text=*/true);
+  detail::ColumnReader reader = read(Mode::detect);
+  if (reader.needs_reading_as_text()) reader = read(Mode::text);
   detail::DecimalEvidence evidence;
   reader.contribute(evidence);
   detail::Column column = reader.finish(std::move(name), evidence);
-  if (!column.text && (reader.has_codes() || reader.has_trailing_zeros())) {
-    detail::FactorBuilder spelled;
-    for (const std::string& value : values) spelled.add(detail::trim(value));
-    column.spelling = std::move(spelled).finish();
-    if (!reader.has_codes() && !detail::find_respelled_number(column)) column.spelling.reset();
-  }
-  append(data_, std::move(column));
+  if (reader.needs_spelling(column)) column.spelling = read(Mode::text).finish("").text;
+  if (reader.is_fortran()) column.hashed_as = read(Mode::verbatim).finish("").text;
+  unshared(data_).append(std::move(column));
   return *this;
+}
+
+Table& Table::set_row_names(const std::vector<std::string>& names) {
+  detail::Factor text = factor_of(names);
+  unshared(data_).name_rows({.name = {}, .text = std::move(text)});
+  return *this;
+}
+
+std::vector<std::string> Table::row_names() const {
+  return data_->row_names ? fields_of(*data_->row_names) : std::vector<std::string>();
 }
 
 std::size_t Table::rows() const { return data_->rows; }
 
-bool Table::is_text(std::string_view name) const { return data_->column(name).text.has_value(); }
+bool Table::is_text(std::string_view name) const {
+  const detail::Column& column = data_->column(name);
+  return column.text || column.meaning().is_time();
+}
 
 const std::vector<double>& Table::numbers(std::string_view name) const {
   return data_->numbers(name);
 }
 
 std::vector<std::string> Table::text(std::string_view name) const {
-  const std::optional<detail::Factor>& factor = data_->column(name).text;
-  if (!factor) throw InputError("column " + detail::in_quotes(name) + " holds numbers, not text");
-  std::vector<std::string> values(rows());
-  for (std::size_t row = 0; row < values.size(); ++row) values[row] = factor->at(row);
-  return values;
+  if (!is_text(name))
+    throw InputError("column " + detail::in_quotes(name) + " holds numbers, not text");
+  return fields_of(data_->column(name));
+}
+
+std::optional<std::vector<std::string>> Table::fields(std::string_view name) const {
+  const detail::Column& column = data_->column(name);
+  const bool plain = !column.flaw && !column.spelling && column.decimals.empty() &&
+                     column.meaning().kind == detail::TextMeaning::Kind::none;
+  return plain ? std::nullopt : std::optional(fields_of(column));
 }
 
 std::vector<std::string> Table::column_names() const {

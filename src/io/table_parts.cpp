@@ -2,7 +2,18 @@
 
 #include <algorithm>
 
+#include "io/factor_builder.hpp"
+#include "io/label_columns.hpp"
+
 namespace cuelbo::detail {
+namespace {
+
+/// As the month 1990.10 does.
+bool needs_trailing_zeros(const Column& column) {
+  return !column.decimals.empty() && (labels_rows(column) || has_respelled_number(column));
+}
+
+}  // namespace
 
 Table joined(const Table& first, const Table& second, bool first_keeps_names) {
   auto both = std::make_shared<TableData>();
@@ -11,8 +22,7 @@ Table joined(const Table& first, const Table& second, bool first_keeps_names) {
     for (const auto& shared : part->data().columns) {
       Column column = *shared;
       const bool yields = (part == &first) != first_keeps_names;
-      while (yields && (other.position_of_name.contains(column.name) ||
-                        both->position_of_name.contains(column.name)))
+      while (yields && (other.names.contains(column.name) || both->names.contains(column.name)))
         column.name += "_input";
       both->append(std::move(column));
     }
@@ -47,9 +57,8 @@ Table pick_rows(const TableData& table, std::span<const std::size_t> rows,
   Table picked;
   for (const auto& column : table.columns) {
     if (wanted && !wanted(column->name)) continue;
-    if (const std::optional<Factor>& text = column->text ? column->text : column->spelling) {
-      picked.add_text(column->name,
-                      pick([&](std::size_t row) { return std::string(text->at(row)); }));
+    if (column->written() || needs_trailing_zeros(*column)) {
+      picked.add_text(column->name, pick([&](std::size_t row) { return column->field(row); }));
     } else {
       picked.add_numbers(column->name, pick([&](std::size_t row) { return column->numbers[row]; }));
     }

@@ -19,9 +19,10 @@ Table stacked(const Table& first, const Table& second);
 Table pick_rows(const TableData& table, std::span<const std::size_t> rows,
                 const ColumnFilter& wanted = {});
 
-/// Reads a file of any length in bounded memory. The `verbatim` columns are text, as the file
-/// spells it. `take` also gets a guess at the file's rows, or 0.
-void read_parts(const std::filesystem::path& path, const ColumnFilter& verbatim,
+/// Reads a file of any length in bounded memory. Columns that match none of the `used` names are
+/// text, as the file spells it. `take` also gets a guess at the file's rows, or 0.
+void read_parts(const std::filesystem::path& path, const ReadOptions& options,
+                const std::vector<std::string>& used,
                 const std::function<void(const TableData& part, std::size_t expected_rows)>& take);
 
 }  // namespace cuelbo::detail

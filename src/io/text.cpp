@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+#include <clocale>
+#include <cwctype>
 #include <numeric>
 #include <vector>
 
@@ -61,6 +64,17 @@ std::string lower_ascii(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
+}
+
+std::string fold_case(std::string_view text) {
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80U; };
+  if (unicode == nullptr || std::ranges::all_of(text, is_ascii)) return lower_ascii(text);
+  std::wstring wide = boost::locale::conv::utf_to_utf<wchar_t>(text.begin(), text.end());
+  // Through the capital, which the two forms of sigma share.
+  for (wchar_t& c : wide)
+    c = static_cast<wchar_t>(towlower_l(towupper_l(static_cast<wint_t>(c), unicode), unicode));
+  return boost::locale::conv::utf_to_utf<char>(wide);
 }
 
 std::string in_quotes(std::string_view text) {

@@ -4,13 +4,8 @@
 
 #include <algorithm>
 #include <boost/locale/utf.hpp>
-#include <cerrno>
-#include <cstdio>
-
-#include <memory>
 #include <string_view>
-#include <system_error>
-#include <vector>
+#include <utility>
 
 #include "cuelbo/error.hpp"
 #include "io/table_limits.hpp"
@@ -20,12 +15,8 @@ namespace cuelbo::detail {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::size_t kChunkBytes = std::size_t{1} << 16U;
 
-[[noreturn]] void fail_to_read(const std::string& name) {
-  const int cause = errno;
-  throw InputError(fmt::format("cannot read {}: {}", name, std::generic_category().message(cause)));
-}
+bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
 void unify_line_ends(std::string& text, std::size_t start) {
   std::size_t to = text.find('\r', start);
@@ -52,69 +43,94 @@ std::size_t end_of_utf8(std::string_view text) {
   return text.size();
 }
 
+std::optional<Decoder> decoder_for(const std::optional<ReadOptions>& options) {
+  if (!options || lower_ascii(options->encoding) == "utf-8") return std::nullopt;
+  return Decoder(options->encoding);
+}
+
 }  // namespace
 
-TextStream::TextStream(const std::filesystem::path& path)
-    : file_{.name = path == "-" ? "standard input" : path.string(), .text = {}} {
-  if (path == "-") {
-    stream_ = {std::shared_ptr<void>(), stdin};
-    return;
+TextStream::TextStream(const std::filesystem::path& path, const std::optional<ReadOptions>& options)
+    : path_(path), options_(options), decoder_(decoder_for(options)), bytes_(path) {
+  file_.name = bytes_.name();
+}
+
+void TextStream::fail_on_bytes(std::string_view text) const {
+  const std::size_t valid = end_of_utf8(text);
+  const std::string bytes =
+      valid < text.size()
+          ? fmt::format("the byte 0x{:02X}", static_cast<unsigned char>(text[valid]))
+          : "other bytes";
+  throw InputError(fmt::format(
+      "{} is not {} text: line {} has {}. {}", file_.name,
+      decoder_ ? options_.value().encoding : "UTF-8",
+      lines_before_ + count_lines(text.substr(0, valid)) + 1, bytes,
+      options_ ? "Name its encoding with --encoding (encoding in a program), such as windows-1252 "
+                 "or UTF-16. If it is a workbook or an archive, save it as CSV"
+               : "Save it in UTF-8"));
+}
+
+bool TextStream::read_chunk(std::string& text) {
+  const std::size_t start = text.size();
+  const std::string_view bytes = bytes_.read();
+  bool sound = true;
+  if (decoder_) {
+    sound = decoder_->append(bytes, text);
+  } else {
+    text += bytes;
   }
-  std::FILE* opened = std::fopen(path.c_str(), "rb");
-  if (opened == nullptr) fail_to_read(file_.name);
-  stream_ = {opened, [](std::FILE* stream) { std::fclose(stream); }};
-  std::error_code unknown;
-  if (const auto size = std::filesystem::file_size(path, unknown); !unknown) size_ = size;
+  const std::string_view added = std::string_view(text).substr(start);
+  // Text has no NUL bytes, so the rest of such a file need not be read.
+  if (!sound || added.find('\0') != std::string_view::npos) fail_on_bytes(text);
+  const auto line_end = std::find_if(added.rbegin(), added.rend(), ends_line);
+  if (line_end != added.rend()) line_bytes_ = 0;
+  line_bytes_ += static_cast<std::size_t>(line_end - added.rbegin());
+  kLineBytes.require(line_bytes_, file_.name);
+  return !bytes.empty();
+}
+
+std::size_t TextStream::measure() const {
+  TextStream again(path_, options_);
+  std::size_t size = 0;
+  for (std::string chunk; again.read_chunk(chunk); chunk.clear()) {
+    size += chunk.size();
+    again.lines_before_ += count_lines(chunk);
+    kFileBytes.require(size, file_.name);
+    kTableRows.require(again.lines_before_, file_.name);
+  }
+  return size;
 }
 
 void TextStream::extend(std::size_t bytes) {
+  constexpr std::size_t kUnmeasuredBytes = std::size_t{1} << 25U;
   std::string& text = file_.text;
   const std::size_t start = text.size();
-  if (bytes >= size_) {
-    kFileBytes.require(size_, file_.name);
-    text.reserve(start + size_ + 1);
+  const bool whole = bytes == std::string::npos;
+  if (whole) {
+    kFileBytes.require(bytes_.stored_size(), file_.name);
+    text.reserve(start + bytes_.stored_size() + 1);
   }
-  std::size_t line_bytes = 0;
-  std::vector<char> chunk(kChunkBytes);
-  bool binary = false;  // text has no NUL bytes, so the rest of such a file need not be read
-  while (!ended_ && !binary && text.size() - start < bytes) {
-    const std::string_view read(chunk.data(),
-                                std::fread(chunk.data(), 1, chunk.size(), stream_.get()));
-    text += read;
-    ended_ = read.size() < chunk.size();
-    binary = read.find('\0') != std::string_view::npos;
-    const std::size_t line_end = read.find_last_of("\r\n");
-    line_bytes =
-        line_end == std::string_view::npos ? line_bytes + read.size() : read.size() - line_end;
-    kLineBytes.require(line_bytes, file_.name);
+  text += std::exchange(next_line_, {});
+  // A small file can swell past the limits, or past the memory, so it is measured first.
+  bool measured = !whole || bytes_.stored_size() == 0;
+  while (!ended_ && text.size() - start - std::min(text.size() - start, line_bytes_ + 1) < bytes) {
+    ended_ = !read_chunk(text);
     kFileBytes.require(text.size(), file_.name);
+    if (text.size() > kUnmeasuredBytes && !std::exchange(measured, true) && bytes_.compressed())
+      text.reserve(start + measure() + 1);
   }
-  // On to the start of the next line.
-  while (!ended_ && !binary && text.back() != '\n') {
-    const int next = std::getc(stream_.get());
-    ended_ = next == EOF;
-    binary = next == 0;
-    if (text.back() == '\r' && next != '\n') {
-      std::ungetc(next, stream_.get());
-      break;
-    }
-    if (!ended_) text += static_cast<char>(next);
-    kLineBytes.require(++line_bytes, file_.name);
+  // A CR at the very end waits too, as an LF may follow it.
+  if (!ended_) {
+    const std::size_t end = text.find_last_of("\r\n", text.size() - (text.ends_with('\r') ? 2 : 1));
+    next_line_ = text.substr(end == std::string::npos ? start : std::max(end + 1, start));
+    text.resize(text.size() - next_line_.size());
   }
-  if (std::ferror(stream_.get()) != 0) fail_to_read(file_.name);
 
   if (start + lines_before_ == 0 && text.starts_with(kByteOrderMark))
     text.erase(0, kByteOrderMark.size());
   unify_line_ends(text, start);
-  const std::size_t valid = start + end_of_utf8(std::string_view(text).substr(start));
-  if (valid < text.size()) {
-    throw InputError(fmt::format(
-        "{} is not UTF-8 text: line {} has the byte 0x{:02X}. If it is a workbook, an archive, or "
-        "text in UTF-16 or another encoding, save it as CSV in UTF-8",
-        file_.name, lines_before_ + count_lines(std::string_view(text).substr(0, valid)) + 1,
-        static_cast<unsigned char>(text[valid])));
-  }
-  if (!text.ends_with('\n')) text += '\n';
+  if (start + end_of_utf8(std::string_view(text).substr(start)) < text.size()) fail_on_bytes(text);
+  if (ended_ && !text.ends_with('\n')) text += '\n';
 }
 
 void TextStream::discard(std::size_t offset) {

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <cstdio>
+#include <cstddef>
 #include <filesystem>
-#include <memory>
+#include <optional>
 #include <string>
+
+#include "cuelbo/table.hpp"
+#include "io/byte_stream.hpp"
 
 namespace cuelbo::detail {
 
@@ -15,22 +18,35 @@ struct TextFile {
 /// A file, or standard input for "-", read in whole lines.
 class TextStream {
  public:
-  explicit TextStream(const std::filesystem::path& path);
+  /// A file that has no options is always UTF-8.
+  explicit TextStream(const std::filesystem::path& path,
+                      const std::optional<ReadOptions>& options = std::nullopt);
 
-  /// Adds about this many bytes to the file's text. Throws InputError unless they are UTF-8.
+  /// Adds about this many bytes to the file's text. Throws InputError unless they are text.
   void extend(std::size_t bytes = std::string::npos);
   /// Forgets the lines before this offset.
   void discard(std::size_t offset);
 
   [[nodiscard]] const TextFile& file() const { return file_; }
   [[nodiscard]] bool ended() const { return ended_; }
-  /// Of the whole file, or 0 if that is not known.
-  [[nodiscard]] std::size_t size() const { return size_; }
+  /// The share of the file that has been read, or 0 if that is not known.
+  [[nodiscard]] double share_read() const { return bytes_.share_read(); }
 
  private:
+  /// Appends the next chunk to `text`, and returns false at the end.
+  bool read_chunk(std::string& text);
+  /// The bytes of a compressed file's text, which it checks against the limits without keeping.
+  [[nodiscard]] std::size_t measure() const;
+  /// The fault is the first byte that is not UTF-8, or else just after the text.
+  [[noreturn]] void fail_on_bytes(std::string_view text) const;
+
+  std::filesystem::path path_;
+  std::optional<ReadOptions> options_;
+  std::optional<Decoder> decoder_;  ///< UTF-8 needs none.
+  ByteStream bytes_;
   TextFile file_;
-  std::shared_ptr<std::FILE> stream_;
-  std::size_t size_ = 0;
+  std::string next_line_;  ///< As much of it as has been read.
+  std::size_t line_bytes_ = 0;
   std::size_t lines_before_ = 0;
   bool ended_ = false;
 };

@@ -34,10 +34,9 @@ void append_csv(const Table& table, bool with_header, const Append& append) {
   for (std::size_t row = 0; row < data.rows; ++row) {
     for (std::size_t j = 0; j < fields.size(); ++j) {
       const Column& column = *data.columns[j];
-      const std::optional<Factor>& text = column.text ? column.text : column.spelling;
-      fields[j] = text                     ? text_field(std::string(text->at(row)))
+      fields[j] = column.written()         ? text_field(column.field(row))
                   : column.is_missing(row) ? "NA"
-                                           : fmt::format("{}", column.numbers[row]);
+                                           : column.field(row);
     }
     append(fmt::format("{}\n", fmt::join(fields, ",")));
   }

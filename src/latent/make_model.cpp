@@ -1,4 +1,5 @@
 #include "latent/source.hpp"
+#include "models/job_size.hpp"
 #include "models/regression_target.hpp"
 
 namespace cuelbo {
@@ -40,6 +41,9 @@ Model make_from(const Source& source) {
 std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
                                const ModelOptions& options) {
   const detail::Formulas formulas = detail::match_calls(table.data(), calls, options);
+  for (const detail::Formula& formula : formulas.all) {
+    if (!options.estimate_only) detail::require_fittable(formula, table.data(), formulas.rows);
+  }
   std::vector<Model> models;
   models.reserve(calls.size());
   for (const detail::Formula& formula : formulas.all)

@@ -23,20 +23,8 @@ struct Series {
   }
 };
 
-/// Also starts `info`. Unless it `centres`, the scale is the root mean square.
-inline Series read_series(const Source& source, bool centres, ModelInfo& info) {
-  constexpr std::size_t kMostSteps = 1'000'000;
-  if (source.rows.size() > kMostSteps)
-    throw InputError(
-        fmt::format("a series has up to {} rows, not {}", kMostSteps, source.rows.size()));
-  const std::vector<double> y = source.response();
-  info = source.describe(false, y);
-  if (source.rows.dropped() > 0)
-    info.warnings.emplace_back("the rows on each side of a dropped one are taken as consecutive");
-  const Moments moments = varying_moments(y, info.observations.response);
-  const double centre = centres ? moments.mean : 0;
-  const double scale = centres ? moments.sd : moments.rms;
-  return {flatten((as_vector(y).array() - centre) / scale), centre, scale, source.labels()};
-}
+/// The response in the order of time. Also starts `info`. Unless it `centres`, the scale is the
+/// root mean square.
+Series read_series(const Source& source, bool centres, ModelInfo& info);
 
 }  // namespace cuelbo::detail

@@ -110,11 +110,17 @@ ModelInfo Source::describe(bool discrete, std::span<const double> values) const 
 }
 
 Table Source::labels() const {
-  const std::vector<std::string> columns = columns_in_use(formula.call, formula.terms);
-  const std::set<std::string_view> used(columns.begin(), columns.end());
+  std::vector<std::string> inputs;
+  for (const Expression& variable : formula.terms.variables) collect_columns(variable, inputs);
+  std::set<const Column*> used = table.distinct_columns(inputs);
+  // Rows to predict need not have the response.
+  for (const std::string& name : columns_in_use(formula.call, formula.terms))
+    used.insert(table.find(name));
   const Table own = pick_rows(table, rows.kept(), [&](std::string_view name) {
-    if (used.contains(name)) return false;
     const Column& column = table.column(name);
+    // A model's own tables have its dates only as days.
+    if (used.contains(&column))
+      return formula.call.kind != ModelKind::topics && column.meaning().is_time();
     return column.text || column.spelling || is_monotone(column.numbers, rows) ||
            labels_rows(column);
   });

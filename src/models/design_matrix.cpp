@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <ranges>
 #include <utility>
 
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
 #include "models/limits.hpp"
+#include "models/memory_limit.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -75,7 +77,9 @@ std::vector<Block> plan_blocks(const Terms& terms, const std::vector<Variable>& 
     for (const std::uint32_t index : term) {
       const Variable& variable = variables[index];
       Coding coding{.variable = &variable, .factor = variable.factor ? &*variable.factor : nullptr};
-      if (coding.factor != nullptr) {
+      if (variable.is_boolean()) {
+        coding.first_level = 1;
+      } else if (coding.factor != nullptr) {
         Term rest = term;
         std::erase(rest, index);
         if (std::exchange(has_baseline, true) && earlier.any_contains(rest)) coding.first_level = 1;
@@ -105,22 +109,41 @@ std::string column_name(const Block& block, std::size_t column) {
   return name;
 }
 
-/// The column and value of the only entry of a block's row that may be other than zero.
-std::pair<std::size_t, double> block_entry(const Block& block, std::size_t row) {
+/// The only column of a block's row that may be other than zero.
+std::optional<std::size_t> live_column(const Block& block, std::size_t row) {
   std::size_t column = 0;
   std::size_t stride = 1;
-  double value = 1;
   for (const Coding& coding : block.codings) {
-    if (coding.factor == nullptr) {
-      value *= coding.variable->values()[row];
-      continue;
-    }
+    if (coding.factor == nullptr) continue;
     const std::uint32_t code = coding.factor->codes[row];
-    if (code < coding.first_level) return {0, 0.0};
+    if (code < coding.first_level) return std::nullopt;
     column += stride * (code - coding.first_level);
     stride *= coding.width();
   }
-  return {column, value};
+  return column;
+}
+
+/// That column and its value.
+std::pair<std::size_t, double> block_entry(const Block& block, std::size_t row) {
+  const std::optional<std::size_t> column = live_column(block, row);
+  if (!column) return {0, 0.0};
+  double value = 1;
+  for (const Coding& coding : block.codings) {
+    if (coding.factor == nullptr) value *= coding.variable->values()[row];
+  }
+  return {*column, value};
+}
+
+std::size_t count_live_columns(const Block& block, std::size_t rows) {
+  std::vector<bool> seen(block.width);
+  std::size_t count = 0;
+  for (std::size_t row = 0; row < rows && count < block.width; ++row) {
+    const std::optional<std::size_t> column = live_column(block, row);
+    if (!column || seen[*column]) continue;
+    seen[*column] = true;
+    ++count;
+  }
+  return count;
 }
 
 }  // namespace
@@ -137,12 +160,24 @@ Design start_design(bool intercept, std::size_t predictors, std::size_t rows) {
     throw InputError(fmt::format("the design has {} rows of {} columns, and the limit is {} cells",
                                  rows, columns, kMaxDesignCells));
   }
+  require_memory(rows * columns, fmt::format("a design of {} rows and {} columns", rows, columns));
   Design design{.intercept = intercept, .values = std::vector<double>(rows * columns)};
   if (intercept) {
     design.columns.push_back({.name = "(Intercept)"});
     for (std::size_t row = 0; row < rows; ++row) design.values[row * columns] = 1;
   }
   return design;
+}
+
+DesignSize measure_design(const Terms& terms, const std::vector<Variable>& variables,
+                          std::size_t rows) {
+  const std::size_t intercept = terms.intercept ? 1 : 0;
+  DesignSize size{.columns = intercept, .live_columns = intercept};
+  for (const Block& block : plan_blocks(terms, variables)) {
+    size.columns += block.width;
+    size.live_columns += count_live_columns(block, rows);
+  }
+  return size;
 }
 
 Design build_design(const Terms& terms, const std::vector<Variable>& variables, const Rows& rows) {

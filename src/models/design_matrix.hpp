@@ -29,6 +29,16 @@ struct Design {
 /// set their values. Throws InputError if it would be empty or too large.
 Design start_design(bool intercept, std::size_t predictors, std::size_t rows);
 
+struct DesignSize {
+  std::size_t columns = 0;
+  /// Without those of combinations of levels that no row has.
+  std::size_t live_columns = 0;
+};
+
+/// The size of what build_design would give. It needs only the variables' levels.
+DesignSize measure_design(const Terms& terms, const std::vector<Variable>& variables,
+                          std::size_t rows);
+
 /// The matrix that R's model.matrix gives with treatment contrasts.
 Design build_design(const Terms& terms, const std::vector<Variable>& variables, const Rows& rows);
 

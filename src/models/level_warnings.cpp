@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cuelbo/error.hpp"
 #include "io/cell.hpp"
 #include "io/text.hpp"
 
@@ -19,26 +18,13 @@ constexpr std::size_t kRowsPerLevel = 5;
 
 bool is_number(const std::string& level) { return read_cell(level).kind == Cell::Kind::number; }
 
-/// Such as 2020-01-31 or 31/1/2020, with or without a time after it.
-bool is_date(const std::string& level) {
-  std::string shape = level.substr(0, level.find_first_of(" T"));
-  const std::size_t digits = std::erase_if(shape, is_digit);
-  return (shape == "--" || shape == "//") && digits >= 4 && digits <= 8;
-}
-
 }  // namespace
 
 void warn_about_levels(const Variable& variable, const Rows& rows,
                        std::vector<std::string>& warnings) {
-  if (!variable.factor) return;
+  if (!variable.factor || variable.is_boolean()) return;
   const Factor& factor = *variable.factor;
   const std::size_t levels = factor.levels.size();
-  if (levels > kManyLevels && std::ranges::all_of(factor.levels, is_date)) {
-    throw InputError(fmt::format(
-        "{0} holds {1} different dates, and each would get a coefficient; give a number of days "
-        "instead, leave it out, or write factor({2}) if that is meant",
-        in_quotes(variable.label), levels, variable.label));
-  }
   const auto word = std::ranges::find_if_not(factor.levels, is_number);
   if (word != factor.levels.end() && std::ranges::count_if(factor.levels, is_number) > 1) {
     warnings.push_back(fmt::format(

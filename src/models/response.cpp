@@ -44,7 +44,7 @@ void require_all(NamedValues column, const Rows& rows, Predicate is_allowed,
 
 std::vector<double> response_values(Variable response, Likelihood likelihood, bool has_trials,
                                     const Rows& rows) {
-  if (!response.factor) return std::move(response.numbers);
+  if (!response.factor || response.is_boolean()) return std::move(response.numbers);
   const Factor& factor = *response.factor;
   const std::string first = in_quotes(factor.levels[factor.codes[0]]);
   if (!models_successes(likelihood) || has_trials) {

@@ -27,8 +27,6 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
   for (const std::string& name : columns) {
     if (!seen.insert(name).second) continue;
     const Column& column = table.column(name);
-    // A field that could not be read is stored as NaN, but must not be dropped as missing.
-    if (!column.text) table.require_sound(column);
     const auto is_missing = [&](std::size_t row) { return column.is_missing(row); };
     const auto first = std::ranges::find_if(kept_, is_missing);
     if (first == kept_.end()) continue;
@@ -50,8 +48,20 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
   }
 }
 
+std::vector<double> Rows::pick(const std::vector<double>& whole) const {
+  std::vector<double> values(size());
+  std::ranges::transform(kept_, values.begin(), [&](std::size_t row) { return whole[row]; });
+  return values;
+}
+
+Rows Rows::reordered(std::span<const std::size_t> order) const {
+  Rows rows = *this;
+  std::ranges::transform(order, rows.kept_.begin(), [this](std::size_t i) { return kept_[i]; });
+  return rows;
+}
+
 std::string Rows::locate(std::string_view label, std::size_t i) const {
-  const bool is_column = table_ != nullptr && table_->position_of_name.contains(label);
+  const bool is_column = table_ != nullptr && table_->find(label) != nullptr;
   return fmt::format("{}{}, {}", is_column ? "column " : "", in_quotes(label),
                      table_ != nullptr ? table_->locate(kept_[i]) : fmt::format("row {}", i + 1));
 }

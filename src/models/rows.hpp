@@ -29,6 +29,11 @@ class Rows {
   /// The position of each row among all the rows.
   [[nodiscard]] const std::vector<std::size_t>& kept() const { return kept_; }
 
+  /// The values of the rows in use, from those of all the rows.
+  [[nodiscard]] std::vector<double> pick(const std::vector<double>& whole) const;
+  /// The same rows, with the `order[i]`th in place `i`.
+  [[nodiscard]] Rows reordered(std::span<const std::size_t> order) const;
+
   /// Names the `i`th row in use of a column or expression called `label`.
   [[nodiscard]] std::string locate(std::string_view label, std::size_t i) const;
 

@@ -13,6 +13,7 @@
 #include "io/text.hpp"
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
+#include "models/variables.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -61,15 +62,17 @@ std::vector<std::string> columns_with_other_roles(const ModelCall& call, const T
 
 class Expander {
  public:
-  Expander(const ModelCall& call, const TableData& table) : call_(call), table_(table) {}
+  Expander(ModelCall call, const TableData& table) : call_(std::move(call)), table_(table) {}
 
   Terms run() && {
+    unify_spellings(call_.response);
+    unify_spellings(call_.predictors);
+    if (call_.trials) unify_spellings(*call_.trials);
     check_arithmetic(call_.response, /*outermost=*/true);
-    if (call_.trials) check_arithmetic(*call_.trials);
     // The offsets come first because '.' leaves out their columns.
     collect_offsets(call_.predictors);
-    for (std::string& name : columns_with_other_roles(call_, result_))
-      not_in_dot_.insert(std::move(name));
+    for (const std::string& name : columns_with_other_roles(call_, result_))
+      not_in_dot_.insert(table_.find(name));
 
     result_.terms = expand(call_.predictors, /*removing=*/false).in_order();
     std::ranges::stable_sort(result_.terms, {}, &Term::size);
@@ -82,8 +85,14 @@ class Expander {
     fail_at(call_.text, where.offset, problem);
   }
 
+  /// A column that is named in several letter cases takes the first of them.
+  void unify_spellings(Expression& e) {
+    if (e.kind == Expression::Kind::column)
+      e.name = spelling_of_.try_emplace(&table_.column(e.name), e.name).first->second;
+    for (Expression& operand : e.operands) unify_spellings(operand);
+  }
+
   void check_arithmetic(const Expression& e, bool outermost = false) const {
-    if (e.kind == Expression::Kind::column) static_cast<void>(table_.column(e.name));
     if (e.kind == Expression::Kind::dot)
       fail(e, "'.' can only stand for predictors, outside functions");
     if (e.is_call_of("offset")) fail(e, "offset() can only be added to the predictors");
@@ -159,13 +168,15 @@ class Expander {
         break;
       case Expression::Kind::dot:
         for (const auto& column : table_.columns) {
-          if (not_in_dot_.contains(column->name)) continue;
+          if (not_in_dot_.contains(column.get())) continue;
           if (call_.kind == ModelKind::vae && labels_rows(*column)) {
             result_.labels.push_back(column->name);
             continue;
           }
-          add_variable(
-              set, {.kind = Expression::Kind::column, .offset = e.offset, .name = column->name});
+          const auto named = spelling_of_.find(column.get());
+          add_variable(set, {.kind = Expression::Kind::column,
+                             .offset = e.offset,
+                             .name = named == spelling_of_.end() ? column->name : named->second});
         }
         break;
       case Expression::Kind::column:
@@ -176,7 +187,8 @@ class Expander {
         return expand(e.operands[0], removing);
       case Expression::Kind::sign:
         if (e.operators == "+") return expand(e.operands[0], removing);
-        expand(e.operands[0], !removing);
+        if (expand(e.operands[0], !removing).size() > 0 && !has_dot(call_.predictors))
+          fail_on_removal(e.operands[0], label_of(e));
         break;
       case Expression::Kind::chain:
         if (is_sum(e)) return expand_sum(e, removing);
@@ -185,17 +197,50 @@ class Expander {
     return set;
   }
 
+  /// '.' stands for whatever a table has, so a formula with it may well name a term in vain.
+  static bool has_dot(const Expression& e) {
+    return e.kind == Expression::Kind::dot || std::ranges::any_of(e.operands, has_dot);
+  }
+
+  [[noreturn]] void fail_on_removal(const Expression& removed, std::string_view arithmetic) const {
+    fail(removed, fmt::format("'-' removes a term, and {} is not among those before it; to "
+                              "subtract, write I({})",
+                              label_of(removed), arithmetic));
+  }
+
+  /// Terms are sets of variables, so a variable's product with itself would be lost.
+  [[noreturn]] void fail_on_square(const Expression& where, const Term& term, double power) const {
+    std::string base;
+    for (const std::uint32_t index : term)
+      base += (base.empty() ? "" : " * ") + label_of(variables_[index]);
+    const bool has_levels = std::ranges::any_of(
+        term, [&](std::uint32_t index) { return is_factor(variables_[index], table_); });
+    if (has_levels) fail(where, fmt::format("{} interacts with itself; name it once", base));
+    const Expression& first = variables_[term[0]];
+    const bool is_arithmetic = term.size() == 1 && first.is_call_of("I");
+    const std::string operand =
+        term.size() > 1 ? "(" + base + ")" : base.substr(is_arithmetic ? 1 : 0);
+    fail(where, fmt::format("in a formula, {} times itself adds no term; for the power, write "
+                            "I({}^{})",
+                            base, operand, label_of(power)));
+  }
+
   TermSet expand_sum(const Expression& sum, bool removing) {
     TermSet set = expand(sum.operands[0], removing);
     for (std::size_t i = 0; i < sum.operators.size(); ++i) {
       const bool minus = sum.operators[i] == '-';
-      for (Term& term : expand(sum.operands[i + 1], removing != minus).in_order()) {
+      const Expression& operand = sum.operands[i + 1];
+      std::vector<Term> terms = expand(operand, removing != minus).in_order();
+      const std::size_t before = set.size();
+      for (Term& term : terms) {
         if (minus) {
           set.remove(term);
         } else {
           add(set, std::move(term));
         }
       }
+      if (minus && !terms.empty() && set.size() == before && !has_dot(call_.predictors))
+        fail_on_removal(operand, label_of(sum.operands[i]) + " - " + label_of(operand));
     }
     return set;
   }
@@ -214,6 +259,11 @@ class Expander {
           i == 0 ? expand_operand(product.operands[0], removing) : set.in_order();
       const std::vector<Term> right = expand_operand(product.operands[i + 1], removing);
       const char op = product.operators[i];
+      Term shared;
+      std::ranges::set_intersection(all_variables_of(left), all_variables_of(right),
+                                    std::back_inserter(shared));
+      if (!shared.empty() && !has_dot(product))
+        fail_on_square(product.operands[i + 1], {shared[0]}, 2);
       set = {};
       if (op != ':') add_products(set, left, {Term()});
       if (op == '*') add_products(set, right, {Term()});
@@ -237,6 +287,8 @@ class Expander {
            "the order of interactions must be a whole number from 1; put arithmetic inside I()");
     }
     const std::vector<Term> base = expand_operand(power.operands[0], removing);
+    if (base.size() == 1 && exponent.value > 1 && !has_dot(power))
+      fail_on_square(power, base[0], exponent.value);
     // No product has more distinct factors than the base has terms.
     const auto order =
         static_cast<std::size_t>(std::min(exponent.value, static_cast<double>(base.size())));
@@ -265,14 +317,15 @@ class Expander {
     }
   }
 
-  const ModelCall& call_;
+  ModelCall call_;
   const TableData& table_;
   Terms result_;
   std::vector<Expression> variables_;  ///< Those of removed terms too.
   std::map<std::string, std::uint32_t> index_of_label_;
   std::set<const Expression*> added_offsets_;
   std::set<std::string> offset_labels_;
-  std::set<std::string> not_in_dot_;
+  std::set<const Column*> not_in_dot_;
+  std::map<const Column*, std::string> spelling_of_;
   std::size_t steps_ = 0;
 };
 

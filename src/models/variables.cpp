@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
-#include <map>
 #include <string_view>
 #include <utility>
 
-#include "io/factor_builder.hpp"
+#include "io/text.hpp"
+#include "models/levels.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -75,73 +74,61 @@ std::vector<double> evaluate_function(const Expression& call, const TableData& t
   return values;
 }
 
-Factor restrict_to_rows(const Factor& whole, const Rows& rows) {
-  std::vector<std::uint32_t> new_code(whole.levels.size(), Factor::kMissing);
-  for (const std::size_t row : rows.kept()) new_code[whole.codes[row]] = 0;
-  Factor factor;
-  for (std::size_t code = 0; code < new_code.size(); ++code) {
-    if (new_code[code] == Factor::kMissing) continue;
-    new_code[code] = static_cast<std::uint32_t>(factor.levels.size());
-    factor.levels.push_back(whole.levels[code]);
-  }
-  factor.codes.reserve(rows.size());
-  for (const std::size_t row : rows.kept()) factor.codes.push_back(new_code[whole.codes[row]]);
-  return factor;
+const Column* column_of(const Expression& expression, const TableData& table) {
+  return expression.kind == Expression::Kind::column ? &table.column(expression.name) : nullptr;
 }
 
-Factor factor_of_numbers(const std::vector<double>& values) {
-  std::map<double, std::uint32_t> code_of;
-  for (const double value : values) code_of.try_emplace(value);
-  Factor factor;
-  for (auto& [value, code] : code_of) {
-    // Values that print alike, such as 0.1 + 0.2 and 0.3, are one level.
-    std::string level = label_of(value);
-    if (factor.levels.empty() || level != factor.levels.back())
-      factor.levels.push_back(std::move(level));
-    code = static_cast<std::uint32_t>(factor.levels.size() - 1);
+/// Text that stands for numbers may be meant as levels, so its refusal offers those.
+void require_plain_meaning(const Column& column, const std::string& label, const TableData& table) {
+  if (std::optional<Flaw> flaw = column.meaning().flaw) {
+    flaw->problem += fmt::format(". For a level for each value, write factor({})", label);
+    table.refuse(column, flaw);
   }
-  factor.codes.reserve(values.size());
-  for (const double value : values) factor.codes.push_back(code_of[value]);
-  return factor;
 }
 
 }  // namespace
 
+bool is_factor(const Expression& expression, const TableData& table) {
+  const Column* column = column_of(expression, table);
+  if (column == nullptr) return expression.is_call_of("factor");
+  return column->text && column->meaning().kind == TextMeaning::Kind::none;
+}
+
 Variable evaluate_variable(const Expression& expression, const TableData& table, const Rows& rows) {
-  const bool forced = expression.is_call_of("factor");
-  const Expression& inner = forced ? expression.operands[0] : expression;
   Variable variable{.label = label_of(expression)};
-  const Column* column =
-      inner.kind == Expression::Kind::column ? &table.column(inner.name) : nullptr;
-  if (column != nullptr && column->text) {
-    if (!(forced && column->flaw && column->flaw->similar_levels)) table.require_sound(*column);
-    variable.factor = restrict_to_rows(*column->text, rows);
-  } else if (forced && column != nullptr && column->spelling && !column->flaw &&
-             std::ranges::any_of(column->numbers, [](double x) { return std::abs(x) >= 1e15; })) {
-    variable.factor = restrict_to_rows(*column->spelling, rows);  // as numbers, these would merge
-  } else if (forced) {
-    variable.factor = factor_of_numbers(evaluate_numbers(inner, table, rows));
-    if (column != nullptr) table.refuse(*column, find_respelled_number(*column));
-  } else {
-    variable.numbers = evaluate_numbers(inner, table, rows);
+  if (is_factor(expression, table)) {
+    variable.factor = evaluate_factor(expression, table, rows);
+    return variable;
   }
+  const Column* column = column_of(expression, table);
+  if (column != nullptr) require_plain_meaning(*column, variable.label, table);
+  variable.numbers = evaluate_numbers(expression, table, rows);
+  if (column != nullptr && column->meaning().kind == TextMeaning::Kind::booleans)
+    variable.factor = factor_of_booleans(*column, rows);
   return variable;
 }
 
 Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows) {
-  Variable variable = evaluate_variable(expression, table, rows);
-  if (!variable.factor)
-    variable = evaluate_variable(
-        {.kind = Expression::Kind::function, .name = "factor", .operands = {expression}}, table,
-        rows);
-  return std::move(variable.factor.value());
+  const bool forced = expression.is_call_of("factor");
+  const Expression& inner = forced ? expression.operands[0] : expression;
+  const Column* column = column_of(inner, table);
+  if (column == nullptr) return factor_of_numbers(evaluate_numbers(inner, table, rows));
+  if (column->text && !forced) table.require_sound(*column);
+  return factor_of_identifiers(*column, table, rows);
 }
 
 Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows) {
-  if (expression.kind != Expression::Kind::column || rows.size() != table.rows ||
-      table.column(expression.name).text) {
-    return evaluate_variable(expression, table, rows);
+  const Column* column = column_of(expression, table);
+  if (column != nullptr && column->meaning().kind == TextMeaning::Kind::quantities &&
+      !column->meaning().flaw) {
+    rows.fail(
+        expression.name, 0,
+        fmt::format("{0} is a number with a unit; write I({1}) for a slope on the numbers, or "
+                    "factor({1}) for a level for each value",
+                    in_quotes(column->field(rows.kept()[0])), label_of(expression)));
   }
+  if (column == nullptr || rows.size() != table.rows || column->written())
+    return evaluate_variable(expression, table, rows);
   const std::vector<double>& whole = table.numbers(expression.name);
   rows.require_finite(expression.name, whole);
   return {.label = label_of(expression), .column = whole};
@@ -159,9 +146,7 @@ std::vector<double> evaluate_numbers(const Expression& expression, const TableDa
     if (expression.operators == "-")
       std::ranges::transform(values, values.begin(), std::negate<>());
   } else if (expression.kind == Expression::Kind::column) {
-    const std::vector<double>& whole = table.numbers(expression.name);
-    values.reserve(rows.size());
-    for (const std::size_t row : rows.kept()) values.push_back(whole[row]);
+    values = rows.pick(table.numbers(expression.name));
     rows.require_finite(expression.name, values);
   } else {
     values.assign(rows.size(), expression.value);

@@ -129,8 +129,10 @@ std::vector<Feature> choose_features(const Source& source, bool shared_noise, Mo
     Feature& f = features.emplace_back(Feature{label_of(variable), variable, {}});
     std::vector<double> x = feature_values(variable, source.table, source.rows);
     info.observations.fingerprint += fingerprint(x, source.rows);  // as a mixture's is
-    const bool flag =
-        variable.kind == Expression::Kind::column && is_flag(source.table.column(variable.name));
+    const Column* column =
+        variable.kind == Expression::Kind::column ? &source.table.column(variable.name) : nullptr;
+    const bool flag = column != nullptr &&
+                      (is_flag(*column) || column->meaning().kind == TextMeaning::Kind::booleans);
 
     f.form.output = flag     ? Output::bernoulli
                     : chosen ? static_cast<Output>(*chosen)

@@ -226,7 +226,8 @@ Model make_perceptron_model(const Source& source) {
   ModelInfo info;
   s.response = encode_response(source, s.table, info);
   info.warnings = s.inputs.warnings();
-  s.network = {read_hidden(source, {32}), s.response.output, source.formula.call.prior_scale};
+  s.network = {read_hidden(source, {kDefaultHidden}), s.response.output,
+               source.formula.call.prior_scale};
   s.network.widths.insert(s.network.widths.begin(), size_of(s.inputs.names()));
   s.network.widths.push_back(std::max<Index>(size_of(s.response.classes), 1));
   count_weights(s.network.shapes());

@@ -2,12 +2,50 @@
 
 #include <fmt/format.h>
 
-#include "io/text.hpp"
+#include <map>
+#include <set>
 
+#include "io/cell.hpp"
+#include "io/meaning.hpp"
+#include "io/text.hpp"
 #include "models/level_warnings.hpp"
 #include "models/limits.hpp"
+#include "models/memory_limit.hpp"
 
 namespace cuelbo::detail {
+namespace {
+
+std::optional<double> number_of_level(std::string_view level) {
+  if (const std::optional<bool> truth = boolean_of(level)) return *truth ? 1 : 0;
+  const Cell cell = read_cell(level);
+  return cell.kind == Cell::Kind::number ? std::optional(cell.value) : std::nullopt;
+}
+
+/// The place of each of `levels` among the `known`, or -1. New rows may spell a number or a boolean
+/// in another way, which counts if neither they nor the fitted rows spell it in two.
+std::vector<Index> match_levels(const std::vector<std::string>& levels,
+                                const std::vector<std::string>& known) {
+  std::map<std::string_view, Index> by_text;
+  std::multimap<double, Index> by_number;
+  for (Index j = 0; const std::string& level : known) {
+    if (const std::optional<double> number = number_of_level(level)) by_number.emplace(*number, j);
+    by_text.emplace(level, j++);
+  }
+  std::multiset<std::optional<double>> numbers;
+  for (const std::string& level : levels) numbers.insert(number_of_level(level));
+  std::vector<Index> places;
+  for (const std::string& level : levels) {
+    const auto found = by_text.find(level);
+    const std::optional<double> number = number_of_level(level);
+    const bool plain = number && by_number.count(*number) == 1 && numbers.count(number) == 1;
+    places.push_back(found != by_text.end() ? found->second
+                     : plain                ? by_number.find(*number)->second
+                                            : -1);
+  }
+  return places;
+}
+
+}  // namespace
 
 InputCoding::InputCoding(const Source& source) {
   for (const Expression& expression : source.plain_variables()) {
@@ -24,6 +62,12 @@ InputCoding::InputCoding(const Source& source) {
         fmt::format("{} inputs in {} rows are too many; a text column has one for each level",
                     names_.size(), source.rows.size()));
   }
+  // The first layer shows most networks that are too large, before the inputs take any memory.
+  const std::vector<Index> hidden = read_hidden(source, {kDefaultHidden});
+  count_weights(shapes_between(std::vector{size_of(names_), hidden.empty() ? 1 : hidden[0]}));
+  require_memory(
+      source.rows.size() * names_.size(),
+      fmt::format("a table of {} rows and {} inputs", source.rows.size(), names_.size()));
   const RowMatrix raw = encode(source.table, source.rows);
   scaling_ = column_moments({raw.data(), to_size(raw.size())}, to_size(raw.cols()));
   scaling_.resize(names_.size());
@@ -50,15 +94,14 @@ RowMatrix InputCoding::encode(const TableData& table, const Rows& rows) const {
       continue;
     }
     const Factor factor = evaluate_factor(input.expression, table, rows);
-    std::map<std::string_view, Index> known;
-    for (const std::string& level : input.levels) known.emplace(level, size_of(known));
+    const std::vector<Index> places = match_levels(factor.levels, input.levels);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const auto found = known.find(factor.at(i));
-      if (found == known.end())
+      const Index place = places[factor.codes[i]];
+      if (place < 0)
         rows.fail(
             label_of(input.expression), i,
             fmt::format("the level {} was not among the fitted rows", in_quotes(factor.at(i))));
-      if (found->second > 0) encoded(static_cast<Index>(i), column + found->second - 1) = 1;
+      if (place > 0) encoded(static_cast<Index>(i), column + place - 1) = 1;
     }
     column += size_of(input.levels) - 1;
   }

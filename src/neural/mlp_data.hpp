@@ -5,6 +5,8 @@
 
 namespace cuelbo::detail {
 
+inline constexpr Index kDefaultHidden = 32;
+
 /// Standardised numbers, and dummies for all but the first level of each factor.
 class InputCoding {
  public:

@@ -42,22 +42,23 @@ class RowScorer {
         rounding_(session.backend().single() ? 0x1p-23 : 0x1p-52) {
     std::vector<std::string> names;
     for (const Feature& f : network_.features) collect_columns(f.expression, names);
-    for (std::string& name : names) {
-      if (is_used_.insert(name).second) used_.push_back(std::move(name));
+    std::set<std::string_view> seen;
+    for (const std::string& name : names) {
+      if (seen.insert(name).second) used_.push_back(name);
     }
     set_threshold();
   }
 
-  [[nodiscard]] bool uses(std::string_view column) const { return is_used_.contains(column); }
+  [[nodiscard]] const std::vector<std::string>& used() const { return used_; }
 
   /// It has no columns if every row was dropped.
   Table add(const TableData& part) {
     require_columns(part);
+    const std::set<const Column*> used = part.distinct_columns(used_);
     std::vector<std::size_t> complete(part.rows);
     std::iota(complete.begin(), complete.end(), 0);
     for (const std::string& name : options_.drop_missing ? used_ : std::vector<std::string>()) {
       const Column& column = part.column(name);
-      if (!column.text) part.require_sound(column);
       std::erase_if(complete, [&](std::size_t row) { return column.is_missing(row); });
     }
     const Index first_row = result_.rows + result_.dropped_rows;
@@ -72,8 +73,8 @@ class RowScorer {
     numbered.add_numbers("row", each(a, [&](std::size_t i) {
                            return first_row + static_cast<Index>(rows.kept()[i]) + 1;
                          }));
-    const Table passed =
-        pick_rows(part, rows.kept(), [this](std::string_view name) { return !uses(name); });
+    const Table passed = pick_rows(
+        part, rows.kept(), [&](std::string_view name) { return !used.contains(part.find(name)); });
     const Table results =
         with_labels(joined(numbered, passed, /*first_keeps_names=*/true), describe(a, encoded));
     keep_strangest(results);
@@ -121,15 +122,16 @@ class RowScorer {
   }
 
   void require_columns(const TableData& part) const {
-    std::vector<std::string_view> spare;
-    for (const auto& column : part.columns) {
-      if (!uses(column->name)) spare.emplace_back(column->name);
-    }
     std::vector<std::string> missing;
     for (const std::string& name : used_) {
-      if (!part.position_of_name.contains(name)) missing.push_back(name);
+      if (part.find(name) == nullptr) missing.push_back(name);
     }
     if (missing.empty()) return;
+    const std::set<std::string_view> used(used_.begin(), used_.end());
+    std::vector<std::string_view> spare;
+    for (const auto& column : part.columns) {
+      if (!used.contains(column->name)) spare.emplace_back(column->name);
+    }
     const std::string hint = spare.empty() ? "" : suggest(missing[0], spare);
     const std::size_t count = missing.size();
     missing.resize(std::min<std::size_t>(count, 12));
@@ -219,7 +221,6 @@ class RowScorer {
   Assessor assessor_;
   double rounding_;
   std::vector<std::string> used_;
-  std::set<std::string, std::less<>> is_used_;
   GapTotals gaps_;
   Scores result_;
 };
@@ -248,18 +249,17 @@ Scores score_table(Session& session, const Fit& fit, const Table& table,
 Scores score_parts(Session& session, const Fit& fit, const std::filesystem::path& path,
                    const ScoreOptions& options, bool& begun) {
   RowScorer scorer(session, fit, options);
+  const ReadOptions reading{.encoding = options.encoding};
   Scores scores;
   const auto run = [&](const Append& append) {
     bool headed = false;
-    read_parts(
-        path, [&](std::string_view name) { return !scorer.uses(name); },
-        [&](const TableData& part, std::size_t expected_rows) {
-          if (part.origin->rows_before == 0)
-            session.begin("scoring", static_cast<Index>(expected_rows));
-          const Table rows = scorer.add(part);
-          begun = true;
-          if (append && rows.rows() > 0) append_csv(rows, !std::exchange(headed, true), append);
-        });
+    read_parts(path, reading, scorer.used(), [&](const TableData& part, std::size_t expected_rows) {
+      if (part.origin->rows_before == 0)
+        session.begin("scoring", static_cast<Index>(expected_rows));
+      const Table rows = scorer.add(part);
+      begun = true;
+      if (append && rows.rows() > 0) append_csv(rows, !std::exchange(headed, true), append);
+    });
     scores = std::move(scorer).finish();
   };
   if (options.csv.empty()) {

@@ -7,14 +7,13 @@
 
 namespace cuelbo::detail {
 
-inline void add_table(Hash& hash, const TableData& table) {
-  for (const auto& column : table.columns) {
-    hash.add_text(column->name).add_all(column->numbers);
-    if (!column->text) continue;
-    hash.add_all(column->text->codes);
-    for (const std::string& level : column->text->levels) hash.add_text(level);
-  }
-}
+void add_table(Hash& hash, const TableData& table);
+
+/// What a formula makes of its columns that add_table does not show, such as the days of dates.
+/// It adds nothing for plain numbers and levels. `groups` may name a column whose levels split the
+/// rows.
+void add_readings(Hash& hash, const Formula& formula, const TableData& table,
+                  const std::string& groups = {});
 
 /// All that can be known of a model without running it.
 inline void add_description(Hash& hash, const Model& model) {

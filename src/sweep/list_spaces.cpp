@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/text.hpp"
+#include "models/job_size.hpp"
 #include "models/variables.hpp"
 #include "parallel/fingerprints.hpp"
 #include "require.hpp"
@@ -75,6 +76,7 @@ class CallSpace final : public SpecSpace {
         for (std::string& name : columns_in_use(formula.call, formula.terms))
           columns.insert(std::move(name));
         set_terms(base, term_labels(formula.terms));
+        add_readings(identity, formula, table);
       } catch (const InputError&) {
         continue;  // it fails again when it is scored, and is named then
       }
@@ -93,6 +95,7 @@ class CallSpace final : public SpecSpace {
   [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
     const Formula formula(calls_[base], table_);
     require_plain_regression(formula);
+    require_fittable(formula, table_, rows_);
     return specify_regression(formula, table_, rows_);
   }
 
@@ -102,11 +105,11 @@ class CallSpace final : public SpecSpace {
 };
 
 /// The table without some columns, so that '.' leaves them out.
-TableData without(const TableData& table, const std::set<std::string>& names) {
+TableData without(const TableData& table, const std::set<const Column*>& hidden) {
   TableData rest{table.rows, {}, {}, table.origin};
   for (const auto& column : table.columns) {
-    if (names.contains(column->name)) continue;
-    rest.position_of_name.emplace(column->name, rest.columns.size());
+    if (hidden.contains(column.get())) continue;
+    rest.names.add(column->name);
     rest.columns.push_back(column);
   }
   return rest;
@@ -128,6 +131,7 @@ class RepeatSpace final : public SpecSpace {
     add_table(identity, table);
     identity.add_text(formula_.call.text).add_text(given.by);
     for (const std::string& response : responses_) identity.add_text(response);
+    add_readings(identity, formula_, table, given.by);
   }
 
   [[nodiscard]] std::string call(const Key& key) const override { return call_at(key.base).text; }
@@ -139,9 +143,9 @@ class RepeatSpace final : public SpecSpace {
   static Formula formula_of(const TableData& table, const Repeats& given) {
     if (given.responses.empty() == given.by.empty())
       throw InputError("give either responses or groups to repeat a model over");
-    std::set<std::string> others(given.responses.begin(), given.responses.end());
-    if (!given.by.empty()) others.insert(given.by);
-    for (const std::string& name : others) static_cast<void>(table.column(name));
+    std::set<const Column*> others;
+    for (const std::string& name : given.responses) others.insert(&table.column(name));
+    if (!given.by.empty()) others.insert(&table.column(given.by));
     std::vector<std::string> own;
     const ModelCall call = parse_model_call(given.call);
     if (!given.responses.empty() && call.response.kind != Expression::Kind::column) {
@@ -150,17 +154,17 @@ class RepeatSpace final : public SpecSpace {
                       in_quotes(call.response_text)));
     }
     // The others are kept from '.', unless the formula names them, perhaps to remove them.
-    std::set<std::string> hidden = others;
+    std::set<const Column*> hidden = others;
     collect_columns(call.predictors, own);
     collect_columns(call.response, own);
-    for (const std::string& name : own) hidden.erase(name);
+    for (const std::string& name : own) hidden.erase(&table.column(name));
     Formula formula(given.call, without(table, hidden));
     require_plain_regression(formula);
     own.clear();
     for (const Expression& variable : formula.terms.variables) collect_columns(variable, own);
     for (const Expression& offset : formula.terms.offsets) collect_columns(offset, own);
     for (const std::string& name : own) {
-      if (!others.contains(name)) continue;
+      if (!others.contains(table.find(name))) continue;
       throw InputError(fmt::format("{} is {}, so it cannot be in the formula's predictors",
                                    in_quotes(name),
                                    given.by.empty() ? "a response" : "the column of groups"));
@@ -193,10 +197,10 @@ class RepeatSpace final : public SpecSpace {
     Formula own = formula_;
     own.call = call_at(base);
     const std::vector<std::string> columns = columns_in_use(own.call, own.terms);
-    return specify_regression(own, table_,
-                              groups_.empty()
-                                  ? Rows(table_, columns, drop_missing_)
-                                  : Rows(table_, groups_[base], columns, drop_missing_));
+    const Rows rows = groups_.empty() ? Rows(table_, columns, drop_missing_)
+                                      : Rows(table_, groups_[base], columns, drop_missing_);
+    require_fittable(own, table_, rows);
+    return specify_regression(own, table_, rows);
   }
 
   const TableData& table_;

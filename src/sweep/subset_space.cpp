@@ -4,6 +4,9 @@
 
 #include "io/text.hpp"
 #include "models/comparable.hpp"
+#include "models/job_size.hpp"
+#include "models/memory_limit.hpp"
+#include "models/variables.hpp"
 #include "parallel/fingerprints.hpp"
 #include "require.hpp"
 #include "sweep/call_text.hpp"
@@ -57,12 +60,14 @@ class SubsetSpace final : public Space {
     make_grid(subsets);
     count_possible();
     if (search == 0) refuse_too_many();
+    require_fittable(formula_, table, rows_);
     make_problems();
 
     add_table(identity, table);
     for (std::size_t base = 0; base < grid_.size(); ++base)
       identity.add_text(write_call(grid_[base], formula_.terms, terms));
     identity.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
+    add_readings(identity, formula_, table);
   }
 
   [[nodiscard]] std::vector<Key> first_keys() const override {
@@ -144,14 +149,21 @@ class SubsetSpace final : public Space {
     }
   }
 
-  /// The same whatever the order of an interaction's variables.
+  [[nodiscard]] Expression as_in_table(Expression e) const {
+    if (e.kind == Expression::Kind::column) e.name = table_.column(e.name).name;
+    for (Expression& operand : e.operands) operand = as_in_table(std::move(operand));
+    return e;
+  }
+
+  /// The same whatever the order of an interaction's variables, and the letter case of their names.
   [[nodiscard]] std::size_t find_term(const std::string& text) const {
-    const auto variables = [](const Terms& of, const Term& term) {
+    const auto variables = [this](const Terms& of, const Term& term) {
       std::set<std::string> labels;
-      for (const std::uint32_t variable : term) labels.insert(label_of(of.variables[variable]));
+      for (const std::uint32_t variable : term)
+        labels.insert(label_of(as_in_table(of.variables[variable])));
       return labels;
     };
-    const bool is_column = table_.position_of_name.contains(text);
+    const bool is_column = table_.find(text) != nullptr;
     const std::string spelled =
         is_column ? label_of(Expression{.kind = Expression::Kind::column, .name = text}) : text;
     Terms given;
@@ -179,12 +191,6 @@ class SubsetSpace final : public Space {
     forced_count_ = forced_.count();
   }
 
-  [[nodiscard]] bool is_factor(std::uint32_t variable) const {
-    const Expression& e = formula_.terms.variables[variable];
-    return e.is_call_of("factor") ||
-           (e.kind == Expression::Kind::column && table_.column(e.name).text);
-  }
-
   /// A factor drops a level if an earlier term holds the rest of its own. Every model with its term
   /// must then have such a one, or the columns would not be those of that model's formula.
   void require_margin(std::size_t term, std::uint32_t factor) const {
@@ -210,7 +216,7 @@ class SubsetSpace final : public Space {
     std::optional<std::size_t> first_factor;
     for (std::size_t term = 0; term < all.size(); ++term) {
       for (const std::uint32_t variable : all[term]) {
-        if (!is_factor(variable)) continue;
+        if (!is_factor(formula_.terms.variables[variable], table_)) continue;
         require_margin(term, variable);
         first_factor = first_factor.value_or(term);
       }
@@ -274,6 +280,8 @@ class SubsetSpace final : public Space {
       own.call = point;
       problems_.push_back(
           std::make_shared<Problem>(make_problem(specify_regression(own, table_, rows_), true)));
+      require_memory(problems_.front()->numbers.size() * grid_.size(),
+                     "a design for each point of the grid");
       require_comparable(problems_.front()->info, problems_.back()->info);
     }
     warnings = problems_.front()->info.warnings;

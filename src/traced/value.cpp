@@ -65,13 +65,14 @@ Value data(std::string name, std::span<const double> values) {
 Value column(const Table& table, std::string_view name) {
   const TableData& all = table.data();
   const Column& found = all.column(name);
-  all.require_sound(found);
+  const bool is_levels = found.text && found.meaning().kind == detail::TextMeaning::Kind::none;
+  if (is_levels) all.require_sound(found);
   for (std::size_t row = 0; row < all.rows; ++row) {
     if (!found.is_missing(row)) continue;
     throw InputError(
         fmt::format("column {}, {}: the value is missing", in_quotes(name), all.locate(row)));
   }
-  if (!found.text) return data(found.name, found.numbers);
+  if (!is_levels) return data(found.name, all.numbers(name));
   std::vector<double> codes(found.text->codes.begin(), found.text->codes.end());
   if (sole_truth(*found.text).value_or(false)) std::ranges::fill(codes, 1);
   return data(found.name, codes);
@@ -79,7 +80,9 @@ Value column(const Table& table, std::string_view name) {
 
 std::vector<std::string> levels(const Table& table, std::string_view name) {
   const Column& found = table.data().column(name);
-  if (!found.text)
+  const detail::TextMeaning::Kind kind = found.meaning().kind;
+  if (!found.text ||
+      (kind != detail::TextMeaning::Kind::none && kind != detail::TextMeaning::Kind::booleans))
     throw InputError(fmt::format("column {} holds numbers, so it has no levels", in_quotes(name)));
   const std::vector<std::string>& own = found.text->levels;
   const std::optional<bool> truth = sole_truth(*found.text);

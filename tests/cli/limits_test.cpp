@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/program.hpp"
+#include "support/gzip.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -59,6 +60,35 @@ TEST_F(UnderAMemoryCap, ModelsPastTheirLimitsAreRefused) {
   expect_refusal({"fit", data_file("sp500.csv"), "gaussian(ret ~ factor(I(ret * 2)))"}, "2048");
   expect_refusal({"fit", pima_, "mlp(type ~ ., hidden=c(4096, 4096, 4096))"}, "8388608");
   expect_refusal({"fit", pima_, "mixture(glu, k=100000)"}, "256");
+}
+
+TEST_F(UnderAMemoryCap, ACompressedFileIsMeasuredByWhatComesOut) {
+  const auto swollen = [&](const std::string& piece, int mebibytes) {
+    std::string text;
+    while (text.size() < 1 << 20) text += piece;
+    const std::string member = gzipped(text);
+    std::string bytes = gzipped("y\n");
+    for (int i = 0; i < mebibytes; ++i) bytes += member;
+    return Arguments{"fit", folder_.write("swollen.gz", bytes), "gaussian(y ~ 1)"};
+  };
+  expect_refusal(swollen("1", 2000), "bytes in one line");
+  expect_refusal(swollen("\n", 2000), "more than 268435456 rows");
+}
+
+TEST_F(UnderAMemoryCap, AWideDesignIsRefusedBeforeItIsBuilt) {
+  std::string text = "y,g,a,b\n";
+  for (int i = 0; i < 100'000; ++i)
+    text += fmt::format("{},g{},a{},b{}\n", i % 7, i % 5000, i % 71, i % 73);
+  const std::string data = folder_.write("levels.csv", text);
+  expect_refusal({"fit", data, "gaussian(y ~ g)"}, "'g' has 5000 levels, and (1 | g) takes");
+  for (const Arguments& arguments :
+       {Arguments{"compare", data, "poisson(y ~ 1)", "poisson(y ~ a * b)"},
+        {"fit", data, "poisson(y ~ g + (1 | a))"},
+        {"sweep", data, "gaussian(y ~ a + g)"},
+        {"sweep", data, "gaussian(y ~ g)", "--responses", "y"}}) {
+    expect_refusal(arguments, "up to 2048 unknowns");
+  }
+  expect_refusal({"fit", data, "mlp(y ~ g, hidden=4096)"}, "8388608");
 }
 
 TEST_F(UnderAMemoryCap, DrawsPastTheirLimitsAreRefused) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/program.hpp"
+#include "support/gzip.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -48,10 +49,19 @@ TEST_F(Scoring, ColumnsAreMatchedByNameAndOthersPassThrough) {
               testing::AllOf(HasSubstr(R"(1,"007","'=1+1",)"), HasSubstr(R"(2,"1.10","-3",)")));
 }
 
+TEST_F(Scoring, TakesCapitalsGzipAndOtherEncodings) {
+  const auto plain = nlohmann::json::parse(score("a,b\n0.5,0.5\n1,-1\n").out);
+  const Result other = score(gzipped("A B g\n0.5 0.5 x\n1 -1 \xE9\n"), {"--encoding", "latin1"});
+  const auto printed = nlohmann::json::parse(other.out);
+  EXPECT_EQ(printed["scores"], plain["scores"]);
+  EXPECT_EQ(printed["strangest"]["g"][0], "é");
+  EXPECT_FALSE(printed["strangest"].contains("A"));
+}
+
 TEST_F(Scoring, MissingColumnsAndValuesAreNamed) {
-  const Result renamed = score("a,B\n1,2\n");
+  const Result renamed = score("a,bb\n1,2\n");
   EXPECT_EQ(renamed.status, 2);
-  EXPECT_THAT(renamed.err, HasSubstr("lacks 1 of the fit's columns: 'b'; did you mean 'B'?"));
+  EXPECT_THAT(renamed.err, HasSubstr("lacks 1 of the fit's columns: 'b'; did you mean 'bb'?"));
   EXPECT_THAT(score("a,b\n1,1\n2,NA\n").err, HasSubstr("column 'b', row 2 (line 3"));
   const auto kept = nlohmann::json::parse(score("a,b\nNA,1\n1,1\n2,NA\n", {"--drop-missing"}).out);
   EXPECT_THAT(kept["scores"], ElementsAre(nullptr, testing::Ne(nullptr), nullptr));

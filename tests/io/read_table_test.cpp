@@ -79,6 +79,17 @@ TEST(ReadTable, EveryDialectGivesTheSameTable) {
            "# one, two, three\n# four; five\nx,g,é\n1.5,a,3\n-2,b,4\n",
            "# x,g,é\n1.5,a,3\n-2,b,4\n",
            "sep=;\nx;g;é\n1,5;a;3\n-2;b;4\n",
+           "x g é\n1.5 a 3\n-2 b 4\n",
+           "x g é\n1,5 a 3\n-2 b 4\n",
+           "\"x\" \"g\" \"é\"\n\"one, or so\" 1.5 \"a\" 3\n\"two\" -2 \"b\" 4\n",
+           "# A note on it\n# x g é\n1.5e+00 a 3.0e+00\n-2.0e+00 b 4.0e+00\n# The end\n",
+           "# x,g,é\n1.5 a 3\n-2 b 4\n",
+           "# x g é\n1.5\ta\t3\n-2\tb\t4\n",
+           "x\t\tg\té\n1.5\ta\t3\n-2\t\tb\t4\n",
+           " x g é\n   0.15D+01 a     3   \n  -2.000E+000 b     4   \n",
+           "Survey\n\n     x  g  é\n  ----  -  -\n0  1.5  a  3\n1 -2.0  b  4\n",
+           "A big survey\nx, g, é\n1.5, a, 3\n-2, b, 4\n",
+           "```csv\nx,g,é\n1.5,a,3\n-2,b,4\n```\n",
            " x , g ,é\u00A0\n +15e-1 , \" a\" , 3.0\n-2 ,b , 4\n",
        }) {
     SCOPED_TRACE(text);
@@ -147,7 +158,34 @@ TEST(ReadTable, NamesTheLineOfABrokenStructure) {
   EXPECT_THAT(complaint("x,y,x\n1,2,3\n"), HasSubstr("both column 1 and column 3 'x'"));
   EXPECT_THAT(complaint("x,,y\n1,2,3\n"), HasSubstr("no name for column 2"));
   EXPECT_THAT(complaint("g,x\na,1\nb,2\nTotal,3\n"), HasSubstr("row of totals"));
-  EXPECT_THAT(complaint("x y\n1 2\n"), HasSubstr("commas, semicolons or tabs"));
+  EXPECT_THAT(complaint("x|y\n1|2\n"), HasSubstr("commas, semicolons or tabs"));
+  EXPECT_THAT(complaint("x y z\n1 2 3\n4 5\n6 7 8\n"), HasSubstr("line 3"));
+  EXPECT_THAT(complaint("1 2\n3 4\n"), HasSubstr("no header"));
+}
+
+TEST(ReadTable, ColumnsNeverShiftUnderAShortHeader) {
+  for (const char* text :
+       {"t,x\n2000,5,6\n2001,7,8\n", "t x\n2 5 6\n3 7 8\n", "t,x\n1,5,6\n3,7,8\n",
+        "t,x\na,5,6\nb,7,8\n", "\"t\",\"x\"\n\"9\",\"5\",\"6\"\n"}) {
+    EXPECT_THAT(complaint(text), HasSubstr("the header is short")) << text;
+  }
+}
+
+TEST(ReadTable, BlanksInsideOneColumnSplitNothing) {
+  for (const char* text : {"x\n2020-01-01 08:00\n2020-01-02 09:00\n", "x\n2 Jan 2020\n3 Feb 2021\n",
+                           "x\n72 kg\n80 kg\n", "x\nthe cat sat\nthe dog ran\n"}) {
+    EXPECT_THAT(read(text).column_names(), ElementsAre("x")) << text;
+  }
+  EXPECT_THAT(numbers("\"x\"\n\"1\" 0.5\n\"2\" 7\n"), ElementsAre(0.5, 7));
+  EXPECT_THAT(words(read("\"g\" \"x\"\n\"a \\\"b\\\" c\" 1\n"), "g"), ElementsAre("a \"b\" c"));
+}
+
+TEST(ReadTable, ANameMatchesInAnyLetterCaseIfOneColumnFits) {
+  const std::string text = "RAIN,ΔT,ab,AB\n1,2,3,4\n";
+  EXPECT_THAT(numbers(text, "rain"), ElementsAre(1));
+  EXPECT_THAT(numbers(text, "δt"), ElementsAre(2));
+  EXPECT_THAT(numbers(text, "AB"), ElementsAre(4));
+  EXPECT_THAT(error_from([&] { return numbers(text, "Ab"); }), HasSubstr("both 'ab' and 'AB'"));
 }
 
 TEST(ReadTable, RefusesALastRowThatSummarisesTheOthers) {
@@ -191,7 +229,7 @@ TEST(ReadTable, RandomTablesSurviveRandomDialects) {
     return from[random() % from.size()];
   };
   for (int trial = 0; trial < 200; ++trial) {
-    const std::string separator = pick({",", ";", "\t"});
+    const std::string separator = pick({",", ";", "\t", "  "});
     const std::string line_end = pick({"\n", "\r\n", "\r", "\n\n"});
     const std::string row_end = pick({"", separator}) + line_end;
     const bool decimal_comma = separator != "," && random() % 2 == 0;
@@ -204,7 +242,7 @@ TEST(ReadTable, RandomTablesSurviveRandomDialects) {
       value = static_cast<double>(random() % 100'000) / 64 - 500;
       std::string field = std::to_string(value);
       if (decimal_comma) std::ranges::replace(field, '.', ',');
-      g.push_back(pick({"a", "b,c", "d;e", "f\tg", "h\ni", "ü"}));
+      g.push_back(pick({"a", "b,c", "d;e", "f\tg", separator == "  " ? "h i" : "h\ni", "ü"}));
       text.append(field).append(separator).append("\"").append(g.back()).append("\"").append(
           row_end);
     }

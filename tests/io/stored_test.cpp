@@ -74,6 +74,24 @@ TEST_F(Stored, ASweepResumes) {
   }
 }
 
+TEST_F(Stored, ASweepResumesBesideDatesUnitsAndBooleans) {
+  const Sweep resumed =
+      sweep_subsets(context_, read_table(test_file("faults/survey.csv")),
+                    {"poisson(y ~ x * paid + factor(day) + factor(code), prior_scale=2)"},
+                    {.target_error = 0.05, .checkpoint = copy_of("checkpoint-1-survey")});
+  EXPECT_EQ(resumed.resumed, 20);
+}
+
+TEST_F(Stored, ASweepThatTookDatesAsLevelsIsLeftWhole) {
+  const std::filesystem::path path = copy_of("checkpoint-1-dates");
+  const std::uintmax_t size = file_size(path);
+  EXPECT_THROW(sweep_subsets(context_, read_table(test_file("faults/survey.csv")),
+                             {"poisson(y ~ day, prior_scale=2)"},
+                             {.target_error = 0.05, .checkpoint = path}),
+               InputError);
+  EXPECT_EQ(file_size(path), size);
+}
+
 TEST_F(Stored, TrainingResumes) {
   const std::filesystem::path path = copy_of("training-1.json");
   const std::vector<double> earlier = json_in(path)["trace"];

@@ -67,7 +67,7 @@ TEST(Formula, NamesAndOrdersCoefficientsAsRDoes) {
            {"y ~ a:b + a:h", "(Intercept) a:b a:hv"},
            {"y ~ (a + b + h)^2", "(Intercept) a b hv a:b a:hv b:hv"},
            {"y ~ a * b - a:b", "(Intercept) a b"},
-           {"y ~ a^2", "(Intercept) a"},
+           {"Y ~ A + a:G + . - B", "(Intercept) A Gq Gr hv `odd name` A:Gq A:Gr"},
            {"y ~ 0 + g + h", "gp gq gr hv"},
            {"y ~ a * h - 1", "a hu hv a:hv"},
            {"y ~ -1 + a + 1", "(Intercept) a"},
@@ -82,6 +82,18 @@ TEST(Formula, NamesAndOrdersCoefficientsAsRDoes) {
 TEST(Formula, InteractionsAreProducts) {
   EXPECT_THAT(raw("y ~ 0 + h + a:h").design, ElementsAre(1, 0, 1, 0, 1, 0, 2, 0, 1, 0, 4, 0, 0, 1,
                                                          0, 8, 0, 1, 0, 16, 0, 1, 0, 32));
+}
+
+TEST(Formula, BooleansAreZeroAndOneInEveryPlace) {
+  Table words = example();
+  Table numbers = example();
+  words.add_fields("t", {"True", "False", "False", "true", "True", "False"});
+  numbers.add_numbers("t", {1, 0, 0, 1, 1, 0});
+  for (const char* formula : {"t ~ a", "y ~ a * t", "y ~ a:t", "y ~ 0 + t + h", "y ~ I(a * t)"}) {
+    EXPECT_EQ(raw(formula, words).design, raw(formula, numbers).design) << formula;
+    EXPECT_EQ(raw(formula, words).response, raw(formula, numbers).response) << formula;
+  }
+  EXPECT_EQ(raw("y ~ 0 + factor(t)", words).features, 2U);
 }
 
 TEST(Formula, ArithmeticFollowsTheUsualPrecedence) {
@@ -122,7 +134,17 @@ TEST(Formula, ExplainsMistakes) {
            {"", "such as gaussian(y ~ a + b)"},
            {"y ~ a", "such as gaussian(y ~ a + b)"},
            {"gausian(y ~ a)", "did you mean 'gaussian'?"},
-           {"gaussian(y ~ A)", "did you mean 'a'?"},
+           {"gaussian(y ~ aa)", "did you mean 'a'?"},
+           {"gaussian(y ~ Y)", "cannot also be a predictor"},
+           {"gaussian(y ~ a + a^2)", "write I(a^2)"},
+           {"gaussian(y ~ log(a)**3)", "write I(log(a)^3)"},
+           {"gaussian(y ~ I(a + 1)^2)", "write I((a + 1)^2)"},
+           {"gaussian(y ~ a * A)", "write I(a^2)"},
+           {"gaussian(y ~ a:b:a)", "write I(a^2)"},
+           {"gaussian(y ~ a * (a + b))", "write I(a^2)"},
+           {"gaussian(y ~ g:g)", "name it once"},
+           {"gaussian(y ~ a - b)", "write I(a - b)"},
+           {"gaussian(y ~ -a)", "write I(-a)"},
            {"gaussian(y ~ . - weight)", "no column 'weight'"},
            {"gaussian(y ~ sqr(a))", "did you mean 'sqrt'?"},
            {"gaussian(y ~ a, standardise=true)", "did you mean 'standardize'?"},
@@ -160,7 +182,7 @@ TEST(Formula, ExplainsMistakes) {
 }
 
 TEST(Formula, LongChainsDoNotRecurse) {
-  EXPECT_EQ(coefficients("y ~ a" + repeated("+a:a", 30'000)), "(Intercept) a");
+  EXPECT_EQ(coefficients("y ~ a" + repeated("+a:b", 30'000)), "(Intercept) a a:b");
   EXPECT_EQ(raw("y ~ 0 + I(a" + repeated("+a", 30'000) + ")").design[0], 30'001);
 }
 

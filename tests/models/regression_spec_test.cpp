@@ -66,12 +66,11 @@ TEST(RegressionSpec, ListsThePositiveParameterLast) {
   for (const auto& [model, prior] :
        std::vector<std::pair<std::string, std::string>>{{"gaussian", "sigma ~ HalfNormal(3)"},
                                                         {"student", "sigma ~ HalfNormal(3)"},
-                                                        {"negbin", "phi ~ Exponential(1)"},
-                                                        {"gamma", "shape ~ Exponential(1)"}}) {
+                                                        {"negbin", "phi ~ LogNormal(3, 5)"},
+                                                        {"gamma", "shape ~ LogNormal(3, 5)"}}) {
     const RegressionSpec spec = specify(table_of({1, 2}, {0, 1}), model + "(y ~ 1, prior_scale=3)");
     EXPECT_THAT(priors_of(spec), ElementsAre("(Intercept) ~ Normal(0, 3)", prior));
     EXPECT_TRUE(spec.info.parameters.back().positive);
-    EXPECT_EQ(spec.dispersion_prior_scale, prior.starts_with("sigma") ? 3 : 1);
     EXPECT_EQ(spec.info.observations.discrete, model == "negbin");
   }
 }
@@ -119,7 +118,6 @@ TEST(DefaultPriors, FollowTheResponseAndTheColumns) {
   const RegressionSpec centred = specify(table, "gaussian(y ~ x)");
   EXPECT_THAT(centred.prior_mean, near({20, 0}));
   EXPECT_THAT(centred.prior_sd, near({25, 25}));
-  EXPECT_DOUBLE_EQ(centred.dispersion_prior_scale, 25);
   EXPECT_THAT(specify(table, "gaussian(y ~ x, standardize=false)").prior_sd,
               near({25 * std::sqrt(5), 12.5}));
   EXPECT_THAT(specify(table, "gaussian(y ~ 0 + x, standardize=false)").prior_sd,
@@ -228,17 +226,45 @@ TEST(TextColumns, AreNotTakenSilentlyForNumbersOrDates) {
   table.add_numbers("y", std::vector(30, 1.0)).add_fields("dose", dose).add_fields("day", day);
   EXPECT_THAT(specify(table, "poisson(y ~ dose)").info.warnings,
               ElementsAre(HasSubstr("numbers among words such as 'none'")));
-  EXPECT_THAT(complaint(table, "poisson(y ~ day)"), HasSubstr("30 different dates"));
+  EXPECT_EQ(specify(table, "poisson(y ~ day)").features, 2U);
   EXPECT_THAT(specify(table, "poisson(y ~ factor(dose) + factor(day))").info.warnings,
               ElementsAre());
 }
 
-TEST(TextColumns, OneNumberWithTwoSpellingsIsNoLevel) {
+TEST(TextColumns, ThatMayBeNumbersOrLevelsAreRefusedWithBothSpellings) {
   Table table = table_of({1, 2, 4}, {2, 4, 6});
-  table.add_fields("code", {"01", "1", "2"}).add_fields("part", {"1.1", "2", "1.10"});
-  EXPECT_THAT(complaint(table, "poisson(y ~ factor(code))"), HasSubstr("'1' and '01'"));
-  EXPECT_THAT(complaint(table, "poisson(y ~ factor(part))"), HasSubstr("row 3"));
-  EXPECT_EQ(specify(table, "poisson(y ~ code + part)").features, 3U);
+  table.add_fields("dose", {"5 mg", "10 mg", "20 mg"})
+      .add_fields("day", {"01/02/2020", "01/03/2020", "01/04/2020"});
+  EXPECT_THAT(complaint(table, "poisson(y ~ dose)"),
+              AllOf(HasSubstr("I(dose)"), HasSubstr("factor(dose)")));
+  EXPECT_THAT(complaint(table, "poisson(y ~ day)"),
+              AllOf(HasSubstr("ambiguous"), HasSubstr("factor(day)")));
+  EXPECT_THAT(specify(table, "poisson(y ~ 0 + I(dose), standardize=false)").design,
+              ElementsAre(5, 10, 20));
+  EXPECT_EQ(specify(table, "poisson(y ~ factor(dose) + factor(day))").features, 5U);
+}
+
+TEST(Identifiers, KeepTheirSpelling) {
+  using Fields = std::vector<std::string>;
+  const auto with = [](const Fields& fields) {
+    return table_of({1, 2, 4}, {2, 4, 6}).add_fields("g", fields);
+  };
+  for (const auto& [fields, levels] : std::vector<std::pair<Fields, Fields>>{
+           {{"1.10", "2.0", "1.1"}, {"1.1", "1.10", "2.0"}},
+           {{"10", "01", "1"}, {"01", "1", "10"}},
+           {{"1000", "1E3", "2"}, {"2", "1000", "1E3"}},
+           {{"100000", "2.0", "2.0"}, {"2", "100000"}},
+           {{"102", "102b", "101"}, {"101", "102", "102b"}},
+           {{"1.2.3", "1.2.10", "1.2.3"}, {"1.2.10", "1.2.3"}}}) {
+    const RegressionSpec spec = specify(with(fields), "poisson(y ~ 0 + factor(g))");
+    Fields names;
+    for (const Parameter& own : spec.info.parameters) names.push_back(own.name.substr(9));
+    EXPECT_EQ(names, levels);
+  }
+  EXPECT_THAT(complaint(with({"1", "1.0", "2"}), "poisson(y ~ factor(g))"),
+              HasSubstr("'1.0' and '1' are the same number"));
+  EXPECT_THAT(complaint(with({"1", "?", "2"}), "poisson(y ~ factor(g))"), HasSubstr("row 2"));
+  EXPECT_EQ(specify(with({"1.10", "2", "1.1"}), "poisson(y ~ g)").features, 2U);
 }
 
 TEST(MissingValues, AreRefusedOrDroppedForEveryModel) {

@@ -49,6 +49,7 @@ static void name_everything(void) {
   PIN(cuelbo_status, context_stream, const cuelbo_context*, void**);
   PIN(cuelbo_status, table_create, cuelbo_table**);
   PIN(cuelbo_status, table_read, const char*, cuelbo_table**);
+  PIN(cuelbo_status, table_read_encoded, const char*, const char*, cuelbo_table**);
   PIN(void, table_destroy, cuelbo_table*);
   PIN(cuelbo_status, table_add_numbers, cuelbo_table*, const char*, const double*, size_t);
   PIN(cuelbo_status, model_from_call, const cuelbo_table*, const char*, const cuelbo_options*,

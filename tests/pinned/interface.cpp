@@ -155,6 +155,7 @@ void name_everything() {
   gives<Sweep>(sweep(some<Context>(), some<std::vector<Model>>()));
   gives<std::vector<std::string>>(read_calls(some<std::filesystem::path>()));
   gives<Table>(read_table(some<std::filesystem::path>()));
+  gives<Table>(read_table(some<std::filesystem::path>(), {.encoding = some<std::string>()}));
   write_table(some<Table>(), some<std::filesystem::path>());
   gives<VarianceReport>(
       variance(some<Context>(), some<Model>(), some<Approximation>(), some<VarianceOptions>()));

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import cuelbo
@@ -152,6 +154,65 @@ def test_dates_pass_through(data: Path) -> None:
     with pytest.warns(cuelbo.DoubtWarning, match="given, not integrated"):
         fit = cuelbo.fit(frame, "volatility(ret, mu=-0.4, phi=0.9, sigma=0.15)", target_error=0.1)
     assert (pd.to_datetime(fit.tables["rows"]["date"]) == frame["date"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::cuelbo.DoubtWarning")
+def test_an_index_of_dates_orders_a_series(data: Path) -> None:
+    frame = pd.read_csv(data / "sp500.csv").head(300).set_index(pd.date_range("1990", periods=300))
+    call = "regimes(ret, means=c(0, 0), sds=c(0.6, 1.3), transition=c(0.99, 0.01, 0.02, 0.98))"
+    shuffled = copy.deepcopy(cuelbo.Table(frame.sample(frac=1, random_state=1)))
+    assert evidence(shuffled, call) == evidence(frame, call)
+
+
+def test_frames_and_arrow_tables_mean_what_their_file_does(tmp_path: Path) -> None:
+    random = np.random.default_rng(1)
+    days = random.integers(0, 900, 40)
+    frame = pd.DataFrame(
+        {
+            "Y": random.normal(days / 300),
+            "when": pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(days * 25, "h"),
+            "paid": random.random(40) < 0.5,
+            "site": random.choice(["1.1", "1.10"], 40),
+            "kind": pd.Categorical(random.choice(["b", "a"], 40)),
+        }
+    )
+    frame.to_csv(path := tmp_path / "frame.csv.gz", index=False, encoding="utf-16")
+    arrow = pa.Table.from_pandas(frame)
+
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
+            return arrow.__arrow_c_stream__(requested_schema)
+
+    call = "gaussian(y ~ when + when:paid + factor(site) + kind)"
+    plain = frame.assign(
+        when=18262 + days * 25 / 24, paid=frame["paid"].astype(int), site="s" + frame["site"]
+    )
+    expected = pytest.approx(evidence(plain, call), abs=1e-6)
+    assert evidence(path, call, encoding="utf-16") == expected
+    for data in (
+        frame,
+        frame.convert_dtypes(),
+        frame.assign(when=frame["when"].dt.tz_convert("-05:00")),
+        arrow,
+        arrow.to_batches()[0],
+        Stream(),
+        pl.from_arrow(arrow),
+        pickle.loads(pickle.dumps(cuelbo.Table(frame))),
+    ):
+        assert evidence(data, call) == expected
+    with pytest.raises(cuelbo.InputError, match="encoding"):
+        evidence(path, call)
+
+
+def test_arrow_keeps_gaps_long_codes_and_ordered_levels() -> None:
+    ordered = pa.DictionaryArray.from_arrays([1, 0, None], ["well", "ill"], ordered=True)
+    columns = {"n": [1, None, 3], "code": [2**53 + 1, None, 2**53], "state": ordered}
+    table = cuelbo.Table(pa.table(columns))
+    np.testing.assert_array_equal(table["n"], [1, np.nan, 3])
+    assert list(table["code"]) == [str(2**53 + 1), None, str(2**53)]
+    assert traced.levels(table, "state") == ["well", "ill"]
+    with pytest.raises(cuelbo.InputError, match="not a table"):
+        cuelbo.Table(pa.chunked_array([[1, 2]]))
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
