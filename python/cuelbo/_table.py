@@ -77,7 +77,7 @@ class Table(Mapping[str, NDArray[Any]]):
     _handle: Any
 
     def __init__(self, data: Data, *, encoding: str | None = None) -> None:
-        """From a file, a data frame, an Arrow table, a mapping of names to arrays or a record array.
+        """From a file, a data frame, an Arrow table, a dict of arrays or a record array.
 
         A categorical column is a factor, with its levels in their order. Dates, booleans and other
         text are read as a file's would be. Durations are in seconds. `encoding` is a file's.
