@@ -15,6 +15,8 @@ Model regression(const HostArray& predictors, const HostArray& response, const H
   given.read("intercept", arrays.intercept);
   given.read("standardize", arrays.standardize);
   given.read("prior_scale", arrays.prior_scale);
+  given.read("priors", arrays.priors);
+  given.read("adapt_priors", arrays.adapt_priors);
   const nb::gil_scoped_release unlocked;
   return make_regression(arrays);
 }

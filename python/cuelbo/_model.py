@@ -50,8 +50,13 @@ class Model:
         intercept: bool = True,
         standardize: bool = True,
         prior_scale: float | None = None,
+        priors: str | None = None,
+        adapt_priors: bool = True,
     ) -> "Model":
-        """A regression on a matrix that has a row for each response, and no column of ones."""
+        """A regression on a matrix that has a row for each response, and no column of ones.
+
+        `priors` is as in a call, such as "c(x1=normal(0, 1), sigma=exponential(1))".
+        """
         x, y = floats(predictors, "predictors", 1, 2), floats(response, "response", 1)
         if len(x) != len(y):
             raise InputError(f"the predictors have {len(x)} rows, but the response has {len(y)}")
@@ -63,6 +68,8 @@ class Model:
             "intercept": intercept,
             "standardize": standardize,
             "prior_scale": prior_scale,
+            "priors": priors,
+            "adapt_priors": adapt_priors,
         }
         given = {"offset": offset, "trials": trials}
         extras = [floats(() if own is None else own, name, 1) for name, own in given.items()]

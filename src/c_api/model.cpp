@@ -61,6 +61,8 @@ cuelbo_status cuelbo_model_from_arrays(const char* likelihood, const double* pre
     reader.read("intercept", arrays.intercept);
     reader.read("standardize", arrays.standardize);
     reader.read("prior-scale", arrays.prior_scale);
+    reader.read("priors", arrays.priors);
+    reader.read("adapt-priors", arrays.adapt_priors);
     reader.finish();
     arrays.offset = offset;
     arrays.trials = trials;

@@ -165,6 +165,17 @@ Approximation Command::load_approximation(const std::string& path, const Model& 
   if (!std::ranges::equal(theirs, ours, scaled_alike)) {
     warn(path + " was fitted to columns that were standardised differently.");
   }
+  // The same call of the same data has other priors only if the defaults have changed since.
+  const auto [then, now] =
+      std::ranges::mismatch(theirs, ours, {}, &Parameter::prior, &Parameter::prior);
+  if (then != theirs.end() && saved.model.call == model.info().call &&
+      saved.model.observations.fingerprint == model.info().observations.fingerprint) {
+    warn(fmt::format("{} was fitted with {} for {}, where this model has {}.{}", path, then->prior,
+                     then->name, now->prior,
+                     then->positive ? fmt::format(" For the saved prior, add priors=c({}={}).",
+                                                  then->name, then->prior)
+                                    : ""));
+  }
   return saved.q;
 }
 

@@ -8,6 +8,8 @@
 #include "fit/evidence.hpp"
 #include "fit/fit_on.hpp"
 #include "fit/optimise.hpp"
+#include "fit/poisson_limit.hpp"
+#include "fit/prior_conflict.hpp"
 #include "fit/proposal.hpp"
 #include "fit/report.hpp"
 #include "io/text.hpp"
@@ -115,13 +117,23 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   return {std::move(optimum), std::move(correlated)};
 }
 
+/// From a proposal that is adapted to the posterior, starting from a normal.
+Posterior sample_adapted(const Job& job, const Normal& start, const Budget& budget) {
+  const std::uint64_t seed = job.options.seed;
+  if (const auto shelf = reach_poisson_limit(job.session, job.model, start, seed)) {
+    Posterior posterior = sample_posterior(job.session, job.model, *shelf, budget, seed);
+    if (posterior.evidence.reliable) return posterior;
+  }
+  return sample_posterior(job.session, job.model,
+                          adapt_proposal(job.session, job.model, start, budget, seed), budget,
+                          seed);
+}
+
 /// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
 Posterior report_posterior(const Job& job, const Optimised& fitted, const Budget& budget) {
   const Backend::Range range(job.session.backend(), "cuelbo evidence");
   const std::uint64_t seed = job.options.seed;
-  Posterior from_t = sample_posterior(
-      job.session, job.model,
-      adapt_proposal(job.session, job.model, fitted.correlated, budget, seed), budget, seed);
+  Posterior from_t = sample_adapted(job, fitted.correlated, budget);
   const Distribution& q = fitted.optimum.q;
   if (q.base_parameters().empty()) return from_t;
   Posterior from_q = sample_posterior(job.session, job.model, q, budget, ~seed);
@@ -182,14 +194,23 @@ void add_warnings(Fit& fit, const Budget& budget, double rounding, const Abiliti
   }
 }
 
+Fit fit_and_check_priors(Session& session, const Model& model, const FitOptions& options) {
+  Fit fit = fit_on(session, model, options);
+  const std::vector<std::string> conflicts =
+      describe_prior_conflicts(session, model, fit.posterior);
+  fit.warnings.insert(fit.warnings.begin(), conflicts.begin(), conflicts.end());
+  return fit;
+}
+
 }  // namespace
 }  // namespace detail
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
   detail::check_limits(model, options);
-  return context.dispatcher().run(
-      [&] { return model.target()->fit_workload(options); },
-      [&](detail::Session& session) { return detail::fit_on(session, model, options); });
+  return context.dispatcher().run([&] { return model.target()->fit_workload(options); },
+                                  [&](detail::Session& session) {
+                                    return detail::fit_and_check_priors(session, model, options);
+                                  });
 }
 
 const Table& Fit::table(std::string_view name) const {

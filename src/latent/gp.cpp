@@ -274,7 +274,7 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   if (has_scale) {
     read_sd(inputs + 1, "noise_sd", spec.spread, spec.spread / 2);
   } else if (s.data.rows.has_dispersion) {
-    const Prior prior = default_shape_prior();
+    const Prior prior = default_shape_prior(spec);
     integrate({.place = inputs + 1, .name = spec.info.parameters.back().name, .prior = prior}, 2);
   }
 }

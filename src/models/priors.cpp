@@ -148,7 +148,7 @@ void set_wide_priors(RegressionSpec& spec) {
   for (double& sd : wide.sd) sd *= kWideFactor;
   wide.dispersion = has_identity_link(spec.likelihood)
                         ? make_prior("half_cauchy", {spec.spread}).density
-                        : default_shape_prior().density;
+                        : default_shape_prior(spec).density;
 }
 
 void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
@@ -196,14 +196,22 @@ Prior choose_positive_prior(RegressionSpec& spec, const std::string& name, bool 
   std::optional<Prior> stated = given.take(name, kAboveZero);
   if (!stated && is_scale && choices.scale) stated = scale_prior(name, *choices.scale);
   if (!stated)
-    return is_scale ? scale_prior(name, kPriorWidth * spec.spread) : default_shape_prior();
+    return is_scale ? scale_prior(name, kPriorWidth * spec.spread) : default_shape_prior(spec);
   spec.stated_priors.push_back({.name = name, .prior = *stated});
   return *stated;
 }
 
 }  // namespace
 
-Prior default_shape_prior() { return make_prior("log_normal", {3, 5}); }
+Prior default_shape_prior(const RegressionSpec& spec) {
+  // Two sds reach from a coefficient of variation of 30 to one of 0.0015.
+  if (spec.likelihood != Likelihood::negbin) return make_prior("log_normal", {3, 5});
+  // Counts cannot tell a phi far above their norm from the Poisson limit. This is nearly flat in
+  // log phi up to there, and soon ends, so that phi's posterior mean stays within reach of the
+  // data.
+  const double norm = column_moments(spec.response, 1)[0].rms * std::sqrt(spec.response.size());
+  return make_prior("gamma", {0.1, 0.02 / (1 + norm)});
+}
 
 void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
                    const std::vector<Moments>& moments, const PriorChoices& choices) {

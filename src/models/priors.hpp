@@ -15,9 +15,8 @@ inline constexpr double kPriorWidth = 2.5;
 /// How many times wider than the defaults the WidePriors are.
 inline constexpr double kWideFactor = 1000;
 
-/// Of negbin's phi and gamma's shape. Two sds reach from 0.001 to 400,000, and the tail beyond
-/// holds the Poisson limit of all but huge counts.
-Prior default_shape_prior();
+/// Of negbin's phi or gamma's shape. The spec needs only its likelihood and response.
+Prior default_shape_prior(const RegressionSpec& spec);
 
 /// What a call says of its priors.
 struct PriorChoices {

@@ -9,6 +9,7 @@
 #include "io/text.hpp"
 #include "models/design_matrix.hpp"
 #include "models/likelihood_traits.hpp"
+#include "models/model_call.hpp"
 #include "models/regression_assembly.hpp"
 #include "models/regression_spec.hpp"
 #include "models/rows.hpp"
@@ -76,7 +77,8 @@ Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
   return design;
 }
 
-std::string describe(const RegressionArrays& arrays, const Design& design) {
+std::string describe(const RegressionArrays& arrays, const Design& design,
+                     std::span<const NamedPrior> priors) {
   constexpr std::size_t kMostListed = 6;
   std::vector<std::string_view> terms;
   for (const DesignColumn& column : std::span(design.columns).subspan(design.intercept ? 1 : 0)) {
@@ -92,6 +94,8 @@ std::string describe(const RegressionArrays& arrays, const Design& design) {
     call += fmt::format(" + {}", term);
   if (!arrays.trials.empty()) call += ", trials=trials";
   if (arrays.prior_scale) call += fmt::format(", prior_scale={}", *arrays.prior_scale);
+  if (!priors.empty()) call += ", " + write_priors(priors);
+  if (!arrays.adapt_priors) call += ", adapt_priors=false";
   if (!arrays.standardize) call += ", standardize=false";
   return call + ")";
 }
@@ -105,13 +109,17 @@ RegressionSpec specify_regression(const RegressionArrays& arrays) {
   raw.likelihood = arrays.likelihood;
   raw.standardize = arrays.standardize;
   raw.priors.scale = arrays.prior_scale;
+  raw.priors.adapts = arrays.adapt_priors;
+  if (!arrays.priors.empty())
+    raw.priors.named =
+        parse_model_call(fmt::format("gaussian(y ~ ., priors={})", arrays.priors)).priors;
   raw.response_name = "y";
   raw.response = copy_per_row(raw.response_name, arrays.response, rows);
   raw.trials_name = "trials";
   raw.trials = copy_per_row(raw.trials_name, arrays.trials, rows);
   raw.offset = copy_per_row("offset", arrays.offset, rows);
   raw.design = copy_design(arrays, rows);
-  raw.call = describe(arrays, raw.design);
+  raw.call = describe(arrays, raw.design, raw.priors.named);
   return assemble_regression(std::move(raw), rows);
 }
 

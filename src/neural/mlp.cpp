@@ -21,6 +21,7 @@ struct PerceptronSpec {
   ResponseCoding response;
   BayesianNetwork network;
   Table labels;
+  std::vector<StatedPrior> stated_priors{};
 };
 
 class BayesianLearner final : public Learner {
@@ -92,6 +93,7 @@ class PerceptronModel final : public NetworkModel {
       : NetworkModel(std::move(info)), s_(std::move(spec)) {}
 
   [[nodiscard]] bool predicts() const override { return true; }
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
   [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
     // Each weight has a mean and a variance to carry forward.
     return training_workload(options, s_.network.shapes(),
@@ -241,9 +243,15 @@ Model make_perceptron_model(const Source& source) {
         "Gamma(1, 1 / the inputs) for an input's precision"};
     if (s.network.layers() > 1) info.priors.emplace_back("Gamma(0.5, 0.0001) for a unit's");
   }
-  if (has_noise(s.response.output))
-    info.priors.push_back(
-        fmt::format("HalfNormal({:.4g}) for sigma", kPriorWidth * s.response.scale));
+  GivenPriors given(source.formula.call.priors);
+  if (has_noise(s.response.output)) {
+    const std::optional<Prior> own = given.take("sigma", kAboveZero);
+    const Prior prior = own ? *own : make_prior("half_normal", {kPriorWidth * s.response.scale});
+    if (own) s.stated_priors.push_back({.name = "sigma", .prior = *own});
+    s.network.noise_prior = prior.in_units(s.response.scale).density;
+    info.priors.push_back(prior.text + " for sigma");
+  }
+  given.refuse_unknown();
   return Model(std::make_shared<PerceptronModel>(std::move(info), std::move(s)));
 }
 

@@ -16,8 +16,7 @@ void add_readings(Hash& hash, const Formula& formula, const TableData& table,
                   const std::string& groups = {});
 
 /// All that can be known of a model without running it.
-inline void add_description(Hash& hash, const Model& model) {
-  const ModelInfo& info = model.info();
+inline void add_description(Hash& hash, const Model& model, const ModelInfo& info) {
   hash.add_text(info.call).add(info.observations.fingerprint).add_all(model.tuned());
   for (const Parameter& parameter : info.parameters)
     hash.add_text(parameter.name).add_text(parameter.prior);
@@ -28,6 +27,9 @@ inline void add_description(Hash& hash, const Model& model) {
       .add_all(r->observed)
       .add_all(r->prior_mean)
       .add_all(r->prior_sd);
+}
+inline void add_description(Hash& hash, const Model& model) {
+  add_description(hash, model, model.info());
 }
 
 }  // namespace cuelbo::detail

@@ -53,10 +53,30 @@ class SpecSpace : public ListSpace {
   [[nodiscard]] Model model(const Key& key) const override {
     return make_regression_model(specify(key.base));
   }
+  [[nodiscard]] FirstReleasePriors compare_priors() const override {
+    FirstReleasePriors first;
+    for (const Key& key : first_keys()) {
+      try {
+        first.compare(parse_model_call(call(key)), specify(key.base).adapted);
+      } catch (const InputError&) {
+        continue;  // it has no result to keep
+      }
+    }
+    return first;
+  }
 
  private:
   [[nodiscard]] virtual RegressionSpec specify(std::size_t base) const = 0;
 };
+
+/// With the spaces around it kept. A call that cannot be read is left as it is.
+std::string without_priors(std::string call) try {
+  const std::string_view trimmed = trim(call);
+  const std::string plain = parse_model_call(trimmed).text_without_priors;
+  return call.replace(to_size(trimmed.data() - call.data()), trimmed.size(), plain);
+} catch (const InputError&) {
+  return call;
+}
 
 class CallSpace final : public SpecSpace {
  public:
@@ -70,7 +90,8 @@ class CallSpace final : public SpecSpace {
       warnings.emplace_back("Some models are listed more than once, and count each time.");
     }
     for (std::size_t base = 0; base < calls.size(); ++base) {
-      identity.add_text(calls[base]);
+      identity.add_text(without_priors(calls[base]));
+      prior_identity.add_text(calls[base]);
       try {
         const Formula formula(calls[base], table);
         for (std::string& name : columns_in_use(formula.call, formula.terms))
@@ -129,8 +150,10 @@ class RepeatSpace final : public SpecSpace {
     for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
       set_terms(base, labels_);
     add_table(identity, table);
-    identity.add_text(formula_.call.text).add_text(given.by);
+    identity.add_text(formula_.call.text_without_priors).add_text(given.by);
+    prior_identity.add_text(formula_.call.text);
     for (const std::string& response : responses_) identity.add_text(response);
+    check_priors();
     add_readings(identity, formula_, table, given.by);
   }
 
@@ -194,13 +217,17 @@ class RepeatSpace final : public SpecSpace {
   }
 
   [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
+    return specify(base, call_at(base));
+  }
+
+  [[nodiscard]] RegressionSpec specify(std::size_t base, ModelCall call) const {
     Formula own = formula_;
-    own.call = call_at(base);
+    own.call = std::move(call);
     const std::vector<std::string> columns = columns_in_use(own.call, own.terms);
     const Rows rows = groups_.empty() ? Rows(table_, columns, drop_missing_)
                                       : Rows(table_, groups_[base], columns, drop_missing_);
     require_fittable(own, table_, rows);
-    return specify_regression(own, table_, rows);
+    return specify_regression(own, table_, rows, SparePriors::ignored);
   }
 
   const TableData& table_;
@@ -216,7 +243,19 @@ class ModelSpace final : public ListSpace {
  public:
   explicit ModelSpace(const std::vector<Model>& models) : models_(models) {
     number_models(models.size());
-    for (const Model& own : models) add_description(identity, own);
+    for (const Model& own : models) {
+      add_description(identity, own, FirstReleasePriors::describe(own));
+      prior_identity.add_text(own.info().call);
+    }
+  }
+
+  [[nodiscard]] FirstReleasePriors compare_priors() const override {
+    FirstReleasePriors first;
+    for (const Model& own : models_) {
+      // Priors that adapted are in the identity already.
+      if (const auto call = FirstReleasePriors::call_of(own)) first.compare(*call, false);
+    }
+    return first;
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {

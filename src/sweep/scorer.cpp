@@ -112,14 +112,21 @@ void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
 }
 
 void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
-  auto entry = design_of_base_.find(key.base);
-  if (entry == design_of_base_.end()) {
-    problems_.push_back(space_.problem(key.base));
-    numbers_ +=
-        size_of(problems_.back()->numbers) + 64 * size_of(problems_.back()->info.parameters);
-    entry = design_of_base_.emplace(key.base, size_of(problems_) - 1).first;
+  const auto add_problem = [&](std::shared_ptr<const Problem> made) {
+    numbers_ += size_of(made->numbers) + 64 * size_of(made->info.parameters);
+    problems_.push_back(std::move(made));
+    return size_of(problems_) - 1;
+  };
+  Index design = 0;
+  if (std::shared_ptr<const Problem> own = space_.own_problem(key)) {
+    design = add_problem(std::move(own));
+  } else if (const auto entry = design_of_base_.find(key.base); entry != design_of_base_.end()) {
+    design = entry->second;
+  } else {
+    design = add_problem(space_.problem(key.base));
+    design_of_base_.emplace(key.base, design);
   }
-  const Problem& problem = *problems_[to_size(entry->second)];
+  const Problem& problem = *problems_[to_size(design)];
   const Index first_column = size_of(columns_);
   problem.choose_columns(key, columns_);
   const Index count = size_of(columns_) - first_column;
@@ -138,7 +145,7 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
   waiting_.push_back({tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts)});
   for (Index part = 0; part < parts; ++part) {
     // Fresh draws, since a model may have been chosen for the luck of its first ones.
-    tasks_.push_back({entry->second, first_column, count, sampled ? key.hash() : 0,
+    tasks_.push_back({design, first_column, count, sampled ? key.hash() : 0,
                       refines ? kMostScreenPairs + part * kPartPairs : 0});
   }
 }

@@ -2,6 +2,7 @@
 
 #include "cuelbo/sweep.hpp"
 #include "sweep/problem.hpp"
+#include "sweep/sweep_priors.hpp"
 
 namespace cuelbo::detail {
 
@@ -18,6 +19,12 @@ class Space {
   [[nodiscard]] virtual std::shared_ptr<const Problem> problem(std::size_t base) const = 0;
   [[nodiscard]] virtual Model model(const Key& key) const = 0;
 
+  /// A problem for this model alone, if its priors are not a part of its base's.
+  [[nodiscard]] virtual std::shared_ptr<const Problem> own_problem(const Key& /*key*/) const {
+    return nullptr;
+  }
+  [[nodiscard]] virtual FirstReleasePriors compare_priors() const = 0;
+
   [[nodiscard]] virtual std::string call(const Key& key) const = 0;
   [[nodiscard]] virtual std::string group(const Key& /*key*/) const { return {}; }
   /// Up to a constant.
@@ -30,7 +37,8 @@ class Space {
   Index search = 0;
   double possible = 0;  ///< As in SearchCoverage.
   std::vector<std::string> warnings;
-  Hash identity;
+  Hash identity;        ///< Of all but what the calls' `priors` and `adapt_priors` say.
+  Hash prior_identity;  ///< Of the rest.
 };
 
 /// The table, or the models, must outlive the space.

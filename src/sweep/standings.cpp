@@ -40,12 +40,8 @@ std::vector<Marginal> Standings::posterior(Index model) const {
   const std::shared_ptr<const Problem> problem = ledger_.space.problem(key.base);
   std::vector<std::string> names;
   if (problem->likelihood) {
-    std::vector<std::int32_t> columns;
-    problem->choose_columns(key, columns);
-    for (const std::int32_t column : columns)
-      names.push_back(problem->info.parameters[to_size(column)].name);
-    if (problem->info.parameters.size() > problem->features)
-      names.push_back(problem->info.parameters.back().name);
+    for (Parameter& parameter : problem->parameters_of(key))
+      names.push_back(std::move(parameter.name));
   } else {
     names = ledger_.space.model(key).reported();
   }

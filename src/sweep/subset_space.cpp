@@ -64,8 +64,10 @@ class SubsetSpace final : public Space {
     make_problems();
 
     add_table(identity, table);
-    for (std::size_t base = 0; base < grid_.size(); ++base)
-      identity.add_text(write_call(grid_[base], formula_.terms, terms));
+    for (const ModelCall& point : grid_) {
+      identity.add_text(point.text_without_priors);
+      prior_identity.add_text(point.text);
+    }
     identity.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
     add_readings(identity, formula_, table);
   }
@@ -93,20 +95,31 @@ class SubsetSpace final : public Space {
   }
 
   [[nodiscard]] Model model(const Key& key) const override {
-    // Built from the full formula's own terms, whose order names the columns.
-    Formula own = formula_;
-    own.call = grid_[key.base];
-    own.call.text = call(key);
-    own.terms.terms.clear();
-    key.terms.for_each(
-        [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
-    return make_regression_model(specify_regression(own, table_, rows_));
+    return make_regression_model(specify(key));
+  }
+
+  [[nodiscard]] std::shared_ptr<const Problem> own_problem(const Key& key) const override {
+    const SpecialPriors& special = special_[key.base];
+    bool is_special = special.intercept;
+    special.terms.for_each([&](std::size_t term) { is_special |= key.terms.has(term); });
+    return is_special ? std::make_shared<Problem>(make_problem(specify(key), false)) : nullptr;
+  }
+
+  [[nodiscard]] FirstReleasePriors compare_priors() const override {
+    FirstReleasePriors first;
+    for (std::size_t base = 0; base < grid_.size(); ++base)
+      first.compare(grid_[base], special_[base].adapted);
+    return first;
   }
 
   [[nodiscard]] std::string call(const Key& key) const override {
     std::vector<std::string> chosen;
     key.terms.for_each([&](std::size_t term) { chosen.push_back(terms[term]); });
-    return write_call(grid_[key.base], formula_.terms, std::move(chosen));
+    if (grid_[key.base].priors.empty())
+      return write_call(grid_[key.base], formula_.terms, std::move(chosen));
+    ModelCall own = grid_[key.base];
+    own.priors = priors_among(own.priors, problems_[key.base]->parameters_of(key));
+    return write_call(own, formula_.terms, std::move(chosen));
   }
 
   [[nodiscard]] double log_prior(const Key& key) const override {
@@ -139,6 +152,39 @@ class SubsetSpace final : public Space {
   }
 
  private:
+  /// What sets a grid point's priors apart from the plain ones that its subsets share.
+  struct SpecialPriors {
+    TermBits terms;  ///< With a prior that was widened, or is not normal.
+    bool intercept = false;
+    bool adapted = false;  ///< As in RegressionSpec.
+  };
+
+  static SpecialPriors find_special_priors(const RegressionSpec& spec) {
+    SpecialPriors special{.terms = {}, .adapted = spec.adapted};
+    std::vector<std::size_t> columns = spec.widened;
+    for (const kernels::CoefficientPrior& other : spec.other_priors)
+      columns.push_back(to_size(other.column));
+    for (const std::size_t column : columns) {
+      if (spec.terms[column] < 0) {
+        special.intercept = true;
+      } else {
+        special.terms.add(to_size(spec.terms[column]));
+      }
+    }
+    return special;
+  }
+
+  /// Built from the full formula's own terms, whose order names the columns.
+  [[nodiscard]] RegressionSpec specify(const Key& key) const {
+    Formula own = formula_;
+    own.call = grid_[key.base];
+    own.call.text = call(key);
+    own.terms.terms.clear();
+    key.terms.for_each(
+        [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
+    return specify_regression(own, table_, rows_, SparePriors::ignored);
+  }
+
   void find_needs() {
     const std::vector<Term>& all = formula_.terms.terms;
     needs_.resize(all.size());
@@ -275,15 +321,19 @@ class SubsetSpace final : public Space {
   }
 
   void make_problems() {
+    std::vector<Parameter> parameters;
     for (const ModelCall& point : grid_) {
       Formula own = formula_;
       own.call = point;
-      problems_.push_back(
-          std::make_shared<Problem>(make_problem(specify_regression(own, table_, rows_), true)));
+      RegressionSpec spec = specify_regression(own, table_, rows_, SparePriors::ignored);
+      parameters.insert(parameters.end(), spec.info.parameters.begin(), spec.info.parameters.end());
+      special_.push_back(find_special_priors(spec));
+      problems_.push_back(std::make_shared<Problem>(make_problem(std::move(spec), true)));
       require_memory(problems_.front()->numbers.size() * grid_.size(),
                      "a design for each point of the grid");
       require_comparable(problems_.front()->info, problems_.back()->info);
     }
+    require_known_priors(formula_.call.priors, parameters);
     warnings = problems_.front()->info.warnings;
     if (rows_.dropped() > 0)
       warnings.push_back(fmt::format("{} rows with missing values are dropped for all the models.",
@@ -314,6 +364,7 @@ class SubsetSpace final : public Space {
   std::vector<double> log_priors_;
   std::vector<ModelCall> grid_;
   std::vector<std::shared_ptr<const Problem>> problems_;
+  std::vector<SpecialPriors> special_;
   Index listed_ = 0;
 };
 

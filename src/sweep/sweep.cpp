@@ -6,6 +6,7 @@
 
 #include "estimate/points.hpp"
 #include "fit/evidence_kind.hpp"
+#include "fit/prior_conflict.hpp"
 #include "io/text.hpp"
 #include "io/text_file.hpp"
 #include "parallel/together.hpp"
@@ -74,6 +75,27 @@ void describe_search(const Standings& standings, const std::vector<bool>& explor
       "The search stopped with probable models still to be found. Search more of them.");
 }
 
+/// Of the best model, or of the first few that are reported if none is best.
+void name_prior_conflicts(Pool& pool, const Ledger& ledger, const Standings& standings,
+                          Sweep& sweep) {
+  constexpr Index kMostChecked = 32;
+  const Index checked = std::min(sweep.ranked ? 1 : kMostChecked, size_of(sweep.models));
+  for (Index rank = 0; rank < checked; ++rank) {
+    const SweptModel& row = sweep.models[to_size(rank)];
+    const Key& key = ledger.key(standings.model_at(rank));
+    if (row.status == ModelStatus::failed || !ledger.space.problem(key.base)->states_priors)
+      continue;
+    const Model model = ledger.space.model(key);
+    pool.together([&] {
+      for (const std::string& conflict :
+           describe_prior_conflicts(pool.session(0), model, row.posterior))
+        sweep.warnings.push_back(
+            fmt::format("{}: {}", row.group.empty() ? row.call : row.group, conflict));
+      return "";
+    });
+  }
+}
+
 Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
   Ledger ledger(pool, space, options);
   std::vector<bool> explored;
@@ -95,6 +117,7 @@ Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
   for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(standings.row(rank, true));
   count_troubles(ledger, standings, sweep);
   if (sweep.ranked) explain_missing_probabilities(ledger, standings, sweep);
+  name_prior_conflicts(pool, ledger, standings, sweep);
   describe_search(standings, explored, space.possible, sweep);
   if (standings.has_probabilities()) {
     sweep.inclusion = standings.inclusion();
@@ -130,7 +153,8 @@ void add_density(Hash& hash, Session& session, const Model& model) {
   }
 }
 
-/// Of the job's inputs. `models` are those of a list, which may be users' own.
+/// Of the job's inputs, as release 1.0.0 knew them. `models` are those of a list, which may be
+/// users' own.
 std::uint64_t identify(Session& session, const Space& space, std::span<const Model> models,
                        const SweepOptions& options) {
   Hash identity = space.identity;
@@ -142,6 +166,23 @@ std::uint64_t identify(Session& session, const Space& space, std::span<const Mod
       .add_number(options.target_error)
       .add(options.model.drop_missing ? 1 : 0)
       .value();
+}
+
+/// Adds the priors to an identity. A checkpoint of release 1.0.0 keeps its identity without them,
+/// and is refused unless the models have that release's priors.
+std::uint64_t with_priors(std::uint64_t identity, const Space& space, const SweepOptions& options) {
+  const Cluster& cluster = options.sharing.cluster;
+  const std::vector<std::string> kept = together(cluster, [&] {
+    if (cluster.rank != 0 || !Checkpoint::is_of(options.checkpoint, identity)) return "";
+    const std::string advice = space.compare_priors().advice();
+    if (advice.empty()) return "kept";
+    throw InputError(fmt::format(
+        "cannot resume from {}: it was made under the priors of cuelbo 1.0.0. It is left as it is. "
+        "To resume it, {}; or name another file to start again",
+        options.checkpoint.string(), advice));
+  });
+  return kept.at(0).empty() ? Hash().add(identity).add(space.prior_identity.value()).value()
+                            : identity;
 }
 
 Workload workload_of(Precision precision, const Space& space, std::span<const Model> models,
@@ -170,7 +211,8 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options,
     throw InputError("the CSV file and the checkpoint must be different files");
   }
   const auto job = [&](Session& session) {
-    Pool pool(context, options.sharing, identify(*session.sibling(), space, models, options));
+    const std::uint64_t identity = identify(*session.sibling(), space, models, options);
+    Pool pool(context, options.sharing, with_priors(identity, space, options));
     pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
     try {
       return conduct(pool, space, options);

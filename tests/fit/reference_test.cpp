@@ -14,12 +14,16 @@ using ReferenceFits = OnPlatform;
 
 Model reference_model(const Json& r) {
   const std::string likelihood = r["likelihood"];
+  const std::string_view priors = likelihood == "negbin"  ? ", priors=c(phi=exponential(1))"
+                                  : likelihood == "gamma" ? ", priors=c(shape=exponential(1))"
+                                                          : "";
   return model_of(
       r["data"],
-      fmt::format("{}({}, prior_scale={}, standardize={}{})",
+      fmt::format("{}({}, prior_scale={}, standardize={}{}{})",
                   likelihood.substr(0, likelihood.find('-')), r["formula"].get<std::string>(),
                   r["prior_scale"].get<double>(), r["standardize"].get<bool>(),
-                  r["trials"].is_null() ? "" : ", trials=" + r["trials"].get<std::string>()));
+                  r["trials"].is_null() ? "" : ", trials=" + r["trials"].get<std::string>(),
+                  priors));
 }
 
 void expect_reference(const Fit& fit, const Json& r) {

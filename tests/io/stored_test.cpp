@@ -42,7 +42,7 @@ TEST_F(Stored, FitsOpenWhole) {
 
 // The order of q's parameters is part of the format.
 TEST_F(Stored, EachFamilyStillGivesItsElbo) {
-  const Model model = model_of("leuk.csv", "gamma(time ~ ag + log_wbc)");
+  const Model model = model_of("leuk.csv", kStoredModel);
   for (const std::string family : {"meanfield", "fullrank", "softplus", "symmetric", "lowrank",
                                    "student", "mixture", "flow"}) {
     const Fit saved = load_fit(test_file("stored/fit-1-" + family + ".json"));

@@ -66,7 +66,7 @@ TEST(RegressionSpec, ListsThePositiveParameterLast) {
   for (const auto& [model, prior] :
        std::vector<std::pair<std::string, std::string>>{{"gaussian", "sigma ~ HalfNormal(3)"},
                                                         {"student", "sigma ~ HalfNormal(3)"},
-                                                        {"negbin", "phi ~ LogNormal(3, 5)"},
+                                                        {"negbin", "phi ~ Gamma(0.1, 0.00618)"},
                                                         {"gamma", "shape ~ LogNormal(3, 5)"}}) {
     const RegressionSpec spec = specify(table_of({1, 2}, {0, 1}), model + "(y ~ 1, prior_scale=3)");
     EXPECT_THAT(priors_of(spec), ElementsAre("(Intercept) ~ Normal(0, 3)", prior));
@@ -118,6 +118,7 @@ TEST(DefaultPriors, FollowTheResponseAndTheColumns) {
   const RegressionSpec centred = specify(table, "gaussian(y ~ x)");
   EXPECT_THAT(centred.prior_mean, near({20, 0}));
   EXPECT_THAT(centred.prior_sd, near({25, 25}));
+  EXPECT_EQ(centred.info.parameters.back().prior, "HalfNormal(25)");
   EXPECT_THAT(specify(table, "gaussian(y ~ x, standardize=false)").prior_sd,
               near({25 * std::sqrt(5), 12.5}));
   EXPECT_THAT(specify(table, "gaussian(y ~ 0 + x, standardize=false)").prior_sd,

@@ -371,7 +371,9 @@ void name_everything() {
                            .names = some<std::vector<std::string>>(),
                            .intercept = some<bool>(),
                            .standardize = some<bool>(),
-                           .prior_scale = some<std::optional<double>>()});
+                           .prior_scale = some<std::optional<double>>(),
+                           .priors = some<std::string>(),
+                           .adapt_priors = some<bool>()});
   gives<Repeats>({.call = some<std::string>(),
                   .responses = some<std::vector<std::string>>(),
                   .by = some<std::string>()});

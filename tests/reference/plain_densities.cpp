@@ -2,6 +2,7 @@
 #include <boost/math/special_functions/digamma.hpp>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "reference/plain.hpp"
 
@@ -95,6 +96,10 @@ Density PlainRegression::operator()(const Values& z) const {
   if (likelihood == Likelihood::gaussian || likelihood == Likelihood::student) {
     d.value += log(2.0) + log_normal(s, prior_scale) + log(s);
     d.gradient.back() += 1 - s * s / (prior_scale * prior_scale);
+  } else if (likelihood == Likelihood::negbin) {
+    const double rate = 0.02 / (1 + sqrt(std::inner_product(y.begin(), y.end(), y.begin(), 0.0)));
+    d.value += 0.1 * log(rate * s) - rate * s - std::lgamma(0.1);
+    d.gradient.back() += 0.1 - rate * s;
   } else if (dispersed) {
     d.value += log_normal(z.back() - 3, 5);
     d.gradient.back() -= (z.back() - 3) / 25;

@@ -9,10 +9,13 @@ inline std::filesystem::path test_file(const std::string& name) {
   return data_file("../tests") / name;
 }
 
-inline Sweep resume_stored_sweep(Context& context, const std::filesystem::path& checkpoint) {
+inline constexpr const char* kStoredModel =
+    "gamma(time ~ ag + log_wbc, priors=c(shape=exponential(1)))";
+
+inline Sweep resume_stored_sweep(Context& context, const std::filesystem::path& checkpoint,
+                                 const std::string& call = kStoredModel) {
   static const Table table = read_table(data_file("leuk.csv"));
-  return sweep_subsets(context, table, {"gamma(time ~ ag + log_wbc)"},
-                       {.target_error = 0.05, .checkpoint = checkpoint});
+  return sweep_subsets(context, table, {call}, {.target_error = 0.05, .checkpoint = checkpoint});
 }
 
 inline Fit resume_stored_training(Context& context, const std::filesystem::path& checkpoint,
