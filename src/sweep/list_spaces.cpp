@@ -230,6 +230,29 @@ class RepeatSpace final : public SpecSpace {
     return specify_regression(own, table_, rows, SparePriors::ignored);
   }
 
+  /// A level may be missing from some groups, so a name need only be in one.
+  void check_priors() const {
+    const std::vector<NamedPrior>& priors = formula_.call.priors;
+    if (priors.empty()) return;
+    std::vector<Parameter> parameters;
+    std::set<std::string> seen;
+    for (const Key& key : first_keys()) {
+      if (priors_among(priors, parameters).size() == priors.size()) break;
+      ModelCall plain = call_at(key.base);
+      plain.priors.clear();
+      plain.adapt_priors = false;
+      try {
+        RegressionSpec spec = specify(key.base, std::move(plain));
+        for (Parameter& parameter : spec.info.parameters) {
+          if (seen.insert(parameter.name).second) parameters.push_back(std::move(parameter));
+        }
+      } catch (const InputError&) {
+        continue;  // it fails again when it is scored, and is named then
+      }
+    }
+    if (!parameters.empty()) require_known_priors(priors, parameters);
+  }
+
   const TableData& table_;
   Formula formula_;
   std::vector<std::string> responses_;
