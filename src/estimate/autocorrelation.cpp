@@ -43,22 +43,27 @@ std::vector<double> block_means(Workspace& workspace, const double* values, Inde
 
 // Longer blocks are tried too, as they show what the first lags hide: chains that are interleaved,
 // or a slow drift beneath fast noise.
-double autocorrelation_time(std::span<const double> means, Index length, double variance) {
+double autocorrelation_time(const BlockMeans& series, bool known_correlated) {
   constexpr Index kLeastBlocks = 16;
   constexpr Index kGrowth = 4;
   /// Independent values pass 1 + this / sqrt(blocks) about once in two hundred times.
   constexpr double kChance = 14;
-  Vector x = as_vector(means);
+  /// About one and a half standard errors of the estimate.
+  constexpr double kCaution = 4;
+  Vector x = as_vector(series.means);
   double time = 1;
-  if (!(variance > 0) || !x.allFinite()) return time;
-  for (; x.size() >= kLeastBlocks; length *= kGrowth) {
+  if (!(series.variance > 0) || !x.allFinite()) return time;
+  for (Index length = series.length; x.size() >= kLeastBlocks; length *= kGrowth) {
     x.array() -= x.mean();
-    const double own = long_run_variance(x) * static_cast<double>(length) / variance;
-    if (own > 1 + kChance / std::sqrt(x.size())) time = std::max(time, own);
+    const double own = long_run_variance(x) * static_cast<double>(length) / series.variance;
+    const double chance = known_correlated && length == series.length ? 0 : kChance;
+    if (own > time * (1 + chance / std::sqrt(x.size()))) time = own;
     const Index blocks = x.size() / kGrowth;
     x = x.head(blocks * kGrowth).reshaped(kGrowth, blocks).colwise().mean().transpose().eval();
   }
-  return time;
+  // A short series understates its own correlation, most of all when its mean is far off.
+  const auto count = static_cast<double>(size_of(series.means) * series.length);
+  return time > 1 ? time * (1 + kCaution * std::sqrt(time / count)) : 1;
 }
 
 double autocorrelation_time(std::span<const double> series) {
@@ -66,8 +71,9 @@ double autocorrelation_time(std::span<const double> series) {
   const auto all = as_vector(series);
   const Index blocks = all.size() / length;
   return autocorrelation_time(
-      flatten(all.head(blocks * length).reshaped(length, blocks).colwise().mean()), length,
-      (all.array() - all.mean()).square().mean());
+      {.means = flatten(all.head(blocks * length).reshaped(length, blocks).colwise().mean()),
+       .length = length,
+       .variance = (all.array() - all.mean()).square().mean()});
 }
 
 }  // namespace cuelbo::detail

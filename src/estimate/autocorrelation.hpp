@@ -15,10 +15,17 @@ Index block_length(Index count);
 std::vector<double> block_means(Workspace& workspace, const double* values, Index count,
                                 Index length);
 
+/// A series reduced to the means of consecutive blocks.
+struct BlockMeans {
+  std::vector<double> means;
+  Index length = 1;
+  double variance = 0;  ///< Of one of the series' own values.
+};
+
 /// The integrated autocorrelation time of a series: how many of its values are worth one
-/// independent one. It is exactly 1 unless the correlation is more than chance would give.
-/// `means` are of consecutive blocks of `length` values, and `variance` is that of one value.
-double autocorrelation_time(std::span<const double> means, Index length, double variance);
+/// independent one. It is exactly 1 unless the correlation is more than chance would give, or the
+/// series is `known_correlated`.
+double autocorrelation_time(const BlockMeans& series, bool known_correlated = false);
 
 /// The same for a whole series on the host.
 double autocorrelation_time(std::span<const double> series);

@@ -35,7 +35,13 @@ Index choose_k(Index count, Index k) {
 struct Groups {
   Estimate bound;  ///< With the error that independent groups would give.
   kernels::Moments moments;
-  double autocorrelation_time = 1;
+  BlockMeans blocks;
+
+  /// Whether they differ by no more than rounding, which may have any pattern and does no harm.
+  [[nodiscard]] bool are_level() const {
+    constexpr double kRounding = 1e-5;
+    return blocks.variance <= kRounding * kRounding;
+  }
 };
 
 Groups weigh_groups(Session& session, const double* log_weights, Index count, Index k) {
@@ -62,10 +68,10 @@ Groups weigh_groups(Session& session, const double* log_weights, Index count, In
     session.advance(span.count * k);
   }
   const kernels::Moments moments = tally.units();
-  return {
-      .bound = summarise_units(moments, plan.samples()),
-      .moments = moments,
-      .autocorrelation_time = autocorrelation_time(means, length, moments.squares / moments.count)};
+  const Estimate bound = summarise_units(moments, plan.samples());
+  BlockMeans blocks{
+      .means = std::move(means), .length = length, .variance = moments.squares / moments.count};
+  return {.bound = bound, .moments = moments, .blocks = std::move(blocks)};
 }
 
 /// A bound whose error allows for skewed and correlated log weights.
@@ -74,10 +80,10 @@ Estimate wary_bound(const Groups& groups, double time_of_draws, Index k) {
   constexpr double kHarmlessSkew = 0.05;
   constexpr double kSkewGain = 4;
   Estimate bound = groups.bound;
-  if (!is_finite(bound)) return bound;
+  if (!is_finite(bound) || groups.are_level()) return bound;
   // A few groups cannot show their own correlation, but the draws within them can.
-  const double time =
-      std::max(groups.autocorrelation_time, 1 + (time_of_draws - 1) / static_cast<double>(k));
+  const double time = std::max(autocorrelation_time(groups.blocks, k > 1 && time_of_draws > 1),
+                               1 + (time_of_draws - 1) / static_cast<double>(k));
   const kernels::Moments& m = groups.moments;
   const double skew_of_mean = std::abs(m.cubes) / m.squares / std::sqrt(m.squares / time);
   if (skew_of_mean > kHarmlessSkew)
@@ -106,9 +112,10 @@ double time_of_weights(Workspace& workspace, const double* log_weights, const Ev
   workspace.backend().run(weigh);
   std::vector<double> means = workspace.fetch(weigh.values, weigh.items);
   for (double& mean : means) mean = std::exp(mean - evidence.value);
+  const double variance =
+      std::pow(evidence.standard_error, 2) * static_cast<double>(evidence.samples);
   return autocorrelation_time(
-      means, weigh.width,
-      std::pow(evidence.standard_error, 2) * static_cast<double>(evidence.samples));
+      {.means = std::move(means), .length = weigh.width, .variance = variance});
 }
 
 /// A fit makes its own proposal's tails heavy, but nothing is known of these draws' source. A
@@ -203,18 +210,23 @@ WeightsSummary reduce_weights(Session& session, std::span<const double> log_weig
   summary.zero_weights = report.zero_weights;
   const Groups draws = weigh_groups(session, values, count, 1);
   const Groups groups = weigh_groups(session, values, count, summary.k);
+  const double time = autocorrelation_time(draws.blocks);
   const double opening = opening_time(session.workspace(), values, count);
   const auto bound = [&](const Groups& own, Index k) {
-    const Estimate e = wary_bound(own, std::max(opening, draws.autocorrelation_time), k);
+    const Estimate e = wary_bound(own, std::max(opening, time), k);
     return is_finite(e) ? e : explain_bound(e, report);
   };
   summary.elbo = bound(draws, 1);
   summary.iw_bound = bound(groups, summary.k);
-  // The log weights show a correlation that a few large weights would hide.
-  summary.autocorrelation_time = std::max(
-      draws.autocorrelation_time, time_of_weights(session.workspace(), values, report.evidence));
-  allow_for_correlation(summary.log_evidence, summary.autocorrelation_time);
-  add_warnings(summary, allow_for_tail(summary.log_evidence, report, summary.autocorrelation_time));
+  double widening = 1;
+  if (!draws.are_level()) {
+    // The log weights show a correlation that a few large weights would hide.
+    summary.autocorrelation_time =
+        std::max(time, time_of_weights(session.workspace(), values, report.evidence));
+    allow_for_correlation(summary.log_evidence, summary.autocorrelation_time);
+    widening = allow_for_tail(summary.log_evidence, report, summary.autocorrelation_time);
+  }
+  add_warnings(summary, widening);
   return summary;
 }
 

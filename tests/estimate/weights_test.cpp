@@ -34,8 +34,10 @@ TEST_P(LogWeights, MatchRsLooPackageAtAnyShift) {
       EXPECT_NEAR(e.pareto_k.value_or(NAN), psis[name]["khat"], 1e-6);
       EXPECT_NEAR(e.ess, psis[name]["ess"], 1e-3);
       const double raw_ess = psis[name]["ess_raw"];
-      EXPECT_NEAR(e.standard_error, std::sqrt((4000 / raw_ess - 1) / 3999), 1e-7);
-      EXPECT_EQ(e.reliable, name != "heavy");
+      // Neither of the others has a variance, so their errors are widened as far as they can be.
+      EXPECT_NEAR(e.standard_error / (name == "light" ? 1 : 10),
+                  std::sqrt((4000 / raw_ess - 1) / 3999), 1e-7);
+      EXPECT_EQ(e.reliable, name == "light");
     }
   }
 }
@@ -49,9 +51,12 @@ TEST_P(LogWeights, DiagnosticsDoNotDependOnOrderOrCount) {
                 plain_bound(l, Bound::importance_weighted(std::ssize(l))), 1e-11);
     EXPECT_NEAR(shuffled.elbo.value, plain_bound(l, Bound::elbo()), 1e-12);
     std::ranges::sort(l);
-    const Evidence sorted = reduce(l).log_evidence;
-    EXPECT_EQ(sorted.pareto_k, shuffled.log_evidence.pareto_k);
-    EXPECT_NEAR(sorted.ess, shuffled.log_evidence.ess, 1e-9 * sorted.ess);
+    const WeightsSummary sorted = reduce(l);
+    EXPECT_EQ(sorted.log_evidence.pareto_k, shuffled.log_evidence.pareto_k);
+    // Sorted weights are as correlated as any can be.
+    EXPECT_NEAR(sorted.log_evidence.ess * sorted.autocorrelation_time, shuffled.log_evidence.ess,
+                1e-9 * shuffled.log_evidence.ess);
+    EXPECT_FALSE(sorted.log_evidence.reliable);
   }
 }
 
