@@ -53,8 +53,7 @@ Budget hyper_budget(const Process& process, const FitOptions& options) {
 /// Rounds of pilot draws, each weighted against the mean of all the rounds' proposals. Returns the
 /// slack that they show.
 double adapt_to_pilots(HyperProposal& proposal, Process& process, const HyperSpace& space,
-                       const Budget& budget, Random& random) {
-  constexpr int kMostRounds = 6;
+                       const Budget& budget, int most_rounds, Random& random) {
   constexpr double kGoodEfficiency = 0.7;
   const Index each = std::clamp<Index>(budget.most / 10, 96, 1024);
   HyperDraws pilot;
@@ -70,7 +69,7 @@ double adapt_to_pilots(HyperProposal& proposal, Process& process, const HyperSpa
     if (!std::isfinite(log_weights.maxCoeff())) return 0;
     proposal = proposal.adapted(pilot.points, log_weights);
     const Vector weights = normalised(log_weights);
-    if (round == kMostRounds ||
+    if (round == most_rounds ||
         kGoodEfficiency * static_cast<double>(pilot.count()) * weights.squaredNorm() < 1)
       return weights.dot(as_vector(pilot.slacks));
   }
@@ -123,16 +122,20 @@ std::vector<Hyperparameters> resample(const Matrix& points, const Vector& weight
 HyperPosterior integrate_hyperparameters(ProcessLadder& ladder, const HyperSpace& space,
                                          std::vector<WeightedNormal> modes,
                                          const FitOptions& options, Fit& fit) {
+  constexpr int kMostRounds = 6;
   const Hyperparameters at_mode = space.at(modes[0].mean);
   HyperProposal proposal(std::move(modes));
   Random random(options.seed);
   // The posterior reaches shorter lengthscales than its mode, and those need more points.
-  for (;; ladder.use(ladder.rung() + 1)) {
+  for (int rounds = kMostRounds;; rounds = 1, ladder.use(ladder.rung() + 1)) {
     Process& process = ladder.process();
     process.anchor(at_mode);
-    const double slack =
-        adapt_to_pilots(proposal, process, space, hyper_budget(process, options), random);
-    if (slack <= kSmallSlack || ladder.rung() == ladder.top()) break;
+    const Budget own = hyper_budget(process, options);
+    const double slack = adapt_to_pilots(proposal, process, space, own, rounds, random);
+    // More points mean fewer draws, so they are not worth a gain that those draws' error would
+    // hide.
+    const double hidden = std::min(1 / std::sqrt(own.most), kHarmlessSlack / 2);
+    if (slack <= std::max(hidden, kSmallSlack) || ladder.rung() == ladder.top()) break;
   }
 
   const Budget budget = hyper_budget(ladder.process(), options);

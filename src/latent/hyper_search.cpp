@@ -178,7 +178,15 @@ std::vector<WeightedNormal> find_modes(ProcessLadder& ladder, const HyperSpace& 
     return !(climb.value() >= fit.trace.back() - kNegligibleNats);
   });
 
-  ladder.use(std::ranges::max(climbs, {}, &HyperClimb::rung).rung);
+  // A climb may have needed more points on its way than at its end.
+  const Index highest = std::ranges::max(climbs, {}, &HyperClimb::rung).rung;
+  const auto is_served = [&](const HyperClimb& climb) {
+    Process& process = ladder.process();
+    return std::isfinite(process.fit(space.at(climb.z))) && process.slack() <= kSmallSlack;
+  };
+  ladder.use(0);
+  while (ladder.rung() < highest && !std::ranges::all_of(climbs, is_served))
+    ladder.use(ladder.rung() + 1);
   std::vector<WeightedNormal> modes;
   for (const HyperClimb& climb : climbs) {
     if (std::ranges::none_of(modes, [&](const WeightedNormal& mode) {

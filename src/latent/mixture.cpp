@@ -14,10 +14,9 @@ namespace {
 
 constexpr Index kMostComponents = 256;
 constexpr Index kMostMixedColumns = 128;
-/// The sum over relabellings takes 2^k steps for each draw.
-constexpr Index kMostRelabelled = 12;
 /// In expected rows.
 constexpr double kEmpty = 0.5;
+constexpr double kFew = 3;
 /// In nats: fits that differ by less are taken for one mode.
 constexpr double kSameMode = 0.01;
 
@@ -97,7 +96,7 @@ class MixtureModel final : public OwnForm {
     }
     add_common_warnings(fit);
     session.begin("estimating the evidence");
-    add_evidence(session, all, options, fit);
+    add_evidence(session, rows, all, options, fit);
     if (d_.sums_over_k() && best.empty() > 0) {
       add_components(prune(session, rows, best, *best.prior, options).q(), fit);
     } else {
@@ -143,6 +142,17 @@ class MixtureModel final : public OwnForm {
                           [&](const Component& prior, Random& random) {
                             return std::make_unique<MixtureFactors>(rows, prior, k, random);
                           }));
+      // A start that seeds a component at one far row never lets go of it.
+      if (Clustering& own = all.back();
+          d_.sums_over_k() && own.q().sizes()[own.filled() - 1] < kFew && own.filled() > 1) {
+        Clustering fewer =
+            climb(session, *own.prior, 1, options, [&](const Component& prior, Random& /*random*/) {
+              RowMatrix statistics = own.q().statistics();
+              statistics.row(own.filled() - 1).setZero();
+              return std::make_unique<MixtureFactors>(rows, prior, std::move(statistics));
+            });
+        if (fewer.relabelled_elbo() > own.relabelled_elbo()) own = std::move(fewer);
+      }
       // Spare components help a start to find clusters that a smaller k's own starts miss.
       const Index filled = all.back().filled();
       if (filled == k || filled < d_.least_k) continue;
@@ -169,8 +179,8 @@ class MixtureModel final : public OwnForm {
     return rivalled ? "Another start found a different mode that is nearly as good" : nullptr;
   }
 
-  void add_evidence(Session& session, const std::vector<Clustering>& all, const FitOptions& options,
-                    Fit& fit) const {
+  void add_evidence(Session& session, MixtureRows& rows, const std::vector<Clustering>& all,
+                    const FitOptions& options, Fit& fit) const {
     const Clustering& best = all[best_of(all)];
     const Index k = best.k();
     const char* doubt = k > kMostRelabelled ? "Relabellings are counted only up to k = 12"
@@ -181,18 +191,16 @@ class MixtureModel final : public OwnForm {
     const double cost =
         static_cast<double>(k) * (static_cast<double>(of_rows) + 2e4 + std::pow(dim, 3));
     Random random(~options.seed);
-    std::vector<double> log_weights;
     const auto draw = [&](Index count) {
-      const std::vector<double> more = best.q().draw_weights(count, k <= kMostRelabelled, random);
-      log_weights.insert(log_weights.end(), more.begin(), more.end());
-      return flatten(as_vector(more).array() + shift());
+      return flatten(as_vector(best.q().draw_weights(count, k <= kMostRelabelled, random)).array() +
+                     shift());
     };
     const Estimate summed = report_weights(session, fit, draw, Budget(cost, options), options.k,
                                            doubt == nullptr && !d_.sums_over_k());
     if (doubt != nullptr) {
       fall_back_on_bound(fit, doubt);
     } else if (d_.sums_over_k()) {
-      add_sum(session, all, log_weights, options, fit);
+      add_sum(session, rows, all, options, fit);
     }
     fall_back_if_unreliable(fit);
     fit.bounds.push_back({"labels summed out", summed.value, summed.standard_error});
@@ -218,9 +226,8 @@ class MixtureModel final : public OwnForm {
           fmt::format("Empty components, which keep their prior: {} of {}.", best.empty(), k));
   }
 
-  /// `log_weights` are from the best fit's q, without the shift.
-  void add_sum(Session& session, const std::vector<Clustering>& all,
-               std::span<const double> log_weights, const FitOptions& options, Fit& fit) const {
+  void add_sum(Session& session, MixtureRows& rows, const std::vector<Clustering>& all,
+               const FitOptions& options, Fit& fit) const {
     constexpr std::size_t kLeastChains = 4;
     constexpr double kNegligibleNats = 6;
     constexpr double kShownChance = 5e-4;
@@ -241,13 +248,13 @@ class MixtureModel final : public OwnForm {
     for (const Clustering* start : starts)
       chains.emplace_back(d_.points, priors, start->q().responsibilities(), seeds());
 
-    const MixtureSum sum =
-        sum_over_k(session, best.q(), log_weights, priors, std::move(chains), options);
+    const MixtureSum sum = sum_over_k(session, rows, priors, best.k(), std::move(chains), options);
     const double highest = std::ranges::max(fit.bounds, {}, &Figure::value).value;
     fit.log_evidence = sum.evidence;
     fit.log_evidence.value += shift();
     if (!sum.evidence.reliable || fit.log_evidence.value < highest - kOverlap) {
-      fall_back_on_bound(fit, "The chains that sum over k do not agree on the posterior's modes");
+      fall_back_on_bound(fit,
+                         "The chains that sum over k cannot weigh all of the posterior's modes");
       return;
     }
     for (Index j = 0; j < sum.chances.size(); ++j) {

@@ -84,6 +84,9 @@ double log_mean_over_pairings(const Matrix& logs) {
 
 }  // namespace
 
+// The best pairing goes on the diagonal, which the others are measured from.
+double log_mean_over_orders(Matrix fits) { return log_mean_over_pairings(paired(std::move(fits))); }
+
 double log_determinant(const Eigen::LLT<Matrix>& root) {
   if (root.info() != Eigen::Success)
     throw Error("a component's covariance is singular to rounding; give a larger covariance_prior");
@@ -313,26 +316,20 @@ RowMatrix MixtureFactors::responsibilities() const {
 }
 
 std::vector<double> MixtureFactors::draw_weights(Index count, bool relabels, Random& random) const {
-  const Index most = kernels::ceil_div(256, statistics_.rows());
+  const Index k = statistics_.rows();
+  const double normaliser = log_marginal(prior_, statistics_, k);
   std::vector<double> weights;
   while (size_of(weights) < count) {
-    const std::vector<double> more =
-        weigh(draw_mixtures(prior_, statistics_, std::min(count - size_of(weights), most), random),
-              relabels);
-    weights.insert(weights.end(), more.begin(), more.end());
+    const Index draws = std::min(count - size_of(weights), kernels::ceil_div(256, k));
+    const RowMatrix mixtures = draw_mixtures(prior_, statistics_, draws, random);
+    const Vector log_likelihoods = rows_.log_likelihoods(mixtures, k);
+    for (Index draw = 0; draw < draws; ++draw) {
+      const Matrix fits = mixtures.middleRows(draw * k, k) * statistics_.transpose();
+      weights.push_back(log_likelihoods[draw] + normaliser -
+                        (relabels ? log_mean_over_orders(fits) : fits.trace()));
+    }
   }
   return weights;
-}
-
-std::vector<double> MixtureFactors::weigh(const RowMatrix& mixtures, bool relabels) const {
-  const Index k = statistics_.rows();
-  Vector weights =
-      rows_.log_likelihoods(mixtures, k).array() + log_marginal(prior_, statistics_, k);
-  for (Index draw = 0; draw < weights.size(); ++draw) {
-    const Matrix fits = mixtures.middleRows(draw * k, k) * statistics_.transpose();
-    weights[draw] -= relabels ? log_mean_over_pairings(paired(fits)) : fits.trace();
-  }
-  return flatten(weights);
 }
 
 }  // namespace cuelbo::detail

@@ -30,6 +30,13 @@ Component posterior_of(const Component& prior,
 /// has a row for each component, but may leave out empty ones.
 double log_marginal(const Component& prior, const RowMatrix& statistics, Index components);
 
+/// The sum over the orders of k components takes 2^k steps.
+inline constexpr Index kMostRelabelled = 12;
+
+/// `fits` has the log density of each cluster's rows (a column) under each component (a row). This
+/// gives the log of the mean density over every way to pair them.
+double log_mean_over_orders(Matrix fits);
+
 /// Throws if the matrix was not positive definite.
 double log_determinant(const Eigen::LLT<Matrix>& root);
 
@@ -88,8 +95,6 @@ class MixtureFactors final : public Factors {
   /// Log weights with the labels summed out. With `relabels`, q is first averaged over every order
   /// of its components, so that it covers all the posterior's copies of a mode.
   std::vector<double> draw_weights(Index count, bool relabels, Random& random) const;
-  /// The same at given mixtures, whose components may be in any order.
-  [[nodiscard]] std::vector<double> weigh(const RowMatrix& mixtures, bool relabels) const;
 
  private:
   [[nodiscard]] RowMatrix expected_coefficients() const;

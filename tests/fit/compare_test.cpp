@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "io/result_json.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 
@@ -26,6 +27,70 @@ TEST(Compare, RanksAndSaysWhatIsTooCloseToCall) {
   EXPECT_NEAR(c.models[0].log_bayes_factor, std::log(odds), 4 * c.models[0].log_bayes_factor_error);
   EXPECT_THAT(c.models[0].too_close_to, IsEmpty());
   EXPECT_THAT(c.models[1].too_close_to, ElementsAre(2));
+}
+
+/// Normal data, under two true evidences, a lower bound and a model whose mean is optimised.
+std::vector<Model> models_of_every_kind() {
+  const std::vector<double> y = Approximation::mean_field(1).draw(60, 1);
+  std::vector<Model> models = make_models(Table().add_numbers("y", y),
+                                          {"normal(y)", "gaussian(y ~ 1)", "mixture(y, k=13)"});
+  traced::Builder b("tuned mean");
+  const traced::Value mean = b.tuned("mean", {0.0});
+  const traced::Value sd = b.positive("sd");
+  b.prior(sd, traced::half_normal(2));
+  b.observe(traced::data("y", y), traced::normal(mean, sd));
+  models.push_back(b.build());
+  return models;
+}
+
+TEST(Compare, OnlyATrueEvidenceGetsAProbability) {
+  const Comparison c = compare_on_cpu(models_of_every_kind());
+  const double odds =
+      std::exp(c.models[0].fit.log_evidence.value - c.models[1].fit.log_evidence.value);
+  EXPECT_NEAR(c.models[0].probability, odds / (1 + odds), 1e-12);
+  EXPECT_NEAR(c.models[1].probability, 1 / (1 + odds), 1e-12);
+  EXPECT_EQ(std::max(c.models[0].log_bayes_factor, c.models[1].log_bayes_factor), 0);
+  EXPECT_EQ(c.models[3].rank, 1);
+  EXPECT_FALSE(c.reliable);
+  EXPECT_THAT(c.notes, ElementsAre(HasSubstr("Rank 1 has no probability: parameters are optimised"),
+                                   HasSubstr("Rank 4 has no probability: the figure is only a"),
+                                   HasSubstr("among the other 2 models")));
+  const json::Json models = json::describe(c)["models"];
+  EXPECT_EQ(models[2]["evidence_kind"], "lower_bound");
+  EXPECT_EQ(models[2]["log_bayes_factor"]["meaning"], "lower_bound");
+  EXPECT_EQ(models[3]["evidence_kind"], "optimised");
+  EXPECT_TRUE(models[3]["log_bayes_factor"]["meaning"].is_null());
+  for (const std::size_t i : {2, 3})
+    EXPECT_TRUE(models[i]["probability"].is_null() && models[i]["probability_se"].is_null());
+}
+
+TEST(Compare, AModelThatIsLeftAloneGetsNoProbability) {
+  const Table table = Table().add_numbers("y", Approximation::mean_field(1).draw(60, 1));
+  Context context({Device::cpu});
+  const Comparison c =
+      compare(context, make_models(table, {"vae(y)", "normal(y)"}), {.max_iterations = 2});
+  EXPECT_EQ(c.models[0].evidence_kind, EvidenceKind::optimised);
+  for (const ComparedModel& model : c.models) EXPECT_TRUE(std::isnan(model.probability));
+  EXPECT_THAT(c.notes.back(), HasSubstr("no other model has a true evidence"));
+  EXPECT_EQ(compare_on_cpu({make_model(table, "normal(y)")}).models[0].probability, 1);
+}
+
+TEST(Compare, ASweepGivesTheSameProbabilities) {
+  const std::vector<Model> models = models_of_every_kind();
+  const Comparison c = compare_on_cpu(models);
+  Context context({Device::cpu});
+  const Sweep s = sweep(context, models);
+  EXPECT_FALSE(s.reliable);
+  EXPECT_THAT(s.warnings, testing::Contains(HasSubstr("has no probability: parameters are")));
+  for (const ComparedModel& compared : c.models) {
+    const SweptModel& swept = s.models.at(compared.rank - 1);
+    EXPECT_EQ(swept.evidence_kind, compared.evidence_kind);
+    EXPECT_EQ(swept.log_evidence.lower_bound, compared.fit.log_evidence.lower_bound);
+    EXPECT_THAT(swept.probability,
+                testing::NanSensitiveDoubleNear(
+                    compared.probability,
+                    std::isnan(compared.probability) ? 0 : 6 * compared.probability_error));
+  }
 }
 
 TEST(Compare, RefusesOtherObservations) {

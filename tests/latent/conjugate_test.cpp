@@ -109,26 +109,56 @@ TEST_P(LatentOnCpu, MonteCarloConfirmsFaithfulsElbo) {
   EXPECT_LT(sampled.standard_error, 0.02);
 }
 
-TEST_P(Latent, AMixturesEvidenceIsTheSumOverEveryLabelling) {
-  const Values y{-6.3, -5.2, -6.9, -5.8, 0.4, -0.6, 0.1, 5.5, 6.4, 6.1};
-  // Under mean_prior=0, mean_weight=0.05, degrees=10 and covariance_prior=3.
-  const auto log_marginal = [](double n, double sum, double squares) {
-    return std::lgamma(5 + n / 2) - std::lgamma(5) + 5 * std::log(3) -
-           (5 + n / 2) * std::log(3 + squares - sum * sum / (n + 0.05)) +
+/// p(y | k), under mean_prior=0, mean_weight=0.05, degrees=10 and this covariance_prior.
+double sum_over_labellings(const Values& y, int k, double scatter) {
+  const auto log_marginal = [scatter](double n, double sum, double squares) {
+    return std::lgamma(5 + n / 2) - std::lgamma(5) + 5 * std::log(scatter) -
+           (5 + n / 2) * std::log(scatter + squares - sum * sum / (n + 0.05)) +
            0.5 * std::log(0.05 / (n + 0.05)) - n / 2 * std::log(std::acos(-1));
   };
   double total = 0;
-  for (int labelling = 0; labelling < 59049; ++labelling) {
-    std::array<std::array<double, 3>, 3> sums{};
+  for (int labelling = 0; labelling < std::pow(k, y.size()); ++labelling) {
+    std::vector<std::array<double, 3>> sums(static_cast<std::size_t>(k));
     for (int digits = labelling; const double value : y) {
-      auto& own = sums.at(static_cast<std::size_t>(std::exchange(digits, digits / 3) % 3));
+      auto& own = sums.at(static_cast<std::size_t>(std::exchange(digits, digits / k) % k));
       own = {own[0] + 1, own[1] + value, own[2] + value * value};
     }
-    double log_joint = std::lgamma(3) - std::lgamma(13);
+    double log_joint = std::lgamma(k) - std::lgamma(k + static_cast<double>(y.size()));
     for (const auto& [n, sum, squares] : sums)
       log_joint += std::lgamma(n + 1) + log_marginal(n, sum, squares);
     total += std::exp(log_joint);
   }
+  return total;
+}
+
+TEST_P(LatentOnCpu, AMixtureSumsOverK) {
+  const Values y{-2.9, -2.1, -1.6, -0.2, 0.5, 0.9, 2.2, 3.4};
+  Values given_k;
+  for (int k = 1; k <= 4; ++k) given_k.push_back(sum_over_labellings(y, k, 8));
+  const double total = std::accumulate(given_k.begin(), given_k.end(), 0.0);
+  const Fit f =
+      fitted(Table().add_numbers("y", y),
+             "mixture(y, max_k=4, mean_prior=0, mean_weight=0.05, degrees=10, covariance_prior=8)");
+  EXPECT_TRUE(f.log_evidence.reliable && f.tuned.empty());
+  EXPECT_LT(f.log_evidence.standard_error, 0.03);
+  EXPECT_NEAR(f.log_evidence.value, std::log(total / 4), 4 * f.log_evidence.standard_error);
+  for (std::size_t k = 1; k <= 4; ++k) {
+    const Figure& chance = part_of(f.figures, fmt::format("probability of k = {}", k));
+    EXPECT_NEAR(chance.value, given_k[k - 1] / total, 4 * chance.standard_error) << k;
+  }
+}
+
+TEST_P(LatentOnCpu, SpareComponentsFindClustersThatFewerMiss) {
+  const Fit f = fitted(read_table(data_file("../tests/faults/parallel_clusters.csv")),
+                       "mixture(a + b)", {.max_samples = 2048});
+  EXPECT_EQ(f.table("components").rows(), 3);
+  // The bound at the planted labels, and the prior probability of k = 3.
+  EXPECT_GT(f.log_evidence.value, -3043.16 - std::log(10));
+}
+
+TEST_P(Latent, AMixturesEvidenceIsTheSumOverEveryLabelling) {
+  const Values y{-6.3, -5.2, -6.9, -5.8, 0.4, -0.6, 0.1, 5.5, 6.4, 6.1};
+  const double total = sum_over_labellings(y, 3, 3);
   const Fit f = fitted(
       Table().add_numbers("y", y),
       "mixture(y, k=3, starts=2, mean_prior=0, mean_weight=0.05, degrees=10, covariance_prior=3)");
@@ -146,20 +176,21 @@ TEST_P(LatentOnCpu, OneComponentIsTheNormalModel) {
   EXPECT_EQ(c.models[2].rank, 1);
 }
 
-TEST_P(LatentOnCpu, TheElboChoosesThePlantedKInAnyUnits) {
+TEST_P(LatentOnCpu, AMixtureFindsThePlantedKInAnyUnits) {
   Values a = normals(9000, 1);
   Values b = normals(9000, 2);
   for (std::size_t i = 0; i < a.size(); ++i) (i % 2 == 0 ? a : b)[i] += i % 4 < 2 ? 7 : -7;
   const Table table = Table().add_numbers("a", a).add_numbers("b", b);
   const Fit f = fitted(table, "mixture(., max_k=5, starts=3)");
-  EXPECT_EQ(f.tuned, Values{4});
+  const Figure& chance = part_of(f.figures, "probability of k = 4");
+  EXPECT_NEAR(chance.value, 1, 0.01 + 4 * chance.standard_error);
   EXPECT_LT(part_of(f.bounds, "k = 5, with relabellings").value,
             part_of(f.bounds, "k = 4, with relabellings").value);
-  EXPECT_THAT(f.warnings, Contains(HasSubstr("optimised, not integrated")));
+  EXPECT_TRUE(f.log_evidence.reliable);
   const Values& component = f.table("rows").numbers("component");
   for (std::size_t i = 4; i < a.size(); i += 7) EXPECT_EQ(component[i], component[i % 4]);
   EXPECT_NEAR(fitted(table, "mixture(I(a * 1000 + 1e7) + b, k=4)").elbo.value,
-              f.elbo.value - 9000 * std::log(1000), 1e-4);
+              f.elbo.value + std::log(5) - 9000 * std::log(1000), 1e-4);
 }
 
 TEST_P(Latent, SpareComponentsReturnToTheirPrior) {

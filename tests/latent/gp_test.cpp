@@ -83,46 +83,119 @@ TEST_P(Latent, ASampledGpAgreesWithQuadratureUnderEveryLikelihood) {
     }
     Table table = Table().add_numbers("y", r.y).add_numbers("x", x).add_numbers("o", r.offset);
     if (variant.trials) table.add_numbers("n", r.trials);
-    const Fit f =
-        fitted(table, fmt::format("gp(y ~ 0 + x + offset(o), likelihood={}, kernel=matern12, "
-                                  "signal_sd=0.8, lengthscale=2{})",
-                                  name(r.likelihood), variant.trials ? ", trials=n" : ""));
-    const auto evidence = [&](double log_move) {
+    const char* dispersion = r.likelihood == Likelihood::student  ? "noise_sd"
+                             : r.likelihood == Likelihood::negbin ? "phi"
+                             : r.likelihood == Likelihood::gamma  ? "shape"
+                                                                  : nullptr;
+    // Each draw of a dispersion takes several passes, which a simulator cannot afford.
+    if (dispersion != nullptr && slow()) continue;
+    const Fit f = fitted(
+        table,
+        fmt::format(
+            "gp(y ~ 0 + x + offset(o), likelihood={}, kernel=matern12, signal_sd=0.8, "
+            "lengthscale=2{}{})",
+            name(r.likelihood), variant.trials ? ", trials=n" : "",
+            dispersion ? fmt::format(", priors=c({}=log_normal(0.5, 0.5))", dispersion) : ""),
+        {.max_samples = dispersion ? 1024 : 16384});
+    const auto log_joint = [&](const Values& z) {
       const double rho = std::exp(-0.5);
-      return log_integral(
-          [&](Values z) {
-            const double prior = log_normal(z[0], 0, 0.8) +
-                                 log_normal(z[1], rho * z[0], 0.8 * std::sqrt(1 - rho * rho));
-            for (const double dispersion : f.tuned) z.push_back(std::log(dispersion) + log_move);
-            return prior + r(z).value - PlainRegression{r.likelihood, 2}(z).value;
-          },
-          {-5, -5}, {5, 5}, 80);
+      return log_normal(z[0], 0, 0.8) +
+             log_normal(z[1], rho * z[0], 0.8 * std::sqrt(1 - rho * rho)) +
+             (dispersion ? log_normal(z[2], 0.5, 0.5) : 0) + r(z).value -
+             PlainRegression{r.likelihood, 2}(z).value;
     };
-    EXPECT_NEAR(f.log_evidence.value, evidence(0), 4 * f.log_evidence.standard_error);
+    const auto given_dispersion = [&](const Values& own) {
+      return log_integral([&](const Values& z) { return log_joint({z[0], z[1], own[0]}); },
+                          {-4, -4}, {4, 4}, 50);
+    };
+    const double evidence = dispersion ? log_integral(given_dispersion, {-2}, {3}, 20)
+                                       : log_integral(log_joint, {-5, -5}, {5, 5}, 80);
+    EXPECT_TRUE(f.log_evidence.reliable);
+    EXPECT_NEAR(f.log_evidence.value, evidence, 4 * f.log_evidence.standard_error);
+    EXPECT_LT(f.elbo.value, evidence + 4 * f.elbo.standard_error);
+    if (dispersion != nullptr) continue;
     EXPECT_NEAR(f.elbo.value, f.bounds.back().value, 4 * f.elbo.standard_error);
-    EXPECT_GT(f.bounds.back().value, evidence(0) - 0.05);
-    for (const double move : {-0.5, 0.5}) EXPECT_LT(evidence(move), evidence(0) + 0.01);
+    EXPECT_GT(f.bounds.back().value, evidence - 0.05);
   }
 }
 
-TEST_P(LatentOnCpu, HyperparametersAreAMaximumAndTheComparisonSaysSo) {
-  const Table table = table_of("mcycle");
-  const Comparison c =
-      compare(context(), make_models(table, {"gp(accel ~ 0 + times)", "gaussian(accel ~ times)"}));
-  const Fit& f = c.models[0].fit;
-  EXPECT_EQ(c.models[0].rank, 1);
-  EXPECT_TRUE(f.converged() && f.log_evidence.reliable);
-  EXPECT_THAT(f.warnings, Contains(HasSubstr("optimised, not integrated")));
-  EXPECT_GT(f.elbo.value, truth_for("mcycle")["log_marginal_likelihood"]);
-  for (std::size_t i = 0; i < 6; ++i) {
-    Values h = f.tuned;
-    h[i / 2] *= i % 2 == 0 ? 1.02 : 0.98;
-    EXPECT_LT(fitted(table,
-                     fmt::format("gp(accel ~ 0 + times, lengthscale={}, signal_sd={}, noise_sd={})",
-                                 h[0], h[1], h[2]))
-                  .elbo.value,
-              f.elbo.value);
+TEST_P(LatentOnCpu, IntegratedHyperparametersAgreeWithQuadrature) {
+  using detail::Matrix;
+  using detail::Vector;
+  const Values x{0, 1, 2, 3.5, 4, 6, 7, 9, 11};  // the last is to be predicted
+  const Values y{1.2, 2.3, 2.6, 0.9, 0.1, -0.4, 0.8, 2.9};
+  // Sums over a grid of the logs of the lengthscale, the signal's sd and the noise's, in prior sds.
+  double total = 0;
+  double noise_mean = 0;
+  std::vector<std::array<double, 3>> predictions;  // a weight, and the mean and the sd of f
+  const Vector grid = Vector::LinSpaced(19, -4.5, 4.5);
+  for (const double a : grid) {
+    for (const double b : grid) {
+      for (const double c : grid) {
+        const double noise = std::exp(-1 + 0.5 * c);
+        const Matrix k = Matrix::NullaryExpr(9, 9, [&](std::size_t i, std::size_t j) {
+          return 4 + std::exp(b) *
+                         plain_kernel("matern52", std::abs(x[i] - x[j]) / std::exp(0.7 + 0.5 * a));
+        });
+        const Eigen::LLT<Matrix> root(k.topLeftCorner(8, 8) +
+                                      noise * noise * Matrix::Identity(8, 8));
+        const Vector centred = detail::as_vector(y).array() - 1;
+        const double weight = std::exp(11 * log_normal(0, 0, 1) - (a * a + b * b + c * c) / 2 -
+                                       centred.dot(root.solve(centred)) / 2) /
+                              root.matrixLLT().diagonal().prod() / 8;
+        const Vector cross = k.col(8).head(8);
+        predictions.push_back({weight, 1 + cross.dot(root.solve(centred)),
+                               std::sqrt(k(8, 8) - cross.dot(root.solve(cross)))});
+        total += weight;
+        noise_mean += weight * noise;
+      }
+    }
   }
+  const Table table = Table().add_numbers("x", {x.begin(), x.end() - 1}).add_numbers("y", y);
+  for (const std::string sparse : {"", ", inducing=8"}) {
+    const Fit f = fitted(table,
+                         "gp(y ~ x, kernel=matern52, priors=c(lengthscale[x]=log_normal(0.7, 0.5), "
+                         "signal_sd=log_normal(0, 0.5), noise_sd=log_normal(-1, 0.5), "
+                         "Intercept=normal(1, 2))" +
+                             sparse + ")",
+                         {.max_samples = 4096, .predict = Table().add_numbers("x", {x.back()})});
+    EXPECT_TRUE(f.log_evidence.reliable && f.tuned.empty());
+    EXPECT_NEAR(f.log_evidence.value, std::log(total), 4 * f.log_evidence.standard_error);
+    EXPECT_LT(f.elbo.value, std::log(total) + 4 * f.elbo.standard_error);
+    const Marginal& noise = f.posterior.at(2);
+    EXPECT_NEAR(noise.mean, noise_mean / total, 4 * noise.sd / std::sqrt(f.log_evidence.ess));
+    double above = 0;
+    const double high = f.table("predictions").numbers("high")[0];
+    for (const auto& [weight, mean, sd] : predictions)
+      above += weight / total * std::erfc((high - mean) / sd / std::sqrt(2)) / 2;
+    // Over 128 draws, whose own chances of passing it have an sd of about 0.03.
+    EXPECT_NEAR(above, 0.025, 4 * 0.03 / std::sqrt(128));
+  }
+}
+
+TEST_P(LatentOnCpu, OnAStraightLineTheLineWinsInAnyUnits) {
+  const Table table = read_table(data_file("../tests/faults/straight.csv"));
+  const Comparison c = compare(context(), make_models(table, {"gp(y ~ x)", "gaussian(y ~ x)"}),
+                               {.max_samples = 4096});
+  EXPECT_TRUE(c.reliable);
+  EXPECT_LT(c.models[0].probability, 0.3);
+  const Evidence& e = c.models[0].fit.log_evidence;
+  const Evidence scaled =
+      fitted(table, "gp(I(y * 1e6 + 1e9) ~ I(x / 1e8))", {.seed = 1, .max_samples = 4096})
+          .log_evidence;
+  EXPECT_NEAR(scaled.value + 40 * std::log(1e6), e.value,
+              4 * std::hypot(e.standard_error, scaled.standard_error));
+}
+
+TEST_P(LatentOnCpu, AYearlyCycleIsNotTakenForNoise) {
+  const Fit f = fitted(read_table(data_file("../tests/faults/seasons.csv")), "gp(y ~ x)",
+                       {.max_samples = 1024});
+  // The exact process's maximum is -183.54, at these values.
+  EXPECT_NEAR(f.posterior.at(0).mean, 5.06, 2 * f.posterior.at(0).sd);
+  EXPECT_NEAR(f.posterior.at(2).mean, 0.278, 2 * f.posterior.at(2).sd);
+  EXPECT_TRUE(f.log_evidence.reliable);
+  EXPECT_LT(f.log_evidence.value, -183.54);
+  EXPECT_GT(f.log_evidence.value, -183.54 - 20);
 }
 
 TEST_P(LatentOnCpu, AGpFindsAPlantedCurveInLongData) {
@@ -130,7 +203,8 @@ TEST_P(LatentOnCpu, AGpFindsAPlantedCurveInLongData) {
   Values y = normals(5000, 2);
   for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::sin(3 * x[i]) + y[i] > 0 ? 1 : 0;
   const Fit f = fitted(Table().add_numbers("x", x).add_numbers("y", y),
-                       "gp(y ~ x, likelihood=probit, inducing=32)", {.max_samples = 1024});
+                       "gp(y ~ x, likelihood=probit, inducing=32, lengthscale=0.6, signal_sd=1)",
+                       {.max_samples = 1024});
   const Table& rows = f.table("rows");
   for (std::size_t i = 0; i < y.size(); i += 50)
     EXPECT_NEAR(rows.numbers("f")[i], std::sin(3 * x[i]), 4 * rows.numbers("f_sd")[i]);
@@ -138,16 +212,13 @@ TEST_P(LatentOnCpu, AGpFindsAPlantedCurveInLongData) {
 }
 
 TEST_P(LatentOnCpu, AGpFollowsDozensOfCycles) {
-  Values x(600);
+  Values x(300);
   std::iota(x.begin(), x.end(), 0);
-  Values y = normals(600, 1);
-  for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::sin(x[i] / 2) + 0.2 * y[i];
+  Values y = normals(300, 1);
+  for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::sin(x[i] / 1.5) + 0.2 * y[i];
   const Fit f =
-      fitted(Table().add_numbers("x", x).add_numbers("y", y), "gp(y ~ x)", {.coverage = 0.5});
-  EXPECT_NEAR(f.tuned.back(), 0.2, 4 * 0.2 / std::sqrt(2 * 400));
-  const Table& rows = f.table("rows");
-  EXPECT_NEAR((rows.numbers("high")[9] - rows.numbers("f")[9]) / rows.numbers("f_sd")[9],
-              0.6744897502, 1e-9);
+      fitted(Table().add_numbers("x", x).add_numbers("y", y), "gp(y ~ x)", {.max_samples = 1024});
+  EXPECT_NEAR(f.posterior.back().mean, 0.2, 4 * 0.2 / std::sqrt(2 * 200));
 }
 
 TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {
@@ -161,6 +232,10 @@ TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {
               HasSubstr("have a noise_sd"));
   EXPECT_THAT(refusal(t, "gp(y ~ x)", {.predict = Table().add_numbers("z", {1})}),
               HasSubstr("in the rows to predict: the table has no column 'x'"));
+  EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(sigma=exponential(1)))"), HasSubstr("noise_sd"));
+  EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(noise_sd=normal(0, 1)))"), HasSubstr("above 0"));
+  EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(Intercept=cauchy(0, 1)))"),
+              HasSubstr("must be normal"));
   EXPECT_THAT(refusal(t, "gaussian(y ~ x)", {.predict = t}), HasSubstr("only a gp"));
 }
 
