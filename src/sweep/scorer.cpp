@@ -67,6 +67,8 @@ void Scorer::start(Effort effort, std::string& records) {
 void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
   try {
     effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far);
+  } catch (const Cancelled&) {
+    throw;
   } catch (const DeviceError&) {
     throw;
   } catch (const std::bad_alloc&) {

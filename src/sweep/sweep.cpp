@@ -148,6 +148,10 @@ void add_density(Hash& hash, Session& session, const Model& model) {
   try {
     hash.add_all(evaluate_points(session, model, point, std::vector<double>(point.size()), false)
                      .log_densities);
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const DeviceError&) {
+    throw;
   } catch (const std::exception& error) {
     hash.add_text(error.what());
   }
