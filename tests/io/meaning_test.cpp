@@ -100,8 +100,8 @@ TEST(Times, KeepTheirTextAndYieldToListedLevels) {
 }
 
 TEST(Quantities, AreNumbersIfTheyShareAUnit) {
-  EXPECT_EQ(meant_by({"72 kg", "-1.5kg"}), std::vector({72, -1.5}));
-  EXPECT_EQ(meant_by({"EUR 2,5", "EUR 3"}), std::vector({2.5, 3}));
+  EXPECT_EQ(meant_by({"72 kg", "-1.5kg"}), std::vector<double>({72, -1.5}));
+  EXPECT_EQ(meant_by({"EUR 2,5", "EUR 3"}), std::vector<double>({2.5, 3}));
   EXPECT_THAT(doubt_about({"72 kg", "150 lb", "80 kg"}),
               HasSubstr("'150 lb' is not a number with the unit 'kg'"));
   EXPECT_THAT(doubt_about({"1,234 kg", "5 kg"}), HasSubstr("may separate thousands"));
@@ -125,12 +125,13 @@ TEST(Labels, ThatHoldDigitsStayText) {
 }
 
 TEST(Booleans, AreZeroAndOne) {
-  EXPECT_EQ(meant_by({"True", "FALSE", "true"}), std::vector({1.0, 0.0, 1.0}));
-  EXPECT_EQ(meant_by({"F", "T"}), std::vector({0.0, 1.0}));
+  EXPECT_EQ(meant_by({"True", "FALSE", "true"}), std::vector<double>({1.0, 0.0, 1.0}));
+  EXPECT_EQ(meant_by({"F", "T"}), std::vector<double>({0.0, 1.0}));
 }
 
 TEST(OtherPrograms, SpellNumbersAndGapsInTheirOwnWays) {
-  EXPECT_EQ(meant_by({"1.0D+03", "-2.5d-1", "3.D0", "4"}), std::vector({1000, -0.25, 3, 4}));
+  EXPECT_EQ(meant_by({"1.0D+03", "-2.5d-1", "3.D0", "4"}),
+            std::vector<double>({1000, -0.25, 3, 4}));
   EXPECT_THAT(meant_by({".", ".", "2"}),
               testing::ElementsAre(testing::IsNan(), testing::IsNan(), 2));
   const auto text_of = [](const Fields& fields) {
