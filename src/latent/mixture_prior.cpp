@@ -24,7 +24,7 @@ ScaleOnAxes scale_on(const Matrix& axes, const RowMatrix& points) {
     // Along an axis on which the points do not vary, there is only rounding to measure.
     if (sd < kTightest || fine > kFarTighter) continue;
     own.scale.scatter -= (1 - fine * fine) * axis * axis.transpose();
-    own.scale.share = std::min(own.scale.share, std::pow(fine / sd, 2));
+    own.scale.share = std::min(own.scale.share, std::pow(fine / (kFarTighter * sd), 2));
     own.log_volume += std::log(fine);
   }
   return own;

@@ -9,7 +9,7 @@ struct ClusterScale {
   /// The identity, but for directions in which the points gather so tightly that the columns'
   /// variances say little of a cluster's size.
   Matrix scatter;
-  /// The least that it is of the points' own variance, in any of those directions.
+  /// What multiplies the default mean_weight, so that the means' prior still reaches every cluster.
   double share = 1;
 };
 

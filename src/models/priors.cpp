@@ -204,13 +204,15 @@ Prior choose_positive_prior(RegressionSpec& spec, const std::string& name, bool 
 }  // namespace
 
 Prior default_shape_prior(const RegressionSpec& spec) {
-  // Two sds reach from a coefficient of variation of 30 to one of 0.0015.
-  if (spec.likelihood != Likelihood::negbin) return make_prior("log_normal", {3, 5});
+  // Two sds reach from a coefficient of variation of 30 spreads to one of 0.0015.
+  if (spec.likelihood != Likelihood::negbin)
+    return make_prior("log_normal", {3 - 2 * std::log(spec.spread), 5});
   // Counts cannot tell a phi far above their norm from the Poisson limit. This is nearly flat in
   // log phi up to there, and soon ends, so that phi's posterior mean stays within reach of the
   // data.
   const double norm = column_moments(spec.response, 1)[0].rms * std::sqrt(spec.response.size());
-  return make_prior("gamma", {0.1, 0.02 / (1 + norm)});
+  // If every count is 0, nothing bounds phi from below, so the prior must.
+  return make_prior("gamma", {norm > 0 ? 0.1 : 2, 0.02 / (1 + norm)});
 }
 
 void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
