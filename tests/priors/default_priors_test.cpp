@@ -197,10 +197,11 @@ TEST_F(DefaultPriors, CoverEveryKindOfRegime) {
 }
 
 TEST_F(DefaultPriors, NoRegimeCollapsesOntoZeros) {
-  const Numbers y =
-      Simulator::each(switching({0, 0}, {1, 4}, 0.97).numbers("y"),
-                      [&](double value) { return draw_.uniform() < 0.1 ? 0 : value; });
-  expect_finds(quick(Table().add_numbers("y", y), "regimes(y)"), "sd[1]", std::sqrt(0.9));
+  const Numbers y = Simulator::each(Numbers(300), [&, row = 0](double) mutable {
+    const double sd = row++ / 50 % 2 == 0 ? 1 : 4;
+    return draw_.uniform() < 0.2 ? 0 : sd * draw_.normal();
+  });
+  expect_finds(quick(Table().add_numbers("y", y), "regimes(y)"), "sd[1]", std::sqrt(0.8));
 }
 
 TEST_F(DefaultPriors, CoverVolatilityThatHardlyPersists) {
