@@ -232,6 +232,11 @@ Sample sample_with_best_separator(std::string_view text) {
   const std::size_t titles = best.separator == '\t' ? 2 : 0;
   if (best_count == 0) return blanks;
   const Record& header = best.records[find_header(best)];
+  const Record& blanks_header = blanks.records[find_header(blanks)];
+  // numpy.savetxt writes the header as it was given, whatever separates the rows.
+  if (blanks_header.is_comment() && blanks_header.end.line == header.start.line &&
+      2 * header.count(Cell::Kind::number) > header.width)
+    return blanks;
   const bool padded = header.count(Cell::Kind::missing) > 0;
   return header.width < 2 || aligned > best_count + (padded ? 0 : titles) ? blanks : best;
 }

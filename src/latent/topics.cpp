@@ -6,6 +6,7 @@
 
 #include "fit/report.hpp"
 #include "latent/topic_factors.hpp"
+#include "models/memory_limit.hpp"
 #include "require.hpp"
 
 namespace cuelbo::detail {
@@ -196,6 +197,8 @@ Model make_topic_model(const Source& source) {
     source.fail(
         "k", fmt::format("k x (documents + distinct words) is limited to {}", kMostTopicNumbers));
   }
+  require_memory(to_size(topics * (corpus.documents() + size_of(corpus.vocabulary))),
+                 fmt::format("a model of {} topics in {} documents", topics, corpus.documents()));
   ModelInfo info = source.describe(true);
   info.observations.rows = to_size(corpus.documents());
   info.observations.fingerprint = corpus.fingerprint();

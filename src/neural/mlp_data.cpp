@@ -65,9 +65,10 @@ InputCoding::InputCoding(const Source& source) {
   // The first layer shows most networks that are too large, before the inputs take any memory.
   const std::vector<Index> hidden = read_hidden(source, {kDefaultHidden});
   count_weights(shapes_between(std::vector{size_of(names_), hidden.empty() ? 1 : hidden[0]}));
+  // Training keeps a second copy of them.
   require_memory(
-      source.rows.size() * names_.size(),
-      fmt::format("a table of {} rows and {} inputs", source.rows.size(), names_.size()));
+      2 * source.rows.size() * names_.size(),
+      fmt::format("training on {} rows of {} inputs", source.rows.size(), names_.size()));
   const RowMatrix raw = encode(source.table, source.rows);
   scaling_ = column_moments({raw.data(), to_size(raw.size())}, to_size(raw.cols()));
   scaling_.resize(names_.size());
