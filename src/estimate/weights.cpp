@@ -78,7 +78,8 @@ Groups weigh_groups(Session& session, const double* log_weights, Index count, In
 Estimate wary_bound(const Groups& groups, double time_of_draws, Index k) {
   constexpr double kLeastCorrelatedWorth = 50;
   constexpr double kHarmlessSkew = 0.05;
-  constexpr double kSkewGain = 4;
+  constexpr double kSkewGain = 6;
+  constexpr double kFewGroups = 60;
   Estimate bound = groups.bound;
   if (!is_finite(bound) || groups.are_level()) return bound;
   // A few groups cannot show their own correlation, but the draws within them can.
@@ -88,6 +89,8 @@ Estimate wary_bound(const Groups& groups, double time_of_draws, Index k) {
   const double skew_of_mean = std::abs(m.cubes) / m.squares / std::sqrt(m.squares / time);
   if (skew_of_mean > kHarmlessSkew)
     bound.standard_error *= 1 + kSkewGain * (skew_of_mean - kHarmlessSkew);
+  // Student's t, with a margin, as the spread of a few groups is itself in doubt.
+  if (bound.reliable && m.count < kFewGroups) bound.standard_error *= 1 + 5 / m.count;
   bound.standard_error *= std::sqrt(time);
   if (time_of_draws > 1 &&
       static_cast<double>(bound.samples) < kLeastCorrelatedWorth * time_of_draws)

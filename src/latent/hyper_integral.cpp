@@ -41,6 +41,17 @@ Vector normalised(const Vector& log_weights) {
   });
 }
 
+PriorReach reach_of(const HyperSpace& space) {
+  // The logarithm of a half-normal, which is skewed, needs about this.
+  constexpr double kLeastScale = 1.5;
+  PriorReach reach{.centres = Vector(space.dim()), .scales = Vector(space.dim())};
+  for (Index i = 0; const FreeHyperparameter& own : space.free) {
+    reach.centres[i] = own.prior.mode();
+    reach.scales[i++] = std::max(1 / std::abs(own.prior.density.rate), kLeastScale);
+  }
+  return reach;
+}
+
 /// The budget follows the cost of a draw, which is thousands of times that of a regression's.
 Budget hyper_budget(const Process& process, const FitOptions& options) {
   Budget budget(process.cost(), options);
@@ -54,7 +65,7 @@ Budget hyper_budget(const Process& process, const FitOptions& options) {
 /// slack that they show.
 double adapt_to_pilots(HyperProposal& proposal, Process& process, const HyperSpace& space,
                        const Budget& budget, int most_rounds, Random& random) {
-  constexpr double kGoodEfficiency = 0.7;
+  constexpr double kGoodEfficiency = 0.65;
   const Index each = std::clamp<Index>(budget.most / 10, 96, 1024);
   HyperDraws pilot;
   std::vector<HyperProposal> used;
@@ -124,7 +135,7 @@ HyperPosterior integrate_hyperparameters(ProcessLadder& ladder, const HyperSpace
                                          const FitOptions& options, Fit& fit) {
   constexpr int kMostRounds = 6;
   const Hyperparameters at_mode = space.at(modes[0].mean);
-  HyperProposal proposal(std::move(modes));
+  HyperProposal proposal(std::move(modes), reach_of(space));
   Random random(options.seed);
   // The posterior reaches shorter lengthscales than its mode, and those need more points.
   for (int rounds = kMostRounds;; rounds = 1, ladder.use(ladder.rung() + 1)) {

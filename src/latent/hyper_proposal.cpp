@@ -11,11 +11,11 @@
 namespace cuelbo::detail {
 namespace {
 
-constexpr double kShareOfQ = 0.65;
-constexpr double kShareOfWide = 0.05;
+constexpr double kShareOfQ = 0.6;
+constexpr double kShareOfT = 0.22;
+constexpr double kShareOfFreed = 0.14;
+constexpr double kShareOfWide = 1 - kShareOfQ - kShareOfT - kShareOfFreed;
 constexpr Index kSafeDegrees = 3;
-/// The wide t's scale in every coordinate, which is about that of a vague prior on a logarithm.
-constexpr double kWideScale = 1.5;
 
 Eigen::ArrayXd log_safe_density(const Eigen::ArrayXd& squares, Index dim) {
   return -0.5 * static_cast<double>(kSafeDegrees + dim) * (squares / kSafeDegrees).log1p() -
@@ -42,7 +42,8 @@ void split_heaviest(std::vector<WeightedNormal>& normals) {
 
 }  // namespace
 
-HyperProposal::HyperProposal(std::vector<WeightedNormal> normals) : normals_(std::move(normals)) {
+HyperProposal::HyperProposal(std::vector<WeightedNormal> normals, PriorReach reach)
+    : normals_(std::move(normals)), reach_(std::move(reach)) {
   // No mode is starved of draws for a poor first guess at its mass.
   constexpr double kLeastShare = 0.02;
   const auto total = [this] {
@@ -64,15 +65,41 @@ HyperProposal::Draw HyperProposal::draw(Random& random) const {
   boost::random::normal_distribution<double> normal;
   Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return normal(random); });
   const double part = uniform(random);
-  if (part >= kShareOfQ) {
-    noise *= std::sqrt(kSafeDegrees /
-                       boost::random::chi_squared_distribution<double>(kSafeDegrees)(random));
-  }
-  if (part >= 1 - kShareOfWide) return {.z = normals_[0].mean + kWideScale * noise};
+  const double stretch = std::sqrt(
+      kSafeDegrees / boost::random::chi_squared_distribution<double>(kSafeDegrees)(random));
+  if (part >= 1 - kShareOfWide)
+    return {.z = normals_[0].mean + stretch * reach_.scales.cwiseProduct(noise)};
   std::size_t i = 0;
   for (double left = uniform(random); i + 1 < normals_.size() && left >= normals_[i].weight; ++i)
     left -= normals_[i].weight;
-  return {.z = normals_[i].mean + roots_[i] * noise, .of_q = part < kShareOfQ};
+  if (part >= kShareOfQ && part < kShareOfQ + kShareOfT) noise *= stretch;
+  Vector z = normals_[i].mean + roots_[i] * noise;
+  if (part >= kShareOfQ + kShareOfT) {
+    const auto j = static_cast<Index>(uniform(random) * static_cast<double>(z.size()));
+    z[j] = reach_.centres[j] + reach_.scales[j] * stretch * normal(random);
+  }
+  return {.z = std::move(z), .of_q = part < kShareOfQ};
+}
+
+// A normal's density without a coordinate is its whole density over that one's conditional.
+Vector HyperProposal::log_density_of_freed(const Matrix& points) const {
+  const Index dim = points.rows();
+  const Matrix whole = log_terms(points, false);
+  Matrix logs(whole.rows() * dim, points.cols());
+  for (Index i = 0; const WeightedNormal& normal : normals_) {
+    const Matrix precision = normal.covariance.llt().solve(Matrix::Identity(dim, dim));
+    const Matrix pulls = precision * (points.colwise() - normal.mean);
+    for (Index j = 0; j < dim; ++j) {
+      const Eigen::ArrayXd scores =
+          (points.row(j).transpose().array() - reach_.centres[j]) / reach_.scales[j];
+      logs.row(i * dim + j) = whole.row(i).transpose().array() +
+                              pulls.row(j).transpose().array().square() / (2 * precision(j, j)) +
+                              log_safe_density(scores.square(), 1) + kernels::kHalfLogTwoPi -
+                              std::log(std::sqrt(precision(j, j)) * reach_.scales[j]);
+    }
+    ++i;
+  }
+  return log_column_sums(logs).array() - std::log(dim);
 }
 
 Matrix HyperProposal::log_terms(const Matrix& points, bool heavy) const {
@@ -98,15 +125,14 @@ Vector HyperProposal::log_q(const Matrix& points) const {
 }
 
 Vector HyperProposal::log_density(const Matrix& points) const {
-  const Index dim = points.rows();
-  const Eigen::ArrayXd squares =
-      ((points.colwise() - normals_[0].mean) / kWideScale).colwise().squaredNorm().transpose();
-  Matrix parts(3, points.cols());
+  const Matrix scores =
+      reach_.scales.cwiseInverse().asDiagonal() * (points.colwise() - normals_[0].mean);
+  Matrix parts(4, points.cols());
   parts.row(0) = log_q(points).array() + std::log(kShareOfQ);
-  parts.row(1) =
-      log_column_sums(log_terms(points, true)).array() + std::log(1 - kShareOfQ - kShareOfWide);
-  parts.row(2) = log_safe_density(squares, dim) + std::log(kShareOfWide) -
-                 static_cast<double>(dim) * std::log(kWideScale);
+  parts.row(1) = log_column_sums(log_terms(points, true)).array() + std::log(kShareOfT);
+  parts.row(2) = log_density_of_freed(points).array() + std::log(kShareOfFreed);
+  parts.row(3) = log_safe_density(scores.colwise().squaredNorm().transpose(), points.rows()) +
+                 std::log(kShareOfWide) - reach_.scales.array().log().sum();
   return log_column_sums(parts);
 }
 
@@ -128,7 +154,7 @@ HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_wei
 
   // The old normals count as a few draws, which keeps every covariance positive definite.
   const double kept = dim + 2;
-  HyperProposal next(before);
+  HyperProposal next(before, reach_);
   for (int step = 0; step < kSteps; ++step) {
     const Matrix logs = next.log_terms(points, false);
     const Matrix shares =
@@ -143,7 +169,7 @@ HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_wei
           (deviations * own.asDiagonal() * deviations.transpose() + kept * normal.covariance) /
           (own.sum() + kept);
     }
-    next = HyperProposal(std::move(moved));
+    next = HyperProposal(std::move(moved), reach_);
   }
   return next;
 }

@@ -1,6 +1,8 @@
 // An importance proposal for a few unknowns whose density is dear, and may have ridges or several
 // modes. It is a mixture of normals, q, fitted to weighted draws by expectation-maximisation (Cappe
-// et al. 2008), with t's added for safety: one about each normal, and one that is very wide.
+// et al. 2008), with three parts added for safety: a t about each normal, one that is as wide as
+// the priors, and q with one coordinate drawn as widely. The last finds plateaus, where the data
+// say only that an unknown is large, or small, and its prior decides the rest.
 #pragma once
 
 #include "fit/ascent.hpp"
@@ -14,10 +16,16 @@ struct WeightedNormal {
   Matrix covariance;
 };
 
+/// Roughly where each coordinate's prior lies.
+struct PriorReach {
+  Vector centres;
+  Vector scales;
+};
+
 class HyperProposal {
  public:
   /// The weights need not add up to 1.
-  explicit HyperProposal(std::vector<WeightedNormal> normals);
+  HyperProposal(std::vector<WeightedNormal> normals, PriorReach reach);
 
   struct Draw {
     Vector z;
@@ -34,8 +42,11 @@ class HyperProposal {
  private:
   /// With a row for each normal: the log of its weight times its density, or that of its t.
   [[nodiscard]] Matrix log_terms(const Matrix& points, bool heavy) const;
+  /// Of q with one coordinate, any of them, drawn across its prior.
+  [[nodiscard]] Vector log_density_of_freed(const Matrix& points) const;
 
   std::vector<WeightedNormal> normals_;
+  PriorReach reach_;
   std::vector<Matrix> roots_;  ///< Of the covariances.
 };
 

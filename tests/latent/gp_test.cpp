@@ -101,8 +101,7 @@ TEST_P(Latent, ASampledGpAgreesWithQuadratureUnderEveryLikelihood) {
       const double rho = std::exp(-0.5);
       return log_normal(z[0], 0, 0.8) +
              log_normal(z[1], rho * z[0], 0.8 * std::sqrt(1 - rho * rho)) +
-             (dispersion ? log_normal(z[2], 0.5, 0.5) : 0) + r(z).value -
-             PlainRegression{r.likelihood, 2}(z).value;
+             (dispersion ? log_normal(z[2], 0.5, 0.5) : 0) + r.log_likelihood(z).value;
     };
     const auto given_dispersion = [&](const Values& own) {
       return log_integral([&](const Values& z) { return log_joint({z[0], z[1], own[0]}); },
@@ -171,6 +170,22 @@ TEST_P(LatentOnCpu, IntegratedHyperparametersAgreeWithQuadrature) {
     // Over 128 draws, whose own chances of passing it have an sd of about 0.03.
     EXPECT_NEAR(above, 0.025, 4 * 0.03 / std::sqrt(128));
   }
+}
+
+// Counts with no extra spread say only that phi is large, and leave the rest to its prior.
+// tail.
+TEST_P(LatentOnCpu, APlateauInAHyperparameterIsCounted) {
+  Values y(60);
+  std::mt19937_64 engine(1);
+  for (double& count : y) count = std::binomial_distribution<int>(400, 0.05)(engine);
+  // f is all but constant, so this is a regression on the intercept alone.
+  const Table table = Table().add_numbers("x", normals(60, 1)).add_numbers("y", y);
+  const Evidence plain = fitted(table, "negbin(y ~ 1)").log_evidence;
+  const Evidence e = fitted(table, "gp(y ~ x, likelihood=negbin, inducing=2, signal_sd=1e-6)",
+                            {.max_samples = 2048})
+                         .log_evidence;
+  EXPECT_TRUE(e.reliable);
+  EXPECT_NEAR(e.value, plain.value, 4 * std::hypot(e.standard_error, plain.standard_error));
 }
 
 TEST_P(LatentOnCpu, OnAStraightLineTheLineWinsInAnyUnits) {

@@ -21,14 +21,14 @@ double plain_grouped(const PlainRegression& r, const Values& groups, Values z) {
       own.offset.push_back(r.offset[i] + effect);
       if (!r.trials.empty()) own.trials.push_back(r.trials[i]);
     }
-    return own(z).value;
+    return own.log_likelihood(z).value;
   };
-  const double prior = rows_of(-1, 0);
+  const double prior = r(z).value - r.log_likelihood(z).value;
   double total = prior + std::log(2) + log_normal(std::exp(log_tau), 0, r.prior_scale) + log_tau;
   for (int group = 0; group < 4; ++group) {
     total += log_integral(
         [&](const Values& b) {
-          return rows_of(group, b[0]) - prior + log_normal(b[0], 0, std::exp(log_tau));
+          return rows_of(group, b[0]) + log_normal(b[0], 0, std::exp(log_tau));
         },
         {-7}, {7}, 1400);
   }

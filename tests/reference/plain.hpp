@@ -30,6 +30,7 @@ struct PlainRegression {
   double prior_scale = 2;
 
   [[nodiscard]] Model model() const;
+  [[nodiscard]] Density log_likelihood(const Values& z) const;
   [[nodiscard]] Density operator()(const Values& z) const;
 };
 

@@ -77,7 +77,7 @@ Model PlainRegression::model() const {
                           .prior_scale = prior_scale});
 }
 
-Density PlainRegression::operator()(const Values& z) const {
+Density PlainRegression::log_likelihood(const Values& z) const {
   Density d{0, Values(z.size())};
   const bool dispersed = z.size() > features;
   const double s = dispersed ? exp(z.back()) : 1;
@@ -89,6 +89,13 @@ Density PlainRegression::operator()(const Values& z) const {
     for (std::size_t j = 0; j < features; ++j) d.gradient[j] += x[i * features + j] * term.slope;
     if (dispersed) d.gradient.back() += term.dispersion_slope;
   }
+  return d;
+}
+
+Density PlainRegression::operator()(const Values& z) const {
+  Density d = log_likelihood(z);
+  const bool dispersed = z.size() > features;
+  const double s = dispersed ? exp(z.back()) : 1;
   for (std::size_t j = 0; j < features; ++j) {
     d.value += log_normal(z[j], prior_scale);
     d.gradient[j] -= z[j] / (prior_scale * prior_scale);
