@@ -212,6 +212,14 @@ void name_everything() {
                         .log_bayes_factor_error = some<double>(),
                         .too_close_to = some<std::vector<std::size_t>>()});
   gives<Comparison>({.models = some<std::vector<ComparedModel>>(), .reliable = some<bool>()});
+  gives<EvidenceKind>(some<ComparedModel>().evidence_kind);
+  gives<EvidenceKind>(some<SweptModel>().evidence_kind);
+  gives<std::vector<EvidenceKind>>({EvidenceKind::evidence, EvidenceKind::lower_bound,
+                                    EvidenceKind::optimised, EvidenceKind::unnormalised});
+  gives<std::string_view>(name(some<EvidenceKind>()));
+  gives<std::optional<Meaning>>(some<ComparedModel>().log_bayes_factor_meaning);
+  gives<std::vector<std::string>>(some<Comparison>().notes);
+  gives<double>(some<WeightsSummary>().autocorrelation_time);
   gives<ContextOptions>({.device = some<Device>(),
                          .precision = some<Precision>(),
                          .threads = some<int>(),
