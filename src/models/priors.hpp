@@ -15,7 +15,7 @@ inline constexpr double kPriorWidth = 2.5;
 /// How many times wider than the defaults the WidePriors are.
 inline constexpr double kWideFactor = 1000;
 
-/// Of negbin's phi or gamma's shape. The spec needs only its likelihood and response.
+/// Of negbin's phi or gamma's shape. The spec needs its likelihood, response and spread.
 Prior default_shape_prior(const RegressionSpec& spec);
 
 /// What a call says of its priors.

@@ -62,7 +62,9 @@ TEST_P(Conformance, NegativeBinomialTendsToPoisson) {
   };
   for (const auto& [phi, truth] : {std::pair{1e3, -1.713317}, {1e5, -1.712328}}) {
     const Term t = term_at(once, Likelihood::negbin, 3, std::log(2), {}, {0, std::log(phi)});
-    EXPECT_NEAR(t.value - (std::log(phi) - phi), truth, 1e-6 + tolerance(3));
+    const double scaled = 0.005 * phi;  // the default prior here is Gamma(0.1, 0.005)
+    const double prior = 0.1 * std::log(scaled) - scaled - std::lgamma(0.1);
+    EXPECT_NEAR(t.value - prior, truth, 1e-6 + tolerance(3));
   }
   // Here phi's prior swamps the value, but not the slope.
   EXPECT_NEAR(term_at(once, Likelihood::negbin, 3, std::log(2), {}, {0, std::log(1e15)}).slope, 1,

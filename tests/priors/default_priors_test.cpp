@@ -5,7 +5,7 @@
 namespace cuelbo::test {
 namespace {
 
-class DefaultPriors : public PriorsOnCpu {
+class PriorAudit : public PriorsOnCpu {
  protected:
   Fit quick(const Table& table, const std::string& call) {
     return fitted(table, call, {.max_samples = 4096});
@@ -37,27 +37,27 @@ class DefaultPriors : public PriorsOnCpu {
   Simulator draw_{14};
 };
 
-TEST_F(DefaultPriors, GammaWinsOnTrees) {
+TEST_F(PriorAudit, GammaWinsOnTrees) {
   const Table trees = fault_table("trees");
   const Fit gamma = fitted(trees, "gamma(Volume ~ log(Girth) + log(Height))");
   EXPECT_GT(lead(gamma, trees, "gaussian(Volume ~ Girth + Height)"), 12);
   expect_finds(gamma, "shape", 160);
 }
 
-TEST_F(DefaultPriors, NegbinWinsOnSlightlyOverdispersedCounts) {
+TEST_F(PriorAudit, NegbinWinsOnSlightlyOverdispersedCounts) {
   const Table counts = fault_table("overdispersed");
   const Fit negbin = fitted(counts, "negbin(y ~ 1)");
   EXPECT_GT(lead(negbin, counts, "poisson(y ~ 1)"), 8);
   expect_finds(negbin, "phi", 320, 1);
 }
 
-TEST_F(DefaultPriors, FarStatesKeepTheirOwnSds) {
+TEST_F(PriorAudit, FarStatesKeepTheirOwnSds) {
   const Fit result = quick(fault_table("far_states"), "regimes(y, k=3)");
   expect_finds(result, "sd[1]", 0.73);
   expect_finds(result, "sd[3]", 1.07);
 }
 
-TEST_F(DefaultPriors, CoverEveryPhi) {
+TEST_F(PriorAudit, CoverEveryPhi) {
   const Numbers x = draw_.normals(200);
   for (const auto& [mean, phi] : {std::pair(3.0, 0.05), {20, 2}, {500, 100}, {1e6, 1e5}}) {
     const Table table = xy_table(
@@ -68,7 +68,7 @@ TEST_F(DefaultPriors, CoverEveryPhi) {
   }
 }
 
-TEST_F(DefaultPriors, CoverEveryShapeInAnyUnits) {
+TEST_F(PriorAudit, CoverEveryShapeInAnyUnits) {
   const Numbers x = draw_.normals(150);
   for (const auto& [unit, shape] : {std::pair(1e-9, 0.05), {1, 3}, {1e9, 500}, {1e3, 1e8}}) {
     // The slope is six standard errors.
@@ -87,7 +87,7 @@ TEST_F(DefaultPriors, CoverEveryShapeInAnyUnits) {
   }
 }
 
-TEST_F(DefaultPriors, CoverSigmaUpToANearlyPerfectFitInAnyUnits) {
+TEST_F(PriorAudit, CoverSigmaUpToANearlyPerfectFitInAnyUnits) {
   const Numbers x = Simulator::each(draw_.normals(60), [](double z) { return 1e9 + 1e4 * z; });
   for (const auto& [unit, noise] : {std::pair(1e-12, 1.0), {1e12, 1e-3}, {1, 1e-7}}) {
     const Table table = xy_table(x, Simulator::each(x, [&](double at) {
@@ -100,7 +100,7 @@ TEST_F(DefaultPriors, CoverSigmaUpToANearlyPerfectFitInAnyUnits) {
   }
 }
 
-TEST_F(DefaultPriors, CoverNearlyCollinearColumns) {
+TEST_F(PriorAudit, CoverNearlyCollinearColumns) {
   Numbers years(31);
   std::iota(years.begin(), years.end(), 1990);
   const Table table = xy_table(years, Simulator::each(years, [&](double year) {
@@ -113,7 +113,7 @@ TEST_F(DefaultPriors, CoverNearlyCollinearColumns) {
   }
 }
 
-TEST_F(DefaultPriors, StudentsIgnoreAWildOutlier) {
+TEST_F(PriorAudit, StudentsIgnoreAWildOutlier) {
   const Numbers x = draw_.normals(100);
   Numbers y = Simulator::each(x, [&](double at) { return 0.6 * at + draw_.normal(); });
   y[7] = 1e9;
@@ -122,7 +122,7 @@ TEST_F(DefaultPriors, StudentsIgnoreAWildOutlier) {
   EXPECT_GT(lead(result, xy_table(x, y), "student(y ~ 1)"), 0);
 }
 
-TEST_F(DefaultPriors, CoverSteepResponses) {
+TEST_F(PriorAudit, CoverSteepResponses) {
   const Numbers x = draw_.normals(1500);
   const auto expect_slope = [&](const char* call, double slope,
                                 const std::function<double(double)>& y) {
@@ -136,13 +136,13 @@ TEST_F(DefaultPriors, CoverSteepResponses) {
   expect_slope("poisson(y ~ x)", 8, [&](double at) { return draw_.count(std::exp(8 * at - 16)); });
 }
 
-TEST_F(DefaultPriors, StayNarrowUnderSeparation) {
+TEST_F(PriorAudit, StayNarrowUnderSeparation) {
   const Numbers x = draw_.normals(50);
   const Table table = xy_table(x, Simulator::each(x, [](double at) { return at > 0; }));
   EXPECT_EQ(make_model(table, "logistic(y ~ x)").info().parameters[1].prior, "Normal(0, 2.5)");
 }
 
-TEST_F(DefaultPriors, CoverRareEventsAndOffsets) {
+TEST_F(PriorAudit, CoverRareEventsAndOffsets) {
   const Numbers x = draw_.normals(30);
   const Table table =
       xy_table(x, Simulator::each(x, [&](double at) { return draw_.count(3 * std::exp(at)); }))
@@ -154,7 +154,7 @@ TEST_F(DefaultPriors, CoverRareEventsAndOffsets) {
   EXPECT_NEAR(lead(binomial, table, "logistic(y ~ x + offset(log(n)), trials=n)"), 0, 0.1);
 }
 
-TEST_F(DefaultPriors, CoverEveryTau) {
+TEST_F(PriorAudit, CoverEveryTau) {
   for (const auto& [likelihood, unit, tau] : {std::tuple("gaussian", 1e-6, 0.7),
                                               {"gaussian", 1e6, 1000},
                                               {"poisson", 1, 0.2},
@@ -177,7 +177,7 @@ TEST_F(DefaultPriors, CoverEveryTau) {
   }
 }
 
-TEST_F(DefaultPriors, CoverEveryKindOfRegime) {
+TEST_F(PriorAudit, CoverEveryKindOfRegime) {
   struct Case {
     Numbers means;
     Numbers sds;
@@ -196,7 +196,7 @@ TEST_F(DefaultPriors, CoverEveryKindOfRegime) {
   }
 }
 
-TEST_F(DefaultPriors, NoRegimeCollapsesOntoZeros) {
+TEST_F(PriorAudit, NoRegimeCollapsesOntoZeros) {
   const Numbers y = Simulator::each(Numbers(300), [&, row = 0](double) mutable {
     const double sd = row++ / 50 % 2 == 0 ? 1 : 4;
     return draw_.uniform() < 0.2 ? 0 : sd * draw_.normal();
@@ -204,7 +204,7 @@ TEST_F(DefaultPriors, NoRegimeCollapsesOntoZeros) {
   expect_finds(quick(Table().add_numbers("y", y), "regimes(y)"), "sd[1]", std::sqrt(0.8));
 }
 
-TEST_F(DefaultPriors, CoverVolatilityThatHardlyPersists) {
+TEST_F(PriorAudit, CoverVolatilityThatHardlyPersists) {
   for (const auto& [phi, sigma] : {std::pair(0.0, 1.2), {0.97, 0.3}}) {
     double h = 0;
     const Table table = Table().add_numbers("y", Simulator::each(Numbers(500), [&](double) {
@@ -218,7 +218,7 @@ TEST_F(DefaultPriors, CoverVolatilityThatHardlyPersists) {
   }
 }
 
-TEST_F(DefaultPriors, FarClustersKeepTheirOwnSize) {
+TEST_F(PriorAudit, FarClustersKeepTheirOwnSize) {
   for (const double distance : {8.0, 1e4}) {
     const Numbers y = Simulator::each(Numbers(200), [&, row = 0](double) mutable {
       return distance * (row++ % 2) + draw_.normal();
