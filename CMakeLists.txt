@@ -8,6 +8,7 @@ endif()
 option(BUILD_TESTING "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CUELBO_MPI "Let the program share work over MPI, if MPI is found" ON)
 option(CUELBO_NATIVE "Build the CPU kernels for this processor alone" OFF)
+option(CUELBO_QUICK "Optimise all but the kernels less, for a shorter first build" OFF)
 option(CUELBO_UNITY "Compile a folder at a time: quicker from clean, slower after one edit" ON)
 option(CUELBO_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -41,7 +41,7 @@ add_benchmark(cuelbo_variance_suite variance/suite.cpp)
 target_include_directories(cuelbo_variance_suite PRIVATE ../src)
 target_link_libraries(cuelbo_variance_suite PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
-# The hardware's limits and the tuner are about the kernels, and so reach inside.
+# The hardware's limits, the tuner and the cost model are about the insides, and so reach there.
 add_benchmark(cuelbo_limits limits/main.cpp)
 target_include_directories(cuelbo_limits PRIVATE ../kernels)
 target_compile_definitions(cuelbo_limits PRIVATE ${CUELBO_PACK_DEFINITION})
@@ -53,6 +53,19 @@ foreach(bytes ${CUELBO_PACK_WIDTHS})
   target_link_libraries(cuelbo_limits PRIVATE cuelbo_limits_${bytes})
 endforeach()
 
+function(add_inside_benchmark name)
+  add_executable(${name} ${ARGN} ${CUELBO_OBJECTS})
+  target_link_libraries(${name} PRIVATE cuelbo_bench_problems cuelbo_internals)
+  # The search path is for the CUDA module.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                           BUILD_RPATH "$ORIGIN/../lib")
+  add_dependencies(${name} cuelbo)
+endfunction()
+
+add_inside_benchmark(cuelbo_costs costs/estimates.cpp)
+target_compile_definitions(cuelbo_costs PRIVATE CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+target_compile_options(cuelbo_costs PRIVATE $<$<CONFIG:Release>:-O1>)
+
 if(CUELBO_CUDA)
   target_sources(cuelbo_limits PRIVATE limits/cuda_rates.cu)
   foreach(name cuelbo_limits cuelbo_time_case)
@@ -61,11 +74,8 @@ if(CUELBO_CUDA)
   endforeach()
   add_benchmark(cuelbo_workload kernels/workload.cpp)
 
-  add_executable(cuelbo_tune kernels/cuda_tune.cu kernels/cuda_tune_main.cpp ${CUELBO_OBJECTS})
-  target_link_libraries(cuelbo_tune PRIVATE cuelbo_bench_problems cuelbo_internals CUDA::cudart)
-  add_dependencies(cuelbo_tune cuelbo_cuda)
-  set_target_properties(cuelbo_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-                                               BUILD_RPATH "$ORIGIN/../lib")
+  add_inside_benchmark(cuelbo_tune kernels/cuda_tune.cu kernels/cuda_tune_main.cpp)
+  target_link_libraries(cuelbo_tune PRIVATE CUDA::cudart)
 
   # Rehearsals, so that these programs still work on the day that there is a card to run them.
   add_test(NAME cuda_tuner_candidates_agree COMMAND cuelbo_tune)

@@ -11,7 +11,7 @@ option(CUELBO_CUDA "Build the CUDA back end" ${found_nvcc})
 if(CUELBO_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Machine code for Ampere and Ada, Hopper, and both Blackwells. Later cards compile the PTX.
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90 100-real 120-real)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90 100-real 120-real CACHE STRING "GPU architectures")
   endif()
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)

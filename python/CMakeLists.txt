@@ -13,6 +13,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(cuda_module ${cuelbo_CUDA_MODULE})
 else()
   set(cuda_module $<TARGET_FILE:cuelbo_cuda>)
+endif()
+if(SKBUILD AND NOT PROJECT_IS_TOP_LEVEL)
   # It is packed as built, and a build's own search path would take in the working folder.
   set_target_properties(cuelbo PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endif()

@@ -1,34 +1,55 @@
 find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
+set(data_dir CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+set(discovery NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+function(set_up_tests target)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  target_link_libraries(${target} PRIVATE cuelbo_internals GTest::gmock GTest::gtest_main)
+  target_compile_definitions(${target} PRIVATE ${data_dir})
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  # The search path is for the CUDA module.
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                             BUILD_RPATH "$ORIGIN/../lib")
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp support/*.cpp)
+add_library(cuelbo_test_support OBJECT ${sources})
+set_up_tests(cuelbo_test_support)
+unite_by_folder(cuelbo_test_support ${sources})
+
 # Linked with the library's objects, so that tests can reach its insides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(driver|pinned)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(cards|fuzz/driver|pinned|reference|support)/|/mpi_[^/]*$")
 if(NOT CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
 endif()
 add_executable(cuelbo_tests ${sources} ${CUELBO_OBJECTS})
+set_up_tests(cuelbo_tests)
+target_link_libraries(cuelbo_tests PRIVATE cuelbo_test_support)
 unite_by_folder(cuelbo_tests ${sources})
 add_dependencies(cuelbo_tests cuelbo_cli)
-target_include_directories(cuelbo_tests PRIVATE .)
+target_compile_definitions(cuelbo_tests PRIVATE CUELBO_PROGRAM="$<TARGET_FILE:cuelbo_cli>")
+
 if(CUELBO_CUDA)
-  target_link_libraries(cuelbo_tests PRIVATE CUDA::cudart)
+  add_library(cuelbo_ampere OBJECT kernels/cuda_ampere.cu)
+  target_include_directories(cuelbo_ampere PRIVATE . ../kernels)
+  set_target_properties(cuelbo_ampere PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+  target_link_libraries(cuelbo_tests PRIVATE cuelbo_ampere CUDA::cudart)
+  target_compile_definitions(cuelbo_tests PRIVATE CUELBO_CUDA_MODULE="$<TARGET_FILE_NAME:cuelbo_cuda>")
+  add_subdirectory(cards)
 endif()
-target_link_libraries(cuelbo_tests PRIVATE cuelbo_internals GTest::gmock GTest::gtest_main)
-set(data_dir CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
-target_compile_definitions(cuelbo_tests PRIVATE ${data_dir}
-                                                CUELBO_PROGRAM="$<TARGET_FILE:cuelbo_cli>")
 if(TARGET cuelbo::mpi)
-  target_compile_definitions(cuelbo_tests PRIVATE CUELBO_MPIRUN="${MPIEXEC_EXECUTABLE}")
+  add_library(cuelbo_mpi_without_threads MODULE cli/mpi_without_threads.cpp)
+  target_link_libraries(cuelbo_mpi_without_threads PRIVATE MPI::MPI_CXX)
+  add_dependencies(cuelbo_tests cuelbo_mpi_without_threads)
+  target_compile_definitions(cuelbo_tests PRIVATE CUELBO_MPIRUN="${MPIEXEC_EXECUTABLE}"
+                             CUELBO_MPI_WITHOUT_THREADS="$<TARGET_FILE:cuelbo_mpi_without_threads>")
 endif()
-target_compile_options(cuelbo_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-# The search path is for the CUDA module.
-set_target_properties(cuelbo_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-                                              BUILD_RPATH "$ORIGIN/../lib")
 
 # Spinning OpenMP threads would starve tests that run beside them.
-set(options NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-            PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set(options ${discovery} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 gtest_discover_tests(cuelbo_tests TEST_FILTER "-*cuda*" ${options})
 gtest_discover_tests(cuelbo_tests TEST_FILTER "*cuda*" ${options} LABELS cuda)
 

@@ -42,7 +42,7 @@ void add_narrow(std::vector<Candidate>& all, Size size, Spread spread) {
 
 template <class Real, int Rows>
 void add_tensor(std::vector<Candidate>& all, Size size, Spread spread, const Card& card) {
-  if (!tensor_fits<Real>(size.features, Rows, card)) return;
+  if (!tensor_fits<Real>(size.features, Rows, spread.block_warps, card)) return;
   all.push_back(
       {"kTensorTileRows = " + std::to_string(Rows) + ", " + spell("kTensorSpread", spread),
        tensor_grid<Real>(size.features, size.draws, spread), plan_tensor<Real, Logistic, Rows>});

@@ -9,6 +9,7 @@
 #include "cuelbo/estimator.hpp"
 #include "cuelbo/fit.hpp"
 #include "cuelbo/gap.hpp"
+#include "cuelbo/interrupt.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
 #include "cuelbo/score.hpp"

@@ -236,11 +236,15 @@ void interpret(const Program& program, const InterpreterLayout& layout, const Fr
   Index work = 0;
   for (const Loop& loop : program.loops)
     work += (loop.count + 8) * static_cast<Index>(loop.body.size());
+  const bool is_long = work > 1 << 16;
+  const StopToken stop;
   for_each_task(workers, tasks, work * frame.draws / 8, [&](Index task) {
     Strip<Real> strip(program, layout, frame,
                       static_cast<char*>(frame.scratch) + task * layout.bytes);
-    for (Index i = task * strips / tasks; i < (task + 1) * strips / tasks; ++i)
+    for (Index i = task * strips / tasks; i < (task + 1) * strips / tasks; ++i) {
+      if (is_long && stop.requested()) return;
       strip.run(i * kStripDraws<Real>);
+    }
   });
 }
 

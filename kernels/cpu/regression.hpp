@@ -50,6 +50,7 @@ void run(const RegressionRows& s, int threads) {
 
   const Index groups = ceil_div(s.draws, kTaskDraws);
   const Index work = s.draws * s.rows * (s.features + 16) / 8;
+  const StopToken stop;
   for_each_task(threads, groups * s.sums.splits, work, [&](Index task) {
     const Index split = task % s.sums.splits;
     const Share draws = share_of(task / s.sums.splits, kTaskDraws, round_up(s.draws, kStrip));
@@ -62,6 +63,7 @@ void run(const RegressionRows& s, int threads) {
     const Index ahead_step = ceil_div(kBlockRows, draws.count / kStrip);
     // Rows are the outer loop, so the design is read from memory once for all of a task's draws.
     for (Index done = 0; done < all.count; done += kMaxRunRows) {
+      if (done > 0 && done % (64 * kMaxRunRows) == 0 && stop.requested()) return;
       const Share rows{all.first + done, at_most<Index>(all.count - done, kMaxRunRows)};
       const Real* x = s.design.as<Real>() + rows.first * s.features;
       for (Index draw = draws.first; draw < draws.first + draws.count; draw += kStrip) {

@@ -2,6 +2,7 @@
 // is compiled for several in one library.
 #pragma once
 
+#include "cpu/stop.hpp"
 #include "stages/batch.hpp"
 
 #define CUELBO_JOIN_TOKENS(a, b) a##b
@@ -19,17 +20,21 @@ using Native = Pack<Real, CUELBO_PACK_BYTES / sizeof(Real)>;
 template <class F>
 void for_each_task(int threads, Index tasks, Index work, const F& f) {
   constexpr Index kWorthThreads = 1 << 14;
-  if (threads == 1 || tasks == 1 || work < kWorthThreads) {
-    for (Index task = 0; task < tasks; ++task) f(task);
-    return;
-  }
+  const bool alone = threads == 1 || tasks == 1 || work < kWorthThreads;
   // Light tasks keep their data in one core's cache. Heavy ones go to whichever core is free.
-  if (work / tasks < kWorthThreads) {  // NOLINT(bugprone-branch-clone): the schedules differ
+  const bool light = work < kWorthThreads * tasks;
+  const StopToken stop;
+  const auto run_task = [&](Index task) {
+    if (light || !stop.requested()) f(task);
+  };
+  if (alone) {
+    for (Index task = 0; task < tasks; ++task) run_task(task);
+  } else if (light) {  // NOLINT(bugprone-branch-clone): the schedules differ
 #pragma omp parallel for num_threads(threads) schedule(static)
-    for (Index task = 0; task < tasks; ++task) f(task);
+    for (Index task = 0; task < tasks; ++task) run_task(task);
   } else {
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (Index task = 0; task < tasks; ++task) f(task);
+    for (Index task = 0; task < tasks; ++task) run_task(task);
   }
 }
 

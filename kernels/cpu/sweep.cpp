@@ -44,11 +44,13 @@ __attribute__((noinline)) SweptResult solve(const SweepBatch& batch, Index task,
 void sweep(const SweepBatch& batch) {
   const Index run = batch.most_stride > 0 ? 1 : 32;
   std::atomic<Index> next = 0;
+  const StopToken stop;
   for_each_task(
       static_cast<int>(batch.crews), batch.crews, batch.tasks * (batch.most_stride + 8) * 64,
       [&](Index crew) {
         double* scratch = batch.scratch + crew * batch.scratch_doubles();
         for (Index first = next.fetch_add(run); first < batch.tasks; first = next.fetch_add(run)) {
+          if (stop.requested()) return;
           for (Index task = first; task < at_most(first + run, batch.tasks); ++task) {
             const bool sampled =
                 batch.designs[batch.task[task].design].method == SweepMethod::sampled;

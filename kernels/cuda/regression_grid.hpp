@@ -76,18 +76,22 @@ inline RegressionGrid wide_grid(Spread spread) {
 }
 
 template <class Real>
-bool tensor_fits(Index features, int tile_rows, const Card& card) {
-  constexpr int kWarps = kBlockThreads / kWarp;
+bool tensor_fits(Index features, int tile_rows, int block_warps, const Card& card) {
   const TensorLayout<Real> layout(features);
-  return layout.slices <= kWarps && layout.bytes(tile_rows, kWarps) <= card.shared_bytes;
+  const int warps = at_least(block_warps, layout.slices);
+  return warps <= kBlockThreads / kWarp && layout.bytes(tile_rows, warps) <= card.shared_bytes;
 }
 
 template <class Real>
 RegressionGrid choose_grid(Index features, Index draws, const Card& card) {
   if (features <= kNarrowFeatures<Real>)
     return narrow_grid(draws, kNarrowThreadDraws<Real>, kNarrowSpread);
-  if (!tensor_fits<Real>(features, kTensorTileRows<Real>, card)) return wide_grid(kWideSpread);
-  return tensor_grid<Real>(features, draws, kTensorSpread);
+  // Smaller blocks suit cards with little shared memory. Under four warps would idle a scheduler.
+  for (Spread spread = kTensorSpread; spread.block_warps >= 4; spread.block_warps /= 2) {
+    if (tensor_fits<Real>(features, kTensorTileRows<Real>, spread.block_warps, card))
+      return tensor_grid<Real>(features, draws, spread);
+  }
+  return wide_grid(kWideSpread);
 }
 
 }  // namespace cuelbo::kernels::cuda

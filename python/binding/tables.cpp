@@ -1,4 +1,4 @@
-#include "convert.hpp"
+#include "unlocked.hpp"
 
 namespace cuelbo::python {
 
@@ -25,12 +25,9 @@ void bind_tables(nb::module_& module) {
       .def("numbers",
            [](const Table& table, std::string_view name) { return to_numpy(table.numbers(name)); })
       .def("write", write_table, Unlocked());
-  module.def(
-      "read_table",
-      [](const std::filesystem::path& path, const std::string& encoding) {
-        return read_table(path, {.encoding = encoding});
-      },
-      Unlocked());
+  module.def("read_table", [](const std::filesystem::path& path, const std::string& encoding) {
+    return run_unlocked([&] { return read_table(path, {.encoding = encoding}); });
+  });
 }
 
 }  // namespace cuelbo::python

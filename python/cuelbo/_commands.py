@@ -97,14 +97,15 @@ def fit(data: Data | Model, model: str | None = None, **options: Unpack[FitOptio
     """
     given = checked(options, FitOptions)
     _refuse_overwriting(given, data, given.get("predict"))
-    context = take_context(given)
+    place = take_context(given)
     encoding = given.get("encoding")
     source = _only(_models(data, [model], given))
     start = given.pop("start", None)
     if not isinstance(start, Approximation | None):
         raise InputError("start must be an Approximation, such as a fit's q")
     predict = Table(given.pop("predict"), encoding=encoding)._handle if "predict" in given else None
-    keys = _core.fit(context._handle, source._handle, start and start._handle, predict, given)
+    with place as context:
+        keys = _core.fit(context._handle, source._handle, start and start._handle, predict, given)
     warn(keys["warnings"])
     return build(Fit, keys | {"_source": source})
 
@@ -116,11 +117,12 @@ def compare(
 ) -> Comparison:
     """Fits models of the same observations, and ranks them by log evidence."""
     given = checked(options, CompareOptions)
-    context = take_context(given)
+    place = take_context(given)
     sources = _models(data, models, given)
     if len(sources) < 2:
         raise InputError("compare takes two models or more; fit takes one")
-    keys = _core.compare(context._handle, [own._handle for own in sources], given)
+    with place as context:
+        keys = _core.compare(context._handle, [own._handle for own in sources], given)
     for own, source in zip(keys["models"], sources, strict=True):
         own["_source"] = source
         warn(f"{source.call}: {message}" for message in own["warnings"])
@@ -139,9 +141,10 @@ def estimate(
     The bound is the ELBO, or with `k` the importance-weighted one, unless `bound` names another.
     """
     given = checked(options, EstimateOptions)
-    context = take_context(given)
+    place = take_context(given)
     at, source = _approximation(q, _only(_models(data, [model], given, estimate_only=True)))
-    result = build(Estimate, _core.estimate(context._handle, source._handle, at._handle, given))
+    with place as context:
+        result = build(Estimate, _core.estimate(context._handle, source._handle, at._handle, given))
     if result.bound.biased:
         warn(["The value and the gradient are those of a relaxation, and are biased."])
     if not result.reliable:
@@ -158,14 +161,17 @@ def variance(
 ) -> VarianceReport:
     """Runs gradient estimators side by side, on the same draws. Without q, it fits first."""
     given = checked(options, VarianceOptions)
-    context = take_context(given)
+    place = take_context(given)
     source = _only(_models(data, [model], given, estimate_only=q is not None))
-    if q is None:
-        q = fit(
-            source, context=context, family=given.pop("family", None), seed=given.get("seed", 0)
+    with place as context:
+        if q is None:
+            q = fit(
+                source, context=context, family=given.pop("family", None), seed=given.get("seed", 0)
+            )
+        at, source = _approximation(q, source)
+        return build(
+            VarianceReport, _core.variance(context._handle, source._handle, at._handle, given)
         )
-    at, source = _approximation(q, source)
-    return build(VarianceReport, _core.variance(context._handle, source._handle, at._handle, given))
 
 
 def sweep(
@@ -179,15 +185,16 @@ def sweep(
     """
     given = checked(options, SweepOptions)
     _refuse_overwriting(given, data)
-    context = take_context(given)._handle
-    if model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
-        keys = _core.sweep_models(
-            context, [m._handle for m in _models(data, [model], given)], given
-        )
-    elif isinstance(model, str):
-        keys = _core.sweep(context, _table(data, given), model, given)
-    else:
-        keys = _core.sweep_calls(context, _table(data, given), list(model), given)
+    place = take_context(given)
+    with place as context:
+        if model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
+            keys = _core.sweep_models(
+                context._handle, [m._handle for m in _models(data, [model], given)], given
+            )
+        elif isinstance(model, str):
+            keys = _core.sweep(context._handle, _table(data, given), model, given)
+        else:
+            keys = _core.sweep_calls(context._handle, _table(data, given), list(model), given)
     result = build(Sweep, keys)
     if result.failed == result.evaluated:
         raise InputError(f"every model failed, the first because: {result.troubled[0].failure}")
@@ -204,11 +211,12 @@ def score(
     """
     given = checked(options, ScoreOptions)
     _refuse_overwriting(given, data, q)
-    context, network = take_context(given)._handle, _fit_of(q)._handle
-    if not keep_rows and isinstance(data, str | os.PathLike):
-        keys = _core.score_file(context, network, data, given)
-    else:
-        keys = _core.score(context, network, _table(data, given), given)
+    place, network = take_context(given), _fit_of(q)._handle
+    with place as context:
+        if not keep_rows and isinstance(data, str | os.PathLike):
+            keys = _core.score_file(context._handle, network, data, given)
+        else:
+            keys = _core.score(context._handle, network, _table(data, given), given)
     warn(keys["warnings"])
     return build(Scores, keys)
 
@@ -225,15 +233,16 @@ def weights(
     gpu, k = gpu_of(data), whole(k, "k")
     if gpu is not None and "context" not in given:
         given = {"device": "cuda", "gpu": gpu} | given
-    context = take_context(given)
-    if column is not None:
-        keys = _core.weights_of_column(context._handle, _table(data, given), column, k)
-    elif gpu is not None and context.device == "cuda":
-        keys = _core.weights(context._handle, data.__dlpack__(stream=context._handle.stream), k)
-    elif isinstance(data, str | os.PathLike):
-        raise InputError("name the column that holds the log weights")
-    else:
-        keys = _core.weights(context._handle, floats(data, "log weights", 1), k)
+    place = take_context(given)
+    with place as context:
+        if column is not None:
+            keys = _core.weights_of_column(context._handle, _table(data, given), column, k)
+        elif gpu is not None and context.device == "cuda":
+            keys = _core.weights(context._handle, data.__dlpack__(stream=context._handle.stream), k)
+        elif isinstance(data, str | os.PathLike):
+            raise InputError("name the column that holds the log weights")
+        else:
+            keys = _core.weights(context._handle, floats(data, "log weights", 1), k)
     warn(keys["warnings"])
     return build(WeightsSummary, keys)
 
@@ -242,7 +251,8 @@ def check_gradient(
     model: Model, z: ArrayLike, *, tolerance: float = 1e-5, **options: Unpack[ContextOptions]
 ) -> GradientCheck:
     """Compares a model's gradient at z with extrapolated finite differences."""
-    context = take_context(checked(options, ContextOptions))
+    place = take_context(checked(options, ContextOptions))
     source = require_model(model)._handle
-    keys = _core.check_gradient(context._handle, source, floats(z, "z", 1), tolerance)
+    with place as context:
+        keys = _core.check_gradient(context._handle, source, floats(z, "z", 1), tolerance)
     return build(GradientCheck, keys)

@@ -1,4 +1,7 @@
 import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +14,9 @@ os.register_at_fork(before=_core.release_threads)
 class Context:
     """A device's stream, threads and working memory, with the last model's data.
 
-    Each call makes its own unless it is given one as `context=`, which saves time on a GPU. Use a
-    context from one thread at a time. `threads` of 0 takes every core, and `gpu` of -1 the current.
+    Calls keep their streams and compiled models without one. Given one as `context=`, they also keep
+    their memory and data on the device. Use a context from one thread at a time. `threads` of 0 takes
+    every core, and `gpu` of -1 the current.
     """
 
     def __init__(
@@ -25,10 +29,14 @@ class Context:
         self._handle: Any = _core.Context(
             {"device": device, "precision": precision, "threads": threads, "gpu": gpu}
         )
+        self._asked = device
 
     @property
     def device(self) -> str:
-        """The device that was chosen: "cpu" or "cuda"."""
+        """Whether it has "cuda", or only the "cpu". Each result says which did its work.
+
+        Under "auto", asking starts a GPU if there is one.
+        """
         return str(self._handle.device)
 
     @property
@@ -36,7 +44,28 @@ class Context:
         return str(self._handle.precision)
 
     def __repr__(self) -> str:
-        return f"cuelbo.Context(device={self.device!r}, precision={self.precision!r})"
+        return f"cuelbo.Context(device={self._asked!r}, precision={self.precision!r})"
+
+
+_idle: defaultdict[str, list[Context]] = defaultdict(list)
+
+
+@contextmanager
+def kept_context(options: dict[str, Any]) -> Iterator[Context]:
+    """A context that no other call is using, and that later calls with these options reuse."""
+    # Taking and returning are each atomic, so there is no lock for a fork to leave held.
+    idle = _idle[repr(sorted(options.items()))]
+    try:
+        context = idle.pop()
+    except IndexError:
+        context = None
+    context = context or Context(**options)
+    try:
+        yield context
+    finally:
+        # Or a model that the user has dropped would stay in memory, and on a shared GPU.
+        context._handle.release_memory()
+        idle.append(context)
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,16 @@ class Marginal:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Prints as the command line does, and as tables in a notebook."""
+    """Prints as the command line does, and as tables in a notebook.
+
+    `device` did the work. It is None for a fit whose file does not say.
+    """
 
     _text: str
+    _: dataclasses.KW_ONLY
+    device: str | None = None
+    device_name: str = ""
+    device_reason: str = ""
 
     def _columns(self) -> Columns:
         raise NotImplementedError

@@ -2,10 +2,11 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, TypedDict
 
 from ._approximation import Approximation
-from ._context import Context
+from ._context import Context, kept_context
 from ._errors import InputError
 from ._table import Data, PathLike
 
@@ -117,14 +118,14 @@ def checked(options: Mapping[str, object], kind: type) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def take_context(options: dict[str, Any]) -> Context:
-    """Removes the options that say where to compute."""
+def take_context(options: dict[str, Any]) -> AbstractContextManager[Context]:
+    """Removes the options that say where to compute. Enter the result for the call itself."""
     own = {name: options.pop(name) for name in ContextOptions.__annotations__ if name in options}
     if "context" not in own:
-        return Context(**own)
+        return kept_context(own)
     context = own.pop("context")
     if not isinstance(context, Context):
         raise InputError(f"context: {context!r} is not a cuelbo.Context")
     if own:
         raise InputError(f"{next(iter(own))} is set by the context; give only one of the two")
-    return context
+    return nullcontext(context)

@@ -218,3 +218,4 @@ class GradientCheck:
     faults: list[int]
     supplied: Floats
     numerical: Floats
+    device: str

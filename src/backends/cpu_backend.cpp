@@ -9,8 +9,10 @@
 #include <utility>
 
 #include "backends/backend.hpp"
+#include "backends/interrupt.hpp"
 #include "cpu/interpreter.hpp"
 #include "cpu/runner.hpp"
+#include "cpu/stop.hpp"
 #include "cpu/sweep.hpp"
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
@@ -108,6 +110,7 @@ class Interpreted final : public Executable {
   }
   void run(const kernels::Frame& frame) const override {
     set_.interpret(program_, layout_, frame, single_, workers(frame.draws));
+    throw_if_interrupted();
   }
 
  private:
@@ -152,19 +155,29 @@ class CpuBackend final : public Backend {
   void zero(void* to, std::size_t bytes) override {
     if (bytes > 0) std::memset(to, 0, bytes);
   }
-  void run(const kernels::Stage& stage) override { set_.run(stage, single(), threads_); }
+  void run(const kernels::Stage& stage) override {
+    set_.run(stage, single(), threads_);
+    throw_if_interrupted();
+  }
 
-  void run_latent(const kernels::LatentStage& stage) override { set_.run_latent(stage, threads_); }
+  void run_latent(const kernels::LatentStage& stage) override {
+    set_.run_latent(stage, threads_);
+    throw_if_interrupted();
+  }
   void run_neural(const kernels::NeuralStage& stage) override {
     set_.run_neural(stage, single(), threads_);
+    throw_if_interrupted();
   }
 
   void side_by_side(const std::function<void()>& one, const std::function<void()>& other) override {
     const int threads = std::exchange(threads_, 1);  // each job's stages stay on its own core
+    auto* const stop =
+        std::exchange(kernels::cpu::StopSource::current, nullptr);  // nor can they throw
     // Not sections, which could give a job to a different core, and cache, at each call.
 #pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
     for (int job = 0; job < 2; ++job) (job == 0 ? one : other)();
     threads_ = threads;
+    kernels::cpu::StopSource::current = stop;
   }
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
@@ -172,7 +185,10 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] Index crews() const override { return threads_; }
-  void sweep(const kernels::SweepBatch& batch) override { set_.sweep(batch); }
+  void sweep(const kernels::SweepBatch& batch) override {
+    set_.sweep(batch);
+    throw_if_interrupted();
+  }
 
   std::vector<std::int32_t> rank(std::span<const double> keys) override {
     std::vector<std::pair<double, std::int32_t>> pairs;

@@ -112,7 +112,7 @@ class Command {
   auto with_progress(const Work& work, std::string_view advice = {}) {
     const std::unique_ptr<std::optional<ProgressBar>, decltype([](auto* bar) { bar->reset(); })>
         closed(&bar_);
-    bar_.emplace(leads());
+    bar_.emplace(leads(), launch().sharing().cluster.size == 1);
     try {
       return work();
     } catch (const Cancelled& error) {

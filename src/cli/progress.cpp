@@ -1,6 +1,7 @@
 #include "progress.hpp"
 
 #include <fmt/format.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,22 +12,49 @@ namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 
+volatile std::sig_atomic_t has_deadline = 0;
+
+void set_alarm(long microseconds) {
+  const itimerval once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_usec = microseconds}};
+  setitimer(ITIMER_REAL, &once, nullptr);
+}
+
+/// For work inside one long call of another library. Every stored file is whole at all times.
+extern "C" void end_now(int /*signal*/) {
+  constexpr char kMessage[] = "\nerror: interrupted\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage, sizeof kMessage - 1);
+  _exit(1);
+}
+
 /// A second signal ends the process.
 extern "C" void note_interruption(int signal) {
   interrupted = 1;
   std::signal(signal, SIG_DFL);
+  if (has_deadline != 0) set_alarm(700'000);
+}
+
+/// Once the work has heard, it may take as long as its checkpoint needs.
+bool may_go_on() {
+  if (interrupted != 0) set_alarm(0);
+  return interrupted == 0;
 }
 
 constexpr const char* kClearLine = "\r\x1b[K";
 
 }  // namespace
 
-ProgressBar::ProgressBar(bool shown) : shown_(shown && isatty(STDERR_FILENO) != 0) {
+ProgressBar::ProgressBar(bool shown, bool alone) : shown_(shown && isatty(STDERR_FILENO) != 0) {
+  if (alone) {
+    check_.emplace(may_go_on);
+    std::signal(SIGALRM, end_now);
+    has_deadline = 1;
+  }
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, note_interruption);
 }
 
 ProgressBar::~ProgressBar() {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  set_alarm(0);
   if (drawn_) std::cerr << kClearLine << std::flush;
 }
 
@@ -51,7 +79,7 @@ bool ProgressBar::update(const Progress& progress) {
     drawn_ = true;
     last_drawn_ = updated_;
   }
-  return interrupted == 0;
+  return may_go_on();
 }
 
 }  // namespace cuelbo::cli

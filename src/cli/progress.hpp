@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cuelbo/context.hpp>
+#include <cuelbo/interrupt.hpp>
+#include <optional>
 #include <string>
 
 namespace cuelbo::cli {
@@ -10,7 +12,8 @@ namespace cuelbo::cli {
 /// While it exists, Ctrl-C and SIGTERM ask the work to stop instead of ending the process.
 class ProgressBar {
  public:
-  explicit ProgressBar(bool shown);
+  /// A process that is not `alone` stops only between batches, when the others can too.
+  ProgressBar(bool shown, bool alone);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -21,6 +24,7 @@ class ProgressBar {
  private:
   using Clock = std::chrono::steady_clock;
 
+  std::optional<InterruptCheck> check_;
   bool shown_;
   bool drawn_ = false;
   std::string task_;

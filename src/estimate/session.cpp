@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/random/sobol.hpp>
 
+#include "backends/interrupt.hpp"
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
@@ -44,6 +45,7 @@ const std::uint32_t* Session::sobol_directions(Index rows) {
 }
 
 void Session::advance(Index draws) {
+  allow_interrupt();
   if (!listener_) return;
   progress_.done += draws;
   if (progress_.total > 0) progress_.done = std::min(progress_.done, progress_.total);

@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "backends/interrupt.hpp"
 #include "io/table_limits.hpp"
 #include "io/text.hpp"
 
@@ -68,6 +69,7 @@ std::string_view RecordReader::line_at(std::size_t offset) const {
 }
 
 bool RecordReader::read_record() {
+  allow_interrupt(end_.line);
   contents_.clear();
   field_ends_.clear();
   record_ended_ = false;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "backends/interrupt.hpp"
 #include "cuelbo/error.hpp"
 #include "io/table_limits.hpp"
 #include "io/text.hpp"
@@ -71,6 +72,7 @@ void TextStream::fail_on_bytes(std::string_view text) const {
 }
 
 bool TextStream::read_chunk(std::string& text) {
+  allow_interrupt();
   const std::size_t start = text.size();
   const std::string_view bytes = bytes_.read();
   bool sound = true;

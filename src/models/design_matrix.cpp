@@ -9,6 +9,7 @@
 #include <ranges>
 #include <utility>
 
+#include "backends/interrupt.hpp"
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
 #include "models/limits.hpp"
@@ -197,6 +198,7 @@ Design build_design(const Terms& terms, const std::vector<Variable>& variables, 
   const std::size_t width = design.columns.size();
   for (std::size_t row = 0; row < rows.size(); ++row) {
     std::size_t first = width - predictors;
+    allow_interrupt(row);
     for (const Block& block : blocks) {
       const auto [column, value] = block_entry(block, row);
       if (!std::isfinite(value)) {

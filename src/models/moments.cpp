@@ -1,4 +1,5 @@
 #include "models/moments.hpp"
+#include "backends/interrupt.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +28,8 @@ struct Accumulator {
 std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns) {
   std::vector<Accumulator> accumulators(columns);
   const auto for_each_value = [&](auto visit) {
-    for (std::size_t start = 0; start < values.size(); start += columns) {
+    for (std::size_t start = 0, row = 0; start < values.size(); start += columns) {
+      allow_interrupt(++row);
       for (std::size_t j = 0; j < columns; ++j) visit(accumulators[j], values[start + j]);
     }
   };

@@ -4,12 +4,30 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/interrupt.hpp"
 #include "cuelbo/error.hpp"
 #include "linear_algebra.hpp"
 #include "models/regression_target.hpp"
 
 namespace cuelbo::detail {
 namespace {
+
+/// Householder's QR in place, a panel of columns at a time so that it can be interrupted.
+void triangulate(Matrix& a) {
+  constexpr Index kPanel = 48;
+  constexpr Index kUpdated = 256;
+  for (Index first = 0; first < std::min(a.rows(), a.cols()); first += kPanel) {
+    const Index rows = a.rows() - first;
+    const Index end = std::min(first + kPanel, a.cols());
+    Eigen::Ref<Matrix> panel = a.block(first, first, rows, end - first);
+    const Eigen::HouseholderQR<Eigen::Ref<Matrix>> qr(panel);
+    for (Index next = end; next < a.cols(); next += kUpdated) {
+      allow_interrupt();
+      a.block(first, next, rows, std::min(kUpdated, a.cols() - next))
+          .applyOnTheLeft(qr.householderQ().transpose());
+    }
+  }
+}
 
 /// A likelihood's formulas for scalars, without its type.
 struct ScalarLikelihood {
@@ -84,6 +102,7 @@ class ModeFinder {
 
  private:
   [[nodiscard]] Vector predictors(const Vector& beta) const {
+    allow_interrupt();
     return x_ * beta + as_vector(r_.shift);
   }
 
@@ -94,6 +113,7 @@ class ModeFinder {
   /// The log likelihood and the dispersion's prior, with their slope in the log dispersion.
   [[nodiscard]] kernels::LogSloped<double> sum_rows(const Vector& d, double log_dispersion) const {
     kernels::LogSloped<double> sum{};
+    allow_interrupt();
     if (r_.has_dispersion) sum = f_.rest(log_dispersion, r_);
     const double prepared = f_.prepare(std::exp(log_dispersion));
     for (Index i = 0; i < r_.rows; ++i) {
@@ -135,6 +155,7 @@ class ModeFinder {
     const double prepared = f_.prepare(std::exp(log_dispersion_));
     const double h = 1e-4 * (f_.is_scale ? std::exp(log_dispersion_) : 1);
     for (Index first = 0; first < r_.rows; first += block) {
+      allow_interrupt();
       stack.bottomRows(block).setZero();
       for (Index i = first; i < std::min(first + block, r_.rows); ++i) {
         const double slope = term(i, d_[i], prepared).slope;
@@ -146,7 +167,7 @@ class ModeFinder {
         stack.row(p + i - first) << root * x_.row(i).reverse(),
             slope / root + root * (d_[i] - current[i]);
       }
-      const Eigen::HouseholderQR<Eigen::Ref<Matrix>> in_place(stack);
+      triangulate(stack);
       stack.topRows(p).triangularView<Eigen::StrictlyLower>().setZero();
     }
     triangle_ = stack.topLeftCorner(p, p);

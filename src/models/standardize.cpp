@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "backends/interrupt.hpp"
 #include "cuelbo/error.hpp"
 #include "io/text.hpp"
 
@@ -72,6 +73,7 @@ void standardize(Design& design, std::vector<Moments>& moments,
     moments[j] = {.mean = mean, .sd = 1, .rms = std::hypot(mean, std::sqrt((n - 1) / n))};
   }
   for (std::size_t start = 0; start < design.values.size(); start += width) {
+    allow_interrupt(start / width);
     for (std::size_t j = 0; j < width; ++j) {
       double& value = design.values[start + j];
       value = (value - design.columns[j].centre) / design.columns[j].scale;

@@ -5,6 +5,7 @@
 #include <boost/random/uniform_int_distribution.hpp>
 #include <chrono>
 
+#include "backends/interrupt.hpp"
 #include "fit/ascent.hpp"
 #include "linear_algebra.hpp"
 #include "neural/training_state.hpp"
@@ -62,6 +63,7 @@ class Trainer {
                         std::pow(kAfterDivergence, s.divergences);
     Backend& backend = memory_.backend();
     for (Index step = 0; step < steps_; ++step, ++s.age) {
+      allow_interrupt();
       const Backend::Range range(backend, "cuelbo training step", /*holds=*/true);
       learner_.differentiate(weights_, picks_ + step * plan_.batch_rows, round * steps_ + step,
                              gradient_);
@@ -175,7 +177,10 @@ std::vector<double> train(Session& session, Learner& learner, const TrainingPlan
   try {
     while (size_of(s.trace) <= rounds && s.plateaus < kPlateaus &&
            s.divergences < kMostDivergences) {
-      trainer.run_round(s);
+      // On a copy, so that what is saved after an interruption is a whole round's.
+      TrainingState next = s;
+      trainer.run_round(next);
+      s = std::move(next);
       if (Clock::now() - saved > std::chrono::duration<double>(own.checkpoint_seconds)) save();
       session.advance(1);
     }

@@ -105,6 +105,41 @@ TEST_F(UnderMpi, OneTwoAndThreeRanksGiveTheSameTables) {
   }
 }
 
+TEST_F(UnderMpi, AnErrorOnOneRankStopsTheOthers) {
+  use_ranks(1);
+  launcher_ += " '" + environment("CUELBO_PROGRAM", CUELBO_PROGRAM) + "' sweep '" + pima_ + "' '" +
+               kPimaSmall + "' : -n 1";
+  const Result result = run({"sweep", file("absent.csv"), kPimaSmall});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, testing::HasSubstr("absent.csv"));
+  EXPECT_THAT(result.err, testing::ContainsRegex("MPI_A(BORT|bort)"));
+}
+
+TEST_F(UnderMpi, AnErrorOnEveryRankNeedsNoAbort) {
+  use_ranks(2);
+  const Result result = run({"sweep", file("absent.csv"), kPimaSmall});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, testing::Not(testing::ContainsRegex("MPI_A(BORT|bort)")));
+}
+
+TEST_F(UnderMpi, WithoutThreadsEachRankUsesOneCore) {
+  const std::string alone = run(small()).out;
+  use_ranks(2);
+  launcher_ += " env LD_PRELOAD=" CUELBO_MPI_WITHOUT_THREADS;
+  const Result result = run(small());
+  EXPECT_THAT(result.err, testing::HasSubstr("allows no threads"));
+  EXPECT_EQ(result.out, alone);
+}
+
+TEST_F(UnderMpi, RanksAgreeOnADevice) {
+  use_ranks(2);
+  Arguments arguments = small();
+  arguments.insert(arguments.end(), {"--device", "auto"});
+  const auto shared = json(arguments);
+  EXPECT_EQ(shared["device"], "cpu");
+  EXPECT_EQ(shared["evaluated"], 128);
+}
+
 TEST_F(UnderMpi, ResumesAfterALostRank) {
   use_ranks(3);
   once_saved("kill -KILL $(cut -d' ' -f2 /proc/$!/task/*/children)");

@@ -25,7 +25,7 @@ class GpuFaults : public testing::Test {
 };
 
 TEST_F(GpuFaults, TooLargeAnAllocationIsAnError_cuda) {
-  Context context;
+  Context context({Device::cuda});
   EXPECT_EQ(context.device(), Device::cuda);
   const double before = value(context);
   EXPECT_THAT(error_from<Error>([&] { return context.session().backend().allocate(1ULL << 50); }),

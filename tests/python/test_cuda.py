@@ -4,6 +4,9 @@ import ctypes
 import functools
 import math
 import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ import numpy as np
 import pytest
 
 import cuelbo
+from cuelbo import _context
 
 GPU = cuelbo.devices()[1]
 pytestmark = [
@@ -109,3 +113,48 @@ def test_both_devices_give_one_estimate(pima: Path, small: str, pima_fit: cuelbo
     cpu = cuelbo.estimate(pima, small, q=pima_fit, samples=256, device="cpu")
     gpu = cuelbo.estimate(pima, small, q=pima_fit, samples=256, device="cuda")
     assert gpu.gradient == pytest.approx(cpu.gradient, abs=1e-9)
+
+
+def normal_mean(sd: float) -> cuelbo.Model:
+    builder = cuelbo.traced.Builder("mean")
+    builder.prior(builder.real("mean"), cuelbo.traced.normal(0, sd))
+    return builder.build()
+
+
+def test_calls_keep_their_context_and_compiled_models() -> None:
+    q = cuelbo.Approximation.mean_field([0], [2])
+
+    def run(_: object = None) -> tuple[float, str | None]:
+        e = cuelbo.estimate(normal_mean(2), q=q, samples=64, device="cuda")
+        return round(e.value, 12), e.device
+
+    def idle() -> list[cuelbo.Context]:
+        return [own for key, kept in _context._idle.items() if "cuda" in key for own in kept]
+
+    assert run() == (0, "cuda")
+    kept = idle()
+    assert run() == (0, "cuda")
+    assert idle() == kept
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(run, range(6))) == {(0, "cuda")}
+
+
+def test_a_forked_worker_runs_on_the_cpu_and_is_told_why_not_on_the_gpu(
+    pima: Path, small: str
+) -> None:
+    script = f"""if True:
+        import multiprocessing, cuelbo
+        model = cuelbo.Model.from_call({str(pima)!r}, {small!r})
+        q = cuelbo.fit(model).q
+        def work(device):
+            try:
+                return cuelbo.estimate(model, q=q, samples=64, device=device).device
+            except cuelbo.Error as error:
+                return "spawn" in str(error)
+        def in_child(device):
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                return pool.apply(work, [device])
+        print(in_child("cuda"), work("cuda"), in_child("auto"), in_child("cuda"), work("cuda"))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120)
+    assert printed.split() == ["cuda", "cuda", "cpu", "True", "cuda"]

@@ -68,3 +68,27 @@ def test_threads_share_a_model_but_not_a_context(pima: Path) -> None:
             print("in use" in str(error))
     """
     assert output_of(script, pima).split() == ["True", "True"]
+
+
+def test_a_default_call_opens_nothing_of_cuda(pima: Path) -> None:
+    script = """
+        result = cuelbo.fit(model)
+        repr(cuelbo.Context())
+        maps = open("/proc/self/maps").read()
+        print(result.device, "libcuelbo.so" in maps, "libcuelbo_cuda" in maps, "libcudart" in maps)
+    """
+    assert output_of(script, pima).split() == ["cpu", "True", "False", "False"]
+
+
+def test_a_kept_context_does_not_keep_a_dropped_model(pima: Path) -> None:
+    script = """
+        import gc, weakref
+        density = lambda z: -(z**2).sum(1) / 2
+        alive = weakref.ref(density)
+        q = cuelbo.Approximation.mean_field([0], [1])
+        cuelbo.estimate(cuelbo.Model.from_callback(density, 1), q=q, gradient="none")
+        del density
+        gc.collect()
+        print(alive())
+    """
+    assert output_of(script, pima) == "None"
