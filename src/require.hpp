@@ -15,4 +15,12 @@ void require_between(std::string_view option, T value, T low, T high) {
   throw InputError(fmt::format("{} must be from {} to {}, not {}", option, low, high, value));
 }
 
+/// Runs what uses an option's value, and names the option in any refusal.
+template <class Use>
+decltype(auto) for_option(std::string_view option, const Use& use) try {
+  return use();
+} catch (const InputError& error) {
+  throw InputError(fmt::format("{}: {}", option, error.what()));
+}
+
 }  // namespace cuelbo::detail

@@ -13,6 +13,7 @@
 #include <cuelbo/cuelbo.hpp>
 
 #include "io/result_json.hpp"
+#include "require.hpp"
 
 namespace cuelbo::python {
 
@@ -45,11 +46,7 @@ class Options {
   void read(const char* name, T& value) {
     const nb::object given = given_.attr("pop")(name, nb::none());
     if (given.is_none()) return;
-    try {
-      convert(given, value);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", name, error.what()));
-    }
+    detail::for_option(name, [&] { convert(given, value); });
   }
 
   template <class T>

@@ -1,9 +1,7 @@
-#include "convert.hpp"
+#include "unlocked.hpp"
 
 namespace cuelbo::python {
 namespace {
-
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 Model regression(const HostArray& predictors, const HostArray& response, const HostArray& offset,
                  const HostArray& trials, nb::dict options) {
@@ -17,8 +15,7 @@ Model regression(const HostArray& predictors, const HostArray& response, const H
   given.read("prior_scale", arrays.prior_scale);
   given.read("priors", arrays.priors);
   given.read("adapt_priors", arrays.adapt_priors);
-  const nb::gil_scoped_release unlocked;
-  return make_regression(arrays);
+  return run_unlocked([&] { return make_regression(arrays); });
 }
 
 void bind_approximations(nb::module_& module) {
@@ -73,14 +70,13 @@ void bind_models(nb::module_& module) {
       .def("constrain", [](const Model& model, const HostArray& draws) {
         return to_numpy(model.constrain(span_of(draws)));
       });
-  module.def(
-      "make_models",
-      [](const Table& table, const std::vector<std::string>& calls, bool drop_missing,
-         bool estimate_only) {
-        return make_models(table, calls,
-                           {.drop_missing = drop_missing, .estimate_only = estimate_only});
-      },
-      Unlocked());
+  module.def("make_models", [](const Table& table, const std::vector<std::string>& calls,
+                               bool drop_missing, bool estimate_only) {
+    return run_unlocked([&] {
+      return make_models(table, calls,
+                         {.drop_missing = drop_missing, .estimate_only = estimate_only});
+    });
+  });
   module.def("make_regression", regression);
   bind_approximations(module);
 }

@@ -15,19 +15,19 @@ class Runner {
 
   [[nodiscard]] const Context& context() const { return context_; }
 
-  void release_memory() {
-    run([](Context& context) {
-      context.release_memory();
-      return true;
-    });
-  }
-
   template <class Work>
   auto run(const Work& work) {
     if (busy_.exchange(true))
       throw InputError("this context is in use; give each thread and callback its own");
     const std::unique_ptr<std::atomic<bool>, Release> release(&busy_);
     return run_unlocked([&] { return work(context_); });
+  }
+
+  void release_memory() {
+    run([](Context& context) {
+      context.release_memory();
+      return true;
+    });
   }
 
  private:

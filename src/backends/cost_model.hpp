@@ -19,8 +19,8 @@ inline constexpr double kGpuThreadRate = 1e8;
 inline constexpr double kUploadRate = 1e10;
 /// For one batch of launches and the wait for it.
 inline constexpr double kWaitSeconds = 4e-5;
-/// For a job's allocations.
-inline constexpr double kAllocationSeconds = 1e-3;
+/// For a job's allocations, and the loading of each kernel at its first launch.
+inline constexpr double kSetUpSeconds = 0.02;
 inline constexpr double kCompileSeconds = 0.3;
 /// To start the driver and a context, and load the kernels.
 inline constexpr double kColdStartSeconds = 1;
@@ -55,7 +55,7 @@ inline double gpu_seconds(const Workload& work, Precision precision, const GpuSp
   const double slowdown = is_double(work, precision) ? 2 * gpu.single_to_double : 1;
   const double busy = work.operations * slowdown / (kMultiprocessorRate * gpu.multiprocessors);
   return std::max(busy, work.span / kGpuThreadRate) + work.waits * kWaitSeconds +
-         work.bytes / kUploadRate + kAllocationSeconds + (work.compiles ? kCompileSeconds : 0);
+         work.bytes / kUploadRate + kSetUpSeconds + (work.compiles ? kCompileSeconds : 0);
 }
 
 }  // namespace cuelbo::detail

@@ -91,6 +91,8 @@ void Command::check_destinations() const {
   const auto path_of = [&](const char* flag) -> std::optional<fs::path> {
     const CLI::Option* given = arguments_.get_option_no_throw(flag);
     if (given == nullptr || given->count() == 0) return std::nullopt;
+    if (given->results().back().empty())
+      throw InputError(fmt::format("{}: the file's name is empty", flag));
     return given->results().back();
   };
   std::error_code ignored;
@@ -103,9 +105,9 @@ void Command::check_destinations() const {
   for (const char* flag : {"--save", "--csv", "--checkpoint", "--report"}) {
     const std::optional<fs::path> path = path_of(flag);
     if (!path) continue;
-    if (path->empty()) throw InputError(fmt::format("{}: the file's name is empty", flag));
     const auto refuse_if = [&](bool wrong, std::string_view reason) {
-      if (wrong) throw InputError(fmt::format("cannot write {}: {}", path->string(), reason));
+      if (wrong)
+        throw InputError(fmt::format("{}: cannot write {}: {}", flag, path->string(), reason));
     };
     refuse_if(*path == "-", fmt::format("{} needs a file, not standard output", flag));
     const auto resolved = [&](const fs::path& p) {
@@ -148,7 +150,7 @@ void Command::execute(std::vector<std::string> words) {
 }
 
 Approximation Command::load_approximation(const std::string& path, const Model& model) const {
-  const Fit saved = load_fit(path);
+  const Fit saved = detail::for_option("--q", [&] { return load_fit(path); });
   const std::vector<Parameter>& theirs = saved.model.parameters;
   const std::vector<Parameter>& ours = model.info().parameters;
   // A saved fit of the same call and rows may spell a level in another way, such as 7 for 007.

@@ -13,6 +13,7 @@
 #include "io/result_json.hpp"
 #include "launch.hpp"
 #include "progress.hpp"
+#include "require.hpp"
 
 namespace cuelbo::cli {
 
@@ -84,11 +85,7 @@ class Command {
   CLI::Option* option(const std::string& flag, T& value, const std::string& kind,
                       const std::string& help) {
     const auto read = [flag, &value](const std::string& text) {
-      try {
-        read_value(text, value);
-      } catch (const InputError& error) {
-        throw InputError(flag + ": " + error.what());
-      }
+      detail::for_option(flag, [&] { read_value(text, value); });
     };
     return arguments_.add_option_function<std::string>(flag, read, help)->type_name(kind);
   }

@@ -91,7 +91,9 @@ class FitCommand final : public Fitting {
   Output run(Context& context) override {
     const Model model = load_models().front();
     FitOptions chosen = options();
-    if (arguments_.count("--predict") > 0) chosen.predict = read_table(predict_, read_options_);
+    if (arguments_.count("--predict") > 0)
+      chosen.predict =
+          detail::for_option("--predict", [&] { return read_table(predict_, read_options_); });
     chosen.coverage = coverage_;
     chosen.training = training_;
     chosen.training.checkpoint = checkpoint_;

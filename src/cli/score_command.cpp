@@ -24,7 +24,7 @@ class ScoreCommand final : public Command {
 
  private:
   Output run(Context& context) override {
-    const Fit fit = load_fit(fit_);
+    const Fit fit = detail::for_option("--q", [&] { return load_fit(fit_); });
     options_.seed = seed_;
     options_.csv = csv_;
     options_.encoding = read_options_.encoding;

@@ -72,7 +72,10 @@ class SweepCommand final : public Command {
   }
 
   Sweep sweep_table(Context& context, const Table& table) const {
-    if (given("--models")) return sweep_calls(context, table, read_calls(list_), options_);
+    if (given("--models"))
+      return sweep_calls(context, table,
+                         detail::for_option("--models", [&] { return read_calls(list_); }),
+                         options_);
     if (given("--responses") || given("--by"))
       return sweep_repeats(context, table, repeats_, options_);
     return sweep_subsets(context, table, subsets_, options_);

@@ -44,7 +44,7 @@ void set_objective(Recipe& r) {
       r.weigh.steps = static_cast<int>(p);
       break;
     case Kind::cubo:
-      require_between("cubo's n", p, 1.0, 100.0);
+      require_between("cubo's order", p, 1.0, 100.0);
       require_between<Index>("cubo's samples", r.options.samples, 1, Index{1} << 24);
       refuse_if(r.options.sampling != Sampling::iid, "cubo pools all its draws; use iid sampling");
       r.weigh.power = p;

@@ -50,7 +50,7 @@ Index Distribution::checked_size(Family family, Index dim, Index size) {
   if (size == 0) return traits.default_size;
   if (traits.default_size == 0)
     throw InputError(fmt::format("the {} family has no size", name(family)));
-  require_between(fmt::format("the {} family's size", name(family)), size, traits.least_size,
+  require_between(fmt::format("the family_size of {}", name(family)), size, traits.least_size,
                   traits.most_size);
   return size;
 }

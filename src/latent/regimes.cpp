@@ -205,6 +205,11 @@ Regimes read_regimes(const Source& source, const Series& series, Index k) {
   const auto read = [&](const char* option, Index length, double low, double high) {
     return Vector(as_vector(source.numbers(option, {length}, low, high).value()));
   };
+  const auto listed = [&](const char* option) {
+    return source.formula.call.settings.find(option)->second.numbers.size();
+  };
+  if (listed("means") != listed("sds"))
+    source.fail("sds", "means and sds must each have a number for every regime, as in c(1, 2)");
   Regimes r{(read("means", k, -1e100, 1e100).array() - series.centre) / series.scale,
             read("sds", k, 1e-10 * series.scale, 1e10 * series.scale) / series.scale,
             read("transition", k * k, 1e-20, 1).reshaped(k, k).transpose()};

@@ -63,7 +63,7 @@ Guess Guess::cold(std::vector<double> mean) {
 Workload Target::draw_workload() const { return {.operations = cost(), .span = cost()}; }
 
 Workload Target::fit_workload(const FitOptions& options) const {
-  constexpr double kUsualDraws = 16'000;
+  constexpr double kUsualDraws = 8000;  // most have no gradient, and count as half
   constexpr double kUsualPasses = 100;
   constexpr double kMostDraws = 0x1p23;
   const double stricter = std::max(FitOptions().target_error / options.target_error, 1.0);

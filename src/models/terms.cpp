@@ -14,6 +14,7 @@
 #include "models/limits.hpp"
 #include "models/tokens.hpp"
 #include "models/variables.hpp"
+#include "require.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -67,7 +68,12 @@ class Expander {
   Terms run() && {
     unify_spellings(call_.response);
     unify_spellings(call_.predictors);
-    if (call_.trials) unify_spellings(*call_.trials);
+    if (call_.trials) for_option("trials", [&] { unify_spellings(*call_.trials); });
+    for (const char* option : {"document", "counts", "time"}) {
+      const auto given = call_.settings.find(option);
+      if (given != call_.settings.end() && !given->second.word.empty())
+        for_option(option, [&] { return &table_.column(given->second.word); });
+    }
     check_arithmetic(call_.response, /*outermost=*/true);
     // The offsets come first because '.' leaves out their columns.
     collect_offsets(call_.predictors);

@@ -119,6 +119,33 @@ bool is_plain_name(std::string_view name) {
          std::ranges::find(kReservedWords, name) == kReservedWords.end();
 }
 
+namespace {
+
+/// The option whose value holds this offset, or nothing. The call may be one that does not parse.
+std::string_view option_at(std::string_view call, std::size_t offset) {
+  std::string_view option;
+  std::size_t item = 0;
+  int depth = 0;
+  char quote = 0;
+  for (std::size_t i = 0; i < std::min(offset, call.size()); ++i) {
+    const char c = call[i];
+    if (quote != 0 || c == '`' || c == '"' || c == '\'') {
+      quote = quote == 0 ? c : quote == c ? '\0' : quote;
+      continue;
+    }
+    depth += (c == '(' ? 1 : 0) - (c == ')' ? 1 : 0);
+    if (depth == 0 || (depth == 1 && c == ',')) {
+      option = {};
+      item = depth == 0 ? 0 : i + 1;
+    } else if (depth == 1 && c == '=' && item > 0 && option.empty()) {
+      option = trim(call.substr(item, i - item));
+    }
+  }
+  return option;
+}
+
+}  // namespace
+
 void fail_at(std::string_view call, std::size_t offset, std::string_view problem) {
   constexpr std::size_t kContext = 45;
   std::size_t from = offset - std::min(offset, kContext);
@@ -130,9 +157,12 @@ void fail_at(std::string_view call, std::size_t offset, std::string_view problem
   std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
   const std::string_view lead = from > 0 ? "..." : "";
   const std::string indent(lead.size() + count_characters(call.substr(from, offset - from)), ' ');
-  throw InputError(fmt::format("position {} of the model: {}\n  {}{}{}\n  {}^",
-                               count_characters(call.substr(0, offset)) + 1, problem, lead, shown,
-                               to < call.size() ? "..." : "", indent));
+  const std::string_view option = option_at(call, offset);
+  const bool named = option.empty() || problem.starts_with(option);
+  throw InputError(fmt::format("position {} of the model: {}{}\n  {}{}{}\n  {}^",
+                               count_characters(call.substr(0, offset)) + 1, problem,
+                               named ? "" : fmt::format(" (in the option {})", in_quotes(option)),
+                               lead, shown, to < call.size() ? "..." : "", indent));
 }
 
 }  // namespace cuelbo::detail

@@ -165,10 +165,11 @@ class RepeatSpace final : public SpecSpace {
  private:
   static Formula formula_of(const TableData& table, const Repeats& given) {
     if (given.responses.empty() == given.by.empty())
-      throw InputError("give either responses or groups to repeat a model over");
+      throw InputError("give either responses, or by with a column of groups");
     std::set<const Column*> others;
-    for (const std::string& name : given.responses) others.insert(&table.column(name));
-    if (!given.by.empty()) others.insert(&table.column(given.by));
+    for (const std::string& name : given.responses)
+      others.insert(for_option("responses", [&] { return &table.column(name); }));
+    if (!given.by.empty()) others.insert(for_option("by", [&] { return &table.column(given.by); }));
     std::vector<std::string> own;
     const ModelCall call = parse_model_call(given.call);
     if (!given.responses.empty() && call.response.kind != Expression::Kind::column) {

@@ -287,7 +287,7 @@ class SubsetSpace final : public Space {
     for (const Likelihood likelihood :
          subsets.likelihoods.empty() ? std::vector{own.likelihood} : subsets.likelihoods) {
       for (const std::optional<double>& scale : scales) {
-        if (scale) require_between("a prior scale", *scale, 1e-300, 1e300);
+        if (scale) require_between("each of prior_scales", *scale, 1e-300, 1e300);
         ModelCall point = own;
         point.likelihood = likelihood;
         point.prior_scale = scale;

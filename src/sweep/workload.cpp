@@ -4,7 +4,7 @@ namespace cuelbo::detail {
 namespace {
 
 Workload model_workload(const Space& space, const Key& key, double models) {
-  constexpr double kScreeningDraws = 300;
+  constexpr double kScreeningDraws = 150;
   constexpr double kSigmaNodes = 50;
   constexpr double kWarpLanes = 32;
   constexpr double kBatchModels = 4096;

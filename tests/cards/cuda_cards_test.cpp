@@ -99,7 +99,7 @@ TEST_F(Cards, BusyCardsMeanTheCpuOrAnError_cuda) {
   EXPECT_EQ(devices().size(), 3);
   EXPECT_EQ(automatic_.device(), Device::cpu);
   EXPECT_THAT(error_from<Error>([] { return Context({Device::cuda}); }),
-              AllOf(HasSubstr("no usable GPU: GPU 0"), HasSubstr("cudaErrorDevicesUnavailable")));
+              AllOf(HasSubstr("no usable GPU: GPU 0"), HasSubstr("failed to start the device")));
 }
 
 TEST_F(Cards, AnOldCardIsPassedOverForTheNext_cuda) {

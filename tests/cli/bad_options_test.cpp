@@ -34,7 +34,7 @@ struct Subject {
 
 /// Values that are always wrong.
 Words bad_values(const OptionCase& option, bool in_call) {
-  Words bad{"", "nonsense", "1e999", "nan", "-inf", "c(1,2,3,4,5,6,7)"};
+  Words bad{"", "nonsense", "1e999", "nan", "-inf", "c(1,2,3,4,5,6,7,8,9,10,11)"};
   if (option.takes == Takes::count || option.takes == Takes::number) {
     if (!option.is_signed) bad.emplace_back("-1");
     if (option.takes == Takes::count) bad.insert(bad.end(), {"1.5", "99999999999999999999999"});
@@ -51,6 +51,7 @@ Words bad_values(const OptionCase& option, bool in_call) {
 
 /// Values that some options take and others refuse.
 Words edge_values(const OptionCase& option) {
+  if (option.good.empty()) return {};
   if (option.takes == Takes::count) return {"0", "4611686018427387904"};
   return option.takes == Takes::number ? Words{"0", "1e308", "1e-308"} : Words{};
 }
@@ -97,7 +98,7 @@ std::vector<Subject> commands() {
         {"--batch-rows", count, "4"},
         {"--k", count, "2"},
         {"--csv", output, "out.csv"},
-        {"--table", word, "rows", "--csv out.csv"}}},
+        {"--table", word, "columns", "--csv out.csv"}}},
       {"fit_process",
        "fit data.csv gp(y~x,lengthscale=1,signal_sd=1,noise_sd=1)",
        {{"--predict", input, "data.csv"}, {"--coverage", number, "0.5"}}},
@@ -208,6 +209,7 @@ std::vector<Subject> models() {
            {{"mu", number, "0", path, true},
             {"phi", number, "0.5", path},
             {"sigma", number, "0.5", path},
+            {"time", column, "t", path},
             {"priors", priors, ""}}},
           {"regimes",
            "regimes(z",
@@ -215,6 +217,7 @@ std::vector<Subject> models() {
             {"means", number, "c(-1,1)", regimes},
             {"sds", number, "c(1,1)", regimes},
             {"transition", number, "c(0.9,0.1,0.1,0.9)", regimes},
+            {"time", column, "t", regimes},
             {"priors", priors, ""}}},
           {"gp",
            "gp(y~x",
@@ -255,11 +258,11 @@ class BadOptions : public Program, public testing::WithParamInterface<Subject> {
  protected:
   BadOptions() {
     launcher_ = "cd '" + file("") + "' && timeout 60";
-    std::string rows = "y,x,z,s,n,g,word\n";
+    std::string rows = "y,x,z,s,n,g,word,t\n";
     for (int i = 0; i < 24; ++i) {
       rows +=
-          fmt::format("{:.3f},{:.3f},{:.3f},{},5,g{},w{}\n", std::sin(i) + std::sin(7.7 * i * i),
-                      std::sin(i), std::sin(2.3 * i * i), i * i % 5, i % 3, i % 4);
+          fmt::format("{:.3f},{:.3f},{:.3f},{},5,g{},w{},{}\n", std::sin(i) + std::sin(7.7 * i * i),
+                      std::sin(i), std::sin(2.3 * i * i), i * i % 5, i % 3, i % 4, i);
     }
     folder_.write("data.csv", rows);
     folder_.write("choice.csv", "z,joint\na,0.3\nb,0.1\n");
