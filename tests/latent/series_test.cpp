@@ -98,7 +98,7 @@ TEST_P(LatentOnCpu, TheSeriesModelsPriorsAreAsStated) {
   const double squares = std::inner_product(y.begin(), y.end(), y.begin(), 0.0);
   expect_mean(fitted(table, "volatility(y)").log_evidence, [&] {
     const double mu = std::log(squares / 5) + 2.5 * normal(engine);
-    const double phi = 2 * beta(20, 1.5) - 1;
+    const double phi = 2 * beta(5, 1.5) - 1;
     const double sigma = 2 * beta(1, 3);
     double h = mu + sigma / std::sqrt(1 - phi * phi) * normal(engine);
     double total = 0;
@@ -119,10 +119,10 @@ TEST_P(LatentOnCpu, TheSeriesModelsPriorsAreAsStated) {
   const Estimate e = estimate(context(), make_model(table, "regimes(y, k=2)"), wide,
                               {Bound::importance_weighted(10'000), Gradient::none, 320'000});
   expect_mean({e.value, e.standard_error, {}}, [&] {
-    const std::array moves{beta(1, 9), beta(1, 9)};
+    const std::array moves{beta(1, 3), beta(1, 3)};
     const Values joints =
         path_joints(y, {0.1 + sd * normal(engine), 0.1 + sd * normal(engine)},
-                    {sd * std::sqrt(0.1 / gamma(1)), sd * std::sqrt(0.1 / gamma(1))},
+                    {sd * std::sqrt(0.01 / gamma(0.25)), sd * std::sqrt(0.01 / gamma(0.25))},
                     {1 - moves[0], moves[0], moves[1], 1 - moves[1]});
     return std::log(std::accumulate(joints.begin(), joints.end(), 0.0));
   });
