@@ -14,9 +14,9 @@ os.register_at_fork(before=_core.release_threads)
 class Context:
     """A device's stream, threads and working memory, with the last model's data.
 
-    Calls keep their streams and compiled models without one. Given one as `context=`, they also keep
-    their memory and data on the device. Use a context from one thread at a time. `threads` of 0 takes
-    every core, and `gpu` of -1 the current.
+    Calls keep their streams and compiled models without one. Given one as `context=`, they also
+    keep their memory and data on the device. Use a context from one thread at a time. `threads` of
+    0 takes every core, and `gpu` of -1 the current.
     """
 
     def __init__(

@@ -30,11 +30,11 @@ class Machine:
     untimed: str
     no_cuda: str
 
-    def program(self, name: str) -> Path:
-        return self.bundle / "bin" / name
+    def program(self, name: str) -> str:
+        return str(self.bundle / "bin" / name)
 
-    def source(self, name: str) -> Path:
-        return self.bundle / "source" / name
+    def source(self, name: str) -> str:
+        return str(self.bundle / "source" / name)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def tuning(m: Machine) -> list[Step]:
 
 
 def sanitizers(m: Machine) -> list[Step]:
-    def tests_of(group: str) -> list[str | Path]:
+    def tests_of(group: str) -> list[str]:
         return [m.program("cuelbo_tests"), f"--gtest_filter={SANITIZED[group]}"]
 
     if m.untimed:
@@ -148,7 +148,7 @@ def sanitizers(m: Machine) -> list[Step]:
 
 def speed(m: Machine) -> list[Step]:
     bench = [m.program("cuelbo_bench"), "--benchmark_min_time=0.1", "--benchmark_filter=^cuda"]
-    compare = [sys.executable, m.source("bench/peers/compare.py"), "--programs", m.bundle / "bin"]
+    compare = [sys.executable, m.source("bench/peers/compare.py"), "--programs", m.program("")]
     compare += ["--repeats", "8", "--device", "cuda", "--only", "Logistic"]
     return [
         Step("benchmarks", 30, bench, "^cuda.*terms=", m.untimed),

@@ -61,7 +61,7 @@ TEST_F(LatentProgram, EveryKindOfFitIsSavedWhole) {
                                    {"newcomb", "volatility(y)"}}) {
     nlohmann::json printed = json({"fit", data_file(std::string(data) + ".csv"), call,
                                    "--max-samples", "2048", "--save", file("fit")});
-    for (const char* key : {"format", "device", "precision", "seed", "seconds"}) printed.erase(key);
+    for (const char* key : {"format", "precision", "seed", "seconds"}) printed.erase(key);
     EXPECT_EQ(nlohmann::json::parse(to_json(load_fit(file("fit")))), printed) << call;
   }
 }
