@@ -63,7 +63,7 @@ void run(const RegressionRows& s, int threads) {
     const Index ahead_step = ceil_div(kBlockRows, draws.count / kStrip);
     // Rows are the outer loop, so the design is read from memory once for all of a task's draws.
     for (Index done = 0; done < all.count; done += kMaxRunRows) {
-      if (done > 0 && done % (64 * kMaxRunRows) == 0 && stop.requested()) return;
+      if (done > 0 && done % (Index{64} * kMaxRunRows) == 0 && stop.requested()) return;
       const Share rows{all.first + done, at_most<Index>(all.count - done, kMaxRunRows)};
       const Real* x = s.design.as<Real>() + rows.first * s.features;
       for (Index draw = draws.first; draw < draws.first + draws.count; draw += kStrip) {

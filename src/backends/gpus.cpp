@@ -25,8 +25,8 @@ std::filesystem::path find_own_folder() {
 }
 
 // Found as the library loads, before the working folder can change.
-const std::filesystem::path own_folder =
-    find_own_folder();  // NOLINT(bugprone-throwing-static-initialization)
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const std::filesystem::path own_folder = find_own_folder();
 
 const CudaModule* open_module() {
   std::error_code ignored;

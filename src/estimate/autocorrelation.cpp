@@ -36,7 +36,7 @@ std::vector<double> block_means(Workspace& workspace, const double* values, Inde
                                 Index length) {
   const Index blocks = count / length;
   if (length == 1) return workspace.fetch(values, blocks);
-  double* means = workspace.array<double>(blocks);
+  auto* means = workspace.array<double>(blocks);
   workspace.backend().run(kernels::AverageRuns{{blocks, length}, values, means});
   return workspace.fetch(means, blocks);
 }

@@ -204,7 +204,8 @@ void add_warnings(WeightsSummary& summary, double widening) {
 WeightsSummary reduce_weights(Session& session, std::span<const double> log_weights,
                               const WeightsOptions& options) {
   const Index count = size_of(log_weights);
-  WeightsSummary summary{{}, {}, choose_k(count, options.k), {}};
+  WeightsSummary summary;
+  summary.k = choose_k(count, options.k);
   const Backend::Range range(session.backend(), "cuelbo weights");
   const double* values = place(session, log_weights, options.memory);
   session.begin("reducing weights", 2 * count);

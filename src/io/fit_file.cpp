@@ -54,11 +54,12 @@ Estimate read_estimate(const Json& json) {
 
 ModelInfo read_model(const Json& json) {
   const Json& observed = json.at("observations");
-  ModelInfo model{json.at("model"),
-                  {observed.at("response"), read_count<std::size_t>(json, "rows"),
+  ModelInfo model{
+      json.at("model"),
+      Observations{observed.at("response"), read_count<std::size_t>(json, "rows"),
                    read_count<std::size_t>(json, "dropped_rows"), observed.at("discrete")},
-                  {},
-                  json.at("model_warnings")};
+      {},
+      json.at("model_warnings")};
   model.observations.bayes_factor = observed.at("bayes_factor");
   model.observations.success = observed.value("success", "");
   const std::string digits = observed.at("fingerprint");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/locale/utf.hpp>
+#include <ranges>
 #include <string_view>
 #include <utility>
 
@@ -84,7 +85,7 @@ bool TextStream::read_chunk(std::string& text) {
   const std::string_view added = std::string_view(text).substr(start);
   // Text has no NUL bytes, so the rest of such a file need not be read.
   if (!sound || added.find('\0') != std::string_view::npos) fail_on_bytes(text);
-  const auto line_end = std::find_if(added.rbegin(), added.rend(), ends_line);
+  const auto line_end = std::ranges::find_if(std::views::reverse(added), ends_line);
   if (line_end != added.rend()) line_bytes_ = 0;
   line_bytes_ += static_cast<std::size_t>(line_end - added.rbegin());
   kLineBytes.require(line_bytes_, file_.name);

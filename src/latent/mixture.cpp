@@ -375,7 +375,7 @@ Model make_mixture_model(const Source& source) {
                 RowMatrix(dim, rows),
                 Vector(dim),
                 Vector(dim),
-                {},
+                Component{},
                 true,
                 1,
                 1,

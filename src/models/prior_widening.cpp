@@ -32,7 +32,8 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
   const std::size_t rows = spec.response.size();
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t first = i * rows / count;
-    const auto length = static_cast<double>((i + 1) * rows / count - first);
+    const std::size_t next = (i + 1) * rows / count;
+    const auto length = static_cast<double>(next - first);
     const double place = static_cast<double>(i) * std::numbers::phi;
     const std::size_t row = first + static_cast<std::size_t>(length * (place - std::floor(place)));
     const auto values = std::span(spec.design).subspan(row * spec.features, spec.features);

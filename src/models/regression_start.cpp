@@ -258,6 +258,7 @@ std::vector<Marginal> laplace_marginals(const Regression& regression) {
   const Guess guess = laplace_guess(regression);
   const auto factor = as_rows(guess.cholesky, size_of(guess.mean));
   std::vector<Marginal> marginals;
+  marginals.reserve(guess.mean.size());
   for (Index j = 0; j < regression.features; ++j)
     marginals.push_back({.name = {}, .mean = guess.mean[to_size(j)], .sd = factor.row(j).norm()});
   if (has_dispersion_mode(regression)) {

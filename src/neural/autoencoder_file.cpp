@@ -9,12 +9,8 @@ namespace cuelbo::detail {
 namespace {
 
 Feature read_feature(const nlohmann::ordered_json& json) {
-  Feature f{json.at("name"),
-            {},
-            {{}, json.at("level"), json.at("least_noise")},
-            json.at("centre"),
-            json.at("scale"),
-            json.at("typical")};
+  Feature f{json.at("name"),   Expression{},     {{}, json.at("level"), json.at("least_noise")},
+            json.at("centre"), json.at("scale"), json.at("typical")};
   f.expression = parse_model_call(fmt::format("vae({})", f.label)).predictors;
   const auto* output = std::ranges::find(kOutputNames, json.at("output").get<std::string>());
   f.form.output = static_cast<Output>(output - kOutputNames.begin());

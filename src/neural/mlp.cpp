@@ -223,7 +223,8 @@ class PerceptronModel final : public NetworkModel {
 Model make_perceptron_model(const Source& source) {
   if (!source.formula.terms.intercept)
     source.fail("", "an mlp always has biases, so it takes no 0 or -1");
-  PerceptronSpec s{source.formula, InputCoding(source), {}, {}, {}, source.labels()};
+  PerceptronSpec s{source.formula,   InputCoding(source), {},
+                   ResponseCoding{}, BayesianNetwork{},   source.labels()};
   s.table = s.inputs.encode(source.table, source.rows);
   ModelInfo info;
   s.response = encode_response(source, s.table, info);

@@ -24,8 +24,8 @@ class DevicesProgram : public Program {
  private:
   static std::string loader_path() {
     Dl_info loader{};
-    dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)),
-           &loader);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader);
     return loader.dli_fname;
   }
 };

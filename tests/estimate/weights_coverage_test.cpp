@@ -38,8 +38,10 @@ WeightLaw lognormal_weights(double sd) {
 /// Bounded weights whose logs have a long lower tail, as when q is much wider than the posterior.
 WeightLaw skewed_log_weights(double sd) {
   double mean_weight = 0;
-  for (double z = -9; z < 9; z += 0.01)
+  for (int node = -900; node < 900; ++node) {
+    const double z = 0.01 * node;
     mean_weight += 0.01 * std::exp(-std::exp(sd * z) - z * z / 2) / std::sqrt(2 * std::numbers::pi);
+  }
   return {fmt::format("minus a lognormal {}", sd),
           [sd, mean_weight](double z) { return -std::exp(sd * z) - std::log(mean_weight); }};
 }
@@ -63,6 +65,7 @@ class WeightsCoverage : public testing::Test {
     const std::string asked = environment("CUELBO_WEIGHTS_REPEATS");
     const int repeats = asked.empty() ? 200 : std::stoi(asked);
     std::vector<WeightsSummary> summaries;
+    summaries.reserve(static_cast<std::size_t>(repeats));
     for (int repeat = 0; repeat < repeats; ++repeat)
       summaries.push_back(weights(context_, draw(law, chains)));
     // The bounds' expectations, from many times the draws of one repeat.

@@ -37,8 +37,10 @@ std::vector<KnownPrior> positive_priors() {
           known("weibull(1.5, 2)", math::weibull(1.5, 2))};
 }
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
 const Numbers kDoses{-4, -1, 0.5, 2, 3, 6, 1, -2};
 const Numbers kEffects{-1.9, 0.3, -0.8, 2.2, 0.4, 3.9, 1.7, -2.5};
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 /// Of y ~ 0 + x.
 double line_log_likelihood(double slope, double sigma) {
