@@ -44,7 +44,7 @@ target_link_libraries(cuelbo_variance_suite PRIVATE fmt::fmt nlohmann_json::nloh
 # The hardware's limits, the tuner and the cost model are about the insides, and so reach there.
 add_benchmark(cuelbo_limits limits/main.cpp)
 target_include_directories(cuelbo_limits PRIVATE ../kernels)
-target_compile_definitions(cuelbo_limits PRIVATE ${CUELBO_PACK_DEFINITION})
+set_source_files_properties(limits/main.cpp PROPERTIES COMPILE_DEFINITIONS ${CUELBO_PACK_DEFINITION})
 target_link_libraries(cuelbo_limits PRIVATE nlohmann_json::nlohmann_json)
 foreach(bytes ${CUELBO_PACK_WIDTHS})
   add_library(cuelbo_limits_${bytes} OBJECT limits/cpu.cpp)

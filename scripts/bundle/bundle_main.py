@@ -49,7 +49,8 @@ def look_around(bundle: Path) -> tuple[Machine, str]:
     listed = json.loads(output_of(bundle / "bin/cuelbo", "devices", "--json") or "{}")
     usable = [own["name"] for own in listed.get("devices", [])[1:] if own["usable"]]
     # A card that cuelbo cannot use is no rehearsal: its steps must fail, and say why.
-    if cards and set(usable) <= set(cards):
+    # A MIG slice has its card's name, and more.
+    if cards and all(name.startswith(tuple(cards)) for name in usable):
         return Machine(bundle, untimed="", no_cuda=""), ", ".join(sorted(set(cards)))
     untimed = "the GPU is simulated" if usable else "no GPU"
     machine = Machine(bundle, untimed, no_cuda="" if usable else untimed)
@@ -98,9 +99,10 @@ def main() -> int:
     print(about, flush=True)
 
     outcomes: list[Outcome] = []
-    # Starting up comes out of the first part's time.
-    deadline = start
-    for part in (own for own in PARTS if own.name in (args.only or names)):
+    chosen = [part for part in PARTS if part.name in (args.only or names)]
+    # Starting up comes out of the first part's time, which also gets that of the parts left out.
+    deadline = start + scale * sum(part.seconds for part in PARTS if part not in chosen)
+    for part in chosen:
         deadline += part.seconds * scale
         steps = part.steps(machine)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0)) if part.side_by_side else 1) as pool:

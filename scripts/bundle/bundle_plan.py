@@ -83,11 +83,11 @@ def python(m: Machine) -> list[Step]:
     pytest = [sys.executable, "-m", "pytest", "-v", "-rs", "-p", "no:cacheprovider"]
     arrays = m.source("tests/python/test_gpu_frameworks.py")
     return [
-        Step("Python", 40, [*pytest, m.source("tests/python/test_cuda.py")], " passed", obstacle),
+        Step("Python", 35, [*pytest, m.source("tests/python/test_cuda.py")], " passed", obstacle),
         *(
             Step(
                 f"DLPack with {name}",
-                40,
+                35,
                 [*pytest, arrays, "-k", name],
                 " passed",
                 obstacle or m.untimed or lacking(name),

@@ -178,7 +178,7 @@ std::unique_ptr<Backend> start_cuda_backend(const ContextOptions& options, int g
                                             std::optional<int> graph_repeats) {
   const OnGpu guard(gpu);
   // Now, so that a card that is busy, full or built for wrongly shows before any work does.
-  check(cudaSetDevice(gpu), "start the device");
+  check(cudaInitDevice(gpu, 0, 0), "start the device");
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, tuning::plan_transfers({}).kernel), "load the kernels");
   return std::make_unique<CudaBackend>(options, gpu,

@@ -62,18 +62,19 @@ class OnGpu {
  public:
   explicit OnGpu(int gpu) : gpu_(gpu), previous_(current_gpu()) {
     if (gpu_ == previous_) return;
-    context_ = driver().current_context();
-    check(cudaSetDevice(gpu_), "start the device");
+    // Not cudaSetDevice, if the driver is there: only that call could undo it, and would start a
+    // GPU that was merely the default, taking half a GiB there.
+    check(cudaInitDevice(gpu_, 0, 0), "start the device");
+    entered_ = driver().enter(gpu_);
+    if (!entered_) check(cudaSetDevice(gpu_), "select the device");
   }
   OnGpu(const OnGpu&) = delete;
   OnGpu& operator=(const OnGpu&) = delete;
   ~OnGpu() {
-    if (gpu_ == previous_) return;
-    // cudaSetDevice would start a GPU that was only the default, and take half a GiB there.
-    if (driver().has_started(previous_).value_or(true)) {
+    if (entered_) {
+      driver().leave();
+    } else if (gpu_ != previous_) {
       cudaSetDevice(previous_);
-    } else {
-      driver().make_current(context_);
     }
   }
 
@@ -86,7 +87,7 @@ class OnGpu {
 
   int gpu_;
   int previous_;
-  void* context_ = nullptr;
+  bool entered_ = false;
 };
 
 /// A deleter that calls `release` on a GPU. A forked child's copy of a handle is not its to

@@ -34,12 +34,21 @@ class LoadedDriver {
     return call("cuCtxGetDevice", &device) ? std::optional(device) : std::nullopt;
   }
 
-  [[nodiscard]] void* current_context() const {
+  /// Makes a started GPU's context current until `leave`. Returns whether it could.
+  [[nodiscard]] bool enter(int gpu) const {
+    int device = 0;
     void* context = nullptr;
-    return call("cuCtxGetCurrent", &context) ? context : nullptr;
+    if (!call("cuDeviceGet", &device, gpu) || !call("cuDevicePrimaryCtxRetain", &context, device))
+      return false;
+    const bool entered = call("cuCtxPushCurrent_v2", context);
+    // The runtime's own reference keeps it alive.
+    static_cast<void>(call("cuDevicePrimaryCtxRelease_v2", device));
+    return entered;
   }
-  /// Null leaves the thread with none.
-  void make_current(void* context) const { static_cast<void>(call("cuCtxSetCurrent", context)); }
+  void leave() const {
+    void* context = nullptr;
+    static_cast<void>(call("cuCtxPopCurrent_v2", &context));
+  }
 
  private:
   template <class... Arguments>

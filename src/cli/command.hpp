@@ -109,7 +109,9 @@ class Command {
   auto with_progress(const Work& work, std::string_view advice = {}) {
     const std::unique_ptr<std::optional<ProgressBar>, decltype([](auto* bar) { bar->reset(); })>
         closed(&bar_);
-    bar_.emplace(leads(), launch().sharing().cluster.size == 1);
+    const CLI::Option* checkpoint = arguments_.get_option_no_throw("--checkpoint");
+    bar_.emplace(leads(), launch().sharing().cluster.size == 1,
+                 checkpoint != nullptr && checkpoint->count() > 0);
     try {
       return work();
     } catch (const Cancelled& error) {

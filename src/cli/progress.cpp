@@ -19,7 +19,7 @@ void set_alarm(long microseconds) {
   setitimer(ITIMER_REAL, &once, nullptr);
 }
 
-/// For work inside one long call of another library. Every stored file is whole at all times.
+/// For work inside one long call of another library.
 extern "C" void end_now(int /*signal*/) {
   constexpr char kMessage[] = "\nerror: interrupted\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage, sizeof kMessage - 1);
@@ -33,7 +33,7 @@ extern "C" void note_interruption(int signal) {
   if (has_deadline != 0) set_alarm(700'000);
 }
 
-/// Once the work has heard, it may take as long as its checkpoint needs.
+/// Once the work has heard, it is left to stop by itself.
 bool may_go_on() {
   if (interrupted != 0) set_alarm(0);
   return interrupted == 0;
@@ -43,9 +43,10 @@ constexpr const char* kClearLine = "\r\x1b[K";
 
 }  // namespace
 
-ProgressBar::ProgressBar(bool shown, bool alone) : shown_(shown && isatty(STDERR_FILENO) != 0) {
-  if (alone) {
-    check_.emplace(may_go_on);
+ProgressBar::ProgressBar(bool shown, bool alone, bool saves)
+    : shown_(shown && isatty(STDERR_FILENO) != 0) {
+  if (alone) check_.emplace(may_go_on);
+  if (alone && !saves) {
     std::signal(SIGALRM, end_now);
     has_deadline = 1;
   }

@@ -12,8 +12,9 @@ namespace cuelbo::cli {
 /// While it exists, Ctrl-C and SIGTERM ask the work to stop instead of ending the process.
 class ProgressBar {
  public:
-  /// A process that is not `alone` stops only between batches, when the others can too.
-  ProgressBar(bool shown, bool alone);
+  /// A process that is not `alone` stops only between batches, when the others can too. Work
+  /// that does not hear within a second is ended, unless it `saves` a checkpoint.
+  ProgressBar(bool shown, bool alone, bool saves);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();

@@ -37,6 +37,14 @@ ContextOptions checked(ContextOptions options) {
   return options;
 }
 
+void require_room(const Backend& gpu, double data_bytes) {
+  const auto free = static_cast<double>(gpu.free_bytes());
+  if (free >= data_bytes + kWorkingBytes) return;
+  throw DeviceError(
+      fmt::format("GPU {} ({}) is too full: it has {:.0f} MiB free, and the job needs {:.0f}",
+                  gpu.gpu(), gpu.hardware(), free / 0x1p20, (data_bytes + kWorkingBytes) / 0x1p20));
+}
+
 /// With more processes than GPUs, some share one.
 std::vector<Gpu> dealt(const std::vector<Gpu>& all, const GpuShare& share) {
   std::vector<Gpu> own;
@@ -98,6 +106,7 @@ void Dispatcher::start(const std::vector<Gpu>& gpus) {
   std::vector<std::unique_ptr<Session>> sessions;
   std::vector<Gpu> used;
   std::vector<std::string> failures;
+  const bool may_pass_over = options_.share ? options_.share->gpus.empty() : automatic();
   for (const Gpu& gpu : gpus) {
     try {
       if (!started_.contains(gpu.info.gpu)) {
@@ -105,8 +114,11 @@ void Dispatcher::start(const std::vector<Gpu>& gpus) {
         own.gpu = gpu.info.gpu;
         started_.emplace(own.gpu, make_cuda_backend(own));
       }
+      // With no other to turn to, even a nearly full one is tried.
+      if (may_pass_over && (!sessions.empty() || &gpu != &gpus.back()))
+        require_room(*started_.at(gpu.info.gpu), 0);
     } catch (const DeviceError& error) {
-      if (options_.share && !options_.share->gpus.empty()) throw;
+      if (options_.share && !may_pass_over) throw;
       failures.emplace_back(error.what());
       continue;
     }
@@ -119,6 +131,9 @@ void Dispatcher::start(const std::vector<Gpu>& gpus) {
   }
   passed_over_ = fmt::format("{}", fmt::join(failures, "; "));
   if (sessions.empty()) throw DeviceError("no usable GPU: " + passed_over_);
+  // A user's stream or allocator serves this GPU, whichever is current later.
+  if (!options_.share && (options_.stream != nullptr || options_.allocator.allocate))
+    options_.gpu = used.front().info.gpu;
   gpus_ = std::move(sessions);
   in_use_ = std::move(used);
 }
@@ -159,16 +174,9 @@ Placement Dispatcher::weigh(const Workload& work) {
                                     : ""));
     }
     start(fast);
-    for (std::size_t i = 0; i < gpus_.size(); ++i) {
+    for (const std::unique_ptr<Session>& own : gpus_) {
       // What a session already holds is free for its next job, so that one is simply tried.
-      if (gpus_[i]->has_model()) continue;
-      const auto free = static_cast<double>(gpus_[i]->backend().free_bytes());
-      if (free >= work.bytes + kWorkingBytes) continue;
-      const std::string reason =
-          fmt::format("GPU {} ({}) is too full: it has {:.0f} MiB free, and the job needs {:.0f}",
-                      in_use_[i].info.gpu, in_use_[i].info.name, free / 0x1p20,
-                      (work.bytes + kWorkingBytes) / 0x1p20);
-      return on_cpu(reason);
+      if (!own->has_model()) require_room(own->backend(), work.bytes);
     }
     return on_gpu("it should be faster than the CPU");
   } catch (const DeviceError& error) {

@@ -14,4 +14,5 @@ target_link_libraries(cuelbo_card_tests PRIVATE cuelbo_fake_driver cuelbo_fake_r
 add_dependencies(cuelbo_card_tests cuelbo_cuda)
 set_target_properties(cuelbo_card_tests PROPERTIES ENABLE_EXPORTS ON)
 set_up_tests(cuelbo_card_tests)
-gtest_discover_tests(cuelbo_card_tests ${discovery} PROPERTIES ENVIRONMENT PTXSIM_DEVICES=2 LABELS cuda)
+gtest_discover_tests(cuelbo_card_tests ${discovery} PROPERTIES LABELS cuda
+                     ENVIRONMENT PTXSIM_DEVICES=2)

@@ -134,6 +134,21 @@ TEST_F(Cards, AFullCardMeansTheCpu_cuda) {
   EXPECT_EQ(place(automatic_, lasting(60)).device, Device::cuda);
 }
 
+TEST_F(Cards, AFullCardIsPassedOverForAnother_cuda) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  void* hoard = nullptr;
+  ASSERT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);
+  ASSERT_EQ(cudaMalloc(&hoard, free - (1 << 20)), cudaSuccess);
+  Context shared({.device = Device::cuda, .share = GpuShare{}});
+  for (Context* context : {&automatic_, &shared}) {
+    const Placement placement = place(*context, lasting(60));
+    EXPECT_EQ(placement.device, Device::cuda);
+    EXPECT_THAT(placement.reason, HasSubstr("GPU 0 (ptxsim) is too full"));
+  }
+  cudaFree(hoard);
+}
+
 TEST_F(Cards, NoOtherGpuIsStarted_cuda) {
   {
     Context context({.share = GpuShare{.rank = 1, .size = 2}});

@@ -1,6 +1,10 @@
 // A libcuda.so.1 with the few calls that the library makes of the driver itself.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <vector>
 
 #include "cards/fake_card.hpp"
 
@@ -10,6 +14,20 @@ cuelbo::test::FakeCard& cuelbo::test::fake_card() {
 }
 
 using cuelbo::test::fake_card;
+
+namespace {
+
+std::array handles{0, 1};
+thread_local std::vector<int> earlier_gpus;
+
+void select_without_starting(int gpu) {
+  // The simulator's own, and not the program's.
+  static auto* const select = reinterpret_cast<decltype(&cudaSetDevice)>(
+      dlsym(dlopen("libcudart.so.13", RTLD_LAZY), "cudaSetDevice"));
+  select(gpu);
+}
+
+}  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -27,17 +45,22 @@ CUresult cuCtxGetDevice(CUdevice* device) {
   return fake_card().started.contains(*device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-CUresult cuCtxGetCurrent(CUcontext* context) {
-  *context = nullptr;
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  *context = reinterpret_cast<CUcontext>(&handles.at(static_cast<std::size_t>(device)));
   return CUDA_SUCCESS;
 }
 
-/// A thread with no context has GPU 0 as its default, without starting it.
-CUresult cuCtxSetCurrent(CUcontext /*context*/) {
-  const cuelbo::test::FakeCard before = fake_card();
-  fake_card().busy.clear();
-  cudaSetDevice(0);
-  fake_card() = before;
+CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) { return CUDA_SUCCESS; }
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  cudaGetDevice(&earlier_gpus.emplace_back());
+  select_without_starting(*reinterpret_cast<int*>(context));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* /*context*/) {
+  select_without_starting(earlier_gpus.back());
+  earlier_gpus.pop_back();
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -35,6 +35,13 @@ cudaError_t cudaSetDevice(int gpu) {
   return status;
 }
 
+cudaError_t cudaInitDevice(int gpu, unsigned /*device_flags*/, unsigned /*flags*/) {
+  if (fake_card().busy.contains(gpu)) return cudaErrorDevicesUnavailable;
+  const std::scoped_lock lock(card_mutex);
+  fake_card().started.insert(gpu);
+  return cudaSuccess;
+}
+
 cudaError_t cudaFree(void* memory) {
   start_current();
   return CUELBO_NEXT(cudaFree)(memory);
