@@ -158,8 +158,12 @@ Approximation Command::load_approximation(const std::string& path, const Model& 
       saved.model.call == model.info().call && theirs.size() == ours.size() &&
       saved.model.observations.fingerprint == model.info().observations.fingerprint;
   if (!same_job && !std::ranges::equal(theirs, ours, {}, &Parameter::name, &Parameter::name)) {
-    throw InputError(fmt::format("{} is a fit of {}, whose unknowns are not those of {}", path,
-                                 saved.model.call, model.info().call));
+    throw InputError(fmt::format(
+        "{} is a fit of {}, whose unknowns are not those of {}{}", path, saved.model.call,
+        model.info().call,
+        saved.model.call == model.info().call
+            ? " on these data; if it took dates, units or booleans as levels, put them in factor()"
+            : ""));
   }
   const auto scaled_alike = [](const Parameter& a, const Parameter& b) {
     return std::abs(a.centre - b.centre) + std::abs(a.scale - b.scale) < 1e-9 * a.scale;
@@ -167,16 +171,16 @@ Approximation Command::load_approximation(const std::string& path, const Model& 
   if (!std::ranges::equal(theirs, ours, scaled_alike)) {
     warn(path + " was fitted to columns that were standardised differently.");
   }
-  // The same call of the same data has other priors only if the defaults have changed since.
+  // The default priors of the same data may have changed since.
+  if (saved.model.observations.fingerprint != model.info().observations.fingerprint) return saved.q;
   const auto [then, now] =
       std::ranges::mismatch(theirs, ours, {}, &Parameter::prior, &Parameter::prior);
-  if (then != theirs.end() && saved.model.call == model.info().call &&
-      saved.model.observations.fingerprint == model.info().observations.fingerprint) {
-    warn(fmt::format("{} was fitted with {} for {}, where this model has {}.{}", path, then->prior,
-                     then->name, now->prior,
-                     then->positive ? fmt::format(" For the saved prior, add priors=c({}={}).",
-                                                  then->name, then->prior)
-                                    : ""));
+  if (then != theirs.end()) {
+    warn(fmt::format(
+        "{} was fitted with {} for {}, where this model has {}. The changelog's upgrade "
+        "steps bring back earlier defaults, as in priors=c(shape=exponential(1)) and "
+        "adapt_priors=false.",
+        path, then->prior, then->name, now->prior));
   }
   return saved.q;
 }

@@ -25,6 +25,28 @@ double long_run_variance(const Vector& x) {
   return total;
 }
 
+/// Whether the series wanders from one sixteenth or quarter to the next, by more than the variation
+/// within them explains. Such a drift is too slow for the series to show how far it goes.
+bool drifts(const Vector& x) {
+  constexpr Index kCells = 64;
+  const Index length = x.size() / kCells;
+  if (length < 4) return false;
+  const Vector cells =
+      x.head(length * kCells).reshaped(length, kCells).colwise().mean().transpose();
+  // Analyses of variance, each at the F that chance passes once in five hundred times.
+  const auto differ = [&](Index parts, double limit) {
+    const Index width = kCells / parts;
+    double between = 0;
+    for (Index part = 0; part < parts; ++part)
+      between += std::pow(cells.segment(part * width, width).mean() - cells.mean(), 2);
+    between *= static_cast<double>(width);
+    const double within = (cells.array() - cells.mean()).square().sum() - between;
+    return between * static_cast<double>(kCells - parts) >
+           limit * within * static_cast<double>(parts - 1);
+  };
+  return differ(16, 2.97) || differ(4, 5.53);
+}
+
 }  // namespace
 
 Index block_length(Index count) {
@@ -53,6 +75,7 @@ double autocorrelation_time(const BlockMeans& series, bool known_correlated) {
   Vector x = as_vector(series.means);
   double time = 1;
   if (!(series.variance > 0) || !x.allFinite()) return time;
+  const bool drifting = drifts(x);
   for (Index length = series.length; x.size() >= kLeastBlocks; length *= kGrowth) {
     x.array() -= x.mean();
     const double own = long_run_variance(x) * static_cast<double>(length) / series.variance;
@@ -63,6 +86,7 @@ double autocorrelation_time(const BlockMeans& series, bool known_correlated) {
   }
   // A short series understates its own correlation, most of all when its mean is far off.
   const auto count = static_cast<double>(size_of(series.means) * series.length);
+  if (drifting) time = std::max(time, count / kLeastBlocks);
   return time > 1 ? time * (1 + kCaution * std::sqrt(time / count)) : 1;
 }
 

@@ -106,6 +106,10 @@ class TimeColumn {
       faults[order] = levels_.rows_where([&](std::size_t j) { return !fits(j, order, dated); });
     const auto best = static_cast<std::size_t>(std::ranges::min_element(faults) - faults.begin());
     if (const auto stray = levels_.first([&](std::size_t j) { return !fits(j, best, dated); })) {
+      if (!levels_.first([&](std::size_t j) { return fits(j, best, dated); })) {
+        return levels_.flawed(
+            kind, *stray, "is a time in a form that cannot be read; write it as 2020-01-31 08:15");
+      }
       return levels_.flawed(
           kind, *stray,
           dated

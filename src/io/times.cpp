@@ -79,7 +79,7 @@ std::optional<DateParts> split_date(std::string_view text) {
   for (const char* at = text.begin(); at != text.end();) {
     const bool digits = is_digit(*at);
     if (!digits && !is_ascii_letter(*at)) {
-      if (at == text.begin() || std::string_view("-/., ").find(*at) == std::string_view::npos)
+      if (at == text.begin() || std::string_view("-/., _").find(*at) == std::string_view::npos)
         return std::nullopt;
       if (date.separator == 0 && !date.parts.empty()) date.separator = *at;
       ++at;
@@ -101,6 +101,7 @@ std::optional<DateParts> split_date(std::string_view text) {
 
 /// Codes such as 1001-02 and 1.2.3 have the shape of a date, but not its years or its separators.
 bool could_be_date(const DateParts& date) {
+  if (date.separator == '_') return date.shape == "YNN" && date.parts[0] >= "1600";
   if (date.shape.find('A') != std::string::npos) return true;
   const bool in_digits = date.shape.find_first_not_of("YN") == std::string::npos;
   if (in_digits && std::string_view("-/.").find(date.separator) == std::string_view::npos)
@@ -124,6 +125,17 @@ std::optional<std::size_t> find_clock(std::string_view text) {
       return at;
   }
   return std::nullopt;
+}
+
+/// ISO 8601's basic form, such as 20200131T081500Z, with the separators of its extended one.
+std::optional<std::string> extended_form(std::string_view text) {
+  const auto digits = [&](std::size_t at, std::size_t count) {
+    return at + count <= text.size() && std::ranges::all_of(text.substr(at, count), is_digit);
+  };
+  if (!digits(0, 8) || !digits(9, 4) || text[8] != 'T') return std::nullopt;
+  std::string own(text);
+  if (digits(13, 2)) own.insert(13, ":");
+  return own.insert(11, ":").insert(6, "-").insert(4, "-");
 }
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
@@ -203,6 +215,7 @@ void TimeReader::add_clock(std::string_view text, Time& time) {
 
 std::optional<Time> TimeReader::read(std::string_view text) {
   if (text.size() > kLongestTime || std::ranges::none_of(text, is_digit)) return std::nullopt;
+  if (const std::optional<std::string> extended = extended_form(text)) return read(*extended);
   const std::optional<std::size_t> clock = find_clock(text);
   if (!clock) return read_date(text);
   std::optional<Time> time = Time();

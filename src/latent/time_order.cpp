@@ -93,12 +93,23 @@ bool spans_days(const Timeline& clock) {
   return 10 * Moves(times).falls <= times.size() || std::ranges::any_of(times, repeats);
 }
 
+/// Numbers such as 199001, or seconds since 1970, tell times only by their column's name.
+bool is_named(const Column& column, std::initializer_list<std::string_view> names) {
+  return !column.text && !column.flaw && std::ranges::count(names, lower_ascii(column.name)) > 0;
+}
+bool is_named_as_date(const Column& column) {
+  return is_named(column, {"date", "datetime", "timestamp", "yearmonth", "yyyymm"});
+}
+/// These may as well be durations, or cycle.
+bool may_be_named_as_time(const Column& column) { return is_named(column, {"time", "year"}); }
+
 /// The columns other than the response that hold dates, or else times of day, and vary.
 std::vector<Timeline> find_timelines(const Source& source) {
   std::vector<std::string> response;
   collect_columns(source.formula.call.response, response);
   std::vector<Timeline> dates;
   std::vector<Timeline> clocks;
+  std::vector<Timeline> possible;
   std::vector<std::shared_ptr<const Column>> columns = source.table.columns;
   if (source.table.row_names) columns.push_back(source.table.row_names);
   for (const auto& column : columns) {
@@ -109,8 +120,12 @@ std::vector<Timeline> find_timelines(const Source& source) {
     const TextMeaning::Kind kind = column->meaning().kind;
     if (kind == TextMeaning::Kind::times_of_day)
       clocks.push_back(timeline_of(*column, source.rows));
-    if (kind == TextMeaning::Kind::dates || holds_compact_dates(*column))
+    if (kind == TextMeaning::Kind::dates || holds_compact_dates(*column) ||
+        is_named_as_date(*column)) {
       dates.push_back(timeline_of(*column, source.rows));
+    } else if (may_be_named_as_time(*column)) {
+      possible.push_back(timeline_of(*column, source.rows));
+    }
   }
   for (Timeline& line : dates) {
     if (clocks.size() == 1) add_time_of_day(clocks[0], line);
@@ -118,7 +133,15 @@ std::vector<Timeline> find_timelines(const Source& source) {
   std::erase_if(dates, [](const Timeline& t) { return t.runs_forward() && t.runs_backward(); });
   if (!dates.empty()) return dates;
   std::erase_if(clocks, spans_days);
-  return clocks;
+  if (!clocks.empty()) return clocks;
+  // Forward, they need nothing. Otherwise only the user can say what they are.
+  if (!possible.empty() && std::ranges::none_of(possible, &Timeline::runs_forward)) {
+    const std::string& name = possible[0].column->name;
+    throw InputError(
+        fmt::format("the rows are not in the order of {}. To sort them by it, give time={}. {}",
+                    in_quotes(name), name, kKeepOrder));
+  }
+  return {};
 }
 
 RowOrder listed_order(std::size_t rows) {

@@ -71,8 +71,9 @@ class Expander {
     if (call_.trials) for_option("trials", [&] { unify_spellings(*call_.trials); });
     for (const char* option : {"document", "counts", "time"}) {
       const auto given = call_.settings.find(option);
-      if (given != call_.settings.end() && !given->second.word.empty())
-        for_option(option, [&] { return &table_.column(given->second.word); });
+      const std::string name = given == call_.settings.end() ? "" : given->second.word;
+      if (name.empty() || (given->first == "time" && lower_ascii(name) == "false")) continue;
+      for_option(option, [&] { return &table_.column(name); });
     }
     check_arithmetic(call_.response, /*outermost=*/true);
     // The offsets come first because '.' leaves out their columns.

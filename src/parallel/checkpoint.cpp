@@ -106,7 +106,10 @@ std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentit
       fmt::format("it was begun on the {0} device, and resumes only with device {0} or auto",
                   name(begun.value_or(job.device))));
   refuse_unless(header["identity"] == hexadecimal(job.hash()),
-                "it is of other data, models, options, seed or precision");
+                header["device"].is_string()
+                    ? "it is of other data, models, options, seed or precision"
+                    : "it is of other data, models, options, seed or precision, or took as levels "
+                      "a column that is now read as dates, units or booleans");
   std::string records(std::filesystem::file_size(path) - static_cast<std::size_t>(file.tellg()),
                       '\0');
   file.read(records.data(), static_cast<std::streamsize>(records.size()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <set>
 #include <sstream>
 
 #include "estimate/points.hpp"
@@ -75,20 +76,33 @@ void describe_search(const Standings& standings, const std::vector<bool>& explor
       "The search stopped with probable models still to be found. Search more of them.");
 }
 
-/// Of the best model, or of the first few that are reported if none is best.
+/// In the best model that has each prior, since a prior that conflicts with the data pushes its own
+/// models down. If none is best, in each of the first few.
 void name_prior_conflicts(Pool& pool, const Ledger& ledger, const Standings& standings,
                           Sweep& sweep) {
   constexpr Index kMostChecked = 32;
-  const Index checked = std::min(sweep.ranked ? 1 : kMostChecked, size_of(sweep.models));
-  for (Index rank = 0; rank < checked; ++rank) {
-    const SweptModel& row = sweep.models[to_size(rank)];
-    const Key& key = ledger.key(standings.model_at(rank));
-    if (row.status == ModelStatus::failed || !ledger.space.problem(key.base)->states_priors)
-      continue;
+  TermBits seen_terms;
+  std::set<std::size_t> seen_bases;
+  std::set<std::string> seen_priors;
+  for (Index rank = 0, checked = 0; rank < standings.count() && checked < kMostChecked; ++rank) {
+    const Index number = standings.model_at(rank);
+    const Key& key = ledger.key(number);
+    if (ledger.score(number).status() == ModelStatus::failed) continue;
+    if (!seen_bases.insert(key.base).second && seen_terms.contains(key.terms)) continue;
+    seen_terms.add(key.terms);
+    ++checked;
+    if (!ledger.space.problem(key.base)->states_priors) continue;
     const Model model = ledger.space.model(key);
+    const std::size_t before = seen_priors.size();
+    for (const StatedPrior& own : model.target()->stated_priors())
+      seen_priors.insert(own.name + own.prior.text);
+    if (sweep.ranked && seen_priors.size() == before) continue;
+    const SweptModel row = standings.row(rank, true);
     pool.together([&] {
-      for (const std::string& conflict :
-           describe_prior_conflicts(pool.session(0), model, row.posterior))
+      Session& session = pool.session(0);
+      for (const std::string& conflict : describe_prior_conflicts(
+               session, model,
+               row.posterior.empty() ? rough_posterior(session, model) : row.posterior))
         sweep.warnings.push_back(
             fmt::format("{}: {}", row.group.empty() ? row.call : row.group, conflict));
       return "";

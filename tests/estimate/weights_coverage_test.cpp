@@ -135,6 +135,16 @@ TEST_F(WeightsCoverage, OfCorrelatedDraws) {
   }
 }
 
+TEST_F(WeightsCoverage, ADriftBeneathNoiseIsNotReliable) {
+  std::vector<double> log_weights = draw(lognormal_weights(0.5), {});
+  ASSERT_TRUE(weights(context_, log_weights).log_evidence.reliable);
+  for (std::size_t i = 0; i < log_weights.size(); ++i)
+    log_weights[i] += 0.1 * std::sin(static_cast<double>(i) / 600);
+  const WeightsSummary drifting = weights(context_, log_weights);
+  EXPECT_FALSE(drifting.log_evidence.reliable);
+  EXPECT_FALSE(drifting.elbo.reliable);
+}
+
 TEST_F(WeightsCoverage, WellBehavedWeightsStayReliable) {
   for (const WeightLaw& law : {normal_target(0.5), normal_target(1.1), normal_target(1.2),
                                lognormal_weights(0.5), lognormal_weights(1)}) {

@@ -51,6 +51,10 @@ TEST_P(LatentOnCpu, ASeriesIsSortedOnlyWhereItsOrderIsPlain) {
   }
   const Table one_day = three_rows(Dates(3, "2020-01-01"));
   EXPECT_EQ(rows(Table(one_day).add_fields("at", {"10:00", "8:00", "9:00"})), sorted);
+  const Table unnamed = three_rows({"a", "b", "c"});
+  EXPECT_EQ(rows(Table(unnamed).add_numbers("Date", {199003, 199001, 199002})), sorted);
+  EXPECT_THAT(refusal(Table(unnamed).add_numbers("year", {1993, 1991, 1992}), stated_regimes()),
+              HasSubstr("give time=year"));
   const TempDir folder;
   EXPECT_EQ(rows(read_table(folder.write("named.csv", ",ret\n2020-03,1\n2020-01,2\n2020-02,0\n"))),
             sorted);
