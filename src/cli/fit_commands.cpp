@@ -89,6 +89,8 @@ class FitCommand final : public Fitting {
 
  private:
   Output run(Context& context) override {
+    if (arguments_.count("--table") > 0 && table_.empty())
+      throw InputError("--table: the table's name is empty");
     const Model model = load_models().front();
     FitOptions chosen = options();
     if (arguments_.count("--predict") > 0)

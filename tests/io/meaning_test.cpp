@@ -87,7 +87,7 @@ TEST(Times, AreNotGuessedAt) {
            {{"Jan-21", "Feb-21"}, "no year of four digits"},
            {{"2009-10", "2010-11"}, "a season"},
            {{"2020-01-01 00:00Z", "2020-01-01 01:00"}, "has no time zone"},
-           {{"2020-01-01 10:00 EST"}, "is not a date"},
+           {{"2020-01-01 10:00 EST"}, "a form that cannot be read"},
            {{"75:30", "10:15"}, "not a time of day"}}) {
     EXPECT_THAT(doubt_about(fields), HasSubstr(cause));
   }

@@ -83,7 +83,7 @@ TEST_F(SweptPriors, ConflictsAreNamed) {
       sweep_subsets(context_, fault_table("sleepstudy"),
                     {"gaussian(Reaction ~ Days, priors=c(Days=normal(-80, 0.1)))"}, {.top = 1});
   EXPECT_THAT(hidden.models.at(0).terms, testing::IsEmpty());
-  EXPECT_THAT(hidden.warnings, Contains(HasSubstr("'Days', Normal(-80, 0.1), conflicts")));
+  EXPECT_THAT(hidden.warnings, Contains(HasSubstr("'Days', Normal(-80, 0.1) per unit, conflicts")));
 }
 
 TEST_F(SweptPriors, AnOldCheckpointIsLeftWholeUnlessItsPriorsAreGiven) {
