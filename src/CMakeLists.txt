@@ -32,10 +32,6 @@ add_library(cuelbo_host OBJECT ${sources})
 unite_by_folder(cuelbo_host ${sources})
 target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)
 target_compile_options(cuelbo_host PRIVATE $<$<CONFIG:Release>:-O$<IF:$<BOOL:${CUELBO_QUICK}>,1,2>>)
-if(CUELBO_QUICK)
-  target_precompile_headers(cuelbo_host PRIVATE <Eigen/Core> <fmt/format.h> <nlohmann/json.hpp>
-                            models/target.hpp)
-endif()
 
 set(CUELBO_OBJECTS $<TARGET_OBJECTS:cuelbo_host> ${CUELBO_KERNEL_OBJECTS})
 set(CUELBO_OBJECTS ${CUELBO_OBJECTS} PARENT_SCOPE)
