@@ -109,7 +109,7 @@ std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentit
                 header["device"].is_string()
                     ? "it is of other data, models, options, seed or precision"
                     : "it is of other data, models, options, seed or precision, or took as levels "
-                      "a column that is now read as dates, units or booleans");
+                      "dates, units or booleans, which must now be put in factor()");
   std::string records(std::filesystem::file_size(path) - static_cast<std::size_t>(file.tellg()),
                       '\0');
   file.read(records.data(), static_cast<std::streamsize>(records.size()));

@@ -33,4 +33,18 @@ std::string write_call(const ModelCall& call, const Terms& expanded,
   return text + (call.standardize ? ")" : ", standardize=false)");
 }
 
+std::string with_bare_levels(std::string call, const TableData& table) {
+  constexpr std::string_view kOpening = "factor(";
+  for (std::size_t at = 0; (at = call.find(kOpening, at)) != std::string::npos; ++at) {
+    const std::size_t end = std::min(call.find(')', at), call.size());
+    const std::string label = call.substr(at + kOpening.size(), end - at - kOpening.size());
+    std::string name = label;
+    std::erase(name, '`');
+    const Column* column = table.find(name);
+    if (column != nullptr && column->text && column->meaning().kind != TextMeaning::Kind::none)
+      call.replace(at, end + 1 - at, label);
+  }
+  return call;
+}
+
 }  // namespace cuelbo::detail

@@ -11,4 +11,7 @@ std::vector<std::string> term_labels(const Terms& terms);
 std::string write_call(const ModelCall& call, const Terms& expanded,
                        std::vector<std::string> terms);
 
+/// Writes factor(x) as x, wherever x is text that would otherwise be read as numbers.
+std::string with_bare_levels(std::string call, const TableData& table);
+
 }  // namespace cuelbo::detail

@@ -84,20 +84,22 @@ class CallSpace final : public SpecSpace {
             const ModelOptions& options)
       : table_(table), calls_(calls), rows_(table.rows) {
     number_models(calls.size());
-    add_table(identity, table);
+    identify(table, [](Hash& /*hash*/, const auto& /*spell*/) {});
     std::set<std::string> columns;
     if (std::set<std::string_view>(calls.begin(), calls.end()).size() < calls.size()) {
       warnings.emplace_back("Some models are listed more than once, and count each time.");
     }
     for (std::size_t base = 0; base < calls.size(); ++base) {
-      identity.add_text(without_priors(calls[base]));
+      const std::string plain = without_priors(calls[base]);
+      identity.add_text(plain);
+      bare_identity.add_text(with_bare_levels(plain, table));
       prior_identity.add_text(calls[base]);
       try {
         const Formula formula(calls[base], table);
         for (std::string& name : columns_in_use(formula.call, formula.terms))
           columns.insert(std::move(name));
         set_terms(base, term_labels(formula.terms));
-        add_readings(identity, formula, table);
+        for (Hash* hash : {&identity, &bare_identity}) add_readings(*hash, formula, table);
       } catch (const InputError&) {
         continue;  // it fails again when it is scored, and is named then
       }
@@ -149,12 +151,13 @@ class RepeatSpace final : public SpecSpace {
     labels_ = term_labels(formula_.terms);
     for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
       set_terms(base, labels_);
-    add_table(identity, table);
-    identity.add_text(formula_.call.text_without_priors).add_text(given.by);
     prior_identity.add_text(formula_.call.text);
-    for (const std::string& response : responses_) identity.add_text(response);
     check_priors();
-    add_readings(identity, formula_, table, given.by);
+    identify(table, [&](Hash& hash, const auto& spell) {
+      hash.add_text(spell(formula_.call.text_without_priors)).add_text(given.by);
+      for (const std::string& response : responses_) hash.add_text(response);
+      add_readings(hash, formula_, table, given.by);
+    });
   }
 
   [[nodiscard]] std::string call(const Key& key) const override { return call_at(key.base).text; }

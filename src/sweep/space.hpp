@@ -1,6 +1,8 @@
 #pragma once
 
 #include "cuelbo/sweep.hpp"
+#include "parallel/fingerprints.hpp"
+#include "sweep/call_text.hpp"
 #include "sweep/problem.hpp"
 #include "sweep/sweep_priors.hpp"
 
@@ -39,6 +41,19 @@ class Space {
   std::vector<std::string> warnings;
   Hash identity;        ///< Of all but what the calls' `priors` and `adapt_priors` say.
   Hash prior_identity;  ///< Of the rest.
+  /// `identity` as release 1.0.0 had it, when dates, units and booleans were levels without
+  /// factor().
+  Hash bare_identity;
+
+ protected:
+  /// Calls `add(hash, spell)` for both of those, where `spell` gives a call's text for that hash.
+  template <class Add>
+  void identify(const TableData& table, const Add& add) {
+    add_table(identity, table);
+    bare_identity = identity;
+    add(identity, [](const std::string& call) { return call; });
+    add(bare_identity, [&](const std::string& call) { return with_bare_levels(call, table); });
+  }
 };
 
 /// The table, or the models, must outlive the space.

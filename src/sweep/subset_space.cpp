@@ -63,13 +63,12 @@ class SubsetSpace final : public Space {
     require_fittable(formula_, table, rows_);
     make_problems();
 
-    add_table(identity, table);
-    for (const ModelCall& point : grid_) {
-      identity.add_text(point.text_without_priors);
-      prior_identity.add_text(point.text);
-    }
-    identity.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
-    add_readings(identity, formula_, table);
+    for (const ModelCall& point : grid_) prior_identity.add_text(point.text);
+    identify(table, [&](Hash& hash, const auto& spell) {
+      for (const ModelCall& point : grid_) hash.add_text(spell(point.text_without_priors));
+      hash.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
+      add_readings(hash, formula_, table);
+    });
   }
 
   [[nodiscard]] std::vector<Key> first_keys() const override {

@@ -173,9 +173,8 @@ void add_density(Hash& hash, Session& session, const Model& model) {
 
 /// Of the job's inputs, as release 1.0.0 knew them. `models` are those of a list, which may be
 /// users' own.
-std::uint64_t identify(Session& session, const Space& space, std::span<const Model> models,
+std::uint64_t identify(Session& session, Hash identity, std::span<const Model> models,
                        const SweepOptions& options) {
-  Hash identity = space.identity;
   for (const Model& model : models) {
     if (!options.checkpoint.empty() && model.target()->regression() == nullptr)
       add_density(identity, session, model);
@@ -188,19 +187,22 @@ std::uint64_t identify(Session& session, const Space& space, std::span<const Mod
 
 /// Adds the priors to an identity. A checkpoint of release 1.0.0 keeps its identity without them,
 /// and is refused unless the models have that release's priors.
-std::uint64_t with_priors(std::uint64_t identity, const Space& space, const SweepOptions& options) {
+std::uint64_t with_priors(std::uint64_t identity, std::uint64_t bare, const Space& space,
+                          const SweepOptions& options) {
   const Cluster& cluster = options.sharing.cluster;
   const std::vector<std::string> kept = together(cluster, [&] {
-    if (cluster.rank != 0 || !Checkpoint::is_of(options.checkpoint, identity)) return "";
+    if (cluster.rank != 0) return "";
+    const bool same = Checkpoint::is_of(options.checkpoint, identity);
+    if (!same && !Checkpoint::is_of(options.checkpoint, bare)) return "";
     const std::string advice = space.compare_priors().advice();
-    if (advice.empty()) return "kept";
+    if (advice.empty()) return same ? "same" : "bare";
     throw InputError(fmt::format(
         "cannot resume from {}: it was made under the priors of cuelbo 1.0.0. It is left as it is. "
         "To resume it, {}; or name another file to start again",
         options.checkpoint.string(), advice));
   });
-  return kept.at(0).empty() ? Hash().add(identity).add(space.prior_identity.value()).value()
-                            : identity;
+  if (kept.at(0).empty()) return Hash().add(identity).add(space.prior_identity.value()).value();
+  return kept[0] == "same" ? identity : bare;
 }
 
 Workload workload_of(Precision precision, const Space& space, std::span<const Model> models,
@@ -212,7 +214,8 @@ Workload workload_of(Precision precision, const Space& space, std::span<const Mo
   if (work.need || options.checkpoint.empty()) return work;
   Session host(make_cpu_backend({.precision = precision, .threads = 1}));
   work.need = checkpoint_need(Checkpoint::begun_on(
-      options.checkpoint, {identify(host, space, models, options), Device::cpu, precision}));
+      options.checkpoint,
+      {identify(host, space.identity, models, options), Device::cpu, precision}));
   return work;
 }
 
@@ -229,8 +232,9 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options,
     throw InputError("the CSV file and the checkpoint must be different files");
   }
   const auto job = [&](Session& session) {
-    const std::uint64_t identity = identify(*session.sibling(), space, models, options);
-    Pool pool(context, options.sharing, with_priors(identity, space, options));
+    const std::uint64_t identity = identify(*session.sibling(), space.identity, models, options);
+    const std::uint64_t bare = identify(session, space.bare_identity, {}, options);
+    Pool pool(context, options.sharing, with_priors(identity, bare, space, options));
     pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
     try {
       return conduct(pool, space, options);

@@ -82,7 +82,7 @@ TEST_F(Stored, ASweepResumesBesideDatesUnitsAndBooleans) {
   EXPECT_EQ(resumed.resumed, 20);
 }
 
-TEST_F(Stored, ASweepThatTookDatesAsLevelsIsLeftWhole) {
+TEST_F(Stored, ASweepThatTookDatesAsLevelsResumesWithFactor) {
   const std::filesystem::path path = copy_of("checkpoint-1-dates");
   const std::uintmax_t size = file_size(path);
   EXPECT_THROW(sweep_subsets(context_, read_table(test_file("faults/survey.csv")),
@@ -90,6 +90,10 @@ TEST_F(Stored, ASweepThatTookDatesAsLevelsIsLeftWhole) {
                              {.target_error = 0.05, .checkpoint = path}),
                InputError);
   EXPECT_EQ(file_size(path), size);
+  const Sweep resumed = sweep_subsets(context_, read_table(test_file("faults/survey.csv")),
+                                      {"poisson(y ~ factor(day), prior_scale=2)"},
+                                      {.target_error = 0.05, .checkpoint = path});
+  EXPECT_EQ(resumed.resumed, 2);
 }
 
 TEST_F(Stored, TrainingResumes) {
