@@ -88,6 +88,12 @@ compile() {
   fail "the build failed; its log is $log"
 }
 
+# Lets other builds of this checkout reuse the main one's objects.
+use_compiler_cache() {
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  export CCACHE_DIR=${CCACHE_DIR:-$build/ccache} CCACHE_BASEDIR=$root CCACHE_DEPEND=1
+}
+
 built_with_cuda() { cmake -N -L "$1" | grep -iE '^CUELBO_CUDA:BOOL=(on|true|yes|y|1)$' >/dev/null; }
 
 # Puts an environment with the pinned Python packages first on the path.
