@@ -23,7 +23,9 @@ REHEARSAL_SCALE = 20
 def unpack(bundle: Path) -> None:
     if not (bundle / "unpacked").exists():
         archive = bundle / "programs.tar.xz"
-        subprocess.run([sys.executable, "-m", "tarfile", "--extract", archive, bundle], check=True)
+        subprocess.run(
+            [sys.executable, "-Wignore", "-m", "tarfile", "--extract", archive, bundle], check=True
+        )
         (bundle / "unpacked").touch()
     # NVRTC is too large to carry, so it comes from this machine's toolkit or from pip's packages.
     toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
