@@ -62,8 +62,21 @@ class NormalFactors final : public Factors {
 
 class NormalModel final : public OwnForm {
  public:
-  NormalModel(ModelInfo info, const NormalGamma& prior, std::vector<double> y)
-      : OwnForm(std::move(info)), prior_(prior), y_(std::move(y)) {}
+  NormalModel(ModelInfo info, const NormalGamma& prior, bool states_mean, std::vector<double> y)
+      : OwnForm(std::move(info)), prior_(prior), states_mean_(states_mean), y_(std::move(y)) {}
+
+  /// At the data's own sd, since a conflict swells the fitted one.
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override {
+    if (!states_mean_) return {};
+    const double sd = column_moments(y_, 1)[0].sd / std::sqrt(prior_.weight);
+    if (!(sd > 1e-100 && sd < 1e100)) return {};
+    const StatedPrior stated{.name = "mu", .prior = make_prior("normal", {prior_.mean, sd})};
+    return {stated};
+  }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+    const Moments moments = column_moments(y_, 1)[0];
+    return {{"mu", moments.mean, moments.sd / std::sqrt(static_cast<double>(y_.size()))}};
+  }
 
   [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
                                               const FitOptions& options) const override {
@@ -127,6 +140,7 @@ class NormalModel final : public OwnForm {
   }
 
   NormalGamma prior_;
+  bool states_mean_;
   std::vector<double> y_;
 };
 
@@ -163,7 +177,8 @@ Model make_normal_model(const Source& source) {
   }
   info.priors = {prior.describe_mean() + " for mu",
                  fmt::format("Gamma({:.4g}, {:.4g}) for 1 / sigma^2", prior.shape, prior.rate)};
-  return Model(std::make_shared<NormalModel>(std::move(info), prior, std::move(y)));
+  return Model(std::make_shared<NormalModel>(std::move(info), prior, source.has("mean_prior"),
+                                             std::move(y)));
 }
 
 }  // namespace cuelbo::detail

@@ -256,7 +256,8 @@ TEST_F(PriorConflicts, AreFoundWhereATightPriorWins) {
         {"gaussian(Reaction ~ Days + (1 | Subject), priors=c(Intercept=normal(0, 1)))",
          "'(Intercept)'"},
         {"gamma(Reaction ~ Days, priors=c(shape=exponential(1)))", "'shape'"},
-        {"normal(Reaction, priors=c(mu=normal(100, 1)))", "'mu'"}}) {
+        {"normal(Reaction, priors=c(mu=normal(100, 1)))", "'mu'"},
+        {"normal(Reaction, mean_prior=0, mean_weight=100)", "'mu'"}}) {
     EXPECT_THAT(fitted(table, call).warnings,
                 Contains(AllOf(HasSubstr(name), HasSubstr("conflicts"))))
         << call;
