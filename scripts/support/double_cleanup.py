@@ -81,6 +81,8 @@ def main() -> None:
         for entry in json.loads((args.build / "compile_commands.json").read_text())
         if entry["file"].endswith((".cpp", ".cxx")) and re.search(args.only, entry["file"])
     ]
+    if not entries:
+        raise SystemExit(f"no file of that build matches {args.only}")
     (probe := args.build / "faulty.cpp").write_text(FAULTY)
     if len(check([shlex.split(entries[0]["command"])[0], "-std=c++20", "-c", str(probe)])) != 2:
         raise SystemExit("this compiler does not show the fault as GCC 12 does")
