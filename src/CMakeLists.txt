@@ -20,14 +20,12 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 # Eigen's own threads would make its sums depend on the thread count.
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS backends/*.cpp c_api/*.cpp estimate/*.cpp families/*.cpp
-                                    fit/*.cpp io/*.cpp latent/*.cpp models/*.cpp neural/*.cpp
-                                    parallel/*.cpp sweep/*.cpp traced/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(backends/cpu_backend.cpp PROPERTIES
+set_source_files_properties(runtime/cpu_backend.cpp PROPERTIES
                             COMPILE_DEFINITIONS ${CUELBO_PACK_DEFINITION})
-list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(cli/|cuda_)[^/]*$")
 add_library(cuelbo_host OBJECT ${sources})
 unite_by_folder(cuelbo_host ${sources})
 target_link_libraries(cuelbo_host PRIVATE cuelbo_internals)
@@ -55,9 +53,9 @@ endfunction()
 export_only(cuelbo)
 
 if(CUELBO_CUDA)
-  add_subdirectory(backends)
+  add_subdirectory(runtime)
   add_dependencies(cuelbo cuelbo_cuda)
-  set_source_files_properties(backends/gpus.cpp PROPERTIES COMPILE_DEFINITIONS
+  set_source_files_properties(runtime/gpus.cpp PROPERTIES COMPILE_DEFINITIONS
     "CUELBO_CUDA_MODULE=\"$<TARGET_FILE_NAME:cuelbo_cuda>\";CUELBO_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR}")
 endif()
 

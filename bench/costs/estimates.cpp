@@ -1,11 +1,11 @@
 // Sets the estimates by which `auto` chooses a device beside real times, for the constants in
-// src/backends/cost_model.hpp. CUELBO_SMALL_TESTS=1 makes it a rehearsal.
+// src/runtime/cost_model.hpp. CUELBO_SMALL_TESTS=1 makes it a rehearsal.
 #include <fmt/format.h>
 
 #include <cstdlib>
 #include <iostream>
 
-#include "estimate/dispatcher.hpp"
+#include "core/dispatcher.hpp"
 #include "estimate/pipeline.hpp"
 #include "problems.hpp"
 #include "sweep/workload.hpp"

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "backends/cuda_calls.hpp"
-#include "backends/gpus.hpp"
 #include "estimate/pipeline.hpp"
 #include "kernels/tune.hpp"
-#include "models/regression_target.hpp"
+#include "models/regression/target.hpp"
 #include "problems.hpp"
+#include "runtime/cuda_calls.hpp"
+#include "runtime/gpus.hpp"
 #include "timing.hpp"
 
 namespace cuelbo::bench {

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "io/result_json.hpp"
 #include "pima.hpp"
 #include "problems.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::bench {
 namespace {

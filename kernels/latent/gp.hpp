@@ -3,7 +3,7 @@
 #pragma once
 
 #include "latent/common.hpp"
-#include "models/likelihoods.hpp"
+#include "likelihoods/likelihoods.hpp"
 
 namespace cuelbo::kernels {
 

@@ -2,7 +2,7 @@
 // sums of weights, and never the weights themselves (Kingma, Salimans and Welling 2015).
 #pragma once
 
-#include "models/prior_density.hpp"
+#include "likelihoods/prior_density.hpp"
 #include "neural/layers.hpp"
 #include "neural/outputs.hpp"
 

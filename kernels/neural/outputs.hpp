@@ -1,7 +1,7 @@
 // The distributions that a network's outputs can describe, by the regressions' own formulas.
 #pragma once
 
-#include "models/likelihoods.hpp"
+#include "likelihoods/likelihoods.hpp"
 
 namespace cuelbo::kernels {
 

@@ -1,8 +1,8 @@
 // The stages of a regression's likelihood, in the order in which they run.
 #pragma once
 
-#include "models/likelihoods.hpp"
-#include "models/prior_density.hpp"
+#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/prior_density.hpp"
 #include "stages/batch.hpp"
 
 namespace cuelbo::kernels {

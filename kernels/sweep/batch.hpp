@@ -10,8 +10,8 @@
 //   writes
 #pragma once
 
-#include "models/likelihoods.hpp"
-#include "models/prior_density.hpp"
+#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/prior_density.hpp"
 #include "stages/batch.hpp"
 
 namespace cuelbo::kernels {

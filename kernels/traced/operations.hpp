@@ -1,7 +1,7 @@
 // The operations on elements that traced models are made of.
 #pragma once
 
-#include "models/probit.hpp"
+#include "likelihoods/probit.hpp"
 
 namespace cuelbo::kernels {
 

@@ -3,8 +3,8 @@
 #include "cli/estimate_text.hpp"
 #include "cli/fit_text.hpp"
 #include "cli/sweep_text.hpp"
-#include "io/bound_settings.hpp"
 #include "runner.hpp"
+#include "schema/bound_settings.hpp"
 
 namespace cuelbo::python {
 namespace {

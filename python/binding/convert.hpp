@@ -12,8 +12,8 @@
 
 #include <cuelbo/cuelbo.hpp>
 
-#include "io/result_json.hpp"
-#include "require.hpp"
+#include "base/require.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::python {
 

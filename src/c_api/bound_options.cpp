@@ -1,6 +1,6 @@
 #include "c_api/bound_options.hpp"
 
-#include "io/bound_settings.hpp"
+#include "schema/bound_settings.hpp"
 
 namespace cuelbo::c_api {
 

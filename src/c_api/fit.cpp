@@ -2,7 +2,7 @@
 #include "c_api/handles.hpp"
 #include "c_api/result.hpp"
 #include "cuelbo/compare.hpp"
-#include "io/bound_settings.hpp"
+#include "schema/bound_settings.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cuelbo/cuelbo.h"
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::c_api {
 

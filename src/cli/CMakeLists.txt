@@ -1,7 +1,7 @@
 # The program uses the public API alone, and its own copy of the atomic writer.
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(cuelbo_cli ${sources} ../io/atomic_file.cpp)
+add_executable(cuelbo_cli ${sources} ../base/atomic_file.cpp)
 target_link_libraries(cuelbo_cli PRIVATE cuelbo cuelbo_warnings CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
 unite_by_folder(cuelbo_cli ${sources})

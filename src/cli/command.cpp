@@ -8,8 +8,8 @@
 
 #include "device_text.hpp"
 #include "fit_text.hpp"
-#include "io/bound_settings.hpp"
 #include "report.hpp"
+#include "schema/bound_settings.hpp"
 #include "text_table.hpp"
 
 namespace cuelbo::cli {

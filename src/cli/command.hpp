@@ -10,10 +10,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "io/result_json.hpp"
+#include "base/require.hpp"
 #include "launch.hpp"
 #include "progress.hpp"
-#include "require.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::cli {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::cli {
 

@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "fit_text.hpp"
-#include "io/bound_settings.hpp"
 #include "report_plots.hpp"
+#include "schema/bound_settings.hpp"
 
 namespace cuelbo::cli {
 namespace {

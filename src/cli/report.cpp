@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "io/atomic_file.hpp"
+#include "base/atomic_file.hpp"
 
 namespace cuelbo::cli {
 namespace {

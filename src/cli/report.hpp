@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::cli {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 
 namespace cuelbo::cli {
 

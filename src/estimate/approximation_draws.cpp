@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/require.hpp"
 #include "estimate/draws.hpp"
 #include "families/discrete.hpp"
 #include "families/inverse.hpp"
-#include "require.hpp"
 
 namespace cuelbo {
 namespace {

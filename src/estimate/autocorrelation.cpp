@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linear_algebra.hpp"
+#include "base/linear_algebra.hpp"
 
 namespace cuelbo::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "backends/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 namespace cuelbo::detail {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <span>
 
+#include "core/session.hpp"
 #include "estimate/plan.hpp"
 #include "estimate/recipe.hpp"
-#include "estimate/session.hpp"
 #include "families/sampler.hpp"
 
 namespace cuelbo::detail {

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
+#include "base/linear_algebra.hpp"
 #include "estimate/points.hpp"
 #include "estimate/tally.hpp"
-#include "linear_algebra.hpp"
 
 namespace cuelbo::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Sums over every outcome of a discrete q.
 #pragma once
 
-#include "estimate/session.hpp"
+#include "core/session.hpp"
 #include "families/discrete.hpp"
 
 namespace cuelbo::detail {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include "core/dispatcher.hpp"
 #include "cuelbo/error.hpp"
-#include "estimate/dispatcher.hpp"
 #include "estimate/pipeline.hpp"
 
 namespace cuelbo {

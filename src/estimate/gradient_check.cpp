@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/require.hpp"
+#include "core/dispatcher.hpp"
 #include "cuelbo/callback.hpp"
-#include "estimate/dispatcher.hpp"
 #include "estimate/points.hpp"
-#include "require.hpp"
 
 namespace cuelbo {
 namespace {

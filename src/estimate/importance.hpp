@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "backends/workspace.hpp"
 #include "cuelbo/fit.hpp"
+#include "runtime/workspace.hpp"
 
 namespace cuelbo::detail {
 

@@ -1,6 +1,6 @@
 #include "estimate/linear_control.hpp"
 
-#include "linear_algebra.hpp"
+#include "base/linear_algebra.hpp"
 
 namespace cuelbo::detail {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "backends/draw_sums.hpp"
 #include "estimate/draws.hpp"
+#include "runtime/draw_sums.hpp"
 
 namespace cuelbo::detail {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/require.hpp"
 #include "cuelbo/error.hpp"
-#include "require.hpp"
 
 namespace cuelbo::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/backend.hpp"
 #include "cuelbo/estimate.hpp"
+#include "runtime/backend.hpp"
 
 namespace cuelbo::detail {
 

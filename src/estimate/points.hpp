@@ -1,6 +1,6 @@
 #pragma once
 
-#include "estimate/session.hpp"
+#include "core/session.hpp"
 
 namespace cuelbo::detail {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/target.hpp"
 #include "cuelbo/estimate.hpp"
 #include "families/distribution.hpp"
-#include "models/target.hpp"
 
 namespace cuelbo::detail {
 

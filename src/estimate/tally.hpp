@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/workspace.hpp"
 #include "estimate/plan.hpp"
+#include "runtime/workspace.hpp"
 
 namespace cuelbo::detail {
 

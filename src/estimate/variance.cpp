@@ -4,12 +4,12 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/linear_algebra.hpp"
+#include "base/require.hpp"
+#include "core/dispatcher.hpp"
 #include "cuelbo/names.hpp"
-#include "estimate/dispatcher.hpp"
 #include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
-#include "linear_algebra.hpp"
-#include "require.hpp"
 
 namespace cuelbo {
 namespace detail {

@@ -4,15 +4,15 @@
 #include <cmath>
 #include <iterator>
 
+#include "base/require.hpp"
+#include "base/text.hpp"
+#include "core/dispatcher.hpp"
+#include "core/session.hpp"
+#include "data/table_data.hpp"
 #include "estimate/autocorrelation.hpp"
-#include "estimate/dispatcher.hpp"
 #include "estimate/faults.hpp"
 #include "estimate/importance.hpp"
-#include "estimate/session.hpp"
 #include "estimate/tally.hpp"
-#include "io/table_data.hpp"
-#include "io/text.hpp"
-#include "require.hpp"
 
 namespace cuelbo {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <cmath>
 
+#include "base/require.hpp"
 #include "cuelbo/error.hpp"
 #include "families/base.hpp"
 #include "families/discrete.hpp"
 #include "families/normal.hpp"
 #include "families/scale.hpp"
-#include "require.hpp"
 
 namespace cuelbo {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "backends/draw_sums.hpp"
 #include "families/distribution.hpp"
+#include "runtime/draw_sums.hpp"
 
 namespace cuelbo::detail {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <optional>
 
-#include "linear_algebra.hpp"
+#include "base/linear_algebra.hpp"
 
 namespace cuelbo::detail {
 namespace {

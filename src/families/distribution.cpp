@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/require.hpp"
 #include "cuelbo/names.hpp"
-#include "require.hpp"
 
 namespace cuelbo::detail {
 namespace {

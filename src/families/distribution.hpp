@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "backends/chunk.hpp"
 #include "cuelbo/approximation.hpp"
+#include "runtime/chunk.hpp"
 
 namespace cuelbo::detail {
 

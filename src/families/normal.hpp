@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/linear_algebra.hpp"
 #include "families/distribution.hpp"
-#include "linear_algebra.hpp"
 
 namespace cuelbo::detail {
 

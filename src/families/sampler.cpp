@@ -7,9 +7,9 @@
 
 #include <optional>
 
-#include "backends/draw_sums.hpp"
 #include "families/discrete.hpp"
 #include "families/scale.hpp"
+#include "runtime/draw_sums.hpp"
 
 namespace cuelbo::detail {
 namespace {

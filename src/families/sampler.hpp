@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/target.hpp"
 #include "families/base.hpp"
-#include "models/target.hpp"
 
 namespace cuelbo::detail {
 

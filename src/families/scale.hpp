@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
+#include "base/linear_algebra.hpp"
 #include "families/distribution.hpp"
-#include "linear_algebra.hpp"
 
 namespace cuelbo::detail {
 

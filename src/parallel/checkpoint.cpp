@@ -9,8 +9,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/atomic_file.hpp"
 #include "cuelbo/names.hpp"
-#include "io/atomic_file.hpp"
 
 namespace cuelbo::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/records.hpp"
 #include "cuelbo/context.hpp"
-#include "parallel/records.hpp"
 
 namespace cuelbo::detail {
 

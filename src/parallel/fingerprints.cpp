@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/factor_builder.hpp"
+#include "data/factor_builder.hpp"
 
 namespace cuelbo::detail {
 namespace {

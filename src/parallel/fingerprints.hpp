@@ -1,9 +1,9 @@
 // Hashes of a job's inputs, by which processes and checkpoints know that it is the same job.
 #pragma once
 
-#include "io/table_data.hpp"
-#include "models/regression_target.hpp"
-#include "parallel/records.hpp"
+#include "base/records.hpp"
+#include "data/table_data.hpp"
+#include "models/regression/target.hpp"
 
 namespace cuelbo::detail {
 

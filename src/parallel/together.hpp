@@ -1,8 +1,8 @@
 // Steps that all the processes of a cluster take at once.
 #pragma once
 
+#include "core/dispatcher.hpp"
 #include "cuelbo/sharing.hpp"
-#include "estimate/dispatcher.hpp"
 
 namespace cuelbo::detail {
 

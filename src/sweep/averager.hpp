@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "models/likelihood_traits.hpp"
+#include "formula/likelihood_traits.hpp"
 #include "sweep/ledger.hpp"
 
 namespace cuelbo::detail {

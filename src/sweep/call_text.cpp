@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "models/likelihood_traits.hpp"
+#include "formula/likelihood_traits.hpp"
 
 namespace cuelbo::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/regression_spec.hpp"
+#include "models/regression/spec.hpp"
 
 namespace cuelbo::detail {
 

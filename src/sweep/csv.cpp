@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include "base/atomic_file.hpp"
 #include "cuelbo/names.hpp"
-#include "io/atomic_file.hpp"
-#include "io/csv_fields.hpp"
+#include "data/csv_fields.hpp"
 #include "sweep/standings.hpp"
 
 namespace cuelbo::detail {

@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "parallel/records.hpp"
+#include "base/records.hpp"
 
 namespace cuelbo::detail {
 

@@ -3,11 +3,11 @@
 #include <map>
 #include <set>
 
-#include "io/text.hpp"
-#include "models/job_size.hpp"
-#include "models/variables.hpp"
+#include "base/require.hpp"
+#include "base/text.hpp"
+#include "formula/variables.hpp"
+#include "models/regression/job_size.hpp"
 #include "parallel/fingerprints.hpp"
-#include "require.hpp"
 #include "sweep/call_text.hpp"
 #include "sweep/space.hpp"
 

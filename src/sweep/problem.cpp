@@ -1,7 +1,7 @@
 #include "sweep/problem.hpp"
 
-#include "linear_algebra.hpp"
-#include "models/likelihood_traits.hpp"
+#include "base/linear_algebra.hpp"
+#include "formula/likelihood_traits.hpp"
 
 namespace cuelbo::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/regression_target.hpp"
+#include "models/regression/target.hpp"
 #include "sweep/batch.hpp"
 #include "sweep/key.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "estimate/importance.hpp"
-#include "fit/evidence_kind.hpp"
-#include "fit/fit_on.hpp"
+#include "infer/evidence_kind.hpp"
+#include "infer/fit_on.hpp"
 
 namespace cuelbo::detail {
 namespace {

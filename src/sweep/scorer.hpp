@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "estimate/session.hpp"
+#include "core/session.hpp"
 #include "sweep/score.hpp"
 #include "sweep/space.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fit/evidence_kind.hpp"
+#include "infer/evidence_kind.hpp"
 #include "sweep/averager.hpp"
 
 namespace cuelbo::detail {

@@ -2,13 +2,13 @@
 #include <cmath>
 #include <set>
 
-#include "io/text.hpp"
-#include "models/comparable.hpp"
-#include "models/job_size.hpp"
-#include "models/memory_limit.hpp"
-#include "models/variables.hpp"
+#include "base/memory_limit.hpp"
+#include "base/require.hpp"
+#include "base/text.hpp"
+#include "core/comparable.hpp"
+#include "formula/variables.hpp"
+#include "models/regression/job_size.hpp"
 #include "parallel/fingerprints.hpp"
-#include "require.hpp"
 #include "sweep/call_text.hpp"
 #include "sweep/space.hpp"
 

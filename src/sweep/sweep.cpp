@@ -5,13 +5,13 @@
 #include <set>
 #include <sstream>
 
+#include "base/require.hpp"
+#include "base/text.hpp"
+#include "data/text_file.hpp"
 #include "estimate/points.hpp"
-#include "fit/evidence_kind.hpp"
-#include "fit/prior_conflict.hpp"
-#include "io/text.hpp"
-#include "io/text_file.hpp"
+#include "infer/evidence_kind.hpp"
+#include "infer/prior_conflict.hpp"
 #include "parallel/together.hpp"
-#include "require.hpp"
 #include "sweep/standings.hpp"
 #include "sweep/workload.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "io/text.hpp"
-#include "models/likelihood_traits.hpp"
-#include "models/regression_target.hpp"
+#include "base/text.hpp"
+#include "formula/likelihood_traits.hpp"
+#include "models/regression/target.hpp"
 
 namespace cuelbo::detail {
 namespace {

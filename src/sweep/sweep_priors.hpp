@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "models/regression_spec.hpp"
+#include "models/regression/spec.hpp"
 
 namespace cuelbo::detail {
 

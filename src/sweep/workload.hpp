@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/workload.hpp"
+#include "runtime/workload.hpp"
 #include "sweep/space.hpp"
 
 namespace cuelbo::detail {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cards/fake_card.hpp"
-#include "estimate/dispatcher.hpp"
+#include "core/dispatcher.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/problems.hpp"

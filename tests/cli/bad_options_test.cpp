@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/program.hpp"
-#include "models/grammar.hpp"
+#include "formula/grammar.hpp"
 
 namespace cuelbo::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "conformance/conformance.hpp"
-#include "models/regression_target.hpp"
+#include "models/regression/target.hpp"
 
 namespace cuelbo::test {
 namespace {

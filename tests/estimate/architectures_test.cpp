@@ -1,4 +1,4 @@
-#include "backends/architectures.hpp"
+#include "runtime/architectures.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "estimate/session.hpp"
+#include "core/session.hpp"
 #include "support/errors.hpp"
 #include "support/platforms.hpp"
 #include "support/problems.hpp"

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "io/table_data.hpp"
+#include "data/table_data.hpp"
 #include "support/errors.hpp"
 #include "support/platforms.hpp"
 #include "support/problems.hpp"

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "models/target.hpp"
+#include "core/target.hpp"
 #include "support/data.hpp"
 #include "support/problems.hpp"
 #include "support/temp_dir.hpp"

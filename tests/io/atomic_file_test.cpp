@@ -1,4 +1,4 @@
-#include "io/atomic_file.hpp"
+#include "base/atomic_file.hpp"
 
 #include <gmock/gmock.h>
 #include <sys/syscall.h>

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cuelbo/table.hpp"
-#include "io/table_data.hpp"
+#include "data/table_data.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/temp_dir.hpp"

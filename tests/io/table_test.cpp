@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "io/table_data.hpp"
+#include "data/table_data.hpp"
 #include "support/errors.hpp"
 
 namespace cuelbo {

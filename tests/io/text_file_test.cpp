@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "io/table_parts.hpp"
+#include "data/table_parts.hpp"
 #include "support/errors.hpp"
 #include "support/gzip.hpp"
 #include "support/temp_dir.hpp"

@@ -1,7 +1,7 @@
 #include <Eigen/Cholesky>
 
+#include "base/linear_algebra.hpp"
 #include "latent/latent.hpp"
-#include "linear_algebra.hpp"
 
 namespace cuelbo::test {
 namespace {

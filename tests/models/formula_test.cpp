@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "models/regression_spec.hpp"
+#include "models/regression/spec.hpp"
 #include "support/errors.hpp"
 #include "support/specs.hpp"
 

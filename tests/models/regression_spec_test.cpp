@@ -1,4 +1,4 @@
-#include "models/regression_spec.hpp"
+#include "models/regression/spec.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

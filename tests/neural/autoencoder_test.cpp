@@ -1,8 +1,8 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
-#include "io/table_parts.hpp"
-#include "neural/network.hpp"
+#include "data/table_parts.hpp"
+#include "models/vae/network.hpp"
 #include "neural/neural.hpp"
 #include "support/temp_dir.hpp"
 

@@ -1,7 +1,7 @@
 // The networks' values against plain loops, and their gradients against differences of those.
 #include "estimate/draws.hpp"
-#include "neural/autoencoder_learner.hpp"
-#include "neural/bayesian_network.hpp"
+#include "models/mlp/bayesian_network.hpp"
+#include "models/vae/autoencoder_learner.hpp"
 #include "neural/neural.hpp"
 
 namespace cuelbo::test {

@@ -1,4 +1,4 @@
-#include "io/table_parts.hpp"
+#include "data/table_parts.hpp"
 #include "neural/neural.hpp"
 
 namespace cuelbo::test {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backends/gpus.hpp"
+#include "base/linear_algebra.hpp"
 #include "latent/latent.hpp"
-#include "linear_algebra.hpp"
+#include "runtime/gpus.hpp"
 
 namespace cuelbo::test {
 

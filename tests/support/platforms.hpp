@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/backend.hpp"
+#include "runtime/backend.hpp"
 #include "support/data.hpp"
 
 namespace cuelbo::test {

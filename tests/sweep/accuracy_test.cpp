@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 
-#include "io/table_data.hpp"
+#include "data/table_data.hpp"
 #include "support/platforms.hpp"
 #include "support/problems.hpp"
 #include "support/temp_dir.hpp"

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <future>
 
-#include "io/result_json.hpp"
+#include "schema/result_json.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/problems.hpp"

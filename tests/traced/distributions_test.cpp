@@ -4,9 +4,9 @@
 #include <boost/math/quadrature/tanh_sinh.hpp>
 
 #include "estimate/points.hpp"
+#include "models/traced/law.hpp"
 #include "support/platforms.hpp"
 #include "support/problems.hpp"
-#include "traced/law.hpp"
 
 namespace cuelbo::test {
 namespace {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "likelihoods/binomial.hpp"
+
+namespace cuelbo::kernels {
+
+/// Bernoulli or binomial with a probit link. The row holds the successes and the failures.
+struct Probit : LikelihoodDefaults {
+  static Observation observe(double y, double trials) {
+    // At p = q = 1 the mass is the binomial coefficient alone.
+    return {0, {y, trials - y}, binomial_log_mass(y, trials - y, 1, 1)};
+  }
+
+  template <class V, class R = ScalarOf<V>>
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
+    const auto up = d > 0;
+    const V likely = up ? splat<V>(row.first) : splat<V>(row.second);
+    const V unlikely = up ? splat<V>(row.second) : splat<V>(row.first);
+
+    const V half_square = d * d * splat<V>(0.5);
+    const V bell = decay(half_square);
+    const V factor = normal_tail_factor(abs(d));
+    const V tail = factor * bell;
+    const V outward = splat<V>(0.39894228040143267794) *
+                      (divide(likely * bell, 1 - tail) - divide(unlikely, factor));
+    return {likely * log1p(-tail) + unlikely * (log(factor) - half_square),
+            up ? outward : -outward};
+  }
+};
+
+}  // namespace cuelbo::kernels

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cuelbo/fit.hpp"
+#include "formula/prior.hpp"
+#include "runtime/chunk.hpp"
+#include "runtime/workload.hpp"
+
+namespace cuelbo::detail {
+
+/// What an estimate asks of a model. It asks only what the model's Abilities allow.
+struct Evaluation {
+  std::span<const double> centre;  ///< That draws deviate from.
+  Index capacity = 0;              ///< The most draws in a chunk.
+  bool gradient = false;
+  double likelihood_weight = 1;
+  std::span<const Index> rows{};  ///< If given, these stand in for all the rows.
+  /// If given, each row's linear predictor takes noise of its own from `local_noise`, as under the
+  /// normal with this square root of its covariance, row after row.
+  std::span<const double> local_scale{};
+  kernels::NoiseSource local_noise{};
+  std::span<const double> tuned{};
+};
+
+/// A gradient in a normal q's location and in its scale matrix, row after row.
+struct DenseGradient {
+  std::vector<double> location;
+  std::vector<double> scale;
+};
+
+/// A model's data on a back end.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual void prepare(Workspace& workspace, const Evaluation& evaluation) = 0;
+  /// With local noise: the part of the gradient that the chunks did not carry, summed over draws.
+  [[nodiscard]] virtual DenseGradient local_gradient() const { return {}; }
+  /// Adds log p(x, z) to the log weights, and sets the gradient if the chunk has one.
+  virtual void evaluate(const Chunk& chunk) = 0;
+};
+
+/// A normal distribution near a posterior.
+struct Guess {
+  std::vector<double> mean;
+  std::vector<double> cholesky;  ///< Of the covariance, row after row.
+  bool informed = true;          ///< Whether its scales say anything of the posterior's.
+
+  /// Narrow, because the mode of a density that is not log-concave can be a trap.
+  static Guess cold(std::vector<double> mean);
+};
+
+struct Abilities {
+  bool gradient = true;
+  bool likelihood = false;  ///< Whether it is a prior times a likelihood.
+  Index rows = 0;           ///< That minibatches can choose from.
+  bool local_noise = false;
+  /// Whether a user wrote it. It may then be NaN by mistake, or minus infinity on purpose.
+  bool by_user = false;
+  bool normalised = true;              ///< False if its prior is known not to integrate to 1.
+  std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
+  bool density = true;                 ///< False if it can only fit itself, and cannot be bound.
+  bool trains = false;                 ///< Whether it is a network.
+};
+
+struct Regression;
+class Session;
+
+/// A log joint density.
+class Target {
+ public:
+  explicit Target(ModelInfo info) : info_(std::move(info)) {}
+  virtual ~Target() = default;
+
+  [[nodiscard]] const ModelInfo& info() const { return info_; }
+  [[nodiscard]] Index dim() const { return size_of(info_.parameters); }
+
+  /// The target must outlive the evaluator.
+  [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
+  [[nodiscard]] virtual Abilities abilities() const { return {}; }
+  /// Its data, if a sweep's kernels can fit it.
+  [[nodiscard]] virtual const Regression* regression() const { return nullptr; }
+  [[nodiscard]] virtual std::vector<double> initial_tuned() const { return {}; }
+
+  /// Whether reports hold anything but the unknowns, with the positive ones exponentiated. If so,
+  /// the next two are overridden. They are as in Model.
+  [[nodiscard]] virtual bool derives() const { return false; }
+  [[nodiscard]] virtual std::vector<std::string> reported() const;
+  [[nodiscard]] virtual std::vector<double> constrain(std::span<const double> draws,
+                                                      std::span<const double> tuned) const;
+
+  /// If its unknowns are the indicators of categorical choices, how many outcomes each has.
+  [[nodiscard]] virtual std::vector<Index> outcomes() const { return {}; }
+  /// The fit, if the model has a method of its own. `model` is that of this target.
+  [[nodiscard]] virtual std::optional<Fit> fit_itself(Session& /*session*/, const Model& /*model*/,
+                                                      const FitOptions& /*options*/) const {
+    return {};
+  }
+  /// Whether that method takes FitOptions::predict.
+  [[nodiscard]] virtual bool predicts() const { return false; }
+
+  [[nodiscard]] virtual std::vector<StatedPrior> stated_priors() const { return {}; }
+  /// Roughly where the data alone put the values that have those priors, as far as that is known.
+  [[nodiscard]] virtual std::vector<Marginal> data_estimates(Session& /*session*/) const {
+    return {};
+  }
+
+  /// Where a fit starts.
+  [[nodiscard]] virtual Guess guess() const = 0;
+  /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
+  [[nodiscard]] virtual double cost() const = 0;
+  /// What a back end does for one draw. By default, one GPU thread does it all.
+  [[nodiscard]] virtual Workload draw_workload() const;
+  /// The same for a whole fit. By default, that of a density's usual draws.
+  [[nodiscard]] virtual Workload fit_workload(const FitOptions& options) const;
+
+ private:
+  ModelInfo info_;
+};
+
+/// As Target::cost, for a regression.
+constexpr double regression_cost(Index rows, Index features) {
+  constexpr Index kTermCost = 25;
+  return static_cast<double>(rows * (features + kTermCost));
+}
+
+/// Refuses points that are not finite, or not whole draws of `dim` numbers.
+void require_points(std::span<const double> points, std::size_t dim);
+
+/// For a target with no data, whose unknowns are z1, z2, ...
+ModelInfo describe_synthetic(std::string_view name, std::size_t dim);
+
+/// Independent normal densities, expanded about a centre in double. An infinite sd adds nothing.
+kernels::NormalDensity expand_normal(Workspace& workspace, std::span<const double> mean,
+                                     std::span<const double> sd, std::span<const double> centre);
+
+/// Runs an expansion from `expand_normal` on a chunk.
+void add_normal(Backend& backend, kernels::NormalDensity stage, const Chunk& chunk);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cuelbo/model.hpp"
+#include "formula/expression.hpp"
+#include "formula/given_priors.hpp"
+
+namespace cuelbo::detail {
+
+enum class ModelKind : std::uint8_t {
+  regression,
+  normal,
+  mixture,
+  topics,
+  volatility,
+  regimes,
+  gp,
+  discrete,
+  vae,
+  mlp
+};
+
+/// An option's value: a word, or numbers.
+struct Setting {
+  std::size_t offset = 0;
+  std::string word{};
+  std::vector<double> numbers{};
+};
+
+/// The name of the function that stands for (1 | g).
+inline constexpr std::string_view kGroupTerm = "|";
+
+/// A parsed `model(response ~ predictors, options)`, not yet matched against a table.
+struct ModelCall {
+  std::string text;  ///< Trimmed. The expressions' offsets refer to this.
+  Likelihood likelihood = Likelihood::gaussian;
+  std::string response_text;
+  Expression response;
+  Expression predictors;
+  std::optional<double> prior_scale;
+  bool g_prior = false;
+  bool standardize = true;
+  std::optional<Expression> trials;  ///< A column.
+  /// A call with only one side has the number 1 for the other.
+  ModelKind kind = ModelKind::regression;
+  std::map<std::string, Setting, std::less<>> settings;  ///< The options that are not listed above.
+  std::vector<NamedPrior> priors;
+  /// Whether a default prior gives way where the data lie far outside it.
+  bool adapt_priors = true;
+  /// The text without `priors` and `adapt_priors`, as checkpoints of version 1 knew the call.
+  std::string text_without_priors;
+};
+
+/// Throws an InputError that shows the position of any mistake.
+ModelCall parse_model_call(std::string_view text);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,114 @@
+#include "formula/response.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "base/text.hpp"
+#include "data/factor_builder.hpp"
+#include "formula/likelihood_traits.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+bool is_count(double value) {
+  constexpr double kLargestExactInteger = 0x1p53;
+  return value >= 0 && value <= kLargestExactInteger && value == std::floor(value);
+}
+
+template <class Predicate>
+void require_all(NamedValues column, const Rows& rows, Predicate is_allowed,
+                 std::string_view rule) {
+  for (std::size_t i = 0; i < column.values.size(); ++i) {
+    if (is_allowed(column.values[i])) continue;
+    rows.fail(column.name, i, fmt::format("{} is not allowed: {}", column.values[i], rule));
+  }
+}
+
+/// Blames the rarest level, which is the likeliest to be a slip.
+[[noreturn]] void fail_on_extra_level(std::string_view label, const Factor& factor,
+                                      const Rows& rows) {
+  const std::vector<std::size_t> counts = factor.counts();
+  const auto first =
+      std::ranges::min_element(factor.codes, {}, [&](std::uint32_t code) { return counts[code]; });
+  rows.fail(label, static_cast<std::size_t>(first - factor.codes.begin()),
+            fmt::format("{} is one of {} levels, but a binary response must have two",
+                        in_quotes(factor.levels[*first]), factor.levels.size()));
+}
+
+}  // namespace
+
+std::vector<double> response_values(Variable response, Likelihood likelihood, bool has_trials,
+                                    const Rows& rows) {
+  if (!response.factor || response.is_boolean()) return std::move(response.numbers);
+  const Factor& factor = *response.factor;
+  const std::string first = in_quotes(factor.levels[factor.codes[0]]);
+  if (!models_successes(likelihood) || has_trials) {
+    rows.fail(response.label, 0,
+              fmt::format("{} is text, but a {} model{} needs a numeric response", first,
+                          name_of(likelihood), has_trials ? " with trials" : ""));
+  }
+  if (factor.levels.size() > 2) fail_on_extra_level(response.label, factor, rows);
+
+  std::vector<double> values(factor.codes.begin(), factor.codes.end());
+  if (factor.levels.size() == 1) {
+    const std::optional<bool> truth = sole_truth(factor);
+    if (!truth) {
+      rows.fail(response.label, 0,
+                first + " is the only level, so it could mean success or failure; write 0 or 1");
+    }
+    std::ranges::fill(values, *truth ? 1.0 : 0.0);
+  }
+  return values;
+}
+
+std::string success_level(const Variable& response) {
+  return response.factor && response.factor->levels.size() == 2 ? response.factor->levels[1] : "";
+}
+
+void check_support(Likelihood likelihood, NamedValues response, NamedValues trials,
+                   const Rows& rows) {
+  if (models_counts(likelihood)) {
+    require_all(response, rows, is_count,
+                fmt::format("a {} response is a count, a whole number from 0 to 2^53",
+                            name_of(likelihood)));
+  } else if (likelihood == Likelihood::gamma) {
+    require_all(response, rows, [](double y) { return y > 0; }, "a gamma response is above 0");
+  } else if (models_successes(likelihood) && trials.values.empty()) {
+    require_all(
+        response, rows, [](double y) { return y == 0 || y == 1; },
+        fmt::format("a {} response is 0 or 1, or text with two levels; for counts of "
+                    "successes give trials=Column",
+                    name_of(likelihood)));
+  } else if (models_successes(likelihood)) {
+    require_all(trials, rows, is_count, "the number of trials is a whole number from 0 to 2^53");
+    require_all(response, rows, is_count, "the number of successes is a whole number from 0");
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (response.values[i] <= trials.values[i]) continue;
+      rows.fail(response.name, i,
+                fmt::format("{} successes are more than the {} trials in {}", response.values[i],
+                            trials.values[i], in_quotes(trials.name)));
+    }
+  }
+}
+
+std::uint64_t fingerprint(std::span<const double> response, const Rows& rows) {
+  // FNV-1a over little-endian bytes.
+  std::uint64_t hash = 0xCBF29CE484222325U;
+  const auto absorb = [&](std::uint64_t word) {
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+      hash = (hash ^ ((word >> shift) & 0xFFU)) * 0x100000001B3U;
+    }
+  };
+  for (std::size_t i = 0; i < response.size(); ++i) {
+    absorb(rows.kept()[i]);
+    absorb(response[i] == 0 ? 0 : std::bit_cast<std::uint64_t>(response[i]));
+  }
+  return hash;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/target.hpp"
+#include "cuelbo/fit.hpp"
+
+namespace cuelbo::detail {
+
+/// Weights are nearly equal if their effective size is this share of their number.
+inline constexpr double kNearlyEqual = 0.9;
+
+/// How many draws a fit may spend on each figure that it reports. It follows the model's cost
+/// rather than the clock, so that results repeat.
+struct Budget {
+  Index first;  ///< Made unless a quick look shows that the weights are nearly equal.
+  Index most;
+  double target_error;
+
+  Budget(const Target& target, const FitOptions& options)
+      : Budget(target.cost() + static_cast<double>(target.dim() * (target.dim() + 100)), options) {}
+
+  /// `cost` is as in Target, for one draw.
+  Budget(double cost, const FitOptions& options) : target_error(options.target_error) {
+    most =
+        options.max_samples.value_or(static_cast<Index>(std::clamp(2e11 / cost, 0x1p14, 0x1p22)));
+    first = std::min(static_cast<Index>(std::clamp(5e8 / cost, 0x1p12, 0x1p15)), most);
+  }
+
+  [[nodiscard]] Index quick(Index draws) const { return std::min(first, draws); }
+
+  /// The total to draw next, after `made` draws gave this error; `made` itself if that will do.
+  [[nodiscard]] Index next(Index made, double error) const {
+    return next(made, error, target_error);
+  }
+
+  /// The same for an evidence. A heavy tail shows only in many draws, so a target that is looser
+  /// than the default counts only for weights that plainly have none. Any others get the very
+  /// draws, and so the verdict, that the default would give them.
+  [[nodiscard]] Index next(const Evidence& evidence) const {
+    constexpr double kEven = 0.5;
+    constexpr double kLightTail = 0.3;
+    const double efficiency = evidence.ess / static_cast<double>(evidence.samples);
+    const bool plain = evidence.reliable && efficiency >= kEven &&
+                       (efficiency >= kNearlyEqual || evidence.pareto_k.value_or(0) < kLightTail);
+    return next(evidence.samples, evidence.standard_error,
+                plain ? target_error : std::min(target_error, FitOptions().target_error));
+  }
+
+ private:
+  [[nodiscard]] Index next(Index made, double error, double target) const {
+    if (error <= target) return made;
+    const double growth = std::clamp(1.2 * std::pow(error / target, 2), 1.5, 8.0);
+    return std::min(static_cast<Index>(growth * static_cast<double>(made)), most);
+  }
+};
+
+}  // namespace cuelbo::detail

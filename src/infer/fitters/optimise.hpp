@@ -1,0 +1,49 @@
+#pragma once
+
+#include "cuelbo/fit.hpp"
+#include "estimate/draws.hpp"
+#include "families/normal.hpp"
+#include "infer/fitters/coordinates.hpp"
+
+namespace cuelbo::detail {
+
+struct Optimum : Candidate {
+  Stop stop = Stop::converged;
+  int iterations = 0;
+  std::vector<double> trace{};
+};
+
+/// A model on a device, and how to fit it.
+struct Job {
+  Session& session;
+  const Model& model;
+  const FitOptions& options;
+  bool tunes = true;  ///< Whether the model's own parameters move too.
+};
+
+/// Throws an error that says why an optimiser cannot start from this request's draws.
+[[noreturn]] void refuse_start(const Job& job, const Distribution& q, const Request& request);
+
+/// Antithetic Sobol draws with mean 0 and covariance I, which make a Gaussian posterior's ELBO
+/// exact. There must be at least 2 `dim` of them.
+std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
+                                  int stage);
+
+/// Maximises the ELBO of a mean-field or full-rank q by L-BFGS on fixed draws. `shape` is as for
+/// Whitening.
+Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape = {});
+
+/// Optimises the options' bound by Adam on fresh draws. The family must not be the softplus or the
+/// symmetric one.
+Optimum run_adam(const Job& job, Distribution start, const Matrix& shape);
+
+/// Brings a cold start that is far from the posterior to about its place and its scales.
+Candidate warm_up(const Job& job, const Normal& cold);
+
+/// The full-rank ELBO fit, by whichever optimiser the model allows.
+Optimum fit_full_rank(const Job& job, const Normal& start);
+
+/// A mixture with a component at each of the best modes that restarts around `fitted` can find.
+Distribution start_mixture(const Job& job, const Normal& fitted);
+
+}  // namespace cuelbo::detail

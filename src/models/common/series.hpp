@@ -1,0 +1,30 @@
+// What the models of a time series share.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "models/common/source.hpp"
+#include "models/common/support.hpp"
+
+namespace cuelbo::detail {
+
+inline constexpr const char* kGivenParameters =
+    "The parameters are given, not integrated, so this evidence is their likelihood. It is "
+    "flattered if they were chosen to suit the data.";
+
+struct Series {
+  std::vector<double> values;  ///< (y - centre) / scale
+  double centre = 0;
+  double scale = 1;
+  Table labels;
+
+  [[nodiscard]] double log_jacobian() const {
+    return -static_cast<double>(values.size()) * std::log(scale);
+  }
+};
+
+/// The response in the order of time. Also starts `info`. Unless it `centres`, the scale is the
+/// root mean square.
+Series read_series(const Source& source, bool centres, ModelInfo& info);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,90 @@
+// What several latent-variable models need.
+#pragma once
+
+#include "base/linear_algebra.hpp"
+#include "base/moments.hpp"
+#include "core/session.hpp"
+#include "latent/stage.hpp"
+
+namespace cuelbo::detail {
+
+/// How far a normal interval of the asked coverage reaches on each side.
+double band_sds(const FitOptions& options);
+
+/// Says that the fault is in FitOptions::predict, whose rows are never dropped.
+[[noreturn]] void fail_in_new_rows(const InputError& error);
+
+/// Rows `first`, `first` + 2, and so on.
+inline auto every_other(const RowMatrix& pairs, Index first) {
+  return Eigen::Map<const RowMatrix, 0, Eigen::OuterStride<>>(
+      pairs.row(first).data(), pairs.rows() / 2, pairs.cols(),
+      Eigen::OuterStride<>(2 * pairs.cols()));
+}
+
+/// The mean and the sd of quantities whose means and variances alternate, over the columns' draws.
+std::pair<Vector, Vector> pool_moments(const RowMatrix& moments);
+
+/// A model that only fits itself, because its q has a form of its own.
+class OwnForm : public Target {
+ public:
+  using Target::Target;
+
+  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override;
+  [[nodiscard]] Abilities abilities() const override { return {.density = false}; }
+  [[nodiscard]] Guess guess() const override { return {}; }
+  [[nodiscard]] double cost() const override { return 0; }
+  /// Nothing that a GPU would speed up, unless the model says more.
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override { return {}; }
+};
+
+/// For a model with few unknowns and a long likelihood: the host transforms each draw, and the back
+/// end walks through the data.
+class HostEvaluator : public Evaluator {
+ public:
+  void prepare(Workspace& workspace, const Evaluation& evaluation) final;
+  void evaluate(const Chunk& chunk) final;
+
+ private:
+  /// The log density at each column of z, and its gradient there if that is given.
+  virtual Vector compute(const Matrix& z, Matrix* gradient) = 0;
+
+  Workspace* workspace_ = nullptr;
+  Vector centre_;
+  double* log_densities_ = nullptr;
+  double* gradients_ = nullptr;
+};
+
+/// A batch of doubles, whatever the working precision, whose draws are padded for a LongStage.
+class DoubleBatch {
+ public:
+  DoubleBatch(Workspace& workspace, Index rows, Index draws);
+  /// With a column for each draw.
+  DoubleBatch(Workspace& workspace, const Matrix& values);
+
+  [[nodiscard]] kernels::Batch batch() const { return {{data_}, stride_}; }
+  [[nodiscard]] RowMatrix fetch() const;
+
+ private:
+  Workspace& workspace_;
+  Index rows_;
+  Index draws_;
+  Index stride_;
+  double* data_;
+};
+
+/// A copy with a draw for each column, on a back end whose precision is double.
+kernels::Batch place_columns(Workspace& workspace, const RowMatrix& values);
+
+/// How many draws a stage should take at once, if each keeps this many numbers on a trail.
+Index draws_at_once(const Backend& backend, Index trail_numbers);
+
+/// Gauss-Hermite, in the back end's memory.
+kernels::Quadrature place_quadrature(Workspace& workspace, Index nodes);
+
+/// A few draws of a normal q that have its exact mean and covariance, as columns.
+Matrix matched_draws(Session& session, const Distribution& q, Index least, std::uint64_t seed);
+
+/// Refuses values that do not vary, or whose variance a double cannot hold.
+Moments varying_moments(std::span<const double> values, std::string_view label);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/common/source.hpp"
+
+namespace cuelbo::detail {
+
+/// The rows of a series in the order of the column that its option `time` names, or else of the
+/// table's dates. Throws InputError if they are out of order and the right one is not plain.
+Rows in_time_order(const Source& source);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,177 @@
+#include "models/gp/hyper_proposal.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <boost/random/chi_squared_distribution.hpp>
+#include <boost/random/normal_distribution.hpp>
+#include <boost/random/uniform_01.hpp>
+
+#include "families/base.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+constexpr double kShareOfQ = 0.6;
+constexpr double kShareOfT = 0.22;
+constexpr double kShareOfFreed = 0.14;
+constexpr double kShareOfWide = 1 - kShareOfQ - kShareOfT - kShareOfFreed;
+constexpr Index kSafeDegrees = 3;
+
+Eigen::ArrayXd log_safe_density(const Eigen::ArrayXd& squares, Index dim) {
+  return -0.5 * static_cast<double>(kSafeDegrees + dim) * (squares / kSafeDegrees).log1p() -
+         base_log_normaliser(dim, kSafeDegrees);
+}
+
+Vector log_column_sums(const Matrix& logs) {
+  return Vector::NullaryExpr(logs.cols(), [&](Index i) { return log_sum_exp(logs.col(i)); });
+}
+
+/// Cuts the heaviest normal in two across its longest axis, keeping its mean and covariance.
+void split_heaviest(std::vector<WeightedNormal>& normals) {
+  WeightedNormal& whole = *std::ranges::max_element(normals, {}, &WeightedNormal::weight);
+  const Eigen::SelfAdjointEigenSolver<Matrix> axes(whole.covariance);
+  const Vector step =
+      0.7 * std::sqrt(axes.eigenvalues().tail(1)[0]) * axes.eigenvectors().rightCols(1);
+  whole.weight /= 2;
+  whole.covariance -= step * step.transpose();
+  WeightedNormal half = whole;
+  half.mean -= step;
+  whole.mean += step;
+  normals.push_back(std::move(half));
+}
+
+}  // namespace
+
+HyperProposal::HyperProposal(std::vector<WeightedNormal> normals, PriorReach reach)
+    : normals_(std::move(normals)), reach_(std::move(reach)) {
+  // No mode is starved of draws for a poor first guess at its mass.
+  constexpr double kLeastShare = 0.02;
+  const auto total = [this] {
+    double sum = 0;
+    for (const WeightedNormal& normal : normals_) sum += normal.weight;
+    return sum;
+  };
+  const double least = kLeastShare * total();
+  for (WeightedNormal& normal : normals_) normal.weight = std::max(normal.weight, least);
+  const double sum = total();
+  for (WeightedNormal& normal : normals_) {
+    normal.weight /= sum;
+    roots_.emplace_back(normal.covariance.llt().matrixL());
+  }
+}
+
+HyperProposal::Draw HyperProposal::draw(Random& random) const {
+  boost::random::uniform_01<double> uniform;
+  boost::random::normal_distribution<double> normal;
+  Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return normal(random); });
+  const double part = uniform(random);
+  const double stretch = std::sqrt(
+      kSafeDegrees / boost::random::chi_squared_distribution<double>(kSafeDegrees)(random));
+  if (part >= 1 - kShareOfWide)
+    return {.z = normals_[0].mean + stretch * reach_.scales.cwiseProduct(noise)};
+  std::size_t i = 0;
+  for (double left = uniform(random); i + 1 < normals_.size() && left >= normals_[i].weight; ++i)
+    left -= normals_[i].weight;
+  if (part >= kShareOfQ && part < kShareOfQ + kShareOfT) noise *= stretch;
+  Vector z = normals_[i].mean + roots_[i] * noise;
+  if (part >= kShareOfQ + kShareOfT) {
+    const auto j = static_cast<Index>(uniform(random) * static_cast<double>(z.size()));
+    z[j] = reach_.centres[j] + reach_.scales[j] * stretch * normal(random);
+  }
+  return {.z = std::move(z), .of_q = part < kShareOfQ};
+}
+
+// A normal's density without a coordinate is its whole density over that one's conditional.
+Vector HyperProposal::log_density_of_freed(const Matrix& points) const {
+  const Index dim = points.rows();
+  const Matrix whole = log_terms(points, false);
+  Matrix logs(whole.rows() * dim, points.cols());
+  for (Index i = 0; const WeightedNormal& normal : normals_) {
+    const Matrix precision = normal.covariance.llt().solve(Matrix::Identity(dim, dim));
+    const Matrix pulls = precision * (points.colwise() - normal.mean);
+    for (Index j = 0; j < dim; ++j) {
+      const Eigen::ArrayXd scores =
+          (points.row(j).transpose().array() - reach_.centres[j]) / reach_.scales[j];
+      logs.row(i * dim + j) = whole.row(i).transpose().array() +
+                              pulls.row(j).transpose().array().square() / (2 * precision(j, j)) +
+                              log_safe_density(scores.square(), 1) + kernels::kHalfLogTwoPi -
+                              std::log(std::sqrt(precision(j, j)) * reach_.scales[j]);
+    }
+    ++i;
+  }
+  return log_column_sums(logs).array() - std::log(dim);
+}
+
+Matrix HyperProposal::log_terms(const Matrix& points, bool heavy) const {
+  const Index dim = points.rows();
+  Matrix logs(size_of(normals_), points.cols());
+  for (std::size_t i = 0; i < normals_.size(); ++i) {
+    Matrix whitened = points.colwise() - normals_[i].mean;
+    roots_[i].triangularView<Eigen::Lower>().solveInPlace(whitened);
+    Eigen::ArrayXd own = whitened.colwise().squaredNorm().transpose();
+    if (heavy) {
+      own = log_safe_density(own, dim);
+    } else {
+      own = -0.5 * own - kernels::kHalfLogTwoPi * static_cast<double>(dim);
+    }
+    logs.row(static_cast<Index>(i)) =
+        own + std::log(normals_[i].weight) - roots_[i].diagonal().array().log().sum();
+  }
+  return logs;
+}
+
+Vector HyperProposal::log_q(const Matrix& points) const {
+  return log_column_sums(log_terms(points, false));
+}
+
+Vector HyperProposal::log_density(const Matrix& points) const {
+  const Matrix scores =
+      reach_.scales.cwiseInverse().asDiagonal() * (points.colwise() - normals_[0].mean);
+  Matrix parts(4, points.cols());
+  parts.row(0) = log_q(points).array() + std::log(kShareOfQ);
+  parts.row(1) = log_column_sums(log_terms(points, true)).array() + std::log(kShareOfT);
+  parts.row(2) = log_density_of_freed(points).array() + std::log(kShareOfFreed);
+  parts.row(3) = log_safe_density(scores.colwise().squaredNorm().transpose(), points.rows()) +
+                 std::log(kShareOfWide) - reach_.scales.array().log().sum();
+  return log_column_sums(parts);
+}
+
+HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_weights) const {
+  constexpr std::size_t kMostNormals = 6;
+  constexpr double kDrawsPerNumber = 5;
+  constexpr int kSteps = 8;
+  const auto dim = static_cast<double>(points.rows());
+  const auto exponential = [](double l) { return std::exp(l); };
+  Vector weights = (log_weights.array() - log_sum_exp(log_weights)).unaryExpr(exponential);
+  // Truncated, so that one lucky draw does not take over (Ionides 2008).
+  weights = weights.cwiseMin(1 / std::sqrt(weights.size()));
+  weights *= weights.sum() / weights.squaredNorm();  // each now counts as so many draws
+  std::vector<WeightedNormal> before = normals_;
+  if (before.size() < kMostNormals && weights.sum() > kDrawsPerNumber *
+                                                          static_cast<double>(before.size() + 1) *
+                                                          dim * (dim + 3) / 2)
+    split_heaviest(before);
+
+  // The old normals count as a few draws, which keeps every covariance positive definite.
+  const double kept = dim + 2;
+  HyperProposal next(before, reach_);
+  for (int step = 0; step < kSteps; ++step) {
+    const Matrix logs = next.log_terms(points, false);
+    const Matrix shares =
+        (logs.rowwise() - log_column_sums(logs).transpose()).unaryExpr(exponential);
+    std::vector<WeightedNormal> moved = before;
+    for (Index i = 0; WeightedNormal& normal : moved) {
+      const Vector own = shares.row(i++).transpose().cwiseProduct(weights);
+      normal.weight = own.sum() + normal.weight;
+      normal.mean = (points * own + normal.mean) / (own.sum() + 1);
+      const Matrix deviations = points.colwise() - normal.mean;
+      normal.covariance =
+          (deviations * own.asDiagonal() * deviations.transpose() + kept * normal.covariance) /
+          (own.sum() + kept);
+    }
+    next = HyperProposal(std::move(moved), reach_);
+  }
+  return next;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,102 @@
+#include "models/groups/grouped_evaluator.hpp"
+
+#include <algorithm>
+
+namespace cuelbo::detail {
+
+GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Treatment& treatment,
+                                   Backend& backend, bool keeps_moments)
+    : data_(data),
+      keeps_moments_(keeps_moments),
+      resident_(backend),
+      design_(backend.share(data.rows.design)),
+      finish_(place_finish(data.rows, resident_)) {
+  const Regression& r = data.rows;
+  rows_.likelihood = r.likelihood;
+  rows_.effects = treatment.effects;
+  rows_.features = r.features;
+  rows_.dim = data.dim();
+  rows_.design = static_cast<double*>(design_.get());
+  rows_.shift = resident_.copy_of<double>(r.shift);
+  rows_.observed = reinterpret_cast<kernels::Row<double>*>(resident_.copy_of<double>(r.observed));
+  rows_.group_rows = resident_.copy_of<Index>(data.group_rows);
+  rows_.single = backend.single();
+  rows_.tau_prior = data.tau_prior.density;
+  rows_.rule = place_quadrature(resident_, treatment.nodes);
+  ++finish_.rows;  // log tau stands after the coefficients
+  if (treatment.effects == kernels::Effects::integrated) return;
+  rows_.guides = guides_ = resident_.array<double>(treatment.guides.size());
+  set_guides(treatment.guides);
+}
+
+void GroupedEvaluator::set_guides(const RowMatrix& guides) {
+  resident_.backend().upload(guides_, guides.data(), to_size(guides.size()) * sizeof(double));
+}
+
+/// Into runs of about equal rows, enough to occupy the device. Returns a draw's trail numbers.
+Index GroupedEvaluator::split_groups(Workspace& workspace, Index capacity) {
+  constexpr Index kLeastRows = 32;
+  const Index positions = workspace.backend().device() == Device::cuda ? 1 << 17 : 1 << 10;
+  const Index share = std::max(
+      data_.rows.rows * kernels::round_up(capacity, kernels::kDrawPadding) / positions, kLeastRows);
+  const std::vector<Index>& starts = data_.group_rows;
+  std::vector<Index> firsts{0};
+  std::vector<Index> trails{0};
+  Index longest = 0;
+  for (Index end = 1; end <= data_.groups(); ++end) {
+    longest = std::max(longest, starts[to_size(end)] - starts[to_size(end - 1)]);
+    if (end < data_.groups() && starts[to_size(end)] - starts[to_size(firsts.back())] < share)
+      continue;
+    firsts.push_back(end);
+    trails.push_back(trails.back() + 2 * rows_.dim + 3 * std::exchange(longest, 0));
+  }
+  rows_.sums.splits = size_of(firsts) - 1;
+  rows_.split_groups = workspace.copy_of<Index>(firsts);
+  rows_.split_trails = workspace.copy_of<Index>(trails);
+  return trails.back();
+}
+
+void GroupedEvaluator::prepare(Workspace& workspace, const Evaluation& e) {
+  const Regression& r = data_.rows;
+  rows_.centre = workspace.copy_of(e.centre);
+  const Index trail_numbers = split_groups(workspace, e.capacity);
+  rows_.width = std::min(kernels::round_up(e.capacity, kernels::kDrawPadding),
+                         draws_at_once(workspace.backend(), trail_numbers));
+  rows_.trails = workspace.array<double>(trail_numbers * rows_.width);
+  kernels::RowSums& sums = rows_.sums;
+  sums.stride = rows_.width;
+  sums.per_split = e.gradient ? r.features + 3 : 1;
+  sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
+  rows_.rows = r.rows / sums.splits * rows_.rule.count;
+  prior_ = expand_priors(r, workspace, e.centre, finish_);
+  if (keeps_moments_) moments_.emplace(workspace, 2 * data_.groups(), e.capacity);
+}
+
+void GroupedEvaluator::evaluate(const Chunk& chunk) {
+  Backend& backend = resident_.backend();
+  const std::size_t bytes = backend.real_bytes();
+  add_normal(backend, prior_, chunk);
+  if (chunk.gradient)
+    backend.zero(chunk.gradient.from_row(rows_.features, bytes).values.data,
+                 to_size(chunk.gradient.stride) * bytes);
+  for (Index first = 0; first < chunk.draws; first += rows_.width) {
+    const auto rest_of = [first](const kernels::Batch& batch, std::size_t size) {
+      return batch ? kernels::Batch{{batch.values.as<char>() + to_size(first) * size}, batch.stride}
+                   : batch;
+    };
+    kernels::GroupedRows rows = rows_;
+    rows.draws = rows.sums.splits * rows.width;
+    rows.count = finish_.draws = std::min(rows.width, chunk.draws - first);
+    rows.deviation = finish_.deviation = rest_of(chunk.deviation, bytes);
+    if (moments_) rows.moments = rest_of(moments_->batch(), sizeof(double));
+    if (!chunk.gradient) rows.sums.per_split = 1;
+    backend.run_latent({rows});
+    add_splits(backend, rows.sums);
+    finish_.sums = rows.sums;
+    finish_.log_weights = chunk.log_weights + first;
+    finish_.gradient = rest_of(chunk.gradient, bytes);
+    backend.run(finish_);
+  }
+}
+
+}  // namespace cuelbo::detail

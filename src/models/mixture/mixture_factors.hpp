@@ -1,0 +1,108 @@
+// A Gaussian mixture's q: a Dirichlet for the weights, a normal-Wishart for each component, and a
+// categorical for each row's label.
+#pragma once
+
+#include <Eigen/Cholesky>
+
+#include "infer/fitters/ascent.hpp"
+#include "models/common/support.hpp"
+
+namespace cuelbo::detail {
+
+/// A component's distribution: the prior, or that times some rows' likelihood.
+struct Component {
+  double concentration = 0;  ///< Its weight's Dirichlet parameter.
+  Vector mean;
+  double mean_weight = 0;
+  double degrees = 0;
+  Matrix scatter;  ///< The inverse of the Wishart's scale.
+};
+
+/// How many quadratic features a row of `dim` coordinates has. Their sums over a component's rows
+/// are its statistics, and the first is their count.
+inline Index count_features(Index dim) { return (dim + 1) * (dim + 2) / 2; }
+
+/// The prior times the likelihood of rows with these statistics.
+Component posterior_of(const Component& prior,
+                       const Eigen::Ref<const Eigen::RowVectorXd>& statistics);
+
+/// The log density of the rows and their labels, with the parameters integrated out. `statistics`
+/// has a row for each component, but may leave out empty ones.
+double log_marginal(const Component& prior, const RowMatrix& statistics, Index components);
+
+/// The sum over the orders of k components takes 2^k steps.
+inline constexpr Index kMostRelabelled = 12;
+
+/// `fits` has the log density of each cluster's rows (a column) under each component (a row). This
+/// gives the log of the mean density over every way to pair them.
+double log_mean_over_orders(Matrix fits);
+
+/// Throws if the matrix was not positive definite.
+double log_determinant(const Eigen::LLT<Matrix>& root);
+
+/// The coefficients of `count` mixtures, one after another, drawn given the statistics.
+RowMatrix draw_mixtures(const Component& prior, const RowMatrix& statistics, Index count,
+                        Random& random);
+
+/// A mixture's rows on a back end, whose precision must be double. Coefficients and statistics have
+/// a row for each component, and a column for each quadratic feature.
+class MixtureRows {
+ public:
+  /// `points` has a row for each coordinate.
+  MixtureRows(Session& session, const RowMatrix& points);
+
+  struct Expectation {
+    RowMatrix statistics;
+    double log_likelihood = 0;
+  };
+  Expectation expect(const RowMatrix& coefficients, RowMatrix* responsibilities = nullptr);
+  /// For several mixtures, each of `components` rows of coefficients.
+  Vector log_likelihoods(const RowMatrix& coefficients, Index components);
+
+  [[nodiscard]] const RowMatrix& points() const { return points_; }
+
+ private:
+  struct Block;
+  template <class Use>
+  Vector pass(const RowMatrix& coefficients, Index components, bool shares, const Use& use);
+
+  const RowMatrix& points_;
+  Workspace resident_;
+  Workspace scratch_;
+  kernels::Batch placed_;
+};
+
+class MixtureFactors final : public Factors {
+ public:
+  /// Starts from rows that are far apart, as k-means++ does.
+  MixtureFactors(MixtureRows& rows, const Component& prior, Index components, Random& random);
+  /// Starts from components with these statistics.
+  MixtureFactors(MixtureRows& rows, const Component& prior, RowMatrix statistics)
+      : rows_(rows), prior_(prior), next_(std::move(statistics)) {}
+
+  double sweep() override;
+  /// The components' means, sorted in each coordinate.
+  [[nodiscard]] std::vector<double> landmarks() const override;
+
+  /// Orders the components by falling weight.
+  void sort();
+  [[nodiscard]] std::vector<Component> components() const;
+  /// Their expected numbers of rows.
+  [[nodiscard]] Vector sizes() const { return statistics_.col(0); }
+  [[nodiscard]] const RowMatrix& statistics() const { return statistics_; }
+  [[nodiscard]] RowMatrix responsibilities() const;
+
+  /// Log weights with the labels summed out. With `relabels`, q is first averaged over every order
+  /// of its components, so that it covers all the posterior's copies of a mode.
+  std::vector<double> draw_weights(Index count, bool relabels, Random& random) const;
+
+ private:
+  [[nodiscard]] RowMatrix expected_coefficients() const;
+
+  MixtureRows& rows_;
+  const Component& prior_;
+  RowMatrix statistics_;  ///< That the components' factors are made of.
+  RowMatrix next_;        ///< From the responsibilities under those factors.
+};
+
+}  // namespace cuelbo::detail

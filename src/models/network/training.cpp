@@ -1,0 +1,245 @@
+#include "models/network/training.hpp"
+
+#include <algorithm>
+#include <boost/random/normal_distribution.hpp>
+#include <boost/random/uniform_int_distribution.hpp>
+#include <chrono>
+
+#include "base/interrupt.hpp"
+#include "base/linear_algebra.hpp"
+#include "base/records.hpp"
+#include "base/require.hpp"
+#include "infer/fitters/ascent.hpp"
+#include "models/network/training_state.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+constexpr int kDefaultRounds = 500;
+constexpr int kPatience = 4;
+/// Training ends after this many plateaus. Each lowers the rate by the first factor, and each
+/// divergence by the second.
+constexpr int kPlateaus = 3;
+constexpr double kAfterPlateau = 0.3;
+constexpr double kAfterDivergence = 0.1;
+constexpr int kMostDivergences = 4;
+/// The average of the weights remembers about this many steps.
+constexpr double kAveragedSteps = 50;
+
+class Trainer {
+ public:
+  Trainer(Session& session, Learner& learner, const TrainingPlan& plan, std::uint64_t seed)
+      : learner_(learner),
+        plan_(plan),
+        seed_(seed),
+        steps_(plan.round_steps),
+        memory_(session.backend()),
+        weights_(memory_, plan.shapes),
+        average_(memory_, plan.shapes),
+        mean_(memory_, plan.shapes),
+        square_(memory_, plan.shapes),
+        gradient_(memory_, plan.shapes),
+        picks_(memory_.array<Index>(steps_ * plan.batch_rows)) {}
+
+  TrainingState begin() {
+    TrainingState s{{}, plan_.start, {}, {}, {}, {}};
+    return_to_best(s);
+    average_.put(s.best);
+    s.trace = {s.best_value = s.last_gain = learner_.judge(average_)};
+    if (!std::isfinite(s.best_value))
+      throw Error(
+          "the untrained network's objective is not finite; use f64, or rescale wild values");
+    return s;
+  }
+
+  void run_round(TrainingState& s) {
+    const Index round = size_of(s.trace) - 1;
+    const std::pair<const Weights&, std::vector<double>&> kept[] = {
+        {weights_, s.weights}, {average_, s.average}, {mean_, s.mean}, {square_, s.square}};
+    for (const auto& [placed, host] : kept) placed.put(host);
+    learner_.prepare(s.average);
+    pick_rows(round);
+    const double rate = plan_.rate * std::pow(kAfterPlateau, s.plateaus) *
+                        std::pow(kAfterDivergence, s.divergences);
+    Backend& backend = memory_.backend();
+    for (Index step = 0; step < steps_; ++step, ++s.age) {
+      allow_interrupt();
+      const Backend::Range range(backend, "cuelbo training step", /*holds=*/true);
+      learner_.differentiate(weights_, picks_ + step * plan_.batch_rows, round * steps_ + step,
+                             gradient_);
+      backend.run_neural(
+          {kernels::AdamStep{weights_.cells(), weights_.whole(), gradient_.whole(), mean_.whole(),
+                             square_.whole(), corrected_rate(rate, s.age), average_.whole(),
+                             1 / std::min(1 + static_cast<double>(s.age) / 4, kAveragedSteps)}});
+    }
+    bool finite = true;
+    for (const auto& [placed, host] : kept) finite &= as_vector(host = placed.fetch()).allFinite();
+    weigh_up(s, finite ? learner_.judge(average_) : kernels::kNotANumber,
+             round * steps_ < plan_.warm_up);
+  }
+
+ private:
+  static void return_to_best(TrainingState& s) {
+    s.weights = s.average = s.best;
+    s.mean = s.square = std::vector<double>(s.best.size());
+    s.age = s.idle = 0;
+  }
+
+  void weigh_up(TrainingState& s, double value, bool warming) const {
+    // Overfitting loses a little at a time. This is far worse than the network that it began with.
+    if (!(value > s.trace[0] - 10 * (1 + std::abs(s.trace[0])))) {
+      ++s.divergences;
+      s.trace.push_back(s.best_value);
+      return return_to_best(s);
+    }
+    s.trace.push_back(value);
+    if (value > s.best_value) {
+      s.best_value = value;
+      s.best = s.average;
+    }
+    if (value > s.last_gain + plan_.tolerance) {
+      s.last_gain = value;
+      s.idle = 0;
+    } else if (!warming && ++s.idle >= kPatience) {
+      ++s.plateaus;
+      return_to_best(s);
+    }
+  }
+
+  /// No row comes twice before every row has come once.
+  void pick_rows(Index round) {
+    Random random(Hash().add(seed_).add(to_size(round)).value());
+    std::vector<Index> order = plan_.rows;
+    std::vector<Index> picks(to_size(steps_ * plan_.batch_rows));
+    for (std::size_t i = 0; i < picks.size(); ++i) {
+      const std::size_t next = i % order.size();
+      std::swap(order[next], order[boost::random::uniform_int_distribution<std::size_t>(
+                                 next, order.size() - 1)(random)]);
+      picks[i] = order[next];
+    }
+    memory_.backend().upload(picks_, picks.data(), picks.size() * sizeof(Index));
+  }
+
+  Learner& learner_;
+  const TrainingPlan& plan_;
+  std::uint64_t seed_;
+  Index steps_;
+  Workspace memory_;
+  Weights weights_;
+  Weights average_;
+  Weights mean_;
+  Weights square_;
+  Weights gradient_;
+  Index* picks_;
+};
+
+void describe_training(const TrainingState& s, Fit& fit) {
+  fit.trace = s.trace;
+  fit.iterations = static_cast<int>(s.trace.size()) - 1;
+  fit.stop = s.divergences >= kMostDivergences ? Stop::diverged
+             : s.plateaus >= kPlateaus         ? Stop::converged
+                                               : Stop::iteration_limit;
+  if (s.divergences == 0) return;
+  fit.warnings.push_back(
+      fmt::format("Training diverged {}. It went back to its best weights, and {}",
+                  s.divergences == 1 ? "once" : fmt::format("{} times", s.divergences),
+                  fit.stop == Stop::diverged ? "stopped there; give a lower rate, or use f64."
+                                             : "on at a lower rate."));
+}
+
+}  // namespace
+
+std::vector<double> train(Session& session, Learner& learner, const TrainingPlan& plan,
+                          const FitOptions& options, Fit& fit) {
+  using Clock = std::chrono::steady_clock;
+  const TrainingOptions& own = options.training;
+  const std::uint64_t job = Hash()
+                                .add(plan.fingerprint)
+                                .add(options.seed)
+                                .add_all(plan.rows)
+                                .add_all(std::vector{plan.batch_rows, plan.round_steps,
+                                                     plan.warm_up, size_of(plan.start)})
+                                .add_number(plan.rate)
+                                .value();
+  Trainer trainer(session, learner, plan, options.seed);
+  std::optional<TrainingState> resumed;
+  if (!own.checkpoint.empty()) resumed = load_training(own.checkpoint, job, plan.start.size());
+  TrainingState s = resumed ? std::move(*resumed) : trainer.begin();
+  Clock::time_point saved;
+  const auto save = [&] {
+    if (!own.checkpoint.empty()) save_training(own.checkpoint, job, session.backend().device(), s);
+    saved = Clock::now();
+  };
+  save();  // so that a file that cannot be written is known at once
+
+  const Index rounds = options.max_iterations.value_or(kDefaultRounds);
+  session.begin("training", rounds - size_of(s.trace) + 1);
+  try {
+    while (size_of(s.trace) <= rounds && s.plateaus < kPlateaus &&
+           s.divergences < kMostDivergences) {
+      // On a copy, so that what is saved after an interruption is a whole round's.
+      TrainingState next = s;
+      trainer.run_round(next);
+      s = std::move(next);
+      if (Clock::now() - saved > std::chrono::duration<double>(own.checkpoint_seconds)) save();
+      session.advance(1);
+    }
+  } catch (const Cancelled&) {
+    save();
+    throw;
+  }
+  save();
+  describe_training(s, fit);
+  return std::move(s.best);
+}
+
+Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
+                           Index steps_in_round, Index draws, Index final_draws) {
+  constexpr int kUsualRounds = 40;
+  constexpr double kWaitsInStep = 3;  // a step's launches take about as long
+  const double steps = static_cast<double>(steps_in_round) *
+                       std::min(options.max_iterations.value_or(kUsualRounds), kUsualRounds);
+  const double trained =
+      3 * steps * static_cast<double>(batch_rows_of(options)) * static_cast<double>(draws);
+  return {.operations = forward_cost(shapes) * (trained + static_cast<double>(final_draws)),
+          .waits = kWaitsInStep * steps,
+          .need = checkpoint_need(training_begun_on(options.training.checkpoint))};
+}
+
+double corrected_rate(double rate, Index step) {
+  const auto filled = [step](double memory) {
+    return 1 - std::pow(memory, static_cast<double>(step + 1));
+  };
+  return rate * std::sqrt(filled(kernels::AdamStep::kSquareMemory)) /
+         filled(kernels::AdamStep::kMeanMemory);
+}
+
+void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
+                         std::uint64_t seed) {
+  Random random(Hash().add(~seed).add(weights.size()).value());
+  const Index inputs = shape.rows - 1;
+  boost::random::normal_distribution<double> normal;
+  for (Index i = 0; i < inputs * shape.columns; ++i)
+    weights.push_back(gain * normal(random) / std::sqrt(inputs));
+  weights.resize(weights.size() + to_size(shape.columns));
+}
+
+void check_training(const Model& model, const FitOptions& options) {
+  const char* given = options.family || options.family_size != 0 ? "family"
+                      : options.start                            ? "start"
+                      : options.optimiser == Optimiser::lbfgs    ? "L-BFGS"
+                                                                 : nullptr;
+  if (given != nullptr)
+    throw InputError(
+        fmt::format("{} is trained by Adam, and takes no {}", model.info().call, given));
+  const TrainingOptions& own = options.training;
+  require_between<Index>("batch_rows", options.batch_rows, 0, Index{1} << 15);
+  require_between<Index>("round_steps", own.round_steps.value_or(1), 1,
+                         (Index{1} << 26) / batch_rows_of(options));
+  require_between("rate", own.rate.value_or(1), 1e-9, 1e9);
+  require_between("validation", own.validation.value_or(0), 0.0, 0.9);
+  require_between<Index>("warm_up", own.warm_up.value_or(0), 0, 1'000'000'000);
+  require_between("checkpoint_seconds", own.checkpoint_seconds, 0.0, 1e9);
+}
+
+}  // namespace cuelbo::detail

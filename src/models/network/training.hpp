@@ -1,0 +1,69 @@
+// Adam on minibatches, in rounds. After each round a running average of the weights is judged. When
+// it stops gaining, or diverges, training goes back to the best so far and on at a lower rate.
+#pragma once
+
+#include "core/session.hpp"
+#include "models/network/weights.hpp"
+
+namespace cuelbo::detail {
+
+/// A network with its data.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  /// Sets the gradient for the picked rows. `step` counts from the start of training.
+  virtual void differentiate(const Weights& weights, const Index* picks, Index step,
+                             const Weights& gradient) = 0;
+  /// The objective for a row, on average, by draws that are the same at each call.
+  virtual double judge(const Weights& weights) = 0;
+  /// Before each round.
+  virtual void prepare(std::span<const double> /*weights*/) {}
+};
+
+struct TrainingPlan {
+  std::vector<Shape> shapes;
+  std::vector<double> start;
+  std::vector<Index> rows;  ///< That minibatches pick from.
+  Index batch_rows = 0;
+  Index round_steps = 0;
+  double rate = 0;
+  Index warm_up = 0;     ///< Steps before the patience starts to run out.
+  double tolerance = 0;  ///< The least gain in `judge` that counts.
+  /// Of all else that decides the result, so that another job's checkpoint is refused.
+  std::uint64_t fingerprint = 0;
+};
+
+/// Returns the best weights, and sets the fit's trace, iterations and stop, and any warnings.
+std::vector<double> train(Session& session, Learner& learner, const TrainingPlan& plan,
+                          const FitOptions& options, Fit& fit);
+
+inline Index batch_rows_of(const FitOptions& options) {
+  return options.batch_rows > 0 ? options.batch_rows : 128;
+}
+/// By default a pass through the rows, unless that is too short to judge or too long to wait for.
+inline Index round_steps(const FitOptions& options, Index rows, Index least) {
+  return options.training.round_steps.value_or(
+      std::clamp(kernels::ceil_div(rows, batch_rows_of(options)), least, 8 * least));
+}
+
+/// Training of a usual length, with `draws` for each row of a minibatch, and then `final_draws`.
+Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
+                           Index steps_in_round, Index draws, Index final_draws);
+
+/// The KL term's weight. It starts low, or it would silence units before they had learned anything.
+inline double warmth(Index step, Index warm_up) {
+  return step < warm_up ? static_cast<double>(step + 1) / static_cast<double>(warm_up) : 1;
+}
+
+/// Adam's rate at this step, counted from 0, with its moments' start at zero corrected.
+double corrected_rate(double rate, Index step);
+
+/// Normal weights of variance gain^2 / inputs, and biases of zero.
+void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
+                         std::uint64_t seed);
+
+/// Refuses the options that a network has no use for, and training options that are out of range.
+void check_training(const Model& model, const FitOptions& options);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "runtime/backend.hpp"
+
+namespace cuelbo::detail {
+
+/// All that training carries from one round to the next.
+struct TrainingState {
+  std::vector<double> trace;  ///< Before the first round, and after each.
+  std::vector<double> best;
+  std::vector<double> weights;
+  std::vector<double> average;
+  std::vector<double> mean;  ///< Adam's two moments,
+  std::vector<double> square;
+  Index age = 0;  ///< and the steps since they were zero.
+  double best_value = 0;
+  double last_gain = 0;  ///< The value when it last rose by the tolerance,
+  int idle = 0;          ///< and the rounds since.
+  int plateaus = 0;
+  int divergences = 0;
+};
+
+/// A versioned JSON file, whose numbers read back to the bit.
+void save_training(const std::filesystem::path& path, std::uint64_t fingerprint, Device device,
+                   const TrainingState& state);
+/// Nothing if the file does not say, holds no training yet, or cannot be read.
+std::optional<Device> training_begun_on(const std::filesystem::path& path);
+/// Nothing if there is no such file. Refuses one that is damaged or is of another job.
+std::optional<TrainingState> load_training(const std::filesystem::path& path,
+                                           std::uint64_t fingerprint, std::size_t weights);
+
+}  // namespace cuelbo::detail

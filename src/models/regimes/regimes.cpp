@@ -1,0 +1,252 @@
+// regimes(r, k=2): its options, where its fit starts, and its results.
+#include <fmt/format.h>
+
+#include <boost/random/normal_distribution.hpp>
+#include <numeric>
+
+#include "infer/fit_on.hpp"
+#include "infer/fitters/ascent.hpp"
+#include "infer/prior_conflict.hpp"
+#include "infer/report.hpp"
+#include "models/common/series.hpp"
+#include "models/regimes/regime_chain.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using Wanted = RegimeSeries::Wanted;
+
+/// An expectation-maximisation step toward the posterior's mode.
+void move_to_counts(Regimes& r, const Vector& counts, double variance_scale) {
+  using namespace kernels;
+  const Index k = r.means.size();
+  const auto count = [&](RegimeCount field) { return counts.segment(field * k, k).array(); };
+  const Eigen::ArrayXd sds = r.sds;
+  const Eigen::ArrayXd move =
+      (count(kResiduals) - r.means.array() * sds) / (count(kVisits) + sds.square());
+  const Eigen::ArrayXd squares =
+      count(kSquaredResiduals) - 2 * move * count(kResiduals) + move.square() * count(kVisits);
+  r.means.array() += move * sds;
+  r.sds = ((squares.max(0) * sds.square() + 2 * variance_scale) / (count(kVisits) + 2)).sqrt();
+  r.transition = counts.tail(k * k).reshaped(k, k).transpose().array() + 1;
+  r.transition.diagonal().array() += RegimePriors::kStay - 1;
+  r.transition.array().colwise() /= r.transition.rowwise().sum().eval().array();
+}
+
+/// A normal about regimes whose sds rise, with the widths that these counts would give.
+Guess guess_about(const Regimes& r, const Eigen::ArrayXd& visits) {
+  const Index k = r.means.size();
+  std::vector<double> mean = flatten(r.means);
+  std::vector<double> sd = flatten(r.sds.array() / (visits + 1).sqrt());
+  for (Index j = 0; j < k; ++j) {
+    const double rise = j == 0 ? 1 : std::max(std::log(r.sds[j] / r.sds[j - 1]), 0.02);
+    mean.push_back(std::log(j == 0 ? r.sds[0] : rise));
+    sd.push_back(std::min(1 / (rise * std::sqrt(2 * visits[j] + 4)), 0.3));
+  }
+  for (Index i = 0; i < k; ++i) {
+    for (Index j = 0; j < k; ++j) {
+      if (i == j) continue;
+      mean.push_back(std::log(r.transition(i, j) / r.transition(i, i)));
+      sd.push_back(1 / std::sqrt(visits[i] * r.transition(i, j) + 4));
+    }
+  }
+  return {mean, flatten(Matrix(as_vector(sd).asDiagonal()))};
+}
+
+Regimes evenly_spread(Index k) {
+  Regimes r{Vector::Zero(k), Vector::LinSpaced(k, -0.5, k > 1 ? 0.5 : 0).array().exp(),
+            Matrix::Constant(k, k, 0.05 / static_cast<double>(k))};
+  r.transition.diagonal().array() += 0.95;
+  return r;
+}
+
+Table regime_table(const Series& series, const RowMatrix& probabilities) {
+  Vector likeliest(probabilities.rows());
+  for (Index t = 0, state = 0; t < likeliest.size(); ++t) {
+    probabilities.row(t).maxCoeff(&state);
+    likeliest[t] = static_cast<double>(state + 1);
+  }
+  Table results;
+  results.add_numbers("regime", flatten(likeliest));
+  for (Index j = 0; j < probabilities.cols(); ++j)
+    results.add_numbers(fmt::format("p{}", j + 1), flatten(probabilities.col(j).cwiseMin(1)));
+  return with_labels(series.labels, results);
+}
+
+class KnownRegimes final : public OwnForm {
+ public:
+  KnownRegimes(ModelInfo info, Series series, Regimes regimes)
+      : OwnForm(std::move(info)), series_(std::move(series)), regimes_(std::move(regimes)) {}
+
+  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
+                                              const FitOptions& options) const override {
+    refuse_choices_of_q(model, options);
+    const RegimeSeries::Pass pass = RegimeSeries(session.backend(), series_, regimes_.means.size())
+                                        .run({regimes_}, Wanted::probabilities);
+    Fit fit{info(), no_approximation(), Stop::converged, 0, {pass.log_likelihoods[0]}};
+    set_elbo(fit, exactly(pass.log_likelihoods[0]));
+    fit.log_evidence = exact_evidence(fit.elbo.value);
+    fit.tables = {{"rows", regime_table(series_, pass.probabilities)}};
+    fit.warnings.emplace_back(kGivenParameters);
+    return fit;
+  }
+
+ private:
+  Series series_;
+  Regimes regimes_;
+};
+
+class RegimeModel final : public Target {
+ public:
+  RegimeModel(ModelInfo info, Series series, RegimePriors priors)
+      : Target(std::move(info)),
+        series_(std::move(series)),
+        k_(size_of(priors.means)),
+        priors_(std::move(priors)) {}
+
+  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
+    return std::make_unique<RegimeSeries>(backend, series_, k_, &priors_);
+  }
+  [[nodiscard]] Abilities abilities() const override { return {.calls_back = Memory::host}; }
+  [[nodiscard]] Guess guess() const override {
+    return guess_about(evenly_spread(k_),
+                       Eigen::ArrayXd::Constant(k_, static_cast<double>(size_of(series_.values))));
+  }
+  [[nodiscard]] double cost() const override {
+    return static_cast<double>(size_of(series_.values) * k_ * (50 + k_) + 20'000);
+  }
+  [[nodiscard]] bool derives() const override { return true; }
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return priors_.stated; }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& session) const override {
+    RegimePriors defaults = choose_regime_priors(series_, k_, {});
+    return rough_posterior(
+        session, Model(std::make_shared<RegimeModel>(info(), series_, std::move(defaults))));
+  }
+
+  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
+                                              std::span<const double> /*tuned*/) const override {
+    std::vector<double> values;
+    const auto points = as_columns(draws, dim());
+    for (const auto& z : points.colwise()) {
+      const Regimes r = Regimes::from_unknowns(z, k_);
+      for (const double mean : r.means) values.push_back(series_.centre + series_.scale * mean);
+      for (const double sd : r.sds) values.push_back(series_.scale * sd);
+      for (Index i = 0; i < k_ * k_; ++i) {
+        if (i / k_ != i % k_) values.push_back(r.transition(i / k_, i % k_));
+      }
+    }
+    return values;
+  }
+
+  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
+                                              const FitOptions& options) const override {
+    RegimeSeries chain(session.backend(), series_, k_);
+    FitOptions own = options;
+    if (!own.start) own.start = best_start(session, chain, options.seed);
+    Fit fit = fit_continuous(session, model, own);
+    fall_back_if_unreliable(fit);
+    for (auto sd = fit.posterior.begin() + k_ + 1;
+         sd != fit.posterior.begin() + 2 * k_ && !fit.log_evidence.lower_bound; ++sd) {
+      if (sd->mean - (sd - 1)->mean > 2.5 * std::hypot(sd->sd, (sd - 1)->sd)) continue;
+      fall_back_on_bound(fit,
+                         "Regimes are labelled by their sds, and two of those could swap places in "
+                         "a way that q does not cover");
+    }
+    std::vector<Regimes> sets;
+    const Matrix draws = matched_draws(session, fit.q.distribution(), 32, options.seed);
+    for (const auto& z : draws.colwise()) sets.push_back(Regimes::from_unknowns(z, k_));
+    fit.tables = {
+        {"rows", regime_table(series_, chain.run(sets, Wanted::probabilities).probabilities)}};
+    fit.notes.emplace_back(
+        "Regimes are numbered by rising sd. Each row's probabilities use the whole series, later "
+        "rows too.");
+    return fit;
+  }
+
+ private:
+  /// The likelihood has several modes, so 32 starts climb it side by side.
+  Approximation best_start(Session& session, RegimeSeries& chain, std::uint64_t seed) const {
+    constexpr int kSteps = 50;
+    Random random(seed);
+    const auto noise = [&] {
+      return Eigen::ArrayXd::NullaryExpr(
+                 k_, [&] { return boost::random::normal_distribution<double>()(random); })
+          .eval();
+    };
+    std::vector<Regimes> starts(32, evenly_spread(k_));
+    for (std::size_t i = 1; i < starts.size(); ++i) {
+      starts[i].means = noise() * (i % 2 == 0 ? 0.1 : 0.7);
+      starts[i].sds = (0.5 * noise() - 0.2).exp();
+    }
+    RegimeSeries::Pass pass;
+    for (int step = 0; step < kSteps; ++step) {
+      pass = chain.run(starts, Wanted::counts);
+      for (Index i = 0; i < size_of(starts); ++i)
+        move_to_counts(starts[to_size(i)], pass.counts.col(i), priors_.variance_scale);
+      session.advance(size_of(starts));
+    }
+    Index best = 0;
+    pass.log_likelihoods.maxCoeff(&best);
+    const Regimes& r = starts[to_size(best)];
+    std::vector<Index> order(to_size(k_));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](Index j) { return r.sds[j]; });
+    const Guess guess = guess_about({r.means(order), r.sds(order), r.transition(order, order)},
+                                    pass.counts.col(best)(order));
+    return Approximation::full_rank(guess.mean, guess.cholesky);
+  }
+
+  Series series_;
+  Index k_;
+  RegimePriors priors_;
+};
+
+Regimes read_regimes(const Source& source, const Series& series, Index k) {
+  const auto read = [&](const char* option, Index length, double low, double high) {
+    return Vector(as_vector(source.numbers(option, {length}, low, high).value()));
+  };
+  const auto listed = [&](const char* option) {
+    return source.formula.call.settings.find(option)->second.numbers.size();
+  };
+  if (listed("means") != listed("sds"))
+    source.fail("sds", "means and sds must each have a number for every regime, as in c(1, 2)");
+  Regimes r{(read("means", k, -1e100, 1e100).array() - series.centre) / series.scale,
+            read("sds", k, 1e-10 * series.scale, 1e10 * series.scale) / series.scale,
+            read("transition", k * k, 1e-20, 1).reshaped(k, k).transpose()};
+  for (Index i = 0; i < k; ++i) {
+    const double total = r.transition.row(i).sum();
+    if (std::abs(total - 1) > 1e-6)
+      source.fail("transition",
+                  fmt::format("transition goes row after row, and row {} adds up to {:.7g}, not 1",
+                              i + 1, total));
+    r.transition.row(i) /= total;
+  }
+  return r;
+}
+
+}  // namespace
+
+Model make_regime_model(const Source& source) {
+  const bool known = source.has_all_or_none({"means", "sds", "transition"});
+  const Index listed =
+      known ? size_of(source.formula.call.settings.find("means")->second.numbers) : 2;
+  const Index k = source.count("k", 1, kernels::kMostRegimes)
+                      .value_or(std::clamp<Index>(listed, 1, kernels::kMostRegimes));
+  ModelInfo info;
+  Series series = read_series(source, /*centres=*/true, info);
+  if (known) {
+    GivenPriors(source.formula.call.priors).refuse_unknown();
+    Regimes regimes = read_regimes(source, series, k);
+    return Model(
+        std::make_shared<KnownRegimes>(std::move(info), std::move(series), std::move(regimes)));
+  }
+  if (k > size_of(series.values))
+    source.fail("k",
+                fmt::format("there are more regimes ({}) than rows ({})", k, series.values.size()));
+  RegimePriors priors = choose_regime_priors(series, k, source.formula.call.priors);
+  info.parameters = priors.parameters;
+  return Model(
+      std::make_shared<RegimeModel>(std::move(info), std::move(series), std::move(priors)));
+}
+
+}  // namespace cuelbo::detail

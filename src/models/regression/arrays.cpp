@@ -1,0 +1,126 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "base/text.hpp"
+#include "cuelbo/error.hpp"
+#include "formula/design_matrix.hpp"
+#include "formula/likelihood_traits.hpp"
+#include "formula/model_call.hpp"
+#include "formula/rows.hpp"
+#include "models/regression/assembly.hpp"
+#include "models/regression/spec.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+void check_options(const RegressionArrays& arrays) {
+  if (static_cast<std::size_t>(arrays.likelihood) >= kLikelihoodNames.size()) {
+    throw InputError("the likelihood is not one of cuelbo::Likelihood's values");
+  }
+  if (!arrays.trials.empty() && !models_successes(arrays.likelihood)) {
+    throw InputError("only logistic and probit models take trials");
+  }
+  if (arrays.prior_scale && !(std::isfinite(*arrays.prior_scale) && *arrays.prior_scale > 0)) {
+    throw InputError(
+        fmt::format("prior_scale must be a finite number above 0, not {}", *arrays.prior_scale));
+  }
+}
+
+std::vector<double> copy_per_row(std::string_view name, std::span<const double> values,
+                                 const Rows& rows) {
+  if (!values.empty() && values.size() != rows.size()) {
+    throw InputError(
+        fmt::format("{} has {} values, but the response has {}", name, values.size(), rows.size()));
+  }
+  rows.require_finite(name, values);
+  return {values.begin(), values.end()};
+}
+
+Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
+  const std::size_t predictors = arrays.predictors.size() / rows.size();
+  if (arrays.predictors.size() % rows.size() != 0) {
+    throw InputError(
+        fmt::format("predictors has {} values, which is not a multiple of the response's {} rows",
+                    arrays.predictors.size(), rows.size()));
+  }
+  if (!arrays.names.empty() && arrays.names.size() != predictors) {
+    throw InputError(
+        fmt::format("there are {} names for {} predictors", arrays.names.size(), predictors));
+  }
+
+  Design design = start_design(arrays.intercept, predictors, rows.size());
+  std::set<std::string> taken;
+  for (std::size_t j = 0; j < predictors; ++j) {
+    std::string name = arrays.names.empty() ? fmt::format("x{}", j + 1) : arrays.names[j];
+    if (name.empty() || !taken.insert(name).second) {
+      throw InputError(
+          fmt::format("predictor {} needs a name of its own, not {}", j + 1, in_quotes(name)));
+    }
+    design.columns.push_back({.name = std::move(name)});
+  }
+  const std::size_t width = design.columns.size();
+  const std::size_t first = width - predictors;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (std::size_t j = 0; j < predictors; ++j) {
+      const double value = arrays.predictors[row * predictors + j];
+      if (!std::isfinite(value)) {
+        rows.fail(design.columns[first + j].name, row,
+                  fmt::format("{} is not a finite number", value));
+      }
+      design.values[row * width + first + j] = value;
+    }
+  }
+  return design;
+}
+
+std::string describe(const RegressionArrays& arrays, const Design& design,
+                     std::span<const NamedPrior> priors) {
+  constexpr std::size_t kMostListed = 6;
+  std::vector<std::string_view> terms;
+  for (const DesignColumn& column : std::span(design.columns).subspan(design.intercept ? 1 : 0)) {
+    terms.emplace_back(column.name);
+  }
+  if (terms.size() > kMostListed) terms = {terms[0], terms[1], "...", terms.back()};
+  if (!design.intercept) terms.insert(terms.begin(), "0");
+  if (terms.empty()) terms.emplace_back("1");
+  if (!arrays.offset.empty()) terms.emplace_back("offset(offset)");
+
+  std::string call = fmt::format("{}(y ~ {}", name_of(arrays.likelihood), terms[0]);
+  for (const std::string_view term : std::span(terms).subspan(1))
+    call += fmt::format(" + {}", term);
+  if (!arrays.trials.empty()) call += ", trials=trials";
+  if (arrays.prior_scale) call += fmt::format(", prior_scale={}", *arrays.prior_scale);
+  if (!priors.empty()) call += ", " + write_priors(priors);
+  if (!arrays.adapt_priors) call += ", adapt_priors=false";
+  if (!arrays.standardize) call += ", standardize=false";
+  return call + ")";
+}
+
+}  // namespace
+
+RegressionSpec specify_regression(const RegressionArrays& arrays) {
+  check_options(arrays);
+  const Rows rows(arrays.response.size());
+  RawRegression raw;
+  raw.likelihood = arrays.likelihood;
+  raw.standardize = arrays.standardize;
+  raw.priors.scale = arrays.prior_scale;
+  raw.priors.adapts = arrays.adapt_priors;
+  if (!arrays.priors.empty())
+    raw.priors.named =
+        parse_model_call(fmt::format("gaussian(y ~ ., priors={})", arrays.priors)).priors;
+  raw.response_name = "y";
+  raw.response = copy_per_row(raw.response_name, arrays.response, rows);
+  raw.trials_name = "trials";
+  raw.trials = copy_per_row(raw.trials_name, arrays.trials, rows);
+  raw.offset = copy_per_row("offset", arrays.offset, rows);
+  raw.design = copy_design(arrays, rows);
+  raw.call = describe(arrays, raw.design, raw.priors.named);
+  return assemble_regression(std::move(raw), rows);
+}
+
+}  // namespace cuelbo::detail

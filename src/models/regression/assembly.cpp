@@ -1,0 +1,56 @@
+#include "models/regression/assembly.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <utility>
+
+#include "base/moments.hpp"
+#include "base/text.hpp"
+#include "cuelbo/error.hpp"
+#include "formula/likelihood_traits.hpp"
+#include "formula/response.hpp"
+#include "formula/standardize.hpp"
+#include "models/regression/g_prior.hpp"
+#include "models/regression/priors.hpp"
+
+namespace cuelbo::detail {
+
+RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
+  check_support(raw.likelihood, {.name = raw.response_name, .values = raw.response},
+                {.name = raw.trials_name, .values = raw.trials}, rows);
+
+  Design& design = raw.design;
+  std::vector<Moments> moments = column_moments(design.values, design.columns.size());
+  for (std::size_t j = 0; j < moments.size(); ++j) {
+    if (std::isfinite(moments[j].sd)) continue;
+    throw InputError(
+        fmt::format("the range of the predictor {} is too large to represent; rescale it",
+                    in_quotes(design.columns[j].name)));
+  }
+  if (raw.standardize) standardize(design, moments, raw.warnings);
+
+  RegressionSpec spec;
+  spec.info.call = std::move(raw.call);
+  spec.info.warnings = std::move(raw.warnings);
+  spec.info.observations = {
+      .response = std::move(raw.response_name),
+      .rows = rows.size(),
+      .dropped_rows = rows.dropped(),
+      .discrete = models_successes(raw.likelihood) || models_counts(raw.likelihood),
+      .fingerprint = fingerprint(raw.response, rows),
+      .success = std::move(raw.success)};
+  spec.likelihood = raw.likelihood;
+  spec.features = design.columns.size();
+  spec.response = std::move(raw.response);
+  spec.offset = std::move(raw.offset);
+  spec.trials = std::move(raw.trials);
+  spec.intercept = design.intercept;
+  spec.design = std::move(design.values);
+  assign_priors(spec, design.columns, moments, raw.priors);
+  for (const DesignColumn& column : design.columns) spec.terms.push_back(column.term);
+  if (raw.g_prior) declare_g_prior(spec);
+  return spec;
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,248 @@
+#include "models/regression/priors.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/math/distributions/normal.hpp>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "cuelbo/error.hpp"
+#include "formula/likelihood_traits.hpp"
+#include "models/regression/prior_widening.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// The typical value and variation of the linear predictor.
+struct PredictorScale {
+  double level = 0;
+  double spread = 1;
+
+  bool operator==(const PredictorScale&) const = default;
+};
+
+/// The sd, or failing that the size, so that even a constant column has a unit that scales with it.
+double unit_of(const Moments& moments) {
+  if (moments.sd > 0) return moments.sd;
+  return moments.rms > 0 ? moments.rms : 1;
+}
+
+double log_mean_exp(const std::vector<double>& values) {
+  if (values.empty()) return 0;
+  const double largest = std::ranges::max(values);
+  double sum = 0;
+  for (const double value : values) sum += std::exp(value - largest);
+  return largest + std::log(sum / static_cast<double>(values.size()));
+}
+
+std::vector<double> less_offset(std::vector<double> values, const RegressionSpec& spec) {
+  for (std::size_t i = 0; i < spec.offset.size(); ++i) values[i] -= spec.offset[i];
+  return values;
+}
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+PredictorScale predictor_scale(const RegressionSpec& spec) {
+  if (models_successes(spec.likelihood)) return {};
+  if (has_identity_link(spec.likelihood)) {
+    const Moments moments = column_moments(less_offset(spec.response, spec), 1)[0];
+    return {.level = moments.mean, .spread = unit_of(moments)};
+  }
+  double mean = column_moments(spec.response, 1)[0].mean;
+  // Half a count keeps the level finite when every count is zero.
+  if (models_counts(spec.likelihood)) mean += 0.5 / static_cast<double>(spec.response.size());
+  return {.level = std::log(mean) - log_mean_exp(spec.offset)};
+}
+
+/// The linear predictor that gives the share of successes, less the mean offset.
+double level_of_successes(const RegressionSpec& spec) {
+  const auto total = [](const std::vector<double>& x) { return std::reduce(x.begin(), x.end()); };
+  const auto rows = static_cast<double>(spec.response.size());
+  const double trials = spec.trials.empty() ? rows : total(spec.trials);
+  const double successes = total(spec.response);
+  const double log_odds = std::log((successes + 0.5) / (trials - successes + 0.5));
+  const double rarer = 1 / (1 + std::exp(std::abs(log_odds)));
+  const double probit =
+      std::copysign(boost::math::quantile(boost::math::normal(), rarer), log_odds);
+  return (spec.likelihood == Likelihood::probit ? probit : log_odds) - total(spec.offset) / rows;
+}
+
+/// The usual scale, unless it is so far from the data's that it would decide comparisons.
+PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
+  constexpr std::size_t kLeastRows = 10;
+  constexpr double kFarSmaller = 0.1;
+  if (models_successes(spec.likelihood)) {
+    const double level = level_of_successes(spec);
+    return std::abs(level) > 1.5 * kPriorWidth ? PredictorScale{.level = level} : usual;
+  }
+  if (spec.likelihood == Likelihood::gaussian || spec.response.size() < kLeastRows) return usual;
+  PredictorScale own = usual;
+  std::vector<double> y = spec.response;
+  if (spec.likelihood == Likelihood::student) {
+    // The outliers for which the likelihood was chosen would set the mean and the sd.
+    constexpr double kSdsPerMad = 1.4826;
+    y = less_offset(std::move(y), spec);
+    own.level = median_of(y);
+    for (double& value : y) value = std::abs(value - own.level);
+    own.spread = kSdsPerMad * median_of(std::move(y));
+  } else {
+    if (std::ranges::min(y) == 0) return usual;
+    const double counting_noise =
+        models_counts(spec.likelihood) ? 1 / std::sqrt(column_moments(y, 1)[0].mean) : 0;
+    for (double& value : y) value = std::log(value);
+    own.spread = std::max(column_moments(less_offset(std::move(y), spec), 1)[0].sd, counting_noise);
+  }
+  return own.spread > 0 && own.spread < kFarSmaller * usual.spread ? own : usual;
+}
+
+void set_default_priors(RegressionSpec& spec, const std::vector<Moments>& moments) {
+  const double level = spec.level;
+  const double spread = spec.spread;
+  spec.prior_mean.assign(moments.size(), 0.0);
+  spec.prior_sd.assign(moments.size(), 0.0);
+  if (!spec.intercept) {
+    // The slopes must then reach the level as well.
+    for (std::size_t j = 0; j < moments.size(); ++j) {
+      spec.prior_sd[j] =
+          kPriorWidth * std::hypot(spread, level) / (moments[j].rms > 0 ? moments[j].rms : 1);
+    }
+    return;
+  }
+  // The intercept must be able to cancel what each slope adds at its column's mean.
+  double reach = 1;
+  spec.intercept_variances.assign(moments.size(), std::pow(kPriorWidth * spread, 2));
+  for (std::size_t j = 1; j < moments.size(); ++j) {
+    spec.prior_sd[j] = kPriorWidth * spread / unit_of(moments[j]);
+    spec.intercept_variances[j] = std::pow(spec.prior_sd[j] * moments[j].mean, 2);
+    reach = std::hypot(reach, moments[j].mean / unit_of(moments[j]));
+  }
+  spec.prior_mean[0] = level;
+  spec.prior_sd[0] = kPriorWidth * spread * reach;
+}
+
+void require_representable(std::string_view parameter, double mean, double scale) {
+  if (std::isfinite(mean) && std::isnormal(scale)) return;
+  throw InputError(
+      fmt::format("the prior of {} is too wide or too narrow to represent; rescale the data or "
+                  "choose a moderate prior_scale",
+                  in_quotes(parameter)));
+}
+
+/// The default prior of sigma or tau, or that under prior_scale.
+Prior scale_prior(std::string_view name, double scale) {
+  require_representable(name, 0, 2 * scale);
+  return make_prior("half_normal", {scale});
+}
+
+void set_wide_priors(RegressionSpec& spec) {
+  WidePriors& wide = spec.wide_priors;
+  wide.mean = spec.prior_mean;
+  wide.sd = spec.prior_sd;
+  for (double& sd : wide.sd) sd *= kWideFactor;
+  wide.dispersion = has_identity_link(spec.likelihood)
+                        ? make_prior("half_cauchy", {spec.spread}).density
+                        : default_shape_prior(spec).density;
+}
+
+void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
+                           const kernels::PriorDensity& density) {
+  spec.prior_mean[j] = density.location;
+  spec.prior_sd[j] = 1 / density.rate;
+  if (density.form != kernels::PriorDensity::Form::normal)
+    spec.other_priors.push_back({.column = static_cast<kernels::Index>(j), .density = density});
+  if (j == 0) spec.intercept_variances.clear();
+  std::erase(spec.widened, j);
+}
+
+void list_coefficients(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
+                       const PriorChoices& choices, GivenPriors& given) {
+  std::optional<Prior> fixed;
+  if (choices.scale) {
+    require_representable(columns[0].name, 0, *choices.scale);
+    fixed = make_prior("normal", {0, *choices.scale});
+  }
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    const DesignColumn& column = columns[j];
+    std::optional<Prior> stated = fixed;
+    double unit = 1;
+    if (const std::optional<Prior> own = given.take(column.name, kAnyNumber)) {
+      unit = column.scale;
+      stated = own->in_units(1 / unit);
+      if (unit != 1) stated->text += " per unit";
+      set_coefficient_prior(spec, j, stated->density);
+    }
+    require_representable(column.name, spec.prior_mean[j], spec.prior_sd[j]);
+    std::string text =
+        stated ? stated->text
+               : fmt::format("Normal({:.4g}, {:.4g})", spec.prior_mean[j], spec.prior_sd[j]);
+    spec.info.parameters.push_back({.name = column.name,
+                                    .prior = std::move(text),
+                                    .centre = column.centre,
+                                    .scale = column.scale});
+    if (stated) spec.stated_priors.push_back({.name = column.name, .prior = *stated, .unit = unit});
+  }
+}
+
+/// Of sigma, tau, phi or shape.
+Prior choose_positive_prior(RegressionSpec& spec, const std::string& name, bool is_scale,
+                            const PriorChoices& choices, GivenPriors& given) {
+  std::optional<Prior> stated = given.take(name, kAboveZero);
+  if (!stated && is_scale && choices.scale) stated = scale_prior(name, *choices.scale);
+  if (!stated)
+    return is_scale ? scale_prior(name, kPriorWidth * spec.spread) : default_shape_prior(spec);
+  spec.stated_priors.push_back({.name = name, .prior = *stated});
+  return *stated;
+}
+
+}  // namespace
+
+Prior default_shape_prior(const RegressionSpec& spec) {
+  // Two sds reach from a coefficient of variation of 30 spreads to one of 0.0015.
+  if (spec.likelihood != Likelihood::negbin)
+    return make_prior("log_normal", {3 - 2 * std::log(spec.spread), 5});
+  // Counts cannot tell a phi far above their norm from the Poisson limit. This is nearly flat in
+  // log phi up to there, and soon ends, so that phi's posterior mean stays within reach of the
+  // data.
+  const double norm = column_moments(spec.response, 1)[0].rms * std::sqrt(spec.response.size());
+  // If every count is 0, nothing bounds phi from below, so the prior must.
+  return make_prior("gamma", {norm > 0 ? 0.1 : 2, 0.02 / (1 + norm)});
+}
+
+void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
+                   const std::vector<Moments>& moments, const PriorChoices& choices) {
+  const bool adapts = choices.adapts && !choices.scale;
+  const PredictorScale usual = predictor_scale(spec);
+  const PredictorScale scale = adapts ? adapt_scale(spec, usual) : usual;
+  spec.level = scale.level;
+  spec.spread = scale.spread;
+  require_representable(columns[0].name, spec.level, spec.spread);
+  set_default_priors(spec, moments);
+  set_wide_priors(spec);
+  if (adapts) widen_contradicted_priors(spec);
+  if (choices.scale) {
+    std::ranges::fill(spec.prior_mean, 0);
+    std::ranges::fill(spec.prior_sd, *choices.scale);
+    spec.intercept_variances.clear();
+  }
+
+  GivenPriors given(choices.named);
+  list_coefficients(spec, columns, choices, given);
+  spec.adapted = scale != usual || !spec.widened.empty();
+  if (choices.has_groups) spec.tau_prior = choose_positive_prior(spec, "tau", true, choices, given);
+  if (const std::string name(dispersion_name(spec.likelihood)); !name.empty()) {
+    const Prior prior =
+        choose_positive_prior(spec, name, has_identity_link(spec.likelihood), choices, given);
+    spec.dispersion_prior = prior.density;
+    spec.info.parameters.push_back({.name = name, .prior = prior.text, .positive = true});
+  }
+  if (choices.spare == SparePriors::refused) given.refuse_unknown();
+}
+
+}  // namespace cuelbo::detail

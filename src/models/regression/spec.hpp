@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "cuelbo/model.hpp"
+#include "formula/prior.hpp"
+#include "formula/rows.hpp"
+#include "formula/terms.hpp"
+#include "stages/regression.hpp"
+
+namespace cuelbo::detail {
+
+/// Priors so wide that the data alone place the unknowns.
+struct WidePriors {
+  std::vector<double> mean;
+  std::vector<double> sd;
+  kernels::PriorDensity dispersion;
+};
+
+/// A regression as checked numbers: all finite, and the response within the likelihood's support.
+struct RegressionSpec {
+  /// Lists the coefficients, then sigma, phi or shape if the likelihood has one.
+  ModelInfo info;
+  Likelihood likelihood = Likelihood::gaussian;
+  std::size_t features = 0;    ///< Columns of the design, the intercept included.
+  std::vector<double> design;  ///< Row after row, standardised if that was asked for.
+  std::vector<double> response;
+  std::vector<double> offset;  ///< Empty if there is none.
+  std::vector<double> trials;  ///< Empty if there are none.
+  /// Each coefficient has an independent normal prior, unless it is among `other_priors`. These are
+  /// then that prior's location and scale.
+  std::vector<double> prior_mean;
+  std::vector<double> prior_sd;
+  std::vector<kernels::CoefficientPrior> other_priors;
+  kernels::PriorDensity dispersion_prior;  ///< Of sigma, phi or shape.
+  std::optional<Prior> tau_prior;          ///< If the formula has (1 | g).
+  std::vector<StatedPrior> stated_priors;
+  WidePriors wide_priors;
+  /// Whether adapt_priors=false would give other priors.
+  bool adapted = false;
+  std::vector<std::size_t> widened;  ///< The coefficients whose default priors were widened.
+  double level = 0;                  ///< The typical value of the linear predictor,
+  double spread = 1;                 ///< and its typical variation.
+  bool intercept = true;
+  bool g_prior = false;  ///< If so, it replaces the priors above.
+
+  /// For choosing columns: each one's term, and what it adds to the intercept's prior variance
+  /// (the intercept's own share first), unless that is fixed.
+  std::vector<int> terms;
+  std::vector<double> intercept_variances;
+};
+
+/// What becomes of a prior that names no parameter. A sweep's models share one list of priors.
+enum class SparePriors : std::uint8_t { refused, ignored };
+
+/// A call, matched against a table's columns.
+struct Formula {
+  Formula(std::string_view text, const TableData& table);
+
+  ModelCall call;
+  Terms terms;
+};
+
+/// Calls, and the rows that all of them can use.
+struct Formulas {
+  std::vector<Formula> all;
+  Rows rows;
+};
+Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,
+                     const ModelOptions& options);
+
+/// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
+void require_plain_regression(const Formula& formula);
+/// The formula's terms, offsets and priors, with no regard to any settings.
+RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
+                                  SparePriors spare = SparePriors::refused);
+
+/// Empty if there are no offsets.
+std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows);
+
+RegressionSpec specify_regression(const RegressionArrays& arrays);
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,137 @@
+#include "models/regression/target.hpp"
+
+#include <cmath>
+#include <map>
+
+#include "cuelbo/error.hpp"
+#include "models/regression/g_prior.hpp"
+
+namespace cuelbo {
+namespace detail {
+namespace {
+
+using kernels::AnyLikelihood;
+
+AnyLikelihood choose_likelihood(const RegressionSpec& spec) {
+  switch (spec.likelihood) {
+    case Likelihood::logistic:
+      return spec.trials.empty() ? AnyLikelihood::of<kernels::Logistic>()
+                                 : AnyLikelihood::of<kernels::Binomial>();
+    case Likelihood::probit:
+      return AnyLikelihood::of<kernels::Probit>();
+    case Likelihood::poisson:
+      return AnyLikelihood::of<kernels::Poisson>();
+    case Likelihood::negbin:
+      return AnyLikelihood::of<kernels::NegativeBinomial>();
+    case Likelihood::gaussian:
+      return AnyLikelihood::of<kernels::Gaussian>();
+    case Likelihood::student:
+      return AnyLikelihood::of<kernels::Student>();
+    case Likelihood::gamma:
+      return AnyLikelihood::of<kernels::Gamma>();
+  }
+  throw InputError("the likelihood is not one of Likelihood's values");
+}
+
+template <class L>
+void observe_rows(const RegressionSpec& spec, Regression& r) {
+  r.has_dispersion = L::kHasDispersion;
+  r.shift.reserve(spec.response.size());
+  r.observed.reserve(2 * spec.response.size());
+  std::map<double, double> repeats;
+  long double constant = 0;  // equal terms would all round the same way in double
+  for (std::size_t i = 0; i < spec.response.size(); ++i) {
+    const kernels::Observation row =
+        L::observe(spec.response[i], spec.trials.empty() ? 1 : spec.trials[i]);
+    r.shift.push_back((spec.offset.empty() ? 0 : spec.offset[i]) - row.anchor);
+    r.observed.push_back(row.row.first);
+    r.observed.push_back(row.row.second);
+    constant += row.constant;
+    if (L::kNeedsCounts) ++repeats[spec.response[i]];
+  }
+  r.constant = static_cast<double>(constant);
+  for (const auto& [count, times] : repeats) {
+    r.counts.push_back(count);
+    r.repeats.push_back(times);
+  }
+}
+
+class RegressionTarget final : public Target {
+ public:
+  explicit RegressionTarget(RegressionSpec spec) : Target(std::move(spec.info)) {
+    const double constant = spec.g_prior ? express_g_prior(spec) : 0;
+    r_ = make_kernel_form(spec);
+    r_.constant += constant;
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
+    return bind_regression(r_, backend);
+  }
+
+  [[nodiscard]] Abilities abilities() const override {
+    // A g-prior is among the rows.
+    return {.likelihood = !r_.g_prior, .rows = r_.g_prior ? 0 : r_.rows, .local_noise = true};
+  }
+
+  [[nodiscard]] const Regression* regression() const override { return r_.g_prior ? nullptr : &r_; }
+
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return r_.stated_priors; }
+  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+    std::vector<Marginal> estimates = laplace_marginals(r_.under_wide_priors());
+    for (std::size_t j = 0; j < estimates.size(); ++j)
+      estimates[j].name = info().parameters[j].name;
+    return estimates;
+  }
+
+  [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
+
+  [[nodiscard]] double cost() const override { return regression_cost(r_.rows, r_.features); }
+  [[nodiscard]] Workload draw_workload() const override {
+    return {.operations = cost(), .bytes = 8 * static_cast<double>(r_.design.size())};
+  }
+
+ private:
+  Regression r_;
+};
+
+}  // namespace
+
+Regression Regression::under_wide_priors() const {
+  Regression wide = *this;
+  wide.prior_mean = wide_priors.mean;
+  wide.prior_sd = wide_priors.sd;
+  wide.other_priors.clear();
+  wide.dispersion_prior = wide_priors.dispersion;
+  return wide;
+}
+
+Regression make_kernel_form(RegressionSpec& spec) {
+  Regression r;
+  r.likelihood = choose_likelihood(spec);
+  r.name = spec.likelihood;
+  r.intercept = spec.intercept;
+  r.g_prior = spec.g_prior;
+  r.rows = size_of(spec.response);
+  r.features = static_cast<Index>(spec.features);
+  r.design = std::move(spec.design);
+  r.prior_mean = std::move(spec.prior_mean);
+  r.prior_sd = std::move(spec.prior_sd);
+  r.other_priors = std::move(spec.other_priors);
+  r.dispersion_prior = spec.dispersion_prior;
+  r.stated_priors = std::move(spec.stated_priors);
+  r.wide_priors = std::move(spec.wide_priors);
+  r.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r); });
+  return r;
+}
+
+Model make_regression_model(RegressionSpec spec) {
+  return Model(std::make_shared<RegressionTarget>(std::move(spec)));
+}
+
+}  // namespace detail
+
+Model make_regression(const RegressionArrays& arrays) {
+  return detail::make_regression_model(detail::specify_regression(arrays));
+}
+
+}  // namespace cuelbo

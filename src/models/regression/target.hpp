@@ -1,0 +1,63 @@
+#pragma once
+
+#include "core/target.hpp"
+#include "likelihoods/likelihoods.hpp"
+#include "models/regression/spec.hpp"
+
+namespace cuelbo::detail {
+
+/// A regression in the form that the kernels read.
+struct Regression {
+  kernels::AnyLikelihood likelihood;
+  Likelihood name = Likelihood::gaussian;
+  bool has_dispersion = false;
+  bool intercept = true;
+  bool g_prior = false;
+  Index rows = 0;
+  Index features = 0;
+  std::vector<double> design;
+  std::vector<double> shift;     ///< Each row's offset, less its anchor.
+  std::vector<double> observed;  ///< Each row's kernels::Row, as two numbers.
+  double constant = 0;           ///< The sum of the rows' constants.
+  /// These six are as in RegressionSpec.
+  std::vector<double> prior_mean;
+  std::vector<double> prior_sd;
+  std::vector<kernels::CoefficientPrior> other_priors;
+  kernels::PriorDensity dispersion_prior;
+  std::vector<StatedPrior> stated_priors;
+  WidePriors wide_priors;
+  std::vector<double> counts;   ///< The distinct responses, if the likelihood needs them,
+  std::vector<double> repeats;  ///< and how often each occurs.
+
+  /// Points to `counts` and `repeats` on the host.
+  [[nodiscard]] kernels::NormaliserData normaliser_data() const {
+    return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
+  }
+  /// A copy with its wide priors in place of its own.
+  [[nodiscard]] Regression under_wide_priors() const;
+};
+
+/// It takes the spec's design and priors, and leaves a g-prior unexpressed.
+Regression make_kernel_form(RegressionSpec& spec);
+Model make_regression_model(RegressionSpec spec);
+
+std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
+
+/// The stage, with what it needs of the data.
+kernels::FinishRegression place_finish(const Regression& regression, Workspace& resident);
+
+/// The stage for the coefficients' normal priors. It also readies `finish` for the other priors.
+kernels::NormalDensity expand_priors(const Regression& regression, Workspace& workspace,
+                                     std::span<const double> centre,
+                                     kernels::FinishRegression& finish);
+
+/// Leaves the totals in the first split. Many splits are added in stages, so that no thread has a
+/// long walk.
+void add_splits(Backend& backend, const kernels::RowSums& sums);
+
+/// The Laplace approximation, with the coefficients independent of the dispersion.
+Guess laplace_guess(const Regression& regression);
+/// Its means and sds, without names. It leaves out a dispersion that too few rows tell of.
+std::vector<Marginal> laplace_marginals(const Regression& regression);
+
+}  // namespace cuelbo::detail

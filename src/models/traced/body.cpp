@@ -1,0 +1,192 @@
+#include "models/traced/body.hpp"
+
+#include <algorithm>
+
+namespace cuelbo::detail {
+namespace {
+
+using Kind = Node::Kind;
+using kernels::Action;
+using kernels::Instruction;
+using kernels::kNoName;
+
+/// A result takes its slot before its arguments free theirs, so that it never overwrites one.
+void assign_slots(kernels::Loop& loop) {
+  std::vector<std::size_t> last_use(loop.slot_of.size());
+  for (std::size_t i = 0; i < loop.body.size(); ++i) {
+    const Instruction& step = loop.body[i];
+    for (const kernels::Name name :
+         {step.result, step.slope, step.arguments[0], step.arguments[1], step.arguments[2]}) {
+      if (name != kNoName) last_use[to_size(name)] = i;
+    }
+  }
+  std::vector<std::int32_t> free;
+  for (std::size_t i = 0; i < loop.body.size(); ++i) {
+    const Instruction& step = loop.body[i];
+    for (const kernels::Name name : {step.result, step.slope}) {
+      if (name == kNoName) continue;
+      if (free.empty()) free.push_back(static_cast<std::int32_t>(loop.slots++));
+      loop.slot_of[to_size(name)] = free.back();
+      free.pop_back();
+    }
+    for (const kernels::Name name :
+         {step.result, step.arguments[0], step.arguments[1], step.arguments[2]}) {
+      if (name == kNoName || last_use[to_size(name)] != i) continue;
+      free.push_back(loop.slot_of[to_size(name)]);
+      last_use[to_size(name)] = loop.body.size();  // an argument may be named twice
+    }
+  }
+}
+
+}  // namespace
+
+Body::Body(const Storage& storage, const Node& top, bool defines)
+    : storage_(storage),
+      top_(top),
+      defines_(defines),
+      nodes_(collect({&top}, [this](const Node& node) {
+        return is_read(node) || node.kind != Kind::compute;
+      })) {
+  for (const Node* node : nodes_) {
+    if (node->is_data()) {
+      names_[node] = read(Action::datum, {storage.offset(*node), node->size > 1});
+    } else if (is_read(*node) || node->kind != Kind::compute) {
+      names_[node] = add(access(*node, Action::value, Action::product));
+    } else {
+      std::array arguments{kNoName, kNoName, kNoName};
+      std::ranges::transform(node->arguments, arguments.begin(),
+                             [&](const NodePointer& a) { return names_.at(a.get()); });
+      names_[node] = compute(node->op, arguments);
+    }
+  }
+}
+
+bool Body::is_read(const Node& node) const {
+  return storage_.has_rows(node) && !(defines_ && &node == &top_);
+}
+
+Instruction Body::access(const Node& node, Action plain, Action product) const {
+  if (is_read(node)) return {plain, {storage_.first_row(node), node.size > 1}};
+  const Node& source = *node.arguments[0];
+  const Index base = storage_.first_row(source);
+  if (node.kind == Kind::product)
+    return {
+        .action = product, .place = {base}, .matrix = storage_.offset(node), .depth = source.size};
+  if (node.size == 1) return {plain, {base + node.indices[0]}};
+  return {plain, {base, false, storage_.offset(node)}};
+}
+
+Body::Name Body::add(Instruction step) {
+  if (step.action <= Action::product) {
+    step.result = static_cast<Name>(2 * steps_.size());
+    step.uniform = step.action != Action::product && step.place.fixed() &&
+                   std::ranges::all_of(step.arguments, [&](Name name) {
+                     return name == kNoName || steps_[to_size(name / 2)].uniform;
+                   });
+  }
+  steps_.push_back(step);
+  return step.result;
+}
+
+Body::Name Body::compute(Op op, std::array<Name, 3> arguments) {
+  return add({.arguments = arguments, .op = op});
+}
+
+Body::Name Body::read(Action action, kernels::Place place) { return add({action, place}); }
+
+void Body::send(Action action, kernels::Place place) {
+  add({action, place, {names_.at(&top_), kNoName, kNoName}});
+}
+
+Body::Name Body::spelled_out(Name adjoint) {
+  return adjoint == kOne ? read(Action::datum, {1}) : adjoint;
+}
+
+// An adjoint of 0, as on the side of a `where` that is not taken, stays 0 beside any factor.
+Body::Name Body::scaled(Name adjoint, Name factor) {
+  return adjoint == kOne ? factor : compute(Op::times, {adjoint, factor, kNoName});
+}
+
+Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint) {
+  const auto value_of = [&](std::size_t i) { return names_.at(node.arguments[i].get()); };
+  const auto negated = [&](Name name) {
+    return compute(Op::negate, {spelled_out(name), kNoName, kNoName});
+  };
+  const Name own = names_.at(&node);
+  switch (node.op) {
+    case Op::add:
+      return adjoint;
+    case Op::subtract:
+      return argument == 0 ? adjoint : negated(adjoint);
+    case Op::negate:
+      return negated(adjoint);
+    case Op::multiply:
+    case Op::times: {
+      // A datum of 0 cuts the path, even from an infinite slope such as that of sqrt(0).
+      const Node& other = *node.arguments[1 - argument];
+      const bool cuts =
+          adjoint != kOne && other.is_data() &&
+          std::ranges::all_of(other.numbers, [](double x) { return std::isfinite(x); });
+      return cuts ? scaled(value_of(1 - argument), adjoint)
+                  : scaled(adjoint, value_of(1 - argument));
+    }
+    case Op::divide:
+    case Op::over: {
+      const Name quotient = compute(Op::over, {spelled_out(adjoint), value_of(1), kNoName});
+      return argument == 0 ? quotient : negated(scaled(quotient, own));
+    }
+    case Op::less:
+      return kNoName;
+    case Op::where: {
+      if (argument == 0) return kNoName;
+      const Name taken = spelled_out(adjoint);
+      const Name zero = read(Action::datum, {0});
+      return compute(Op::where,
+                     {value_of(0), argument == 1 ? taken : zero, argument == 1 ? zero : taken});
+    }
+    default:
+      return scaled(adjoint, own + 1);
+  }
+}
+
+void Body::differentiate(Name adjoint) {
+  std::unordered_map<const Node*, Name> adjoints{{&top_, adjoint}};
+  for (std::size_t position = nodes_.size(); position-- > 0;) {
+    const Node& node = *nodes_[position];
+    if (node.is_data() || !adjoints.contains(&node)) continue;
+    const Name own = adjoints.at(&node);
+    if (is_read(node) || node.kind != Kind::compute) {
+      Instruction step = access(node, Action::add_adjoint, Action::add_product_adjoint);
+      step.arguments[0] = spelled_out(own);
+      add(step);
+      continue;
+    }
+    for (std::size_t i = 0; i < node.arguments.size(); ++i) {
+      const Node* argument = node.arguments[i].get();
+      const Name share = argument->is_data() ? kNoName : share_for(node, i, own);
+      if (share == kNoName) continue;
+      const auto [entry, is_first] = adjoints.try_emplace(argument, share);
+      if (!is_first)
+        entry->second = compute(Op::add, {spelled_out(entry->second), spelled_out(share), kNoName});
+    }
+  }
+}
+
+kernels::Loop Body::finish(bool likelihood) const {
+  kernels::Loop loop{top_.size, likelihood, {}, std::vector<std::int32_t>(2 * steps_.size())};
+  std::vector<bool> used(2 * steps_.size());
+  for (std::size_t i = steps_.size(); i-- > 0;) {
+    Instruction step = steps_[i];
+    if (used[2 * i + 1]) step.slope = step.result + 1;
+    if (step.result != kNoName && !used[2 * i] && !used[2 * i + 1]) continue;
+    for (const Name name : step.arguments) {
+      if (name != kNoName) used[to_size(name)] = true;
+    }
+    loop.body.push_back(step);
+  }
+  std::ranges::reverse(loop.body);
+  assign_slots(loop);
+  return loop;
+}
+
+}  // namespace cuelbo::detail

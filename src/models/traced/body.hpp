@@ -1,0 +1,49 @@
+#pragma once
+
+#include "models/traced/storage.hpp"
+#include "traced/program.hpp"
+
+namespace cuelbo::detail {
+
+/// Writes one loop's body: the elements of a node, and then, if asked, their derivatives in
+/// reverse.
+class Body {
+ public:
+  using Name = kernels::Name;
+  /// An adjoint of exactly 1, which needs no instruction.
+  static constexpr Name kOne = -2;
+
+  /// If `top` has rows, it is read from them unless `defines`.
+  Body(const Storage& storage, const Node& top, bool defines);
+
+  /// Passes each element to an action that uses it.
+  void send(kernels::Action action, kernels::Place place = {});
+  /// An action that gives a result from no argument.
+  Name read(kernels::Action action, kernels::Place place = {});
+  /// Adds to the adjoints of every row that was read, given the top's own.
+  void differentiate(Name adjoint);
+
+  /// Without the instructions whose results are never used.
+  [[nodiscard]] kernels::Loop finish(bool likelihood) const;
+
+ private:
+  [[nodiscard]] bool is_read(const Node& node) const;
+  /// The instruction that reads or multiplies a node's rows, given an action for each.
+  [[nodiscard]] kernels::Instruction access(const Node& node, kernels::Action plain,
+                                            kernels::Action product) const;
+  Name add(kernels::Instruction step);
+  Name compute(Op op, std::array<Name, 3> arguments);
+  Name spelled_out(Name adjoint);
+  Name scaled(Name adjoint, Name factor);
+  Name share_for(const Node& node, std::size_t argument, Name adjoint);
+
+  const Storage& storage_;
+  const Node& top_;
+  bool defines_;
+  std::vector<const Node*> nodes_;
+  std::unordered_map<const Node*, Name> names_;
+  /// Instruction i has the names 2i, and 2i + 1 for its slope.
+  std::vector<kernels::Instruction> steps_;
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+
+#include "models/traced/node.hpp"
+
+namespace cuelbo::detail {
+
+struct Support {
+  enum class Kind : std::uint8_t { closed, open, whole_numbers, categories, simplex };
+
+  Kind kind = Kind::closed;
+  Value low = -kernels::kInfinity;
+  Value high = kernels::kInfinity;
+
+  [[nodiscard]] bool discrete() const {
+    return kind == Kind::whole_numbers || kind == Kind::categories;
+  }
+};
+
+/// What a parameter must be. Only data can be checked: any other that is not gives NaN.
+enum class Must : std::uint8_t {
+  be_finite,
+  be_positive,
+  not_be_negative,
+  be_weight,
+  be_probability,
+  be_count,
+  be_number
+};
+
+struct Argument {
+  std::string_view name;
+  Value value;
+  Must must = Must::be_finite;
+};
+
+/// What a Distribution is.
+struct Law {
+  std::string text;  ///< Such as "Normal(mu, 5)".
+  std::vector<Value> parameters;
+  Support support;
+  std::function<Value(const Value& x)> log_density;  ///< Within the support.
+};
+
+/// Checks the arguments' shapes and values.
+traced::Distribution make_distribution(std::string_view name,
+                                       const std::vector<Argument>& arguments, Support support,
+                                       std::function<Value(const Value&)> log_density);
+
+/// 0 where `a` is, even if `b` is infinite.
+inline Value times(const Value& a, const Value& b) { return compute(Op::times, {a, b}); }
+inline Value stirling_remainder(const Value& x) { return compute(Op::stirling_remainder, {x}); }
+
+}  // namespace cuelbo::detail

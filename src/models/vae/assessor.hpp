@@ -1,0 +1,83 @@
+#pragma once
+
+#include "core/session.hpp"
+#include "models/vae/autoencoder_pass.hpp"
+
+namespace cuelbo::detail {
+
+using RowSummaries = std::vector<kernels::RowSummary>;
+
+/// For each ELBO that a gap is taken from.
+inline constexpr Index kGapDraws = 128;
+
+/// What to find out about each row. A count of 0 leaves that part out.
+struct Questions {
+  std::uint64_t seed = 0;
+  Index bound_draws = 0;  ///< From the encoder's q, and again from the refined one.
+  bool refine = false;
+  Index score_draws = 0;  ///< From the last of those, widened.
+};
+
+/// The values include every constant. The matrices have a column for each row.
+struct Assessment {
+  RowSummaries encoded;
+  RowSummaries refined;
+  RowSummaries scored;
+  Matrix q;  ///< The encoder's.
+  /// With scores: the posterior means, and each column's -log density there.
+  Matrix codes;
+  Matrix surprises;
+};
+
+/// A trained autoencoder on a back end, which answers the same questions about any rows.
+class Assessor {
+ public:
+  Assessor(Session& session, const Autoencoder& network, const Questions& questions);
+
+  /// The noise follows the rows' numbers, which start at `first_row`, and not how they are parted.
+  Assessment assess(const Eigen::Ref<const RowMatrix>& encoded, Index first_row = 0);
+
+ private:
+  void summarise(const Eigen::Ref<const Vector>& constants, const RowNoise& noise, Index k,
+                 bool scoring, RowSummaries& out);
+  void refine(Index rows, RowNoise noise);
+
+  Session& session_;
+  const Autoencoder& network_;
+  Questions questions_;
+  Index chunk_;  ///< Draws at a time,
+  Index block_;  ///< and rows.
+  Workspace memory_;
+  Workspace block_memory_;
+  Weights weights_;
+  AutoencoderPass pass_;
+  kernels::RowSummary* summaries_;
+  kernels::Batch codes_;
+  Weights moments_;
+};
+
+/// The standard error of a row's log mean weight.
+inline double log_mean_error(const kernels::RowSummary& row, Index draws) {
+  return std::sqrt(std::max(1 / row.ess - 1 / static_cast<double>(draws), 0.0));
+}
+
+/// Sums over rows, from which come the bounds and gaps for a row, on average.
+class GapTotals {
+ public:
+  void add(const Assessment& assessment, const Questions& questions);
+  /// Each name starts with `prefix`.
+  [[nodiscard]] std::vector<Figure> figures(const std::string& prefix = {}) const;
+
+ private:
+  struct Total {
+    double value = 0;
+    double variance = 0;
+  };
+  double rows_ = 0;
+  bool refines_ = false;
+  Total encoded_;
+  Total refined_;
+  Total scored_;
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,132 @@
+// The source holds only numbers and names of our own: no text of the user's, and none of the data.
+#include "runtime/cuda_source.hpp"
+
+#include <fmt/format.h>
+
+namespace cuelbo::detail {
+namespace {
+
+using namespace kernels;
+
+std::string row_of(const Place& place) {
+  if (place.table >= 0) return fmt::format("{} + b.index({} + i)", place.base, place.table);
+  return fmt::format("{}{}", place.base, place.moves ? " + i" : "");
+}
+
+class LoopWriter {
+ public:
+  explicit LoopWriter(const Loop& loop) : loop_(loop) {
+    for (const Instruction& step : loop.body) {
+      ++id_;
+      step.result == kNoName ? consume(step) : produce(step);
+    }
+  }
+
+  [[nodiscard]] std::string text() const {
+    return fmt::format(
+        "{{\n{}for (Runs<kWarps> run({}({})); run.remain(); run.next()) {{\n{}"
+        "for (Index at = run.first; at < run.end(); ++at) {{\n[[maybe_unused]] const Index i = "
+        "{}(at);\n{}}}\n"
+        "{}}}\n{}__syncthreads();\n}}\n",
+        before_, loop_.likelihood ? "frame.visited" : "", loop_.count, begin_run_,
+        loop_.likelihood ? "frame.row_at" : "", body_, end_run_, after_);
+  }
+
+ private:
+  std::string declare_product(const Instruction& step) {
+    before_ += fmt::format("Product<B, {}> p{}(b, {}, {});\n", step.depth, id_, step.matrix,
+                           step.place.base);
+    return fmt::format("p{}", id_);
+  }
+
+  void produce(const Instruction& step) {
+    std::string& to = step.uniform ? before_ : body_;
+    std::string value = "b.weight()";
+    if (step.action == Action::compute) {
+      const auto argument = [&](std::size_t i) {
+        return step.arguments[step.arguments[i] == kNoName ? 0 : i];
+      };
+      to += fmt::format("const auto y{} = apply<Op({})>(v{}, v{}, v{});\n", id_,
+                        static_cast<int>(step.op), argument(0), argument(1), argument(2));
+      if (step.slope != kNoName)
+        to += fmt::format("const Real v{} = y{}.slope;\n", step.slope, id_);
+      value = fmt::format("y{}.value", id_);
+    } else if (step.action == Action::product) {
+      value = declare_product(step) + ".at(i)";
+    } else if (step.action != Action::weight) {
+      value = fmt::format("b.{}({})",
+                          step.action == Action::datum   ? "datum"
+                          : step.action == Action::value ? "value"
+                                                         : "adjoint",
+                          row_of(step.place));
+    }
+    to += fmt::format("[[maybe_unused]] const Real v{} = {};\n", step.result, value);
+  }
+
+  /// The name of the argument's sum over a run.
+  std::string sum_over_run(Name x) {
+    begin_run_ += fmt::format("Real s{} = 0;\n", id_);
+    body_ += fmt::format("s{} += v{};\n", id_, x);
+    return fmt::format("s{}", id_);
+  }
+
+  void consume(const Instruction& step) {
+    const Name x = step.arguments[0];
+    const std::string row = row_of(step.place);
+    if (step.action == Action::store) {
+      body_ += fmt::format("b.store({}, v{});\n", row, x);
+    } else if (step.action == Action::store_sum) {
+      before_ += "double sum = 0;\n";
+      end_run_ += fmt::format("sum += {};\n", sum_over_run(x));
+      after_ += fmt::format("b.store_sum({}, sum);\n", row);
+    } else if (step.action == Action::store_max) {
+      before_ += "Real peak = -kInfinity;\n";
+      body_ += fmt::format("peak = at_least(peak, v{});\n", x);
+      after_ += fmt::format("b.store_max({}, peak);\n", row);
+    } else if (step.action == Action::add_term) {
+      end_run_ +=
+          fmt::format("b.{} += {};\n", loop_.likelihood ? "likelihood" : "prior", sum_over_run(x));
+    } else if (step.action == Action::add_product_adjoint) {
+      const std::string product = declare_product(step);
+      body_ += fmt::format("{}.add_adjoint(i, v{});\n", product, x);
+      end_run_ += product + ".end_run();\n";
+    } else if (step.place.fixed()) {
+      end_run_ += fmt::format("b.add_adjoint({}, {});\n", row, sum_over_run(x));
+    } else {
+      body_ += fmt::format("b.add_adjoint({}, v{});\n", row, x);
+    }
+  }
+
+  const Loop& loop_;
+  int id_ = 0;
+  std::string before_;
+  std::string begin_run_;
+  std::string body_;
+  std::string end_run_;
+  std::string after_;
+};
+
+}  // namespace
+
+std::string generate_kernel(const Program& program, bool single_precision, Index warps) {
+  std::string loops;
+  for (const Loop& loop : program.loops) loops += LoopWriter(loop).text();
+  return fmt::format(R"(#include "cuda/traced_block.cuh"
+namespace cuelbo::kernels::cuda {{
+using Real = {};
+constexpr int kWarps = {};
+using B = Block<Real, kWarps, {}, {}>;
+extern "C" __global__ void __launch_bounds__(kWarps * kWarp) {}(const __grid_constant__ Frame frame) {{
+B b(frame);
+for (Index first = blockIdx.x * kWarp; first < frame.draws; first += gridDim.x * kWarp) {{
+b.begin(first);
+{}b.finish();
+}}
+}}
+}}
+)",
+                     single_precision ? "float" : "double", warps, program.rows,
+                     program.differentiates, kTracedKernel, loops);
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,173 @@
+// Saved fits. Any change to their keys must keep old files loading.
+#include <fmt/format.h>
+
+#include <charconv>
+#include <utility>
+
+#include "base/atomic_file.hpp"
+#include "base/stored_json.hpp"
+#include "cuelbo/error.hpp"
+#include "cuelbo/names.hpp"
+#include "families/distribution.hpp"
+#include "models/vae/autoencoder_file.hpp"
+#include "schema/result_json.hpp"
+
+namespace cuelbo {
+namespace {
+
+using json::describe;
+using json::dump;
+using json::Json;
+
+using detail::read_count;
+
+constexpr detail::StoredFormat kFitFormat{"cuelbo fit", 1, "fit"};
+
+/// JSON has no infinity, so a figure that is not finite is written as null.
+double read_figure(const Json& json, double if_null) {
+  return json.is_null() ? if_null : json.get<double>();
+}
+double read_bound(const Json& json) { return read_figure(json, -kernels::kInfinity); }
+double read_error(const Json& json) { return read_figure(json.at("se"), kernels::kInfinity); }
+
+std::optional<double> read_pareto_k(const Json& json) {
+  const Json k = json.value("pareto_k", Json());
+  return k.is_null() ? std::nullopt : std::optional(k.get<double>());
+}
+
+template <class Choice>
+Choice read_choice(const Json& json) {
+  Choice choice{};
+  parse(json.get<std::string>(), choice);
+  return choice;
+}
+
+Estimate read_estimate(const Json& json) {
+  return {read_bound(json.at("value")),
+          read_error(json),
+          json.at("reliable"),
+          read_count(json, "samples"),
+          {},
+          read_choice<Meaning>(json.at("meaning")),
+          read_pareto_k(json)};
+}
+
+ModelInfo read_model(const Json& json) {
+  const Json& observed = json.at("observations");
+  ModelInfo model{
+      json.at("model"),
+      Observations{observed.at("response"), read_count<std::size_t>(json, "rows"),
+                   read_count<std::size_t>(json, "dropped_rows"), observed.at("discrete")},
+      {},
+      json.at("model_warnings")};
+  model.observations.bayes_factor = observed.at("bayes_factor");
+  model.observations.success = observed.value("success", "");
+  const std::string digits = observed.at("fingerprint");
+  const char* end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, model.observations.fingerprint, 16).ptr != end) {
+    throw InputError("its fingerprint is not hexadecimal");
+  }
+  for (const Json& p : json.at("parameters")) {
+    model.parameters.push_back(
+        {p.at("name"), p.at("prior"), p.at("positive"), p.at("centre"), p.at("scale")});
+  }
+  return model;
+}
+
+Approximation read_q(const Json& json) {
+  if (json.at("family").is_null()) return detail::no_approximation();
+  const Json& q = json.at("q");
+  std::vector<detail::Index> outcomes;
+  for (const Json& count : q.value("outcomes", Json::array()))
+    outcomes.push_back(detail::as_count(count, "number of outcomes"));
+  return detail::make_approximation(read_choice<Family>(json.at("family")), read_count(q, "dim"),
+                                    read_count(q, "size"), q.at("parameters"), outcomes);
+}
+
+std::vector<Figure> read_parts(const Json& json) {
+  std::vector<Figure> parts;
+  for (const auto& [name, part] : json.items()) {
+    parts.push_back({name, read_bound(part.at("value")), read_error(part)});
+  }
+  return parts;
+}
+
+Table read_columns(const Json& json) {
+  Table table;
+  for (const auto& [name, column] : json.items()) {
+    if (!column.empty() && column.at(0).is_string()) {
+      table.add_text(name, column);
+      continue;
+    }
+    std::vector<double> numbers;
+    for (const Json& value : column) numbers.push_back(read_figure(value, kernels::kNotANumber));
+    table.add_numbers(name, std::move(numbers));
+  }
+  return table;
+}
+
+/// Keys that only latent-variable models fill, and which a file may leave out.
+void read_latent_results(const Json& json, Fit& fit) {
+  fit.log_evidence.lower_bound = json.at("log_evidence").value("lower_bound", false);
+  fit.model.priors = json.value("priors", fit.model.priors);
+  fit.notes = json.value("notes", fit.notes);
+  fit.bounds = read_parts(json.value("bounds", Json::object()));
+  fit.figures = read_parts(json.value("figures", Json::object()));
+  if (!json.contains("tables")) return;
+  for (const auto& [name, table] : json.at("tables").items())
+    fit.tables.push_back({name, read_columns(table)});
+}
+
+Fit read_fit(const Json& json) {
+  Fit fit{read_model(json), read_q(json)};
+  fit.stop = read_choice<Stop>(json.at("stop"));
+  fit.iterations = read_count<int>(json, "iterations");
+  for (const Json& value : json.at("trace")) fit.trace.push_back(read_bound(value));
+  fit.elbo = read_estimate(json.at("elbo"));
+  fit.iw_bound = read_estimate(json.at("iw_bound"));
+  fit.k = read_count(json.at("iw_bound"), "k");
+  const Json& e = json.at("log_evidence");
+  fit.log_evidence = {read_bound(e.at("value")), read_error(e),   read_pareto_k(e), e.at("ess"),
+                      read_count(e, "samples"),  e.at("reliable")};
+  const Json& objective = json.at("objective");
+  fit.objective = read_estimate(objective);
+  fit.bound = {read_choice<Bound::Kind>(objective.at("name")), read_count(objective, "k"),
+               objective.at("parameter")};
+  for (const Json& m : json.at("posterior")) {
+    fit.posterior.push_back({m.at("name"), read_figure(m.at("mean"), kernels::kInfinity),
+                             read_figure(m.at("sd"), kernels::kInfinity)});
+  }
+  json.at("warnings").get_to(fit.warnings);
+  for (const Json& p : json.at("tuned")) {
+    fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
+    fit.tuned.push_back(p.at("value"));
+  }
+  read_latent_results(json, fit);
+  if (json.contains("device")) {
+    fit.placement.device = read_choice<Device>(json["device"]);
+    fit.placement.hardware = json.value("device_name", "");
+    fit.placement.reason = json.value("device_reason", "");
+  }
+  if (json.contains("network")) fit.network = detail::read_network(json["network"]);
+  if (fit.model.parameters.size() != fit.q.dim()) {
+    throw InputError("its parameters and q differ in length");
+  }
+  return fit;
+}
+
+}  // namespace
+
+std::string to_json(const Fit& fit) { return dump(describe(fit)); }
+
+void save_fit(const Fit& fit, const std::filesystem::path& path) {
+  Json json{{"kind", kFitFormat.kind}, {"version", kFitFormat.version}};
+  json.update(describe(fit));
+  if (fit.network) json["network"] = detail::describe_network(*fit.network);
+  detail::write_atomically(path, dump(json) + "\n");
+}
+
+Fit load_fit(const std::filesystem::path& path) {
+  return detail::load_stored<Json>(path, kFitFormat, read_fit);
+}
+
+}  // namespace cuelbo
