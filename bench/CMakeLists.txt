@@ -34,6 +34,8 @@ add_benchmark(cuelbo_score_memory memory/score_memory.cpp)
 
 add_benchmark(cuelbo_latent_scaling memory/latent_scaling.cpp)
 
+add_benchmark(cuelbo_two_jobs costs/two_jobs.cpp)
+
 add_benchmark(cuelbo_time_case peers/time_case.cpp)
 target_link_libraries(cuelbo_time_case PRIVATE nlohmann_json::nlohmann_json)
 
@@ -45,7 +47,7 @@ target_link_libraries(cuelbo_variance_suite PRIVATE fmt::fmt nlohmann_json::nloh
 add_benchmark(cuelbo_limits limits/main.cpp)
 target_include_directories(cuelbo_limits PRIVATE ../kernels)
 set_source_files_properties(limits/main.cpp PROPERTIES COMPILE_DEFINITIONS ${CUELBO_PACK_DEFINITION})
-target_link_libraries(cuelbo_limits PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(cuelbo_limits PRIVATE cuelbo_thread_pool nlohmann_json::nlohmann_json)
 foreach(bytes ${CUELBO_PACK_WIDTHS})
   add_library(cuelbo_limits_${bytes} OBJECT limits/cpu.cpp)
   target_include_directories(cuelbo_limits_${bytes} PRIVATE . ../kernels)

@@ -1,5 +1,3 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX GLOBAL)
-
 # Collects the kernels' object files, to be linked after all others and narrowest instruction set
 # first. Where they hold copies of one inline function, the linker then keeps the most portable.
 set(objects)
@@ -23,6 +21,8 @@ if(CUELBO_CUDA)
   set(CUELBO_CUDA_KERNEL_OBJECTS ${objects} PARENT_SCOPE)
   set(objects)
 endif()
+
+add_kernels(cuelbo_thread_pool cpu/thread_pool.cpp)
 
 set(flags_16)
 set(flags_32 -mavx2 -mfma)
@@ -52,7 +52,6 @@ foreach(bytes ${widths})
   # Interleaves the long dependent chains of neighbouring packs: a fifth faster on Zen 3.
   target_compile_options(${pack} INTERFACE
                          "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-  target_link_libraries(${pack} INTERFACE OpenMP::OpenMP_CXX)
   add_kernels(cuelbo_cpu_${bytes} cpu/runner.cpp cpu/interpreter.cpp cpu/latent.cpp cpu/neural.cpp
                                   cpu/sweep.cpp)
   target_link_libraries(cuelbo_cpu_${bytes} PRIVATE ${pack})

@@ -18,7 +18,6 @@ if(SKBUILD AND NOT PROJECT_IS_TOP_LEVEL)
   # It is packed as built, and a build's own search path would take in the working folder.
   set_target_properties(cuelbo PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endif()
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind REQUIRED CONFIG)
 
@@ -26,8 +25,7 @@ find_package(nanobind REQUIRED CONFIG)
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp ../src/cli/*_text.cpp ../src/cli/text_table.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE ../src)
-target_link_libraries(_core PRIVATE cuelbo::cuelbo fmt::fmt nlohmann_json::nlohmann_json
-                                    OpenMP::OpenMP_CXX)
+target_link_libraries(_core PRIVATE cuelbo::cuelbo fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${CUELBO_WERROR}>:-Werror>)
 set_target_properties(_core PROPERTIES UNITY_BUILD ${CUELBO_UNITY} UNITY_BUILD_BATCH_SIZE 0
                                        INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)

@@ -4,6 +4,7 @@ find_package(nlohmann_json 3.9 REQUIRED GLOBAL)
 find_package(Boost 1.71 REQUIRED CONFIG GLOBAL)
 find_package(ZLIB REQUIRED GLOBAL)
 find_package(Iconv REQUIRED GLOBAL)
+find_package(Threads REQUIRED GLOBAL)
 find_path(DATE_INCLUDE_DIR date/date.h REQUIRED)
 find_path(LBFGSPP_INCLUDE_DIR LBFGS.h REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
@@ -15,7 +16,7 @@ target_include_directories(cuelbo_internals INTERFACE . ../include ../kernels)
 target_include_directories(cuelbo_internals SYSTEM INTERFACE ${LBFGSPP_INCLUDE_DIR}
                                                              ${CSV_INCLUDE_DIR} ${DATE_INCLUDE_DIR})
 target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers Eigen3::Eigen
-                      fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CSV_LIBRARY}
+                      fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CSV_LIBRARY}
                       ZLIB::ZLIB Iconv::Iconv ${CMAKE_DL_LIBS})
 # Eigen's own threads would make its sums depend on the thread count.
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)

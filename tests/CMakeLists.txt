@@ -21,7 +21,7 @@ unite_by_folder(cuelbo_test_support ${sources})
 
 # Linked with the library's objects, so that tests can reach its insides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(cards|fuzz/driver|pinned|reference|support)/|/mpi_[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/(cards|fuzz/driver|pinned|reference|support)/|/(mpi|openmp)_[^/]*$")
 if(NOT CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
 endif()
@@ -48,10 +48,17 @@ if(TARGET cuelbo::mpi)
                              CUELBO_MPI_WITHOUT_THREADS="$<TARGET_FILE:cuelbo_mpi_without_threads>")
 endif()
 
-# Spinning OpenMP threads would starve tests that run beside them.
-set(options ${discovery} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
-gtest_discover_tests(cuelbo_tests TEST_FILTER "-*cuda*" ${options})
-gtest_discover_tests(cuelbo_tests TEST_FILTER "*cuda*" ${options} LABELS cuda)
+gtest_discover_tests(cuelbo_tests TEST_FILTER "-*cuda*" ${discovery})
+gtest_discover_tests(cuelbo_tests TEST_FILTER "*cuda*" ${discovery} PROPERTIES LABELS cuda)
+
+# The library finds its host's OpenMP as it is loaded, so this test is a program of its own.
+find_package(OpenMP COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  add_executable(cuelbo_openmp_host estimate/openmp_host.cpp)
+  set_up_tests(cuelbo_openmp_host)
+  target_link_libraries(cuelbo_openmp_host PRIVATE cuelbo OpenMP::OpenMP_CXX)
+  gtest_discover_tests(cuelbo_openmp_host ${discovery} PROPERTIES ENVIRONMENT OMP_PROC_BIND=true)
+endif()
 
 # Always compiled, so that it cannot rot, but linked only for scripts/fuzz.
 add_library(cuelbo_fuzz_driver OBJECT fuzz/driver/main.cpp)

@@ -1,6 +1,5 @@
 // Compiled once for each instruction set, as the kernels are.
-#include <omp.h>
-
+#include <atomic>
 #include <vector>
 
 #include "cpu/simd.hpp"
@@ -13,7 +12,15 @@ namespace {
 using CUELBO_SIMD_NAMESPACE::Native;
 
 constexpr int kRepeats = 40;
-volatile double sink = 1;
+std::atomic<double> sink = 1;
+
+/// The fastest time in which every thread calls f(its number).
+template <class F>
+double time_on_all(int threads, const F& f) {
+  return fastest_of(kRepeats, [&] {
+    kernels::cpu::parallel_for(threads, threads, kernels::cpu::BlockFunction(&f));
+  });
+}
 
 class CpuRates final : public Rates {
  public:
@@ -27,40 +34,30 @@ class CpuRates final : public Rates {
     constexpr kernels::Index kCount = 1 << 24;
     constexpr kernels::Index kStep = kernels::Index{4} * kernels::kLanes<V>;
     const std::vector<double> numbers(kCount, 1);
-    return kCount * sizeof(double) / fastest_of(kRepeats, [&] {
-#pragma omp parallel
-             {
-               V sums[4] = {};
-#pragma omp for
-               for (kernels::Index i = 0; i < kCount; i += kStep) {
-                 for (int j = 0; j < 4; ++j)
-                   sums[j] += kernels::load<V>(numbers.data() + i + j * kStep / 4);
-               }
-#pragma omp critical
-               sink = CUELBO_SIMD_NAMESPACE::sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]) > 0
-                          ? 1
-                          : 0;
-             }
-           });
+    const kernels::Index share = kCount / kStep / threads_ * kStep;
+    const double seconds = time_on_all(threads_, [&](kernels::Index thread) {
+      V sums[4] = {};
+      for (kernels::Index i = thread * share; i < (thread + 1) * share; i += kStep) {
+        for (int j = 0; j < 4; ++j) sums[j] += kernels::load<V>(numbers.data() + i + j * kStep / 4);
+      }
+      sink = CUELBO_SIMD_NAMESPACE::sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]) > 0 ? 1 : 0;
+    });
+    return static_cast<double>(share * threads_) * sizeof(double) / seconds;
   }
 
  private:
   template <class V>
-  static double rate(Loop loop) {
+  [[nodiscard]] double rate(Loop loop) const {
     const int steps = loop == Loop::multiply_add ? 1 << 20
                       : loop == Loop::sigmoid    ? 1 << 17
                                                  : 1 << 14;
-    const double results = 1.0 * steps * kChains * kernels::kLanes<V> * omp_get_max_threads();
-    return results / fastest_of(kRepeats, [&] {
-             const double start = sink;
-#pragma omp parallel
-             {
-               const double sum = spin<V>(loop, steps, start);
-#pragma omp critical
-               sink = std::isnan(sum) ? 0 : 1;
-             }
+    const double results = 1.0 * steps * kChains * kernels::kLanes<V> * threads_;
+    return results / time_on_all(threads_, [&](kernels::Index /*thread*/) {
+             sink = std::isnan(spin<V>(loop, steps, sink)) ? 0 : 1;
            });
   }
+
+  int threads_ = kernels::cpu::default_threads();
 };
 
 }  // namespace

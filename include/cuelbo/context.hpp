@@ -61,7 +61,8 @@ struct GpuShare {
 struct ContextOptions {
   Device device = Device::automatic;
   Precision precision = Precision::f64;
-  /// CPU threads, up to 1024; 0 takes OpenMP's default. Results do not depend on it.
+  /// CPU threads, up to 1024. Results do not depend on it. 0 follows OMP_NUM_THREADS or the calling
+  /// program's OpenMP, and otherwise takes every core that the calling thread may use.
   int threads = 0;
   /// The CUDA device's number; -1 takes the calling thread's current one. Giving a number or a
   /// stream turns `automatic` into `cuda`.

@@ -39,10 +39,9 @@ void run(const Dense& s, int threads) {
   const auto multiply = s.finish == Finish::plain      ? multiply_band<Real, Finish::plain>
                         : s.finish == Finish::activate ? multiply_band<Real, Finish::activate>
                                                        : multiply_band<Real, Finish::times_slope>;
-  // An even share for each thread keeps its draws in its own cache from one layer to the next.
-#pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
-  for (Index task = 0; task < strips * bands; ++task)
+  for_each_task(threads, strips * bands, s.draws * s.rows * s.depth / 8, [&](Index task) {
     multiply(s, share_of(task % bands, band_rows, s.rows), task / bands * kStripDraws<Real>);
+  });
 }
 
 /// One half of a, interleaved with the same half of b.

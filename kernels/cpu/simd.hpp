@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/stop.hpp"
+#include "cpu/thread_pool.hpp"
 #include "stages/batch.hpp"
 
 #define CUELBO_JOIN_TOKENS(a, b) a##b
@@ -20,22 +21,20 @@ using Native = Pack<Real, CUELBO_PACK_BYTES / sizeof(Real)>;
 template <class F>
 void for_each_task(int threads, Index tasks, Index work, const F& f) {
   constexpr Index kWorthThreads = 1 << 14;
-  const bool alone = threads == 1 || tasks == 1 || work < kWorthThreads;
-  // Light tasks keep their data in one core's cache. Heavy ones go to whichever core is free.
+  constexpr Index kLightBlocksPerThread = 4;
+  constexpr Index kMostBlocks = 1 << 20;
+  // Taking a block, or asking whether to stop, costs too much to do for each light task.
   const bool light = work < kWorthThreads * tasks;
+  const Index blocks = threads == 1 || work < kWorthThreads
+                           ? 1
+                           : at_most(tasks, light ? kLightBlocksPerThread * threads : kMostBlocks);
   const StopToken stop;
-  const auto run_task = [&](Index task) {
-    if (light || !stop.requested()) f(task);
+  const auto run_block = [&](Index block) {
+    const Index end = (block + 1) * tasks / blocks;
+    for (Index task = block * tasks / blocks; task < end && (light || !stop.requested()); ++task)
+      f(task);
   };
-  if (alone) {
-    for (Index task = 0; task < tasks; ++task) run_task(task);
-  } else if (light) {  // NOLINT(bugprone-branch-clone): the schedules differ
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (Index task = 0; task < tasks; ++task) run_task(task);
-  } else {
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (Index task = 0; task < tasks; ++task) run_task(task);
-  }
+  parallel_for(threads, static_cast<std::int32_t>(blocks), BlockFunction(&run_block));
 }
 
 /// Combines the lanes in double, by halves, which is a shorter chain than lane by lane.

@@ -1,6 +1,4 @@
 // cuelbo._core, which only the package's own Python uses.
-#include <omp.h>
-
 #include "runner.hpp"
 
 namespace cuelbo::python {
@@ -31,7 +29,6 @@ void bind_contexts(nb::module_& module) {
         return reinterpret_cast<std::uintptr_t>(r.context().stream());
       });
   module.def("devices", [] { return to_python(json::describe_each(devices())); });
-  module.def("release_threads", [] { omp_pause_resource_all(omp_pause_hard); });
 }
 
 }  // namespace

@@ -6,12 +6,7 @@
 Options have the names and defaults of the command line's, and results have its JSON keys.
 """
 
-from . import _openmp
-
-with _openmp.brief_spinning():
-    from . import _core
-
-from . import traced
+from . import _core, traced
 from ._approximation import Approximation
 from ._commands import check_gradient, compare, estimate, fit, score, sweep, variance, weights
 from ._context import Context, DeviceInfo, devices

@@ -1,4 +1,3 @@
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,9 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _core
-
-# A child would wait forever for OpenMP threads that it does not inherit.
-os.register_at_fork(before=_core.release_threads)
 
 
 class Context:

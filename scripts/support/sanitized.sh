@@ -11,14 +11,11 @@ build_sanitized() {
     thread) flags+=" -fsanitize=thread" ;;
     *) fail "choose address or thread, not '$1'" ;;
   esac
-  # LLVM's OpenMP tells the thread sanitizer of its barriers. GCC's does not.
-  install_missing "${test_packages[@]}" clang-19 libclang-rt-19-dev libomp-19-dev llvm-19
+  install_missing "${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19
   folder=$build-$1
   say "Building in $folder"
   CC=clang-19 CXX=clang++-19 configure "$root" "$folder" -DCMAKE_BUILD_TYPE=None -DCUELBO_CUDA=OFF \
-    -DCUELBO_MPI=OFF -DCMAKE_CXX_FLAGS="$flags"
+    -DCUELBO_MPI=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DCMAKE_CXX_FLAGS="$flags"
   compile "$folder" --target "$2"
   export PATH=/usr/lib/llvm-19/bin:$PATH UBSAN_OPTIONS=print_stacktrace=1
-  # LLVM's OpenMP leaks when a team that it kept has to grow, so it keeps none.
-  export KMP_HOT_TEAMS_MAX_LEVEL=0
 }

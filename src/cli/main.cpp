@@ -1,8 +1,4 @@
-#include <sys/auxv.h>
-#include <unistd.h>
-
 #include <array>
-#include <cstdlib>
 #include <iostream>
 
 #include "command.hpp"
@@ -58,16 +54,6 @@ int run(int argc, char** argv) {
   return kBadInput;
 }
 
-/// By default GCC's OpenMP lets idle threads spin for milliseconds, which starves other processes
-/// on the same cores. It reads its settings before main, so the program starts again with its own.
-void restart_with_brief_spinning(char** argv) {
-  // NOLINTBEGIN(concurrency-mt-unsafe,performance-no-int-to-ptr): there is one thread so far
-  if (std::getenv("OMP_WAIT_POLICY") != nullptr || std::getenv("GOMP_SPINCOUNT") != nullptr) return;
-  if (setenv("GOMP_SPINCOUNT", "3000", 1) == 0)
-    execv(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv);
-  // NOLINTEND(concurrency-mt-unsafe,performance-no-int-to-ptr)
-}
-
 int report(const char* message, int status) {
   std::cerr << "error: " << printable(message, true) << '\n';
   leave_after_failure(status);
@@ -79,7 +65,6 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace cuelbo::cli;
-  restart_with_brief_spinning(argv);
   try {
     return run(argc, argv);
   } catch (const cuelbo::InputError& error) {

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +13,7 @@
 #include "cpu/runner.hpp"
 #include "cpu/stop.hpp"
 #include "cpu/sweep.hpp"
+#include "cpu/thread_pool.hpp"
 #include "cuelbo/error.hpp"
 #include "runtime/backend.hpp"
 
@@ -129,7 +129,7 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const ContextOptions& options, const InstructionSet& set)
       : Backend(options.precision),
-        threads_(options.threads == 0 ? omp_get_max_threads() : options.threads),
+        threads_(options.threads == 0 ? kernels::cpu::default_threads() : options.threads),
         allocator_(options.allocator),
         set_(set) {}
 
@@ -170,13 +170,10 @@ class CpuBackend final : public Backend {
   }
 
   void side_by_side(const std::function<void()>& one, const std::function<void()>& other) override {
-    const int threads = std::exchange(threads_, 1);  // each job's stages stay on its own core
-    auto* const stop =
-        std::exchange(kernels::cpu::StopSource::current, nullptr);  // nor can they throw
-    // Not sections, which could give a job to a different core, and cache, at each call.
-#pragma omp parallel for num_threads(threads) schedule(static) if (threads > 1)
-    for (int job = 0; job < 2; ++job) (job == 0 ? one : other)();
-    threads_ = threads;
+    // With no source to stop them, the jobs' stages cannot throw.
+    auto* const stop = std::exchange(kernels::cpu::StopSource::current, nullptr);
+    const auto run_job = [&](Index job) { (job == 0 ? one : other)(); };
+    kernels::cpu::parallel_for(threads_, 2, kernels::cpu::BlockFunction(&run_job));
     kernels::cpu::StopSource::current = stop;
   }
 
@@ -244,7 +241,7 @@ std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options, int pac
 }
 
 DeviceInfo describe_cpu() {
-  const int threads = omp_get_max_threads();
+  const int threads = kernels::cpu::default_threads();
   return {Device::cpu, -1, true, "CPU",
           fmt::format("{}, {} thread{}", default_set().name, threads, threads == 1 ? "" : "s")};
 }

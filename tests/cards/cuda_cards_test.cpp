@@ -1,7 +1,6 @@
 // What the library does with cards that are busy, full, slow or old.
 #include <cuda_runtime_api.h>
 #include <gmock/gmock.h>
-#include <omp.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -225,7 +224,6 @@ TEST_F(Cards, AForkedChildUsesTheCpuAndLeavesItsParentsGpuAlone_cuda) {
   std::optional<Context> gpu(std::in_place, ContextOptions{Device::cuda});
   place(*gpu, {});
   ASSERT_EQ(place(automatic_, lasting(60)).device, Device::cuda);
-  omp_pause_resource_all(omp_pause_hard);
   const pid_t child = fork();
   if (child == 0) {
     fake_card().started.clear();

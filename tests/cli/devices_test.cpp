@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/auxv.h>
 
 #include "cli/program.hpp"
@@ -13,8 +14,7 @@ class DevicesProgram : public Program {
  protected:
   /// Runs the program where the loader knows only the system's own folders.
   void forget_the_toolkit(const std::string& flags = "") {
-    launcher_ = "env -u LD_LIBRARY_PATH OMP_WAIT_POLICY=passive " + loader_path() +
-                " --inhibit-cache " + flags;
+    launcher_ = "env -u LD_LIBRARY_PATH " + loader_path() + " --inhibit-cache " + flags;
   }
 
   [[nodiscard]] Arguments compare_on(const std::string& device) const {
@@ -39,6 +39,17 @@ TEST_F(DevicesProgram, ASmallJobNeverOpensTheGpuBackEnd) {
     EXPECT_THAT(result.err, HasSubstr("file=libcuelbo.so"));
     EXPECT_THAT(result.err, testing::Not(HasSubstr("libcuelbo_cuda")));
   }
+}
+
+TEST_F(DevicesProgram, ThreadsFollowOmpNumThreadsOrElseTheAffinityMask) {
+  const auto threads_under = [this](const std::string& setting) {
+    launcher_ = "env " + setting + " taskset -c " + std::to_string(sched_getcpu());
+    return json({"devices"})["devices"][0]["detail"].get<std::string>();
+  };
+  EXPECT_THAT(threads_under("OMP_NUM_THREADS=3"), HasSubstr(" 3 threads"));
+  EXPECT_THAT(threads_under("OMP_NUM_THREADS=5,2"), HasSubstr(" 5 threads"));
+  for (const char* unset : {"-u OMP_NUM_THREADS", "OMP_NUM_THREADS=many", "OMP_NUM_THREADS=-4"})
+    EXPECT_THAT(threads_under(unset), testing::EndsWith(" 1 thread"));
 }
 
 TEST_F(DevicesProgram, EveryResultSaysWhereItRan) {

@@ -1,6 +1,5 @@
 // The library inside someone else's process.
 #include <gmock/gmock.h>
-#include <omp.h>
 
 #include <thread>
 
@@ -77,21 +76,19 @@ TEST_F(Guest, ReportsProgressAndCanBeCancelledAnywhere) {
   EXPECT_EQ(fit(context, model_).log_evidence.value, evidence);
 }
 
-TEST_F(Guest, SeparateContextsGiveTheSameBitsOnThreadsAndInsideOpenMp) {
+TEST_F(Guest, SeparateContextsGiveTheSameBitsOnThreads) {
   const auto work = [&] {
     Context context({.device = Device::cpu, .threads = 2});
     return estimate(context, model_, q_).gradient;
   };
   Context alone({.device = Device::cpu, .threads = 1});
   const Values truth = estimate(alone, model_, q_).gradient;
-  std::vector<Values> results(6);
+  std::vector<Values> results(3);
   {
     std::vector<std::jthread> threads;
     threads.reserve(3);
     for (std::size_t i = 0; i < 3; ++i) threads.emplace_back([&, i] { results[i] = work(); });
   }
-#pragma omp parallel for num_threads(3)
-  for (std::size_t i = 3; i < 6; ++i) results[i] = work();
   EXPECT_THAT(results, testing::Each(truth));
 }
 
