@@ -84,7 +84,8 @@ std::vector<CostedJob> jobs(bool few) {
 
 void compare_costs(Precision precision, const std::optional<Gpu>& card, bool few) {
   Context cpu({Device::cpu, precision});
-  const CpuSpeed cores{static_cast<int>(cpu.session().backend().crews()), default_pack_bytes()};
+  const CpuSpeed cores{static_cast<int>(cpu.session().backend().concurrency()),
+                       default_pack_bytes()};
   std::optional<Context> gpu;
   if (card) gpu.emplace(ContextOptions{.precision = precision, .gpu = card->info.gpu});
   std::cout << fmt::format("\n{:<38}{:>14}{:>10}{:>14}{:>10}{:>10}\n",

@@ -9,7 +9,7 @@
 namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 namespace {
 
-struct LaneCrew {
+struct SimdWarp {
   template <class T>
   using Of = Native<T>;
 
@@ -36,19 +36,19 @@ struct LaneCrew {
 
 template <template <class> class Model>
 __attribute__((noinline)) SweptResult solve(const SweepBatch& batch, Index task, double* scratch) {
-  const LaneCrew crew;
-  return Model<LaneCrew>(crew, batch, task, scratch).solve();
+  const SimdWarp warp;
+  return Model<SimdWarp>(warp, batch, task, scratch).solve();
 }
 
-/// Models share nothing, so the bits do not depend on which crew takes which.
+/// Models share nothing, so the bits do not depend on which warp takes which.
 void sweep(const SweepBatch& batch) {
   const Index run = batch.most_stride > 0 ? 1 : 32;
   std::atomic<Index> next = 0;
   const StopToken stop;
   for_each_task(
-      static_cast<int>(batch.crews), batch.crews, batch.tasks * (batch.most_stride + 8) * 64,
-      [&](Index crew) {
-        double* scratch = batch.scratch + crew * batch.scratch_doubles();
+      static_cast<int>(batch.warps), batch.warps, batch.tasks * (batch.most_stride + 8) * 64,
+      [&](Index warp) {
+        double* scratch = batch.scratch + warp * batch.scratch_doubles();
         for (Index first = next.fetch_add(run); first < batch.tasks; first = next.fetch_add(run)) {
           if (stop.requested()) return;
           for (Index task = first; task < at_most(first + run, batch.tasks); ++task) {

@@ -6,7 +6,7 @@
 
 namespace cuelbo::kernels::cuda {
 
-struct WarpCrew {
+struct CudaWarp {
   template <class T>
   using Of = T;
 
@@ -37,20 +37,20 @@ struct WarpCrew {
 template <bool Sampled>
 __global__ void __launch_bounds__(kSweepThreads, Sampled ? 2 : 4)
     sweep_kernel(const __grid_constant__ SweepBatch batch) {
-  using Model = std::conditional_t<Sampled, SampledModel<WarpCrew>, LinearModel<WarpCrew>>;
+  using Model = std::conditional_t<Sampled, SampledModel<CudaWarp>, LinearModel<CudaWarp>>;
   const Index own = (Index{blockIdx.x} * kSweepThreads + threadIdx.x) / kWarp;
-  const WarpCrew crew;
-  for (Index task = own; own < batch.crews && task < batch.tasks; task += batch.crews) {
+  const CudaWarp warp;
+  for (Index task = own; own < batch.warps && task < batch.tasks; task += batch.warps) {
     if ((batch.designs[batch.task[task].design].method == SweepMethod::sampled) != Sampled)
       continue;
     const SweptResult result =
-        Model(crew, batch, task, batch.scratch + own * batch.scratch_doubles()).solve();
-    WarpCrew::solo([&] { batch.results[task] = result; });
+        Model(warp, batch, task, batch.scratch + own * batch.scratch_doubles()).solve();
+    CudaWarp::solo([&] { batch.results[task] = result; });
   }
 }
 
 cudaError_t launch_sweep(const SweepBatch& batch, cudaStream_t stream) {
-  const auto blocks = static_cast<unsigned>(ceil_div(batch.crews, kSweepThreads / kWarp));
+  const auto blocks = static_cast<unsigned>(ceil_div(batch.warps, kSweepThreads / kWarp));
   if (batch.most_stride > 0) sweep_kernel<true><<<blocks, kSweepThreads, 0, stream>>>(batch);
   sweep_kernel<false><<<blocks, kSweepThreads, 0, stream>>>(batch);
   return cudaGetLastError();

@@ -1,6 +1,6 @@
-// A batch of small regressions over shared data. One crew fits each, from start to finish.
+// A batch of small regressions over shared data. One warp fits each, from start to finish.
 //
-// A crew is a warp on a GPU, and the lanes of one core on a CPU. Its lanes run over rows, draws or
+// On a CPU, the SIMD lanes of one core stand in for a warp. Its lanes run over rows, draws or
 // quadrature nodes as the work requires. It offers:
 //
 //   Of<T>                 the numbers that a member holds
@@ -17,7 +17,7 @@
 namespace cuelbo::kernels {
 
 /// Rows are padded to a multiple of this, and draws are made this many pairs at a time.
-inline constexpr Index kCrewWidth = 32;
+inline constexpr Index kWarpLanes = 32;
 inline constexpr Index kMostSweptColumns = 64;
 
 enum class SweepMethod : std::int32_t {
@@ -107,17 +107,17 @@ struct SweepBatch {
   Index least_pairs = 0;
   Index most_pairs = 0;
 
-  Index crews = 0;
+  Index warps = 0;
   double* scratch = nullptr;
   SweptResult* results = nullptr;
   SweptMoments* moments = nullptr;  ///< Optional: most_columns + 1 for each task.
   double* log_weights = nullptr;    ///< Optional: 2 most_pairs for each task.
 
-  /// Doubles for each crew: enough for either kind of model.
+  /// Doubles for each warp: enough for either kind of model.
   [[nodiscard]] CUELBO_INLINE Index scratch_doubles() const {
     const Index d = most_columns + 1;
-    return round_up(3 * most_stride + 4 * d * (d + 2), kCrewWidth) +
-           kCrewWidth * (d * (d + 1) / 2 + 3 * d + 4);
+    return round_up(3 * most_stride + 4 * d * (d + 2), kWarpLanes) +
+           kWarpLanes * (d * (d + 1) / 2 + 3 * d + 4);
   }
 };
 

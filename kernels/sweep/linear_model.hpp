@@ -6,17 +6,17 @@
 
 namespace cuelbo::kernels {
 
-template <class Crew>
+template <class Warp>
 class LinearModel : SweptModel {
  public:
-  CUELBO_INLINE LinearModel(const Crew& crew, const SweepBatch& batch, Index task, double* scratch)
+  CUELBO_INLINE LinearModel(const Warp& warp, const SweepBatch& batch, Index task, double* scratch)
       : SweptModel(batch, task),
-        crew_(crew),
-        cells_(scratch + Crew::template first<V>()),
+        warp_(warp),
+        cells_(scratch + Warp::template first<V>()),
         rows_(static_cast<double>(design_.rows)) {}
 
   CUELBO_INLINE SweptResult solve() const {
-    crew_.solo([&] {
+    warp_.solo([&] {
       for (Index j = 0; moments_ != nullptr && j <= size_; ++j)
         moments_[j] = {j < size_ ? of(design_.start, j) : 0};
     });
@@ -24,8 +24,8 @@ class LinearModel : SweptModel {
   }
 
  private:
-  using V = typename Crew::template Of<double>;
-  static constexpr Index kStep = Crew::template step<V>();
+  using V = typename Warp::template Of<double>;
+  static constexpr Index kStep = Warp::template step<V>();
   static constexpr Index kNodes = kStep > 16 ? kStep : 16;
 
   struct Factored {
@@ -111,8 +111,8 @@ class LinearModel : SweptModel {
   }
 
   CUELBO_INLINE void add_moments(Index j, double rescale, V sum, V squares) const {
-    const SweptMoments more{0, crew_.total(sum), crew_.total(squares)};
-    crew_.solo([&] {
+    const SweptMoments more{0, warp_.total(sum), warp_.total(squares)};
+    warp_.solo([&] {
       moments_[j].sum = moments_[j].sum * rescale + more.sum;
       moments_[j].squares = moments_[j].squares * rescale + more.squares;
     });
@@ -131,7 +131,7 @@ class LinearModel : SweptModel {
 
   CUELBO_INLINE void add_nodes(Integral& all, double lowest, double spacing, bool sets_low,
                                bool sets_high) const {
-    for (Index node = Crew::template first<V>(); node < kNodes; node += kStep) {
+    for (Index node = Warp::template first<V>(); node < kNodes; node += kStep) {
       V number{};
       V sign{};
       for (int lane = 0; lane < kLanes<V>; ++lane) {
@@ -149,17 +149,17 @@ class LinearModel : SweptModel {
       const V given_t = marginal(t, variance, f);
       const V height =
           sound ? given_t + design_.dispersion_prior.at(t).value : splat<V>(-kInfinity);
-      const double peak = at_least(crew_.largest(height), all.peak);
+      const double peak = at_least(warp_.largest(height), all.peak);
       const double rescale = exp(all.peak - peak);
       const V weight = decay(peak - height);
       all.peak = peak;
-      all.sum = all.sum * rescale + crew_.total(weight);
-      all.alternating = all.alternating * rescale + crew_.total(weight * sign);
-      all.precision = all.precision * rescale + crew_.total(weight / variance);
-      all.rounding = all.rounding * rescale + crew_.total(sound ? weight * rounding : V{});
-      all.elbo = at_least(all.elbo, crew_.largest(sound ? elbo(t, given_t) : splat<V>(-kInfinity)));
-      if (sets_low && node < kStep) all.ends[0] = crew_.total(number == 0 ? height : V{});
-      if (sets_high) all.ends[1] = crew_.total(number == kNodes - 1 ? height : V{});
+      all.sum = all.sum * rescale + warp_.total(weight);
+      all.alternating = all.alternating * rescale + warp_.total(weight * sign);
+      all.precision = all.precision * rescale + warp_.total(weight / variance);
+      all.rounding = all.rounding * rescale + warp_.total(sound ? weight * rounding : V{});
+      all.elbo = at_least(all.elbo, warp_.largest(sound ? elbo(t, given_t) : splat<V>(-kInfinity)));
+      if (sets_low && node < kStep) all.ends[0] = warp_.total(number == 0 ? height : V{});
+      if (sets_high) all.ends[1] = warp_.total(number == kNodes - 1 ? height : V{});
       if (moments_ == nullptr) continue;
       for_each_coefficient([&](Index j, V mean, V spread) {
         add_moments(j, rescale, sound ? weight * mean : V{},
@@ -243,7 +243,7 @@ class LinearModel : SweptModel {
     return {true, value, 0, value - gap, 0, 1};
   }
 
-  const Crew& crew_;
+  const Warp& warp_;
   double* cells_;
   double rows_;
 };

@@ -8,15 +8,15 @@
 
 namespace cuelbo::kernels {
 
-template <class Crew>
+template <class Warp>
 class NewtonFit : protected SweptModel {
  protected:
-  using V = typename Crew::template Of<double>;
-  static constexpr Index kStep = Crew::template step<V>();
+  using V = typename Warp::template Of<double>;
+  static constexpr Index kStep = Warp::template step<V>();
 
-  CUELBO_INLINE NewtonFit(const Crew& crew, const SweepBatch& batch, Index task, double* scratch)
+  CUELBO_INLINE NewtonFit(const Warp& warp, const SweepBatch& batch, Index task, double* scratch)
       : SweptModel(batch, task),
-        crew_(crew),
+        warp_(warp),
         centres_(scratch),
         slopes_(centres_ + design_.stride),
         curvatures_(slopes_ + design_.stride),
@@ -32,7 +32,7 @@ class NewtonFit : protected SweptModel {
   CUELBO_INLINE double fit() {
     constexpr int kMostSteps = 80;
     constexpr int kMostStepsToMode = 40;
-    crew_.solo([&] {
+    warp_.solo([&] {
       for (Index j = 0; j < size_; ++j) mean_[j] = of(design_.start, j);
     });
     dispersion_ = {design_.start_log_dispersion, 0};
@@ -100,7 +100,7 @@ class NewtonFit : protected SweptModel {
     double precision = 0;
   };
 
-  const Crew& crew_;
+  const Warp& warp_;
   double* centres_;  ///< Each row's predictor at the mean.
   double* slopes_;
   double* curvatures_;
@@ -117,7 +117,7 @@ class NewtonFit : protected SweptModel {
   /// The ELBO or, until q spreads, the log joint. It sets the rows' slopes and curvatures.
   CUELBO_INLINE double evaluate() {
     const double least_sd = 1e-5 * (design_.is_scale ? exp(dispersion_.mean) : 1);
-    for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+    for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
       V centre = load<V>(batch_.numbers + design_.shift + i);
       V variance = splat<V>(least_sd * least_sd);
       for (Index a = 0; a < size_; ++a) {
@@ -148,7 +148,7 @@ class NewtonFit : protected SweptModel {
     const V prepared[2] = {splat<V>(L::prepare(exp(at[0]))), splat<V>(L::prepare(exp(at[1])))};
     V value{};
     V pulls[2] = {};
-    for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+    for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
       const Row<V> row{load<V>(batch_.numbers + design_.first + i),
                        load<V>(batch_.numbers + design_.second + i)};
       const auto live = load<V>(batch_.numbers + design_.live + i) > 0;
@@ -172,14 +172,14 @@ class NewtonFit : protected SweptModel {
       // Newton's method needs a concave function. A damped natural-gradient step does not.
       store(curvatures_ + i, spreads_ ? curvature : at_least(curvature, V{}));
     }
-    double total = crew_.total(value) / (2 * kSides);
+    double total = warp_.total(value) / (2 * kSides);
     if constexpr (L::kHasDispersion) {
       double pull[2];
       CUELBO_UNROLL
       for (int side = 0; side < 2; ++side) {
         const LogSloped<double> rest = dispersion_terms<L>(at[side]);
         total += rest.value / 2;
-        pull[side] = crew_.total(pulls[side]) / 2 + rest.slope;
+        pull[side] = warp_.total(pulls[side]) / 2 + rest.slope;
       }
       // The data may bound a phi or a shape on one side only, and leave its logarithm wide.
       const double least_precision = design_.is_scale ? 1 : 0.04;
@@ -200,7 +200,7 @@ class NewtonFit : protected SweptModel {
         for (Index b = 0; b < kBlock; ++b) others[b] = column(at_most(first + b, a));
         V slope{};
         V sums[kBlock] = {};
-        for (Index i = Crew::template first<V>(); i < design_.stride; i += kStep) {
+        for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
           const V x = load<V>(own + i);
           const V weighted = x * load<V>(curvatures_ + i);
           slope += x * load<V>(slopes_ + i);
@@ -209,9 +209,9 @@ class NewtonFit : protected SweptModel {
         }
         double totals[kBlock];
         CUELBO_UNROLL
-        for (Index b = 0; b < kBlock; ++b) totals[b] = crew_.total(sums[b]);
-        const double pull = first == 0 ? crew_.total(slope) : 0;
-        crew_.solo([&] {
+        for (Index b = 0; b < kBlock; ++b) totals[b] = warp_.total(sums[b]);
+        const double pull = first == 0 ? warp_.total(slope) : 0;
+        warp_.solo([&] {
           if (first == 0)
             gradient_[a] = pull - (mean_[a] - of(design_.prior_mean, a)) / prior_variance(a);
           CUELBO_UNROLL
@@ -223,7 +223,7 @@ class NewtonFit : protected SweptModel {
         });
       }
     }
-    crew_.solo([&] {
+    warp_.solo([&] {
       for (Index a = 0; a < size_; ++a) {
         best_mean_[a] = mean_[a];
         for (Index b = a * size_; b <= a * size_ + a; ++b)
@@ -236,11 +236,11 @@ class NewtonFit : protected SweptModel {
 
   /// Goes this share of the way from the best q. Fails if the precision is not positive definite.
   CUELBO_INLINE bool move(double rate) {
-    crew_.solo([&] { invert(rate); });
+    warp_.solo([&] { invert(rate); });
     expected_gain_ = 0;
     for (Index a = 0; a < size_; ++a)
       expected_gain_ += 0.5 * whitened_gradient(a) * whitened_gradient(a);
-    crew_.solo([&] {
+    warp_.solo([&] {
       for (Index j = 0; j < size_; ++j) mean_[j] = best_mean_[j];
       for (Index a = 0; a < size_; ++a) {
         const double length = rate * whitened_gradient(a);

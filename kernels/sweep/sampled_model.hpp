@@ -7,41 +7,41 @@
 
 namespace cuelbo::kernels {
 
-template <class Crew>
-class SampledModel : NewtonFit<Crew> {
-  using Fit = NewtonFit<Crew>;
-  using Fit::batch_, Fit::crew_, Fit::design_, Fit::size_, Fit::moments_, Fit::mean_, Fit::root_,
+template <class Warp>
+class SampledModel : NewtonFit<Warp> {
+  using Fit = NewtonFit<Warp>;
+  using Fit::batch_, Fit::warp_, Fit::design_, Fit::size_, Fit::moments_, Fit::mean_, Fit::root_,
       Fit::dispersion_, Fit::kStep;
   using V = typename Fit::V;
 
  public:
-  CUELBO_INLINE SampledModel(const Crew& crew, const SweepBatch& batch, Index task, double* scratch)
-      : Fit(crew, batch, task, scratch),
+  CUELBO_INLINE SampledModel(const Warp& warp, const SweepBatch& batch, Index task, double* scratch)
+      : Fit(warp, batch, task, scratch),
         dim_(size_ + (design_.has_dispersion ? 1 : 0)),
-        log_weights_(scratch + round_up(3 * design_.stride + 4 * size_ * (size_ + 1), kCrewWidth)),
-        deviations_(log_weights_ + 2 * kCrewWidth),
-        rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kCrewWidth)) {}
+        log_weights_(scratch + round_up(3 * design_.stride + 4 * size_ * (size_ + 1), kWarpLanes)),
+        deviations_(log_weights_ + 2 * kWarpLanes),
+        rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kWarpLanes)) {}
 
   CUELBO_INLINE SweptResult solve() {
     SweptResult result{true, Fit::fit()};
     if (!(abs(result.value) < 1e9) || (batch_.single && loses_digits())) return {};
     // The slopes are no longer needed, and their place takes the centres in f32.
-    for (Index i = Crew::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
+    for (Index i = Warp::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
       store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
     }
-    crew_.solo([&] {
+    warp_.solo([&] {
       for (Index j = 0; moments_ != nullptr && j < dim_; ++j)
         moments_[j] = {j < size_ ? mean_[j] : exp(dispersion_.mean)};
     });
 
     const double shift = Fit::log_normaliser() - result.value;
-    for (Index done = 0; done < batch_.most_pairs; done += kCrewWidth) {
+    for (Index done = 0; done < batch_.most_pairs; done += kWarpLanes) {
       draw(batch_.task[Fit::task_].first_pair + done, shift);
       design_.likelihood.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
       tally(result, done);
       const double spread =
           result.weight_squares / (result.weights * result.weights) - 1 / result.pairs;
-      if (done + kCrewWidth >= batch_.least_pairs &&
+      if (done + kWarpLanes >= batch_.least_pairs &&
           spread < batch_.target_error * batch_.target_error)
         break;
     }
@@ -63,7 +63,7 @@ class SampledModel : NewtonFit<Crew> {
   CUELBO_INLINE void draw(Index first_pair, double shift) const {
     using U = Like<std::uint32_t, V>;
     const std::uint64_t stream = batch_.task[Fit::task_].stream;
-    for (Index pair = Crew::template first<V>(); pair < kCrewWidth; pair += kStep) {
+    for (Index pair = Warp::template first<V>(); pair < kWarpLanes; pair += kStep) {
       double* own = deviations_ + pair;
       Words<U> counter{{U{}, U{}, splat<U>(static_cast<std::uint32_t>(stream)),
                         splat<U>(static_cast<std::uint32_t>(stream >> 32))}};
@@ -77,34 +77,34 @@ class SampledModel : NewtonFit<Crew> {
         for (Index i = 0; i < 4; ++i) {
           if (j + i >= dim_) continue;
           const V noise = normal_from_bits<V>(bits.word[i]);
-          store(own + (j + i) * kCrewWidth, noise);
+          store(own + (j + i) * kWarpLanes, noise);
           shared += 0.5 * noise * noise;
         }
       }
       V up = shared;
       V down = shared;
       for (Index j = 0; j < dim_; ++j) {
-        V deviation = j < size_ ? V{} : load<V>(own + j * kCrewWidth) / sqrt(dispersion_.precision);
+        V deviation = j < size_ ? V{} : load<V>(own + j * kWarpLanes) / sqrt(dispersion_.precision);
         for (Index a = j; a < size_; ++a)
-          deviation += root_[a * size_ + j] * load<V>(own + a * kCrewWidth);
-        store(own + j * kCrewWidth, deviation);
-        store(rounded_ + j * kCrewWidth + pair, convert<float>(deviation));
+          deviation += root_[a * size_ + j] * load<V>(own + a * kWarpLanes);
+        store(own + j * kWarpLanes, deviation);
+        store(rounded_ + j * kWarpLanes + pair, convert<float>(deviation));
         if (j == size_) break;
         up += Fit::log_prior_term(j, mean_[j] + deviation);
         down += Fit::log_prior_term(j, mean_[j] - deviation);
       }
       store(log_weights_ + pair, up);
-      store(log_weights_ + kCrewWidth + pair, down);
+      store(log_weights_ + kWarpLanes + pair, down);
     }
   }
 
   template <class L>
   CUELBO_INLINE void add_likelihood() const {
     if constexpr (L::kHasDispersion) {
-      for (Index draw = Crew::template first<V>(); draw < 2 * kCrewWidth; draw += kStep) {
-        const V deviation = load<V>(deviations_ + size_ * kCrewWidth + draw % kCrewWidth);
+      for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
+        const V deviation = load<V>(deviations_ + size_ * kWarpLanes + draw % kWarpLanes);
         add_to(log_weights_ + draw,
-               Fit::template dispersion_terms<L>((draw < kCrewWidth ? deviation : -deviation) +
+               Fit::template dispersion_terms<L>((draw < kWarpLanes ? deviation : -deviation) +
                                                  dispersion_.mean)
                    .value);
       }
@@ -118,15 +118,15 @@ class SampledModel : NewtonFit<Crew> {
 
   template <class L, class Real>
   CUELBO_INLINE void add_rows(const Real* deviations, const Real* centres) const {
-    using R = typename Crew::template Of<Real>;
+    using R = typename Warp::template Of<Real>;
     constexpr Index kBlock = 8;
-    static_assert(kMaxRunRows % kBlock == 0 && kCrewWidth % kBlock == 0);
+    static_assert(kMaxRunRows % kBlock == 0 && kWarpLanes % kBlock == 0);
     const Real* numbers = batch_.working.template as<Real>();
-    for (Index pair = Crew::template first<R>(); pair < kCrewWidth;
-         pair += Crew::template step<R>()) {
+    for (Index pair = Warp::template first<R>(); pair < kWarpLanes;
+         pair += Warp::template step<R>()) {
       R prepared[2] = {};
       if constexpr (L::kHasDispersion) {
-        const R factor = exp(load<R>(deviations + size_ * kCrewWidth + pair));
+        const R factor = exp(load<R>(deviations + size_ * kWarpLanes + pair));
         const R centre = splat<R>(exp(dispersion_.mean));
         prepared[0] = L::prepare(centre * factor);
         prepared[1] = L::prepare(centre / factor);
@@ -138,7 +138,7 @@ class SampledModel : NewtonFit<Crew> {
         for (Index first = run; first < end; first += kBlock) {
           R products[kBlock] = {};
           for (Index j = 0; j < size_; ++j) {
-            const R deviation = load<R>(deviations + j * kCrewWidth + pair);
+            const R deviation = load<R>(deviations + j * kWarpLanes + pair);
             const Real* x = numbers + design_.design + Fit::columns_[j] * design_.stride + first;
             CUELBO_UNROLL
             for (Index r = 0; r < kBlock; ++r) products[r] += x[r] * deviation;
@@ -154,7 +154,7 @@ class SampledModel : NewtonFit<Crew> {
           }
         }
         add_to(log_weights_ + pair, up.value());
-        add_to(log_weights_ + kCrewWidth + pair, down.value());
+        add_to(log_weights_ + kWarpLanes + pair, down.value());
       }
     }
   }
@@ -166,14 +166,14 @@ class SampledModel : NewtonFit<Crew> {
     V draw_squares{};
     V logs{};
     V log_squares{};
-    for (Index pair = Crew::template first<V>(); pair < kCrewWidth; pair += kStep) {
-      const V l[2] = {load<V>(log_weights_ + pair), load<V>(log_weights_ + kCrewWidth + pair)};
+    for (Index pair = Warp::template first<V>(); pair < kWarpLanes; pair += kStep) {
+      const V l[2] = {load<V>(log_weights_ + pair), load<V>(log_weights_ + kWarpLanes + pair)};
       const V w[2] = {exp(l[0]), exp(l[1])};
       CUELBO_UNROLL
       for (Index side = 0; side < 2; ++side) {
-        store(log_weights_ + side * kCrewWidth + pair, w[side]);
+        store(log_weights_ + side * kWarpLanes + pair, w[side]);
         if (batch_.log_weights == nullptr) continue;
-        store(batch_.log_weights + 2 * (Fit::task_ * batch_.most_pairs + done) + side * kCrewWidth +
+        store(batch_.log_weights + 2 * (Fit::task_ * batch_.most_pairs + done) + side * kWarpLanes +
                   pair,
               l[side]);
       }
@@ -183,28 +183,28 @@ class SampledModel : NewtonFit<Crew> {
       logs += 0.5 * (l[0] + l[1]);
       log_squares += 0.25 * (l[0] + l[1]) * (l[0] + l[1]);
     }
-    result.pairs += kCrewWidth;
-    result.weights += crew_.total(weights);
-    result.weight_squares += crew_.total(weight_squares);
-    result.draw_squares += crew_.total(draw_squares);
-    result.logs += crew_.total(logs);
-    result.log_squares += crew_.total(log_squares);
+    result.pairs += kWarpLanes;
+    result.weights += warp_.total(weights);
+    result.weight_squares += warp_.total(weight_squares);
+    result.draw_squares += warp_.total(draw_squares);
+    result.logs += warp_.total(logs);
+    result.log_squares += warp_.total(log_squares);
     for (Index j = 0; moments_ != nullptr && j < dim_; ++j) add_moments(j);
   }
 
   CUELBO_INLINE void add_moments(Index j) const {
     V sum{};
     V squares{};
-    for (Index draw = Crew::template first<V>(); draw < 2 * kCrewWidth; draw += kStep) {
-      V distance = load<V>(deviations_ + j * kCrewWidth + draw % kCrewWidth);
-      if (draw >= kCrewWidth) distance = -distance;
+    for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
+      V distance = load<V>(deviations_ + j * kWarpLanes + draw % kWarpLanes);
+      if (draw >= kWarpLanes) distance = -distance;
       if (j == size_) distance = exponential(distance).minus_one * exp(dispersion_.mean);
       const V weighted = 0.5 * load<V>(log_weights_ + draw) * distance;
       sum += weighted;
       squares += weighted * distance;
     }
-    const SweptMoments more{0, crew_.total(sum), crew_.total(squares)};
-    crew_.solo([&] {
+    const SweptMoments more{0, warp_.total(sum), warp_.total(squares)};
+    warp_.solo([&] {
       moments_[j].sum += more.sum;
       moments_[j].squares += more.squares;
     });

@@ -69,7 +69,7 @@ void Dispatcher::require_idle() const {
 Session& Dispatcher::cpu() {
   if (!cpu_) {
     cpu_ = std::make_unique<Session>(make_cpu_backend(options_), options_.progress);
-    cpu_speed_ = {static_cast<int>(cpu_->backend().crews()), default_pack_bytes()};
+    cpu_speed_ = {static_cast<int>(cpu_->backend().concurrency()), default_pack_bytes()};
   }
   return *cpu_;
 }

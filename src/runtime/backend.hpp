@@ -84,7 +84,7 @@ class Backend {
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
 
   /// How many of a sweep's models it can fit at once.
-  [[nodiscard]] virtual Index crews() const = 0;
+  [[nodiscard]] virtual Index concurrency() const = 0;
   virtual void sweep(const kernels::SweepBatch& batch) = 0;
   /// The positions of the keys, none of which is NaN, from the largest down. Ties keep their order.
   virtual std::vector<std::int32_t> rank(std::span<const double> keys) = 0;

@@ -181,7 +181,7 @@ class CpuBackend final : public Backend {
     return std::make_unique<Interpreted>(program, set_, single(), threads_);
   }
 
-  [[nodiscard]] Index crews() const override { return threads_; }
+  [[nodiscard]] Index concurrency() const override { return threads_; }
   void sweep(const kernels::SweepBatch& batch) override {
     set_.sweep(batch);
     throw_if_interrupted();

@@ -88,7 +88,7 @@ class CudaBackend final : public Backend {
     return compiler_.load(program, single(), queue_);
   }
 
-  [[nodiscard]] Index crews() const override {
+  [[nodiscard]] Index concurrency() const override {
     return queue_->card().multiprocessors * tuning::kSweepWarpsPerMultiprocessor;
   }
 

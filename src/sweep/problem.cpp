@@ -29,7 +29,7 @@ class Packer {
                r_.has_dispersion,
                has_identity_link(r_.name),
                r_.rows,
-               kernels::round_up(r_.rows, kernels::kCrewWidth),
+               kernels::round_up(r_.rows, kernels::kWarpLanes),
                r_.features,
                r_.constant,
                r_.dispersion_prior};
@@ -56,7 +56,7 @@ class Packer {
   Index add(const Vector& values) {
     const Index place = size_of(numbers_);
     numbers_.insert(numbers_.end(), values.begin(), values.end());
-    numbers_.resize(to_size(kernels::round_up(size_of(numbers_), kernels::kCrewWidth)));
+    numbers_.resize(to_size(kernels::round_up(size_of(numbers_), kernels::kWarpLanes)));
     return place;
   }
 

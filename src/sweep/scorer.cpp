@@ -190,9 +190,9 @@ void Scorer::finish() {
     b.target_error = kScreenError;
     b.least_pairs = refines ? kPartPairs : kLeastScreenPairs;
     b.most_pairs = refines ? kPartPairs : kMostScreenPairs;
-    b.crews =
-        std::min({session_.backend().crews(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
-    b.scratch = workspace.array<double>(b.crews * b.scratch_doubles());
+    b.warps = std::min(
+        {session_.backend().concurrency(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
+    b.scratch = workspace.array<double>(b.warps * b.scratch_doubles());
     b.results = workspace.array<SweptResult>(b.tasks);
     const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * (b.most_columns + 1);
     const Index weight_count = refines && b.most_stride > 0 ? b.tasks * 2 * kPartPairs : 0;
