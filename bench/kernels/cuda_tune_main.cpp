@@ -89,7 +89,7 @@ void tune_graphs(bool few) {
   const Problem problem = regression_problem(Likelihood::logistic, 532, 8, Family::full_rank);
   std::cout << "\nAn estimate of 532 rows x 8 features x 32 draws, in f32\n";
   for (const int repeats : {0, 3}) {
-    Session session(make_cuda_backend({.precision = Precision::f32}, repeats));
+    Session session(make_cuda_backend({.precision = Precision::f32}, list_gpus().front(), repeats));
     Request request{{.samples = 32}};
     const double seconds = fastest_of(few ? 4 : 2000, [&] {
       ++request.options.seed;

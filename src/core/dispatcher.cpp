@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/require.hpp"
+#include "cpu/thread_pool.hpp"
 #include "runtime/loaded_driver.hpp"
 
 namespace cuelbo::detail {
@@ -15,7 +16,7 @@ constexpr double kWorkingBytes = 0x1p27;
 
 /// With a GPU or a stream of the user's, `automatic` has nothing to choose.
 ContextOptions checked(ContextOptions options) {
-  require_between("threads", options.threads, 0, 1024);
+  require_between("threads", options.threads, 0, kernels::cpu::kMostThreads);
   require_between("gpu", options.gpu, -1, 1 << 16);
   if (!options.allocator.allocate != !options.allocator.release)
     throw InputError("an allocator needs both its functions");
@@ -46,7 +47,7 @@ void require_room(const Backend& gpu, double data_bytes) {
 }
 
 /// With more processes than GPUs, some share one.
-std::vector<Gpu> dealt(const std::vector<Gpu>& all, const GpuShare& share) {
+std::vector<Gpu> gpus_of_rank(const std::vector<Gpu>& all, const GpuShare& share) {
   std::vector<Gpu> own;
   for (std::size_t i = to_size(share.rank) % all.size(); i < all.size(); i += to_size(share.size))
     own.push_back(all[i]);
@@ -74,46 +75,39 @@ Session& Dispatcher::cpu() {
   return *cpu_;
 }
 
+bool Dispatcher::has_gpus() const try {
+  if (!gpus_.empty()) cuda_module();  // which refuses a forked process
+  return !gpus_.empty();
+} catch (const DeviceError& error) {
+  throw no_usable_gpu(error.what());
+}
+
 std::vector<Gpu> Dispatcher::candidates() const {
-  std::vector<Gpu> all;
-  try {
-    const CudaModule& cuda = cuda_module();  // which refuses a forked process
-    if (!gpus_.empty()) return in_use_;
-    all = cuda.gpus();
-  } catch (const DeviceError& error) {
-    throw DeviceError(fmt::format("no usable GPU: {}", error.what()));
-  }
-  const auto numbered = [&](int gpu) {
-    if (gpu < size_of(all)) return all[to_size(gpu)];
-    throw InputError(fmt::format("there is no GPU {}: {} found", gpu, all.size()));
-  };
+  std::vector<Gpu> all = list_gpus();
   const auto unusable = [](const Gpu& gpu) { return !gpu.info.usable; };
   if (const std::optional<GpuShare>& share = options_.share) {
     std::vector<Gpu> listed;
-    std::ranges::transform(share->gpus, std::back_inserter(listed), numbered);
+    listed.reserve(share->gpus.size());
+    for (const int gpu : share->gpus) listed.push_back(numbered_gpu(all, gpu));
     if (!std::ranges::all_of(all, unusable)) std::erase_if(all, unusable);
-    return dealt(listed.empty() ? all : listed, *share);
+    return gpus_of_rank(listed.empty() ? all : listed, *share);
   }
   const int first =
       options_.gpu >= 0 ? options_.gpu : current_gpu_.value_or(cuda_module().current_gpu());
-  if (!automatic()) return {numbered(first)};
+  if (!automatic()) return {numbered_gpu(all, first)};
   std::ranges::stable_partition(all, [first](const Gpu& gpu) { return gpu.info.gpu == first; });
   return all;
 }
 
 void Dispatcher::start(const std::vector<Gpu>& gpus) {
-  if (!gpus_.empty()) return;
   std::vector<std::unique_ptr<Session>> sessions;
   std::vector<Gpu> used;
   std::vector<std::string> failures;
   const bool may_pass_over = options_.share ? options_.share->gpus.empty() : automatic();
   for (const Gpu& gpu : gpus) {
     try {
-      if (!started_.contains(gpu.info.gpu)) {
-        ContextOptions own = options_;
-        own.gpu = gpu.info.gpu;
-        started_.emplace(own.gpu, make_cuda_backend(own));
-      }
+      if (!started_.contains(gpu.info.gpu))
+        started_.emplace(gpu.info.gpu, make_cuda_backend(options_, gpu));
       // With no other to turn to, even a nearly full one is tried.
       if (may_pass_over && (!sessions.empty() || &gpu != &gpus.back()))
         require_room(*started_.at(gpu.info.gpu), 0);
@@ -130,7 +124,7 @@ void Dispatcher::start(const std::vector<Gpu>& gpus) {
     if (!options_.share) break;
   }
   passed_over_ = fmt::format("{}", fmt::join(failures, "; "));
-  if (sessions.empty()) throw DeviceError("no usable GPU: " + passed_over_);
+  if (sessions.empty()) throw no_usable_gpu(passed_over_);
   // A user's stream or allocator serves this GPU, whichever is current later.
   if (!options_.share && (options_.stream != nullptr || options_.allocator.allocate))
     options_.gpu = used.front().info.gpu;
@@ -143,12 +137,12 @@ Placement Dispatcher::on_cpu(std::string reason) {
 }
 
 Placement Dispatcher::on_gpu(std::string reason) {
-  start(candidates());
+  if (!has_gpus()) start(candidates());
   if (!passed_over_.empty()) reason += (reason.empty() ? "" : "; ") + passed_over_;
   return {Device::cuda, in_use_.front().info.name, std::move(reason)};
 }
 
-Placement Dispatcher::weigh(const Workload& work) {
+Placement Dispatcher::choose_by_cost(const Workload& work) {
   cpu();
   const double limit = cpu_seconds(work, precision(), cpu_speed_) / kGpuMargin;
   // The least that any card could take comes first, because even listing them starts the driver.
@@ -158,8 +152,8 @@ Placement Dispatcher::weigh(const Workload& work) {
     return on_cpu("the job is too small or too serial for a GPU");
 
   try {
-    std::vector<Gpu> gpus = candidates();
-    const Gpu first = gpus.front();
+    const std::vector<Gpu> gpus = has_gpus() ? in_use_ : candidates();
+    const Gpu& first = gpus.front();
     const auto is_slow = [&](const Gpu& gpu) {
       GpuSpeed together = gpu.speed;
       if (options_.share) together.multiprocessors *= static_cast<double>(gpus.size());
@@ -173,7 +167,7 @@ Placement Dispatcher::weigh(const Workload& work) {
                                     ? ", which is slow in f64"
                                     : ""));
     }
-    start(fast);
+    if (gpus_.empty()) start(fast);
     for (const std::unique_ptr<Session>& own : gpus_) {
       // What a session already holds is free for its next job, so that one is simply tried.
       if (!own->has_model()) require_room(own->backend(), work.bytes);
@@ -186,7 +180,7 @@ Placement Dispatcher::weigh(const Workload& work) {
 
 Placement Dispatcher::choose(const Workload& work) {
   if (!automatic()) return options_.device == Device::cpu ? on_cpu("") : on_gpu("");
-  if (!work.need) return weigh(work);
+  if (!work.need) return choose_by_cost(work);
   if (work.need->device == Device::cpu) return on_cpu(work.need->reason);
   try {
     return on_gpu(work.need->reason);

@@ -65,9 +65,11 @@ class Dispatcher {
   void fall_back(const DeviceError& error);
   Placement on_cpu(std::string reason);
   Placement on_gpu(std::string reason);
-  Placement weigh(const Workload& work);
+  Placement choose_by_cost(const Workload& work);
 
   Session& cpu();
+  /// Whether any are in use. Throws a DeviceError if this process only inherited them.
+  [[nodiscard]] bool has_gpus() const;
   /// The GPUs to try, in order.
   [[nodiscard]] std::vector<Gpu> candidates() const;
   /// Starts one, or with a share, all that can be. Throws a DeviceError if none can.

@@ -38,7 +38,7 @@ Gpu describe_gpu(int gpu) try {
   return {std::move(info)};
 }
 
-std::vector<Gpu> list_gpus() {
+std::vector<Gpu> describe_each_gpu() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
@@ -67,7 +67,7 @@ void copy_on_stream(int gpu, void* stream, std::span<const double> values, doubl
 }  // namespace cuelbo::detail
 
 extern "C" CUELBO_API const cuelbo::detail::CudaModule cuelbo_cuda_module{
-    .gpus = cuelbo::detail::list_gpus,
+    .gpus = cuelbo::detail::describe_each_gpu,
     .current_gpu = cuelbo::detail::current_gpu,
     .start = cuelbo::detail::start_cuda_backend,
     .copy_and_wait = cuelbo::detail::copy_on_stream};

@@ -73,22 +73,28 @@ std::vector<DeviceInfo> describe_gpus() try {
   return {{Device::cuda, -1, false, "no GPU", error.what()}};
 }
 
-std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
-                                           std::optional<int> graph_repeats) {
-  const std::vector<DeviceInfo> gpus = describe_gpus();
-  if (gpus.front().gpu < 0) throw DeviceError("no usable GPU: " + gpus.front().detail);
-  const int gpu = options.gpu < 0 ? cuda_module().current_gpu() : options.gpu;
-  if (std::cmp_greater_equal(gpu, gpus.size()))
-    throw InputError(fmt::format("there is no GPU {}: {} found", gpu, gpus.size()));
-  const DeviceInfo& info = gpus[static_cast<std::size_t>(gpu)];
-  try {
-    if (!info.usable) throw DeviceError(info.detail);
-    std::unique_ptr<Backend> backend = cuda_module().start(options, gpu, graph_repeats);
-    any_gpu_started = true;
-    return backend;
-  } catch (const DeviceError& error) {
-    throw DeviceError(fmt::format("GPU {} ({}) cannot be used: {}", gpu, info.name, error.what()));
-  }
+DeviceError no_usable_gpu(std::string_view cause) {
+  return DeviceError{fmt::format("no usable GPU: {}", cause)};
+}
+
+std::vector<Gpu> list_gpus() try { return cuda_module().gpus(); } catch (const DeviceError& error) {
+  throw no_usable_gpu(error.what());
+}
+
+const Gpu& numbered_gpu(const std::vector<Gpu>& all, int gpu) {
+  if (std::cmp_less(gpu, all.size())) return all[static_cast<std::size_t>(gpu)];
+  throw InputError(fmt::format("there is no GPU {}: {} found", gpu, all.size()));
+}
+
+std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options, const Gpu& gpu,
+                                           std::optional<int> graph_repeats) try {
+  if (!gpu.info.usable) throw DeviceError(gpu.info.detail);
+  std::unique_ptr<Backend> backend = cuda_module().start(options, gpu.info.gpu, graph_repeats);
+  any_gpu_started = true;
+  return backend;
+} catch (const DeviceError& error) {
+  throw DeviceError(
+      fmt::format("GPU {} ({}) cannot be used: {}", gpu.info.gpu, gpu.info.name, error.what()));
 }
 
 double gpu_start_seconds() {

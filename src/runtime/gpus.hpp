@@ -31,8 +31,15 @@ const CudaModule& cuda_module();
 /// Each GPU, or one unusable entry that says why there is none.
 std::vector<DeviceInfo> describe_gpus();
 
-/// On `options.gpu`, or the current GPU. Throws if that cannot be used.
+DeviceError no_usable_gpu(std::string_view cause);
+/// At least one, though none need be usable. It starts none of them.
+std::vector<Gpu> list_gpus();
+/// Refuses a number that is not in the list.
+const Gpu& numbered_gpu(const std::vector<Gpu>& all, int gpu);
+
+/// Throws a DeviceError if the GPU cannot be used.
 std::unique_ptr<Backend> make_cuda_backend(const ContextOptions& options,
+                                           const Gpu& gpu = list_gpus().front(),
                                            std::optional<int> graph_repeats = {});
 
 /// What starting a back end should cost now. It never touches CUDA.
