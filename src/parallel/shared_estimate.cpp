@@ -5,7 +5,7 @@
 #include "estimate/pass.hpp"
 #include "estimate/pipeline.hpp"
 #include "parallel/fingerprints.hpp"
-#include "parallel/pool.hpp"
+#include "parallel/worker_pool.hpp"
 
 namespace cuelbo {
 namespace {
@@ -40,7 +40,7 @@ Estimate estimate_in_parts(Context& context, const Model& model, const Approxima
   constexpr Index kLeastPartDraws = 1 << 16;
   const Index parts = std::clamp<Index>(std::min(plan.samples() / kLeastPartDraws, units), 1, 1024);
 
-  Pool pool(context, sharing, identity_of(model, q, chosen));
+  WorkerPool pool(context, sharing, identity_of(model, q, chosen));
   const auto run_part = [&](Session& session, Index part, std::string& records) {
     const Index first = part * units / parts;
     const Index count = (part + 1) * units / parts - first;

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "formula/likelihood_traits.hpp"
-#include "sweep/ledger.hpp"
+#include "sweep/scored_models.hpp"
 
 namespace cuelbo::detail {
 
@@ -17,12 +17,12 @@ inline int link_of(Likelihood likelihood) {
 /// Sums over models of each coefficient, matched by name.
 class Averager {
  public:
-  explicit Averager(const Ledger& ledger) : ledger_(ledger) {}
+  explicit Averager(const ScoredModels& scored) : scored_(scored) {}
 
   /// Whether the base's coefficients mean the same as those admitted before.
   bool admit(std::size_t base) {
     if (bases_.contains(base)) return true;
-    const std::shared_ptr<const Problem> problem = ledger_.space.problem(base);
+    const std::shared_ptr<const Problem> problem = scored_.space.problem(base);
     if (!problem->likelihood ||
         link_.value_or(link_of(*problem->likelihood)) != link_of(*problem->likelihood))
       return false;
@@ -41,10 +41,10 @@ class Averager {
   }
 
   void add(Index model, double probability, double noise, const std::vector<MeanAndSd>& posterior) {
-    const Base& base = bases_.at(ledger_.key(model).base);
+    const Base& base = bases_.at(scored_.key(model).base);
     chosen_.clear();
-    base.columns.choose_columns(ledger_.key(model), chosen_);
-    const double ess = ledger_.score(model).ess;
+    base.columns.choose_columns(scored_.key(model), chosen_);
+    const double ess = scored_.score(model).ess;
     const double sampling = ess > 0 ? probability * probability / ess : 0;
     total_ += probability;
     noise_ += noise;
@@ -95,7 +95,7 @@ class Averager {
     std::vector<std::size_t> slots;
   };
 
-  const Ledger& ledger_;
+  const ScoredModels& scored_;
   std::optional<int> link_;
   std::map<std::string, std::size_t> slots_;
   std::vector<Sums> sums_;

@@ -3,16 +3,16 @@
 #include "base/atomic_file.hpp"
 #include "cuelbo/names.hpp"
 #include "data/csv_fields.hpp"
-#include "sweep/standings.hpp"
+#include "sweep/ranking.hpp"
 
 namespace cuelbo::detail {
-void write_csv(const std::filesystem::path& path, const Standings& standings) {
+void write_csv(const std::filesystem::path& path, const Ranking& ranking) {
   write_atomically(path, [&](const Append& append) {
     append(
         "rank,model,group,terms,status,probability,probability_se,log_evidence,log_evidence_se,"
         "elbo,elbo_se,gap,samples,ess,pareto_k,too_close_to_next,failure,evidence_kind\n");
-    for (Index rank = 0; rank < standings.count(); ++rank) {
-      const SweptModel row = standings.row(rank, false);
+    for (Index rank = 0; rank < ranking.count(); ++rank) {
+      const SweptModel row = ranking.row(rank, false);
       const Evidence& e = row.log_evidence;
       const auto number = [](double x) { return number_field(true, x); };
       append(fmt::format(

@@ -4,12 +4,12 @@
 #include <unordered_set>
 #include <utility>
 
-#include "sweep/ledger.hpp"
+#include "sweep/scored_models.hpp"
 
 namespace cuelbo::detail {
 
-std::vector<bool> search(Ledger& ledger) {
-  const Space& space = ledger.space;
+std::vector<bool> search(ScoredModels& scored) {
+  const Space& space = scored.space;
   std::unordered_set<std::uint64_t> seen;
   std::vector<Key> batch;
   const auto propose = [&](const std::vector<Key>& keys) {
@@ -26,16 +26,16 @@ std::vector<bool> search(Ledger& ledger) {
   std::vector<bool> explored;
   bool has_room = propose(space.first_keys());
   while (!batch.empty()) {
-    ledger.screen(std::exchange(batch, {}));
-    for (Index model = size_of(explored); model < size_of(ledger.keys); ++model)
-      unexplored.emplace(ledger.log_posterior(model), -model);
-    explored.resize(ledger.keys.size());
+    scored.screen(std::exchange(batch, {}));
+    for (Index model = size_of(explored); model < size_of(scored.keys); ++model)
+      unexplored.emplace(scored.log_posterior(model), -model);
+    explored.resize(scored.keys.size());
     // Small batches climb in the fewest models, and large ones keep a device busy.
     const auto wanted =
         std::clamp<std::size_t>(seen.size() / 32, 16, to_size(space.search) / 64 + 16);
     for (; has_room && batch.size() < wanted && !unexplored.empty(); unexplored.pop()) {
       const Index model = -unexplored.top().second;
-      explored[to_size(model)] = has_room = propose(space.neighbours(ledger.key(model)));
+      explored[to_size(model)] = has_room = propose(space.neighbours(scored.key(model)));
     }
   }
   return explored;

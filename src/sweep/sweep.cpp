@@ -11,8 +11,8 @@
 #include "estimate/points.hpp"
 #include "infer/evidence_kind.hpp"
 #include "infer/prior_conflict.hpp"
-#include "parallel/together.hpp"
-#include "sweep/standings.hpp"
+#include "parallel/collective.hpp"
+#include "sweep/ranking.hpp"
 #include "sweep/workload.hpp"
 
 namespace cuelbo {
@@ -22,15 +22,15 @@ using namespace detail;
 
 constexpr std::size_t kMostNamed = 100;
 
-void count_troubles(const Ledger& ledger, const Standings& standings, Sweep& sweep) {
+void count_troubles(const ScoredModels& scored, const Ranking& ranking, Sweep& sweep) {
   double doubtful = 0;
-  for (Index rank = 0; rank < standings.count(); ++rank) {
-    const Index model = standings.model_at(rank);
-    const ModelStatus status = ledger.score(model).status();
+  for (Index rank = 0; rank < ranking.count(); ++rank) {
+    const Index model = ranking.model_at(rank);
+    const ModelStatus status = scored.score(model).status();
     if (status == ModelStatus::ok) continue;
-    doubtful += standings.probability(model);
+    doubtful += ranking.probability(model);
     std::int64_t& count = status == ModelStatus::failed ? sweep.failed : sweep.unreliable;
-    if (to_size(count++) < kMostNamed) sweep.troubled.push_back(standings.row(rank, false));
+    if (to_size(count++) < kMostNamed) sweep.troubled.push_back(ranking.row(rank, false));
   }
   sweep.reliable = sweep.failed == 0 && (sweep.ranked ? doubtful < 0.01 : sweep.unreliable == 0);
   if (sweep.failed > 0) {
@@ -45,11 +45,12 @@ void count_troubles(const Ledger& ledger, const Standings& standings, Sweep& swe
   }
 }
 
-void explain_missing_probabilities(const Ledger& ledger, const Standings& standings, Sweep& sweep) {
+void explain_missing_probabilities(const ScoredModels& scored, const Ranking& ranking,
+                                   Sweep& sweep) {
   const std::size_t before = sweep.warnings.size();
   for (const EvidenceKind kind :
        {EvidenceKind::lower_bound, EvidenceKind::optimised, EvidenceKind::unnormalised}) {
-    const auto count = std::ranges::count(ledger.scores, kind, &Score::kind);
+    const auto count = std::ranges::count(scored.scores, kind, &Score::kind);
     if (count == 0) continue;
     sweep.warnings.push_back(fmt::format("{} of {} models {} no probability: {}.", count,
                                          sweep.evaluated, count == 1 ? "has" : "have",
@@ -57,19 +58,19 @@ void explain_missing_probabilities(const Ledger& ledger, const Standings& standi
   }
   if (sweep.warnings.size() == before) return;
   sweep.reliable = false;
-  sweep.warnings.push_back(describe_remaining(standings.with_evidence()));
+  sweep.warnings.push_back(describe_remaining(ranking.with_evidence()));
 }
 
-void describe_search(const Standings& standings, const std::vector<bool>& explored, double possible,
+void describe_search(const Ranking& ranking, const std::vector<bool>& explored, double possible,
                      Sweep& sweep) {
   if (std::ranges::find(explored, false) == explored.end()) return;
   SearchCoverage& coverage = sweep.search.emplace(SearchCoverage{possible});
-  for (Index model = 0; model < standings.count(); ++model) {
-    if (explored[to_size(model)]) coverage.explored += standings.probability(model);
-    if (4 * model >= 3 * standings.count()) coverage.found_late += standings.probability(model);
+  for (Index model = 0; model < ranking.count(); ++model) {
+    if (explored[to_size(model)]) coverage.explored += ranking.probability(model);
+    if (4 * model >= 3 * ranking.count()) coverage.found_late += ranking.probability(model);
   }
   if (coverage.found_late < 0.05 && coverage.explored > 0.5 &&
-      explored[to_size(standings.model_at(0))])
+      explored[to_size(ranking.model_at(0))])
     return;
   sweep.reliable = false;
   sweep.warnings.emplace_back(
@@ -78,27 +79,27 @@ void describe_search(const Standings& standings, const std::vector<bool>& explor
 
 /// In the best model that has each prior, since a prior that conflicts with the data pushes its own
 /// models down. If none is best, in each of the first few.
-void name_prior_conflicts(Pool& pool, const Ledger& ledger, const Standings& standings,
+void name_prior_conflicts(WorkerPool& pool, const ScoredModels& scored, const Ranking& ranking,
                           Sweep& sweep) {
   constexpr Index kMostChecked = 32;
   TermBits seen_terms;
   std::set<std::size_t> seen_bases;
   std::set<std::string> seen_priors;
-  for (Index rank = 0, checked = 0; rank < standings.count() && checked < kMostChecked; ++rank) {
-    const Index number = standings.model_at(rank);
-    const Key& key = ledger.key(number);
-    if (ledger.score(number).status() == ModelStatus::failed) continue;
+  for (Index rank = 0, checked = 0; rank < ranking.count() && checked < kMostChecked; ++rank) {
+    const Index number = ranking.model_at(rank);
+    const Key& key = scored.key(number);
+    if (scored.score(number).status() == ModelStatus::failed) continue;
     if (!seen_bases.insert(key.base).second && seen_terms.contains(key.terms)) continue;
     seen_terms.add(key.terms);
     ++checked;
-    if (!ledger.space.problem(key.base)->states_priors) continue;
-    const Model model = ledger.space.model(key);
+    if (!scored.space.problem(key.base)->states_priors) continue;
+    const Model model = scored.space.model(key);
     const std::size_t before = seen_priors.size();
     for (const StatedPrior& own : model.target()->stated_priors())
       seen_priors.insert(own.name + own.prior.text);
     if (sweep.ranked && seen_priors.size() == before) continue;
-    const SweptModel row = standings.row(rank, true);
-    pool.together([&] {
+    const SweptModel row = ranking.row(rank, true);
+    pool.collective([&] {
       Session& session = pool.session(0);
       for (const std::string& conflict : describe_prior_conflicts(
                session, model,
@@ -110,32 +111,32 @@ void name_prior_conflicts(Pool& pool, const Ledger& ledger, const Standings& sta
   }
 }
 
-Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
-  Ledger ledger(pool, space, options);
+Sweep conduct(WorkerPool& pool, const Space& space, const SweepOptions& options) {
+  ScoredModels scored(pool, space, options);
   std::vector<bool> explored;
   if (space.search > 0) {
-    explored = search(ledger);
+    explored = search(scored);
   } else {
-    ledger.screen(space.first_keys());
+    scored.screen(space.first_keys());
   }
-  const Index count = size_of(ledger.keys);
-  const Index reported = std::min(options.top.value_or(ledger.is_ranked() ? 10 : count), count);
-  const Standings standings(ledger, settle(ledger, reported, options.target_error));
+  const Index count = size_of(scored.keys);
+  const Index reported = std::min(options.top.value_or(scored.is_ranked() ? 10 : count), count);
+  const Ranking ranking(scored, refine(scored, reported, options.target_error));
 
-  Sweep sweep{.ranked = standings.ranked(),
+  Sweep sweep{.ranked = ranking.ranked(),
               .evaluated = count,
-              .resumed = ledger.resumed,
+              .resumed = scored.resumed,
               .warnings = space.warnings};
   sweep.bayes_factors =
-      std::ranges::any_of(ledger.scores, [](const Score& s) { return s.observed % 2 == 1; });
-  for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(standings.row(rank, true));
-  count_troubles(ledger, standings, sweep);
-  if (sweep.ranked) explain_missing_probabilities(ledger, standings, sweep);
-  name_prior_conflicts(pool, ledger, standings, sweep);
-  describe_search(standings, explored, space.possible, sweep);
-  if (standings.has_probabilities()) {
-    sweep.inclusion = standings.inclusion();
-    sweep.coefficients = standings.coefficients();
+      std::ranges::any_of(scored.scores, [](const Score& s) { return s.observed % 2 == 1; });
+  for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(ranking.row(rank, true));
+  count_troubles(scored, ranking, sweep);
+  if (sweep.ranked) explain_missing_probabilities(scored, ranking, sweep);
+  name_prior_conflicts(pool, scored, ranking, sweep);
+  describe_search(ranking, explored, space.possible, sweep);
+  if (ranking.has_probabilities()) {
+    sweep.inclusion = ranking.inclusion();
+    sweep.coefficients = ranking.coefficients();
     if (sweep.coefficients.empty() && !space.terms.empty()) {
       sweep.warnings.emplace_back(
           "Coefficients are not averaged, because the probable models have them on different "
@@ -147,9 +148,9 @@ Sweep conduct(Pool& pool, const Space& space, const SweepOptions& options) {
         "The models are of different observations, or only some have prior=g, so they are not "
         "ranked.");
   }
-  pool.together([&] {
+  pool.collective([&] {
     pool.save_checkpoint();
-    if (pool.leads() && !options.csv.empty()) write_csv(options.csv, standings);
+    if (pool.leads() && !options.csv.empty()) write_csv(options.csv, ranking);
     return "";
   });
   return sweep;
@@ -190,7 +191,7 @@ std::uint64_t identify(Session& session, Hash identity, std::span<const Model> m
 std::uint64_t with_priors(std::uint64_t identity, std::uint64_t bare, const Space& space,
                           const SweepOptions& options) {
   const Cluster& cluster = options.sharing.cluster;
-  const std::vector<std::string> kept = together(cluster, [&] {
+  const std::vector<std::string> kept = collective(cluster, [&] {
     if (cluster.rank != 0) return "";
     const bool same = Checkpoint::is_of(options.checkpoint, identity);
     if (!same && !Checkpoint::is_of(options.checkpoint, bare)) return "";
@@ -234,7 +235,7 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options,
   const auto job = [&](Session& session) {
     const std::uint64_t identity = identify(*session.sibling(), space.identity, models, options);
     const std::uint64_t bare = identify(session, space.bare_identity, {}, options);
-    Pool pool(context, options.sharing, with_priors(identity, bare, space, options));
+    WorkerPool pool(context, options.sharing, with_priors(identity, bare, space, options));
     pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
     try {
       return conduct(pool, space, options);

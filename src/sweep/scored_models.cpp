@@ -1,4 +1,4 @@
-#include "sweep/ledger.hpp"
+#include "sweep/scored_models.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -22,14 +22,16 @@ bool is_sound(std::string_view record, Effort effort) {
 
 }  // namespace
 
-Ledger::Ledger(Pool& pool, const Space& of, const SweepOptions& options) : space(of), pool_(pool) {
+ScoredModels::ScoredModels(WorkerPool& pool, const Space& of, const SweepOptions& options)
+    : space(of), pool_(pool) {
   for (std::size_t worker = 0; worker < pool.workers(); ++worker) {
     scorers_.push_back(std::make_unique<Scorer>(pool.session(worker), space, options));
   }
 }
 
-Index Ledger::run(std::string_view task, Index count, const std::function<Index(Index)>& model_at,
-                  Effort effort, const std::function<void(Index, std::string_view)>& use) {
+Index ScoredModels::run(std::string_view task, Index count,
+                        const std::function<Index(Index)>& model_at, Effort effort,
+                        const std::function<void(Index, std::string_view)>& use) {
   const bool on_gpu = pool_.session(0).backend().device() == Device::cuda;
   return pool_.map({task, count,
                     effort >= Effort::rough_fit ? 1
@@ -55,7 +57,7 @@ Index Ledger::run(std::string_view task, Index count, const std::function<Index(
                     [effort](std::string_view record) { return is_sound(record, effort); }});
 }
 
-void Ledger::keep(Index model, std::string_view record) {
+void ScoredModels::keep(Index model, std::string_view record) {
   const Score& own = scores[to_size(model)] = take<Score>(record);
   if (own.state == Score::State::failed) {
     failures[model] = record;
@@ -65,7 +67,7 @@ void Ledger::keep(Index model, std::string_view record) {
   }
 }
 
-void Ledger::screen(std::vector<Key> more) {
+void ScoredModels::screen(std::vector<Key> more) {
   const Index first = size_of(keys);
   const Index count = size_of(more);
   if (keys.empty()) {
@@ -87,14 +89,14 @@ void Ledger::screen(std::vector<Key> more) {
   rescore(hard, space.repeats || size_of(keys) <= kFew ? Effort::full_fit : Effort::rough_fit);
 }
 
-void Ledger::rescore(const std::vector<Index>& models, Effort effort) {
+void ScoredModels::rescore(const std::vector<Index>& models, Effort effort) {
   run(
       effort == Effort::refined ? "refining models" : "fitting hard models", size_of(models),
       [&](Index item) { return models[to_size(item)]; }, effort,
       [this](Index model, std::string_view record) { keep(model, record); });
 }
 
-void Ledger::visit_posteriors(
+void ScoredModels::visit_posteriors(
     const std::vector<Index>& models,
     const std::function<void(Index, const std::vector<MeanAndSd>&)>& use) {
   std::vector<Index> unknown;
@@ -110,14 +112,14 @@ void Ledger::visit_posteriors(
       });
 }
 
-bool Ledger::is_ranked() const {
+bool ScoredModels::is_ranked() const {
   const auto first = std::ranges::find_if(scores, &Score::has_value);
   return !space.repeats && std::ranges::all_of(scores, [&](const Score& s) {
     return !s.has_value() || s.observed == first->observed;
   });
 }
 
-std::vector<std::int32_t> Ledger::order() const {
+std::vector<std::int32_t> ScoredModels::order() const {
   if (!is_ranked()) {
     std::vector<std::int32_t> given(keys.size());
     std::iota(given.begin(), given.end(), 0);
@@ -127,7 +129,7 @@ std::vector<std::int32_t> Ledger::order() const {
   for (Index model = 0; model < size_of(keys); ++model)
     values[to_size(model)] = log_posterior(model);
   std::vector<std::int32_t> ranking;
-  pool_.together([&] {
+  pool_.collective([&] {
     ranking = pool_.session(0).backend().rank(values);
     return "";
   });

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "parallel/pool.hpp"
+#include "parallel/worker_pool.hpp"
 #include "sweep/scorer.hpp"
 
 namespace cuelbo::detail {
 
 /// The models scored so far. Each is known by its place in `keys`, and every process has them all.
-class Ledger {
+class ScoredModels {
  public:
-  Ledger(Pool& pool, const Space& of, const SweepOptions& options);
+  ScoredModels(WorkerPool& pool, const Space& of, const SweepOptions& options);
 
   /// Adds models, and gives each a first value: from the batched kernels, or else from a fit.
   void screen(std::vector<Key> more);
@@ -41,16 +41,16 @@ class Ledger {
             Effort effort, const std::function<void(Index, std::string_view)>& use);
   void keep(Index model, std::string_view record);
 
-  Pool& pool_;
+  WorkerPool& pool_;
   std::vector<std::unique_ptr<Scorer>> scorers_;
 };
 
 /// Screens the best-looking models' neighbours until the space's budget is spent. Returns, for each
 /// model, whether all its neighbours were screened.
-std::vector<bool> search(Ledger& ledger);
+std::vector<bool> search(ScoredModels& scored);
 
 /// Spends more on the models that are reported or probable, and on good ones whose score is in
 /// doubt. Returns the final order.
-std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_error);
+std::vector<std::int32_t> refine(ScoredModels& scored, Index reported, double target_error);
 
 }  // namespace cuelbo::detail

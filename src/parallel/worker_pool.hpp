@@ -1,7 +1,7 @@
 #pragma once
 
 #include "parallel/checkpoint.hpp"
-#include "parallel/together.hpp"
+#include "parallel/collective.hpp"
 
 namespace cuelbo::detail {
 
@@ -22,10 +22,10 @@ struct Work {
 
 /// The devices of all the processes that share a job. Each process takes the same steps in the same
 /// order, and gets every result.
-class Pool {
+class WorkerPool {
  public:
   /// `identity` stands for the job's inputs, on which the processes must agree.
-  Pool(Context& context, const Sharing& sharing, std::uint64_t identity);
+  WorkerPool(Context& context, const Sharing& sharing, std::uint64_t identity);
 
   /// This process's workers.
   [[nodiscard]] std::size_t workers() const { return sessions_.size(); }
@@ -39,8 +39,8 @@ class Pool {
   Index map(const Work& work);
 
   // NOLINTNEXTLINE(modernize-use-nodiscard): many steps have nothing to share
-  std::vector<std::string> together(const std::function<std::string()>& step) const {
-    return detail::together(cluster_, step);
+  std::vector<std::string> collective(const std::function<std::string()>& step) const {
+    return detail::collective(cluster_, step);
   }
 
  private:

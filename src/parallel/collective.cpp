@@ -1,4 +1,4 @@
-#include "parallel/together.hpp"
+#include "parallel/collective.hpp"
 
 #include <fmt/format.h>
 
@@ -15,8 +15,8 @@ Need unpack(const std::string& bytes) {
 
 }  // namespace
 
-std::vector<std::string> together(const Cluster& cluster,
-                                  const std::function<std::string()>& step) {
+std::vector<std::string> collective(const Cluster& cluster,
+                                    const std::function<std::string()>& step) {
   if (cluster.rank < 0 || cluster.rank >= cluster.size || (cluster.size > 1 && !cluster.all_gather))
     throw InputError("a cluster needs a rank below its size, and its all_gather function");
   std::vector<std::string> all(1);
@@ -58,14 +58,14 @@ Need agree_on_device(Context& context, const Sharing& sharing,
                      const std::function<Workload()>& describe) {
   const Cluster& cluster = sharing.cluster;
   Workload work;
-  const std::string first = together(cluster, [&] {
+  const std::string first = collective(cluster, [&] {
     work = describe();
     if (!sharing.contexts.empty()) work.need = {context.device(), "other contexts share the job"};
     return work.need ? pack(*work.need) : "";
   })[0];
   if (!first.empty()) work.need = unpack(first);
   work.operations /= cluster.size;
-  const std::vector<std::string> chosen = together(cluster, [&] {
+  const std::vector<std::string> chosen = collective(cluster, [&] {
     const Placement own = context.dispatcher().choose(work);
     return pack({own.device, own.reason});
   });

@@ -1,4 +1,4 @@
-#include "parallel/pool.hpp"
+#include "parallel/worker_pool.hpp"
 
 #include <fmt/format.h>
 
@@ -8,11 +8,11 @@
 
 namespace cuelbo::detail {
 
-Pool::Pool(Context& context, const Sharing& sharing, std::uint64_t identity)
+WorkerPool::WorkerPool(Context& context, const Sharing& sharing, std::uint64_t identity)
     : reporter_(context.session()),
       cluster_(sharing.cluster),
       job_{identity, context.device(), context.precision()} {
-  const std::vector<std::string> all = together([&] {
+  const std::vector<std::string> all = collective([&] {
     sessions_.push_back(reporter_.sibling());
     for (const Session* other : context.dispatcher().other_gpus())
       sessions_.push_back(other->sibling());
@@ -41,16 +41,16 @@ Pool::Pool(Context& context, const Sharing& sharing, std::uint64_t identity)
   }
 }
 
-void Pool::open_checkpoint(const std::filesystem::path& path, double seconds) {
+void WorkerPool::open_checkpoint(const std::filesystem::path& path, double seconds) {
   std::string records = std::move(
-      together([&] { return leads() && !path.empty() ? Checkpoint::read(path, job_) : ""; })[0]);
-  together([&] {
+      collective([&] { return leads() && !path.empty() ? Checkpoint::read(path, job_) : ""; })[0]);
+  collective([&] {
     checkpoint_ = Checkpoint(std::move(records), leads() ? path : "", job_, seconds);
     return "";
   });
 }
 
-std::string Pool::run_share(const Work& work, const std::vector<Index>& items) const {
+std::string WorkerPool::run_share(const Work& work, const std::vector<Index>& items) const {
   const auto run_worker = [&](std::size_t worker) {
     // Neighbours cost about the same, so dealing them out in turn keeps the shares even.
     std::vector<Index> own;
@@ -70,7 +70,7 @@ std::string Pool::run_share(const Work& work, const std::vector<Index>& items) c
   return records;
 }
 
-Index Pool::map(const Work& work) {
+Index WorkerPool::map(const Work& work) {
   using Clock = std::chrono::steady_clock;
   constexpr double kWaveSeconds = 0.25;
   const Index least = work.least_share * all_workers_;
@@ -90,7 +90,7 @@ Index Pool::map(const Work& work) {
     }
     resumed += size_of(results) - size_of(items);
 
-    const std::vector<std::string> shares = together([&] {
+    const std::vector<std::string> shares = collective([&] {
       const Clock::time_point start = Clock::now();
       std::string records = run_share(work, items);
       const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
@@ -108,7 +108,7 @@ Index Pool::map(const Work& work) {
       slowest = std::max(slowest, take<double>(share));
     }
     for (const std::string_view result : results) work.use(first++, result);
-    together([&] {
+    collective([&] {
       checkpoint_.save_if_due();
       reporter_.advance(size_of(results));
       return "";

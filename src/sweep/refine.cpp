@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "sweep/ledger.hpp"
+#include "sweep/scored_models.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -33,21 +33,21 @@ std::optional<Effort> next_effort(const Score& score, bool matters, bool hopeles
 
 }  // namespace
 
-std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_error) {
+std::vector<std::int32_t> refine(ScoredModels& scored, Index reported, double target_error) {
   // Each round raises some model's effort, so this ends.
-  for (std::vector<std::int32_t> order = ledger.order();;) {
-    const bool ranked = ledger.is_ranked();
+  for (std::vector<std::int32_t> order = scored.order();;) {
+    const bool ranked = scored.is_ranked();
     const Index shown = ranked ? std::min(reported, kMostRefined) : reported;
     const auto with_evidence = std::ranges::find_if(
-        order, [&](Index model) { return ledger.score(model).has_evidence(); });
+        order, [&](Index model) { return scored.score(model).has_evidence(); });
     const Index best = with_evidence == order.end() ? order[0] : *with_evidence;
     std::map<Effort, std::vector<Index>> wanted;
     for (Index rank = 0; rank < size_of(order); ++rank) {
       const Index model = order[to_size(rank)];
-      const Score& score = ledger.score(model);
+      const Score& score = scored.score(model);
       if (ranked && rank >= std::max(shown, kMostRescued) && score.state != Score::State::needs_fit)
         continue;
-      const double behind = ranked ? ledger.log_posterior(best) - ledger.log_posterior(model) : 0;
+      const double behind = ranked ? scored.log_posterior(best) - scored.log_posterior(model) : 0;
       const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
       if (const auto effort =
               next_effort(score, rank < shown || probable, behind > kHopelessNats, target_error))
@@ -57,13 +57,13 @@ std::vector<std::int32_t> settle(Ledger& ledger, Index reported, double target_e
     for (const auto& [effort, models] : wanted) {
       std::vector<double> before;
       before.reserve(models.size());
-      for (const Index model : models) before.push_back(ledger.score(model).value);
-      ledger.rescore(models, effort);
+      for (const Index model : models) before.push_back(scored.score(model).value);
+      scored.rescore(models, effort);
       for (std::size_t i = 0; i < models.size(); ++i)
-        moved = moved || ledger.score(models[i]).value != before[i];
+        moved = moved || scored.score(models[i]).value != before[i];
     }
     if (wanted.empty()) return order;
-    if (moved) order = ledger.order();
+    if (moved) order = scored.order();
   }
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "sweep/ledger.hpp"
+#include "sweep/scored_models.hpp"
 
 namespace cuelbo::detail {
 
-/// A settled sweep's order and probabilities, with their errors by the delta method.
-class Standings {
+/// A finished sweep's order and probabilities, with their errors by the delta method.
+class Ranking {
  public:
-  Standings(Ledger& ledger, std::vector<std::int32_t> order);
+  Ranking(ScoredModels& scored, std::vector<std::int32_t> order);
 
   [[nodiscard]] Index count() const { return size_of(order_); }
   [[nodiscard]] bool ranked() const { return ranked_; }
@@ -29,7 +29,7 @@ class Standings {
   [[nodiscard]] double noise(Index model) const;
   [[nodiscard]] std::vector<Marginal> posterior(Index model) const;
 
-  Ledger& ledger_;
+  ScoredModels& scored_;
   std::vector<std::int32_t> order_;
   bool ranked_;
   std::size_t with_evidence_ = 0;
@@ -39,6 +39,6 @@ class Standings {
 };
 
 /// Replaces the file by every model's row.
-void write_csv(const std::filesystem::path& path, const Standings& standings);
+void write_csv(const std::filesystem::path& path, const Ranking& ranking);
 
 }  // namespace cuelbo::detail

@@ -8,7 +8,8 @@ namespace cuelbo::detail {
 
 /// Runs `step` here, and returns what it gave in each process. If it throws in one, this throws in
 /// all, so that none is left waiting.
-std::vector<std::string> together(const Cluster& cluster, const std::function<std::string()>& step);
+std::vector<std::string> collective(const Cluster& cluster,
+                                    const std::function<std::string()>& step);
 
 /// The one kind of device for everyone who shares a job, whose whole workload is `describe()`.
 /// Rank 0's need, such as a checkpoint's, holds for all.
