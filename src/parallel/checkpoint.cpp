@@ -34,12 +34,22 @@ nlohmann::json read_header(std::istream& file) {
   return file.good() && header.is_object() && header["kind"] == kKind ? header : nlohmann::json();
 }
 
-std::optional<Device> device_of(nlohmann::json& header, const JobIdentity& job) {
-  if (header["bytes"] == 0) return {};
-  // The key is optional, and the identity alone does not show the device for a user's models.
-  const bool on_gpu = header["device"] == name(Device::cuda) ||
-                      header["identity"] == hexadecimal(job.hash_on(Device::cuda));
-  return on_gpu ? Device::cuda : Device::cpu;
+CheckpointOrigin origin_of(nlohmann::json& header, std::span<const std::uint64_t> candidates) {
+  CheckpointOrigin origin;
+  // Release 1.0.0 wrote no device, but the identity shows it.
+  bool on_gpu = header["device"] == name(Device::cuda);
+  for (const std::uint64_t inputs : candidates) {
+    for (const Device device : {Device::cpu, Device::cuda}) {
+      for (const Precision precision : {Precision::f64, Precision::f32}) {
+        const JobIdentity job{.inputs = inputs, .device = device, .precision = precision};
+        if (header["identity"] != hexadecimal(job.hash())) continue;
+        origin.inputs = inputs;
+        on_gpu = device == Device::cuda;
+      }
+    }
+  }
+  if (header["bytes"] != 0) origin.device = on_gpu ? Device::cuda : Device::cpu;
+  return origin;
 }
 
 }  // namespace
@@ -61,25 +71,12 @@ Checkpoint::Checkpoint(std::string records, std::filesystem::path path, const Jo
   saved_ = 0;
 }
 
-std::optional<Device> Checkpoint::begun_on(const std::filesystem::path& path,
-                                           const JobIdentity& job) {
+CheckpointOrigin Checkpoint::origin(const std::filesystem::path& path,
+                                    std::span<const std::uint64_t> candidates) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return {};
   std::ifstream file(path, std::ios::binary);
   nlohmann::json header = read_header(file);
-  return header.is_object() ? device_of(header, job) : std::nullopt;
-}
-
-bool Checkpoint::is_of(const std::filesystem::path& path, std::uint64_t inputs) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
-  std::ifstream file(path, std::ios::binary);
-  nlohmann::json header = read_header(file);
-  for (const Device device : {Device::cpu, Device::cuda}) {
-    for (const Precision precision : {Precision::f64, Precision::f32}) {
-      const JobIdentity job{.inputs = inputs, .device = device, .precision = precision};
-      if (header["identity"] == hexadecimal(job.hash())) return true;
-    }
-  }
-  return false;
+  return header.is_object() ? origin_of(header, candidates) : CheckpointOrigin{};
 }
 
 std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentity& job) {
@@ -99,7 +96,7 @@ std::string Checkpoint::read(const std::filesystem::path& path, const JobIdentit
   refuse_unless(header["version"] == kVersion,
                 fmt::format("it has format version {}, and this release reads version {}",
                             header["version"].dump(), kVersion));
-  const std::optional<Device> begun = device_of(header, job);
+  const std::optional<Device> begun = origin_of(header, {&job.inputs, 1}).device;
   if (!begun && header["device"].is_string() && header["device"] != name(job.device)) return {};
   refuse_unless(
       begun.value_or(job.device) == job.device,

@@ -15,14 +15,19 @@ struct JobIdentity {
   Device device = Device::cpu;
   Precision precision = Precision::f64;
 
-  [[nodiscard]] std::uint64_t hash() const { return hash_on(device); }
-  [[nodiscard]] std::uint64_t hash_on(Device kind) const {
+  [[nodiscard]] std::uint64_t hash() const {
     return Hash()
         .add(inputs)
-        .add(kind == Device::cuda ? 1 : 0)
+        .add(device == Device::cuda ? 1 : 0)
         .add(precision == Precision::f32 ? 1 : 0)
         .value();
   }
+};
+
+/// What a file's header says of the job that wrote it.
+struct CheckpointOrigin {
+  std::optional<std::uint64_t> inputs;  ///< The one of the candidates that it is of.
+  std::optional<Device> device;         ///< Unset until it has records.
 };
 
 /// Finished results, each under a tag that says what it is of. A resumed run goes through the same
@@ -37,10 +42,9 @@ class Checkpoint {
 
   /// A file's records, or none if there is no file. Refuses one that is damaged or of another job.
   static std::string read(const std::filesystem::path& path, const JobIdentity& job);
-  /// The kind of device that made a file's records, if it has any. It ignores `job.device`.
-  static std::optional<Device> begun_on(const std::filesystem::path& path, const JobIdentity& job);
-  /// Whether the file is a checkpoint of these inputs, on any device and in any precision.
-  static bool is_of(const std::filesystem::path& path, std::uint64_t inputs);
+  /// Tries each candidate for JobIdentity::inputs on every device and in every precision.
+  static CheckpointOrigin origin(const std::filesystem::path& path,
+                                 std::span<const std::uint64_t> candidates);
 
   [[nodiscard]] bool has_records() const { return !found_.empty(); }
   [[nodiscard]] bool saves() const { return !path_.empty(); }

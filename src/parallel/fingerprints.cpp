@@ -50,7 +50,8 @@ bool has_boolean_without_margin(const Terms& terms, const TableData& table) {
 
 }  // namespace
 
-void add_table(Hash& hash, const TableData& table) {
+Hash hash_table(const TableData& table) {
+  Hash hash;
   for (const auto& column : table.columns) {
     hash.add_text(column->name);
     const std::optional<Factor>& text = column->hashed_as ? column->hashed_as : column->text;
@@ -60,6 +61,7 @@ void add_table(Hash& hash, const TableData& table) {
       hash.add_all(column->numbers);
     }
   }
+  return hash;
 }
 
 void add_readings(Hash& hash, const Formula& formula, const TableData& table,

@@ -7,9 +7,9 @@
 
 namespace cuelbo::detail {
 
-void add_table(Hash& hash, const TableData& table);
+Hash hash_table(const TableData& table);
 
-/// What a formula makes of its columns that add_table does not show, such as the days of dates.
+/// What a formula makes of its columns that hash_table does not show, such as the days of dates.
 /// It adds nothing for plain numbers and levels. `groups` may name a column whose levels split the
 /// rows.
 void add_readings(Hash& hash, const Formula& formula, const TableData& table,

@@ -3,7 +3,7 @@
 #include "base/atomic_file.hpp"
 #include "cuelbo/names.hpp"
 #include "data/csv_fields.hpp"
-#include "sweep/ranking.hpp"
+#include "sweep/report.hpp"
 
 namespace cuelbo::detail {
 void write_csv(const std::filesystem::path& path, const Ranking& ranking) {

@@ -84,22 +84,16 @@ class CallSpace final : public SpecSpace {
             const ModelOptions& options)
       : table_(table), calls_(calls), rows_(table.rows) {
     number_models(calls.size());
-    identify(table, [](Hash& /*hash*/, const auto& /*spell*/) {});
     std::set<std::string> columns;
     if (std::set<std::string_view>(calls.begin(), calls.end()).size() < calls.size()) {
       warnings.emplace_back("Some models are listed more than once, and count each time.");
     }
     for (std::size_t base = 0; base < calls.size(); ++base) {
-      const std::string plain = without_priors(calls[base]);
-      identity.add_text(plain);
-      bare_identity.add_text(with_bare_levels(plain, table));
-      prior_identity.add_text(calls[base]);
       try {
         const Formula formula(calls[base], table);
         for (std::string& name : columns_in_use(formula.call, formula.terms))
           columns.insert(std::move(name));
         set_terms(base, term_labels(formula.terms));
-        for (Hash* hash : {&identity, &bare_identity}) add_readings(*hash, formula, table);
       } catch (const InputError&) {
         continue;  // it fails again when it is scored, and is named then
       }
@@ -112,6 +106,21 @@ class CallSpace final : public SpecSpace {
 
   [[nodiscard]] std::string call(const Key& key) const override {
     return std::string(trim(calls_[key.base]));
+  }
+
+  [[nodiscard]] Hash hash_inputs(const Respell& respell) const override {
+    Hash hash = hash_table(table_);
+    for (const std::string& call : calls_) {
+      hash.add_text(respell(without_priors(call), table_));
+      failure_of([&] { add_readings(hash, Formula(call, table_), table_); });
+    }
+    return hash;
+  }
+
+  [[nodiscard]] Hash hash_priors() const override {
+    Hash hash;
+    for (const std::string& call : calls_) hash.add_text(call);
+    return hash;
   }
 
  private:
@@ -144,6 +153,7 @@ class RepeatSpace final : public SpecSpace {
       : table_(table),
         formula_(formula_of(table, given)),
         responses_(given.responses),
+        by_(given.by),
         drop_missing_(options.drop_missing) {
     repeats = true;
     if (!given.by.empty()) split(given.by);
@@ -151,14 +161,17 @@ class RepeatSpace final : public SpecSpace {
     labels_ = term_labels(formula_.terms);
     for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
       set_terms(base, labels_);
-    prior_identity.add_text(formula_.call.text);
     check_priors();
-    identify(table, [&](Hash& hash, const auto& spell) {
-      hash.add_text(spell(formula_.call.text_without_priors)).add_text(given.by);
-      for (const std::string& response : responses_) hash.add_text(response);
-      add_readings(hash, formula_, table, given.by);
-    });
   }
+
+  [[nodiscard]] Hash hash_inputs(const Respell& respell) const override {
+    Hash hash = hash_table(table_);
+    hash.add_text(respell(formula_.call.text_without_priors, table_)).add_text(by_);
+    for (const std::string& response : responses_) hash.add_text(response);
+    add_readings(hash, formula_, table_, by_);
+    return hash;
+  }
+  [[nodiscard]] Hash hash_priors() const override { return Hash().add_text(formula_.call.text); }
 
   [[nodiscard]] std::string call(const Key& key) const override { return call_at(key.base).text; }
   [[nodiscard]] std::string group(const Key& key) const override {
@@ -260,6 +273,7 @@ class RepeatSpace final : public SpecSpace {
   const TableData& table_;
   Formula formula_;
   std::vector<std::string> responses_;
+  std::string by_;
   bool drop_missing_;
   std::vector<std::string> labels_;
   std::vector<std::vector<std::size_t>> groups_;
@@ -270,10 +284,23 @@ class ModelSpace final : public ListSpace {
  public:
   explicit ModelSpace(const std::vector<Model>& models) : models_(models) {
     number_models(models.size());
-    for (const Model& own : models) {
-      add_description(identity, own, FirstReleasePriors::describe(own));
-      prior_identity.add_text(own.info().call);
-    }
+  }
+
+  [[nodiscard]] std::span<const Model> given_models() const override { return models_; }
+  [[nodiscard]] bool states_priors(const Key& key) const override {
+    return !models_[key.base].target()->stated_priors().empty();
+  }
+
+  [[nodiscard]] Hash hash_inputs(const Respell& /*respell*/) const override {
+    Hash hash;
+    for (const Model& own : models_) add_description(hash, own, FirstReleasePriors::describe(own));
+    return hash;
+  }
+
+  [[nodiscard]] Hash hash_priors() const override {
+    Hash hash;
+    for (const Model& own : models_) hash.add_text(own.info().call);
+    return hash;
   }
 
   [[nodiscard]] FirstReleasePriors compare_priors() const override {

@@ -124,7 +124,6 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
   const Regression r = make_kernel_form(spec);
   Problem problem{std::move(spec.info), r.name, spec.features,
                   subsets ? std::move(spec.terms) : std::vector<int>()};
-  problem.states_priors = !r.stated_priors.empty();
   if (subsets ? r.features <= kMostGramColumns : suits_kernels(r))
     Packer(r, problem).pack(spec.intercept_variances);
   return problem;
@@ -133,7 +132,6 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
 Problem make_problem(const Model& model) {
   const Regression* r = model.target()->regression();
   Problem problem{model.info()};
-  problem.states_priors = !model.target()->stated_priors().empty();
   if (r == nullptr) return problem;
   problem.likelihood = r->name;
   problem.features = to_size(r->features);

@@ -15,7 +15,6 @@ struct Problem {
   std::vector<int> terms{};
   kernels::SweptDesign design{};
   std::vector<double> numbers{};  ///< Empty if its models need full fits.
-  bool states_priors = false;     ///< Whether the user chose any of its priors.
 
   /// Appends the model's columns.
   void choose_columns(const Key& key, std::vector<std::int32_t>& columns) const;

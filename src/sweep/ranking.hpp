@@ -38,7 +38,4 @@ class Ranking {
   double all_noise_ = 0;
 };
 
-/// Replaces the file by every model's row.
-void write_csv(const std::filesystem::path& path, const Ranking& ranking);
-
 }  // namespace cuelbo::detail

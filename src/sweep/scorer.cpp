@@ -65,17 +65,11 @@ void Scorer::start(Effort effort, std::string& records) {
 }
 
 void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
-  try {
-    effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far);
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const DeviceError&) {
-    throw;
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
+  const std::optional<std::string> failure = failure_of(
+      [&] { effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far); });
+  if (failure) {
     add_record(*records_, tag, bytes_of_one(Score{.state = State::failed, .effort = effort_}),
-               error.what());
+               *failure);
   }
   const Index per_task = effort_ == Effort::refined    ? 2 * kPartPairs
                          : effort_ == Effort::averaged ? 256

@@ -10,6 +10,9 @@ namespace cuelbo::detail {
 
 inline constexpr Index kMostSweptModels = Index{1} << 22;
 
+/// Gives a call's text as a checkpoint's identity has it.
+using Respell = std::function<std::string(std::string call, const TableData& table)>;
+
 /// The models that a sweep may score. Several threads use it at once.
 class Space {
  public:
@@ -25,7 +28,19 @@ class Space {
   [[nodiscard]] virtual std::shared_ptr<const Problem> own_problem(const Key& /*key*/) const {
     return nullptr;
   }
+  /// Whether the user chose any of the model's priors. It builds nothing.
+  [[nodiscard]] virtual bool states_priors(const Key& key) const {
+    const ModelCall own = parse_model_call(call(key));
+    return own.prior_scale || !own.priors.empty();
+  }
+
+  /// A hash of the data and the models, but for what `priors` and `adapt_priors` say.
+  [[nodiscard]] virtual Hash hash_inputs(const Respell& respell) const = 0;
+  /// A hash of what hash_inputs leaves out.
+  [[nodiscard]] virtual Hash hash_priors() const = 0;
   [[nodiscard]] virtual FirstReleasePriors compare_priors() const = 0;
+  /// Those that came ready made, and so may hold a user's code.
+  [[nodiscard]] virtual std::span<const Model> given_models() const { return {}; }
 
   [[nodiscard]] virtual std::string call(const Key& key) const = 0;
   [[nodiscard]] virtual std::string group(const Key& /*key*/) const { return {}; }
@@ -39,22 +54,23 @@ class Space {
   Index search = 0;
   double possible = 0;  ///< As in SearchCoverage.
   std::vector<std::string> warnings;
-  Hash identity;        ///< Of all but what the calls' `priors` and `adapt_priors` say.
-  Hash prior_identity;  ///< Of the rest.
-  /// `identity` as release 1.0.0 had it, when dates, units and booleans were levels without
-  /// factor().
-  Hash bare_identity;
-
- protected:
-  /// Calls `add(hash, spell)` for both of those, where `spell` gives a call's text for that hash.
-  template <class Add>
-  void identify(const TableData& table, const Add& add) {
-    add_table(identity, table);
-    bare_identity = identity;
-    add(identity, [](const std::string& call) { return call; });
-    add(bare_identity, [&](const std::string& call) { return with_bare_levels(call, table); });
-  }
 };
+
+/// Runs `work`, and returns why it failed if the fault is a model's own. A cancellation, or a
+/// failure of the device or of memory, ends the sweep instead.
+template <class Work>
+std::optional<std::string> failure_of(const Work& work) try {
+  work();
+  return std::nullopt;
+} catch (const Cancelled&) {
+  throw;
+} catch (const DeviceError&) {
+  throw;
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (const std::exception& error) {
+  return error.what();
+}
 
 /// The table, or the models, must outlive the space.
 std::unique_ptr<Space> subset_space(const TableData& table, const Subsets& subsets,

@@ -62,13 +62,6 @@ class SubsetSpace final : public Space {
     if (search == 0) refuse_too_many();
     require_fittable(formula_, table, rows_);
     make_problems();
-
-    for (const ModelCall& point : grid_) prior_identity.add_text(point.text);
-    identify(table, [&](Hash& hash, const auto& spell) {
-      for (const ModelCall& point : grid_) hash.add_text(spell(point.text_without_priors));
-      hash.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
-      add_readings(hash, formula_, table);
-    });
   }
 
   [[nodiscard]] std::vector<Key> first_keys() const override {
@@ -102,6 +95,20 @@ class SubsetSpace final : public Space {
     bool is_special = special.intercept;
     special.terms.for_each([&](std::size_t term) { is_special |= key.terms.has(term); });
     return is_special ? std::make_shared<Problem>(make_problem(specify(key), false)) : nullptr;
+  }
+
+  [[nodiscard]] Hash hash_inputs(const Respell& respell) const override {
+    Hash hash = hash_table(table_);
+    for (const ModelCall& point : grid_) hash.add_text(respell(point.text_without_priors, table_));
+    hash.add(Key{most_terms_, forced_}.hash()).add_all(log_priors_).add(to_size(search));
+    add_readings(hash, formula_, table_);
+    return hash;
+  }
+
+  [[nodiscard]] Hash hash_priors() const override {
+    Hash hash;
+    for (const ModelCall& point : grid_) hash.add_text(point.text);
+    return hash;
   }
 
   [[nodiscard]] FirstReleasePriors compare_priors() const override {

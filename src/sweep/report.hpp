@@ -1,0 +1,16 @@
+// What a finished sweep tells its user.
+#pragma once
+
+#include "sweep/ranking.hpp"
+
+namespace cuelbo::detail {
+
+/// With rows for the first `reported` models. `explored` is from `search`, or else empty. Every
+/// process must call it.
+Sweep report(WorkerPool& pool, const ScoredModels& scored, const Ranking& ranking, Index reported,
+             const std::vector<bool>& explored);
+
+/// Replaces the file by every model's row.
+void write_csv(const std::filesystem::path& path, const Ranking& ranking);
+
+}  // namespace cuelbo::detail
