@@ -16,7 +16,8 @@ namespace cuelbo {
 
 namespace detail {
 class Target;
-}
+struct Design;
+}  // namespace detail
 
 /// What a model's evidence is the probability of. Evidence can be compared only when this agrees.
 struct Observations {
@@ -50,6 +51,9 @@ struct ModelInfo {
   std::vector<Parameter> tuned{};
   /// The priors of latent variables that are not among the `parameters`.
   std::vector<std::string> priors{};
+  /// For the library's own use: how a table's rows become the model's inputs. Null if it has none,
+  /// or was loaded from a file that lacks it.
+  std::shared_ptr<const detail::Design> design{};
 };
 
 /// The observations of a response, by which `compare` can set a user's model beside any other.

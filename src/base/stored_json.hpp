@@ -24,7 +24,7 @@ namespace cuelbo::detail {
 
 struct StoredFormat {
   const char* kind;
-  int version;
+  int version;  ///< The one that is written. Every earlier one is read too.
   const char* noun;
 };
 
@@ -59,14 +59,14 @@ auto load_stored(const std::filesystem::path& path, const StoredFormat& format, 
   std::ifstream file(path);
   if (!file) throw failure(std::generic_category().message(errno));
   try {
-    const Json json = Json::parse(file, refuse_deep_nesting);
+    Json json = Json::parse(file, refuse_deep_nesting);
     if (!json.is_object() || json.value("kind", "") != format.kind)
       throw InputError(fmt::format("it is not a saved {}", format.noun));
-    if (json.at("version") != format.version) {
-      throw InputError(fmt::format("it has format version {}, and this release reads version {}",
-                                   json.at("version").dump(), format.version));
+    if (const auto version = read_count(json, "version"); version < 1 || version > format.version) {
+      throw InputError(fmt::format("it has format version {}, and this release reads up to {}",
+                                   version, format.version));
     }
-    return read(json);
+    return read(std::move(json));
   } catch (const typename Json::exception& error) {
     throw failure(fmt::format("it is damaged, or not a saved {} ({})", format.noun, error.what()));
   } catch (const std::ios_base::failure& error) {

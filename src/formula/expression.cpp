@@ -20,36 +20,36 @@ std::string column_label(const std::string& name) {
   return label + '`';
 }
 
-std::string chain_label(const Expression& chain) {
-  std::string label = label_of(chain.operands[0]);
+std::string chain_label(const Expression& chain, bool exact) {
+  std::string label = label_of(chain.operands[0], exact);
   for (std::size_t i = 0; i < chain.operators.size(); ++i) {
     const char op = chain.operators[i];
     const bool spaced = op == '+' || op == '-' || op == '*';
     label += spaced ? std::string{' ', op, ' '} : std::string{op};
-    label += label_of(chain.operands[i + 1]);
+    label += label_of(chain.operands[i + 1], exact);
   }
   return label;
 }
 
 }  // namespace
 
-std::string label_of(const Expression& expression) {
+std::string label_of(const Expression& expression, bool exact) {
   switch (expression.kind) {
     case Expression::Kind::column:
       return column_label(expression.name);
     case Expression::Kind::number:
-      return label_of(expression.value);
+      return exact ? fmt::format("{}", expression.value) : label_of(expression.value);
     case Expression::Kind::dot:
       return ".";
     case Expression::Kind::function:
     case Expression::Kind::group:
-      return fmt::format("{}({})", expression.name, label_of(expression.operands[0]));
+      return fmt::format("{}({})", expression.name, label_of(expression.operands[0], exact));
     case Expression::Kind::sign:
-      return expression.operators + label_of(expression.operands[0]);
+      return expression.operators + label_of(expression.operands[0], exact);
     case Expression::Kind::chain:
       break;
   }
-  return chain_label(expression);
+  return chain_label(expression, exact);
 }
 
 std::string label_of(double number) {

@@ -33,8 +33,9 @@ struct Expression {
   }
 };
 
-/// The expression as R prints it, and so as it appears in the names of coefficients.
-std::string label_of(const Expression& expression);
+/// The expression as R prints it, and so as it appears in the names of coefficients. If
+/// `exact`, its numbers keep every digit, so that it parses to the same expression.
+std::string label_of(const Expression& expression, bool exact = false);
 
 /// A number as R prints it: up to 15 digits, with an exponent only if that is shorter.
 std::string label_of(double number);

@@ -20,31 +20,29 @@ bool is_number(const std::string& level) { return read_cell(level).kind == Cell:
 
 }  // namespace
 
-void warn_about_levels(const Variable& variable, const Rows& rows,
+void warn_about_levels(const std::string& label, const Factor& factor, const Rows& rows,
                        std::vector<std::string>& warnings) {
-  if (!variable.factor || variable.is_boolean()) return;
-  const Factor& factor = *variable.factor;
   const std::size_t levels = factor.levels.size();
   const auto word = std::ranges::find_if_not(factor.levels, is_number);
   if (word != factor.levels.end() && std::ranges::count_if(factor.levels, is_number) > 1) {
     warnings.push_back(fmt::format(
         "{} has numbers among words such as {}, so each number gets a coefficient; write NA for "
         "missing values, or factor({}) if that is meant",
-        in_quotes(variable.label), in_quotes(*word), variable.label));
+        in_quotes(label), in_quotes(*word), label));
   } else if (levels > kManyLevels && 2 * levels > rows.size()) {
     warnings.push_back(fmt::format(
         "{} is text with {} different values in {} rows, and each gets a coefficient; if it is an "
         "identifier, leave it out",
-        in_quotes(variable.label), levels, rows.size()));
+        in_quotes(label), levels, rows.size()));
   } else if (rows.size() >= kRowsPerLevel * levels) {
     const std::vector<std::size_t> counts = factor.counts();
     const auto lone =
         std::ranges::find_if(factor.codes, [&](std::uint32_t code) { return counts[code] == 1; });
     if (lone == factor.codes.end()) return;
-    warnings.push_back(fmt::format(
-        "{}: no other row has the level {}; check its spelling",
-        rows.locate(variable.label, static_cast<std::size_t>(lone - factor.codes.begin())),
-        in_quotes(factor.levels[*lone])));
+    warnings.push_back(
+        fmt::format("{}: no other row has the level {}; check its spelling",
+                    rows.locate(label, static_cast<std::size_t>(lone - factor.codes.begin())),
+                    in_quotes(factor.levels[*lone])));
   }
 }
 

@@ -6,10 +6,15 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <numeric>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "base/text.hpp"
+#include "data/cell.hpp"
+#include "data/factor_builder.hpp"
+#include "data/meaning.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -56,6 +61,14 @@ Factor factor_of_spellings(const Column& column, const Rows& rows) {
         in_quotes(factor.at(i)) + " is not a level; correct it, or write NA if it is missing");
   }
   return factor;
+}
+
+std::optional<double> number_of_level(std::string_view level) {
+  for (const std::optional<bool> truth : {boolean_of(level), truth_of(level)}) {
+    if (truth.has_value()) return *truth ? 1 : 0;
+  }
+  const Cell cell = read_cell(level);
+  return cell.kind == Cell::Kind::number ? std::optional(cell.value) : std::nullopt;
 }
 
 }  // namespace
@@ -121,6 +134,28 @@ Factor factor_of_booleans(const Column& column, const Rows& rows) {
   const std::vector<double>& truths = column.meaning().numbers;
   const auto truth = [&](std::size_t i) { return truths[rows.kept()[i]] == 1; };
   return factor_by(rows.size(), truth, [&](std::size_t i) { return column.field(rows.kept()[i]); });
+}
+
+std::vector<std::uint32_t> match_levels(const std::vector<std::string>& levels,
+                                        const std::vector<std::string>& known) {
+  std::vector<std::uint32_t> places(levels.size());
+  std::iota(places.begin(), places.end(), 0);
+  if (levels == known) return places;
+  std::map<std::string_view, std::uint32_t> by_text;
+  std::multimap<double, std::uint32_t> by_number;
+  for (std::uint32_t j = 0; const std::string& level : known) {
+    if (const std::optional<double> number = number_of_level(level)) by_number.emplace(*number, j);
+    by_text.emplace(level, j++);
+  }
+  std::multiset<std::optional<double>> numbers;
+  for (const std::string& level : levels) numbers.insert(number_of_level(level));
+  std::ranges::transform(levels, places.begin(), [&](const std::string& level) {
+    if (const auto found = by_text.find(level); found != by_text.end()) return found->second;
+    const std::optional<double> number = number_of_level(level);
+    const bool plain = number && by_number.count(*number) == 1 && numbers.count(number) == 1;
+    return plain ? by_number.find(*number)->second : Factor::kMissing;
+  });
+  return places;
 }
 
 }  // namespace cuelbo::detail

@@ -21,4 +21,10 @@ Factor factor_of_identifiers(const Column& column, const TableData& table, const
 /// False and then true, however many spellings each has.
 Factor factor_of_booleans(const Column& column, const Rows& rows);
 
+/// The place of each of `levels` among the `known`, or Factor::kMissing. New rows may spell a
+/// number or a truth in another way, which counts if neither they nor the fitted rows spell it in
+/// two.
+std::vector<std::uint32_t> match_levels(const std::vector<std::string>& levels,
+                                        const std::vector<std::string>& known);
+
 }  // namespace cuelbo::detail

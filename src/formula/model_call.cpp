@@ -53,6 +53,12 @@ class Parser {
     return call;
   }
 
+  Expression parse_alone() {
+    Expression expression = parse_chain();
+    if (peek().kind != Token::Kind::end) fail_expecting("an operator");
+    return expression;
+  }
+
  private:
   [[nodiscard]] const Token& peek() const { return tokens_[next_]; }
   const Token& take() { return tokens_[next_++]; }
@@ -367,5 +373,7 @@ ModelCall parse_model_call(std::string_view text) {
   }
   return Parser(trim(text)).parse();
 }
+
+Expression parse_expression(std::string_view text) { return Parser(text).parse_alone(); }
 
 }  // namespace cuelbo::detail

@@ -58,4 +58,7 @@ struct ModelCall {
 /// Throws an InputError that shows the position of any mistake.
 ModelCall parse_model_call(std::string_view text);
 
+/// One variable or offset, as label_of writes it.
+Expression parse_expression(std::string_view text);
+
 }  // namespace cuelbo::detail

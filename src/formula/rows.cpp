@@ -17,11 +17,12 @@ Rows::Rows(std::size_t count) : kept_(count) {
   std::iota(kept_.begin(), kept_.end(), std::size_t{0});
 }
 
-Rows::Rows(const TableData& table, const std::vector<std::string>& columns, bool drop_missing)
+Rows::Rows(const TableData& table, const std::vector<std::string>& columns,
+           std::optional<bool> drop_missing)
     : Rows(table, Rows(table.rows).kept_, columns, drop_missing) {}
 
 Rows::Rows(const TableData& table, std::vector<std::size_t> among,
-           const std::vector<std::string>& columns, bool drop_missing)
+           const std::vector<std::string>& columns, std::optional<bool> drop_missing)
     : table_(&table), kept_(std::move(among)) {
   std::set<std::string_view> seen;
   for (const std::string& name : columns) {
@@ -30,15 +31,17 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
     const auto is_missing = [&](std::size_t row) { return column.is_missing(row); };
     const auto first = std::ranges::find_if(kept_, is_missing);
     if (first == kept_.end()) continue;
-    if (!drop_missing) {
+    if (drop_missing != true) {
       const std::string count = table.origin && !table.origin->whole
                                     ? ""
                                     : fmt::format(" ({} of {} in this column)",
                                                   std::ranges::count_if(kept_, is_missing), size());
-      fail(name, *first,
-           fmt::format("the value is missing{}; --drop-missing (drop_missing in a program) leaves "
-                       "such rows out",
-                       count));
+      const std::string_view advice =
+          drop_missing.has_value()
+              ? "; --drop-missing (drop_missing in a program) leaves such rows out"
+              : "";
+      fail(name, static_cast<std::size_t>(first - kept_.begin()),
+           fmt::format("the value is missing{}{}", count, advice));
     }
     dropped_ += std::erase_if(kept_, is_missing);
     if (kept_.empty()) {
@@ -46,6 +49,10 @@ Rows::Rows(const TableData& table, std::vector<std::size_t> among,
           "no rows are left after dropping those that are missing in column {}", in_quotes(name)));
     }
   }
+}
+
+bool Rows::is_whole_table() const {
+  return table_ != nullptr && size() == table_->rows && std::ranges::is_sorted(kept_);
 }
 
 std::vector<double> Rows::pick(const std::vector<double>& whole) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,16 +17,19 @@ class Rows {
   /// Every row of arrays in memory.
   explicit Rows(std::size_t count);
 
-  /// The rows with a value in each of `columns`. Any other is an error unless `drop_missing`.
-  /// The table must outlive this.
-  Rows(const TableData& table, const std::vector<std::string>& columns, bool drop_missing);
+  /// The rows with a value in each of `columns`. Any other is an error unless `drop_missing`, which
+  /// is unset where the user has no such choice. The table must outlive this.
+  Rows(const TableData& table, const std::vector<std::string>& columns,
+       std::optional<bool> drop_missing);
 
   /// The same, from among some of the rows only.
   Rows(const TableData& table, std::vector<std::size_t> among,
-       const std::vector<std::string>& columns, bool drop_missing);
+       const std::vector<std::string>& columns, std::optional<bool> drop_missing);
 
   [[nodiscard]] std::size_t size() const { return kept_.size(); }
   [[nodiscard]] std::size_t dropped() const { return dropped_; }
+  /// Whether they are all the table's rows, in its order.
+  [[nodiscard]] bool is_whole_table() const;
   /// The position of each row among all the rows.
   [[nodiscard]] const std::vector<std::size_t>& kept() const { return kept_; }
 

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <utility>
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "cuelbo/error.hpp"
 
@@ -31,8 +30,8 @@ void keep_columns(std::vector<T>& values, std::size_t width, const std::vector<s
   values.resize(next);
 }
 
-void remove_constant_columns(Design& design, std::vector<Moments>& moments,
-                             std::vector<std::string>& warnings) {
+void remove_constant_columns(Design& design, std::vector<double>& values,
+                             std::vector<Moments>& moments, std::vector<std::string>& warnings) {
   const std::size_t width = design.columns.size();
   std::vector<std::size_t> kept = {0};
   std::vector<std::string> dropped;
@@ -40,7 +39,8 @@ void remove_constant_columns(Design& design, std::vector<Moments>& moments,
     const DesignColumn& column = design.columns[j];
     if (moments[j].sd > 0) {
       kept.push_back(j);
-    } else if (column.interaction && moments[j].rms == 0) {
+    } else if (design.terms[static_cast<std::size_t>(column.term)].size() > 1 &&
+               moments[j].rms == 0) {
       dropped.push_back(column.name);
     } else {
       throw InputError(fmt::format(
@@ -51,34 +51,28 @@ void remove_constant_columns(Design& design, std::vector<Moments>& moments,
   }
   if (dropped.empty()) return;
   warnings.push_back(describe_dropped(dropped));
-  keep_columns(design.values, width, kept);
+  keep_columns(values, width, kept);
   keep_columns(design.columns, width, kept);
   keep_columns(moments, width, kept);
 }
 
 }  // namespace
 
-void standardize(Design& design, std::vector<Moments>& moments,
+void standardize(Design& design, std::vector<double>& values, std::vector<Moments>& moments,
                  std::vector<std::string>& warnings) {
-  if (design.intercept) remove_constant_columns(design, moments, warnings);
+  if (design.has_intercept()) remove_constant_columns(design, values, moments, warnings);
   const std::size_t width = design.columns.size();
-  const std::size_t rows = design.values.size() / width;
+  const std::size_t rows = values.size() / width;
   const auto n = static_cast<double>(rows);
   for (std::size_t j = 0; j < width; ++j) {
     if (moments[j].sd == 0) continue;
     DesignColumn& column = design.columns[j];
-    column.centre = design.intercept ? moments[j].mean : 0;
+    column.centre = design.has_intercept() ? moments[j].mean : 0;
     column.scale = moments[j].sd;
     const double mean = (moments[j].mean - column.centre) / column.scale;
     moments[j] = {.mean = mean, .sd = 1, .rms = std::hypot(mean, std::sqrt((n - 1) / n))};
   }
-  for (std::size_t start = 0; start < design.values.size(); start += width) {
-    allow_interrupt(start / width);
-    for (std::size_t j = 0; j < width; ++j) {
-      double& value = design.values[start + j];
-      value = (value - design.columns[j].centre) / design.columns[j].scale;
-    }
-  }
+  design.rescale(values);
 }
 
 }  // namespace cuelbo::detail

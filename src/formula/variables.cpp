@@ -74,10 +74,6 @@ std::vector<double> evaluate_function(const Expression& call, const TableData& t
   return values;
 }
 
-const Column* column_of(const Expression& expression, const TableData& table) {
-  return expression.kind == Expression::Kind::column ? &table.column(expression.name) : nullptr;
-}
-
 /// Text that stands for numbers may be meant as levels, so its refusal offers those.
 void require_plain_meaning(const Column& column, const std::string& label, const TableData& table) {
   if (std::optional<Flaw> flaw = column.meaning().flaw) {
@@ -87,6 +83,15 @@ void require_plain_meaning(const Column& column, const std::string& label, const
 }
 
 }  // namespace
+
+const Column* column_of(const Expression& expression, const TableData& table) {
+  return expression.kind == Expression::Kind::column ? &table.column(expression.name) : nullptr;
+}
+
+bool is_boolean(const Expression& expression, const TableData& table) {
+  const Column* column = column_of(expression, table);
+  return column != nullptr && column->meaning().kind == TextMeaning::Kind::booleans;
+}
 
 bool is_factor(const Expression& expression, const TableData& table) {
   const Column* column = column_of(expression, table);
@@ -103,8 +108,7 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
   const Column* column = column_of(expression, table);
   if (column != nullptr) require_plain_meaning(*column, variable.label, table);
   variable.numbers = evaluate_numbers(expression, table, rows);
-  if (column != nullptr && column->meaning().kind == TextMeaning::Kind::booleans)
-    variable.factor = factor_of_booleans(*column, rows);
+  if (is_boolean(expression, table)) variable.factor = factor_of_booleans(*column, rows);
   return variable;
 }
 
@@ -117,21 +121,15 @@ Factor evaluate_factor(const Expression& expression, const TableData& table, con
   return factor_of_identifiers(*column, table, rows);
 }
 
-Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows) {
+void require_plain_numbers(const Expression& expression, const TableData& table, const Rows& rows) {
   const Column* column = column_of(expression, table);
-  if (column != nullptr && column->meaning().kind == TextMeaning::Kind::quantities &&
-      !column->meaning().flaw) {
-    rows.fail(
-        expression.name, 0,
-        fmt::format("{0} is a number with a unit; write I({1}) for a slope on the numbers, or "
-                    "factor({1}) for a level for each value",
-                    in_quotes(column->field(rows.kept()[0])), label_of(expression)));
-  }
-  if (column == nullptr || rows.size() != table.rows || column->written())
-    return evaluate_variable(expression, table, rows);
-  const std::vector<double>& whole = table.numbers(expression.name);
-  rows.require_finite(expression.name, whole);
-  return {.label = label_of(expression), .column = whole};
+  if (column == nullptr) return;
+  require_plain_meaning(*column, label_of(expression), table);
+  if (column->meaning().kind != TextMeaning::Kind::quantities) return;
+  rows.fail(expression.name, 0,
+            fmt::format("{0} is a number with a unit; write I({1}) for a slope on the numbers, or "
+                        "factor({1}) for a level for each value",
+                        in_quotes(column->field(rows.kept()[0])), label_of(expression)));
 }
 
 std::vector<double> evaluate_numbers(const Expression& expression, const TableData& table,

@@ -15,21 +15,24 @@ namespace cuelbo::detail {
 struct Variable {
   std::string label;
   std::vector<double> numbers{};
-  std::optional<Factor> factor{};    ///< Has only the levels that occur.
-  std::span<const double> column{};  ///< A table's own numbers, in place of a copy.
+  std::optional<Factor> factor{};  ///< Has only the levels that occur.
 
-  [[nodiscard]] std::span<const double> values() const { return column.empty() ? numbers : column; }
   [[nodiscard]] bool is_boolean() const { return factor && !numbers.empty(); }
 };
+
+/// Null unless the expression is a column alone.
+const Column* column_of(const Expression& expression, const TableData& table);
+
+/// Whether it is a column of true and false.
+bool is_boolean(const Expression& expression, const TableData& table);
 
 /// Whether it has levels and no numbers.
 bool is_factor(const Expression& expression, const TableData& table);
 
 Variable evaluate_variable(const Expression& expression, const TableData& table, const Rows& rows);
 
-/// The same for a predictor. A whole column is not copied, so the table must outlive the result.
-/// Numbers with a unit are refused, as doses such as 5 mg are as often meant as levels.
-Variable view_variable(const Expression& expression, const TableData& table, const Rows& rows);
+/// Refuses a predictor whose text may stand for numbers or for levels, as doses such as 5 mg do.
+void require_plain_numbers(const Expression& expression, const TableData& table, const Rows& rows);
 
 /// Takes numbers and dates as levels too.
 Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows);

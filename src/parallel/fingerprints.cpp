@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/factor_builder.hpp"
+#include "formula/variables.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -10,11 +11,6 @@ namespace {
 void add_factor(Hash& hash, const Factor& factor) {
   hash.add_all(factor.codes);
   for (const std::string& level : factor.levels) hash.add_text(level);
-}
-
-bool is_boolean_column(const Expression& e, const TableData& table) {
-  return e.kind == Expression::Kind::column &&
-         table.column(e.name).meaning().kind == TextMeaning::Kind::booleans;
 }
 
 void add_reading(Hash& hash, const Expression& e, const TableData& table, bool as_levels = false) {
@@ -41,8 +37,7 @@ bool has_boolean_without_margin(const Terms& terms, const TableData& table) {
       const auto has_rest = [&] {
         return std::ranges::find(terms.terms, rest) != terms.terms.end();
       };
-      if (is_boolean_column(e, table) && !(terms.intercept && (rest.empty() || has_rest())))
-        return true;
+      if (is_boolean(e, table) && !(terms.intercept && (rest.empty() || has_rest()))) return true;
     }
   }
   return false;

@@ -1,4 +1,4 @@
-// Saved fits. Any change to their keys must keep old files loading.
+// Saved fits. An older file is migrated to the latest format, which is the only one that is read.
 #include <fmt/format.h>
 
 #include <charconv>
@@ -10,6 +10,7 @@
 #include "cuelbo/names.hpp"
 #include "families/distribution.hpp"
 #include "models/vae/autoencoder_file.hpp"
+#include "schema/design_json.hpp"
 #include "schema/result_json.hpp"
 
 namespace cuelbo {
@@ -21,7 +22,7 @@ using json::Json;
 
 using detail::read_count;
 
-constexpr detail::StoredFormat kFitFormat{"cuelbo fit", 1, "fit"};
+constexpr detail::StoredFormat kFitFormat{"cuelbo fit", 2, "fit"};
 
 /// JSON has no infinity, so a figure that is not finite is written as null.
 double read_figure(const Json& json, double if_null) {
@@ -118,7 +119,15 @@ void read_latent_results(const Json& json, Fit& fit) {
     fit.tables.push_back({name, read_columns(table)});
 }
 
-Fit read_fit(const Json& json) {
+/// Format 1 kept no terms or levels, so only a vae regains its design.
+void migrate_from_1(Json& json) {
+  json["design"] = json.contains("network")
+                       ? detail::describe_design(detail::design_of_network(json["network"]))
+                       : Json();
+}
+
+Fit read_fit(Json json) {
+  if (json["version"] == 1) migrate_from_1(json);
   Fit fit{read_model(json), read_q(json)};
   fit.stop = read_choice<Stop>(json.at("stop"));
   fit.iterations = read_count<int>(json, "iterations");
@@ -148,7 +157,10 @@ Fit read_fit(const Json& json) {
     fit.placement.hardware = json.value("device_name", "");
     fit.placement.reason = json.value("device_reason", "");
   }
-  if (json.contains("network")) fit.network = detail::read_network(json["network"]);
+  if (!json.at("design").is_null() || json.contains("network"))
+    fit.model.design = std::make_shared<const detail::Design>(detail::read_design(json["design"]));
+  if (json.contains("network"))
+    fit.network = detail::read_network(json["network"], *fit.model.design);
   if (fit.model.parameters.size() != fit.q.dim()) {
     throw InputError("its parameters and q differ in length");
   }
@@ -162,7 +174,9 @@ std::string to_json(const Fit& fit) { return dump(describe(fit)); }
 void save_fit(const Fit& fit, const std::filesystem::path& path) {
   Json json{{"kind", kFitFormat.kind}, {"version", kFitFormat.version}};
   json.update(describe(fit));
-  if (fit.network) json["network"] = detail::describe_network(*fit.network);
+  const auto& design = fit.model.design;
+  json["design"] = design ? detail::describe_design(*design) : Json();
+  if (fit.network && design) json["network"] = detail::describe_network(*fit.network, *design);
   detail::write_atomically(path, dump(json) + "\n");
 }
 

@@ -246,7 +246,7 @@ TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {
   EXPECT_THAT(refusal(t, "gp(y ~ x, likelihood=poisson, noise_sd=1)"),
               HasSubstr("have a noise_sd"));
   EXPECT_THAT(refusal(t, "gp(y ~ x)", {.predict = Table().add_numbers("z", {1})}),
-              HasSubstr("in the rows to predict: the table has no column 'x'"));
+              HasSubstr("in the rows to predict: the table lacks 1 of the fit's columns: 'x'"));
   EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(sigma=exponential(1)))"), HasSubstr("noise_sd"));
   EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(noise_sd=normal(0, 1)))"), HasSubstr("above 0"));
   EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(Intercept=cauchy(0, 1)))"),

@@ -69,10 +69,8 @@ struct SmallAutoencoder {
   SmallAutoencoder(Index count, Index columns, std::vector<Index> hidden, bool shared)
       : network{{}, std::move(hidden), 2, shared}, rows(normal_matrix(count, columns, 1)) {
     for (Index j = 0; j < columns; ++j)
-      network.features.push_back(
-          {"x",
-           {},
-           {j < 4 ? static_cast<Output>(j) : Output::gaussian, j == 2 || j == 3 ? 0.4 : 0, 0.1}});
+      network.features.push_back({.form = {j < 4 ? static_cast<Output>(j) : Output::gaussian,
+                                           j == 2 || j == 3 ? 0.4 : 0, 0.1}});
     rows.col(2) = rows.col(2).cwiseSign();
     rows.col(3) = (2 * rows.col(3)).cwiseAbs().array().floor();
     const double scale = network.hidden.size() == 1 ? 0.1 : 0.4;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "formula/design.hpp"
 #include "formula/response.hpp"
 #include "models/regression/spec.hpp"
 #include "runtime/workspace.hpp"

@@ -17,12 +17,6 @@ double band_sds(const FitOptions& options) {
   return std::numbers::sqrt2 * boost::math::erf_inv(options.coverage);
 }
 
-void fail_in_new_rows(const InputError& error) {
-  const std::string_view message = error.what();
-  throw InputError(fmt::format("in the rows to predict: {}",
-                               message.substr(0, message.find("; --drop-missing"))));
-}
-
 std::unique_ptr<Evaluator> OwnForm::bind(Backend& /*backend*/) const {
   throw InputError(info().call + " has a q of its own form, so only fit and compare take it");
 }

@@ -11,8 +11,8 @@ namespace cuelbo::detail {
 /// How far a normal interval of the asked coverage reaches on each side.
 double band_sds(const FitOptions& options);
 
-/// Says that the fault is in FitOptions::predict, whose rows are never dropped.
-[[noreturn]] void fail_in_new_rows(const InputError& error);
+/// Opens a refusal of FitOptions::predict.
+inline constexpr std::string_view kInNewRows = "in the rows to predict";
 
 /// Rows `first`, `first` + 2, and so on.
 inline auto every_other(const RowMatrix& pairs, Index first) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <numbers>
 
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "formula/given_priors.hpp"
 #include "formula/likelihood_traits.hpp"
@@ -28,12 +29,19 @@ struct ProcessSpec {
   HyperSpace space;
   std::optional<Index> inducing;
   Formula formula;
-  std::vector<Moments> scaling;
   double level = 0;  ///< The intercept's prior mean.
   std::vector<double> offsets;
   Table labels;
   std::vector<StatedPrior> stated_priors{};
 };
+
+/// The rows' own labels, and then the inputs in their own units.
+Table label_inputs(const Source& source) {
+  Table raw;
+  for (const Expression& e : source.formula.terms.variables)
+    raw.add_numbers(label_of(e), evaluate_numbers(e, source.table, source.rows));
+  return with_labels(source.labels(), raw);
+}
 
 class ProcessModel final : public OwnForm {
  public:
@@ -153,29 +161,16 @@ class ProcessModel final : public OwnForm {
     }
   }
 
-  [[nodiscard]] NewRows read_new_rows(const TableData& table) const try {
-    const Terms& terms = s_.formula.terms;
-    std::vector<std::string> columns;
-    for (const Expression& e : terms.variables) collect_columns(e, columns);
-    for (const Expression& e : terms.offsets) collect_columns(e, columns);
-    const Rows rows(table, columns, false);
-    const Source source{s_.formula, table, rows};
-    NewRows fresh{RowMatrix(size_of(terms.variables), size_of(rows.kept())),
-                  sum_offsets(terms, table, rows), source.labels()};
-    Table raw;
-    for (Index j = 0; const Expression& e : terms.variables) {
-      const std::vector<double> x = evaluate_numbers(e, table, rows);
-      fresh.inputs.row(j) =
-          ((as_vector(x).array() - s_.scaling[to_size(j)].mean) / s_.scaling[to_size(j)].sd)
-              .max(-1e100)
-              .min(1e100);
-      raw.add_numbers(label_of(e), x);
-      ++j;
-    }
-    fresh.labels = with_labels(fresh.labels, raw);
-    return fresh;
-  } catch (const InputError& error) {
-    fail_in_new_rows(error);
+  [[nodiscard]] NewRows read_new_rows(const TableData& table) const {
+    return for_option(kInNewRows, [&] {
+      const Design& design = *info().design;
+      const Rows rows = design.new_rows(table);
+      std::vector<double> inputs = design.encode(table, rows);
+      for (double& x : inputs) x = std::clamp(x, -1e100, 1e100);
+      return NewRows{.inputs = as_columns(inputs, size_of(design.columns)),
+                     .offsets = design.offset(table, rows),
+                     .labels = label_inputs({s_.formula, table, rows})};
+    });
   }
 
   [[nodiscard]] double response_mean(double predictor) const {
@@ -254,15 +249,15 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   const std::optional<Prior> of_lengths =
       lengths ? std::nullopt : given.take_within("lengthscale", kAboveZero);
   for (Index j = 0; j < inputs; ++j) {
-    const double unit = s.scaling[to_size(j)].sd;
+    const DesignColumn& column = info.design->columns[to_size(j)];
+    const double unit = column.scale;
     if (lengths) {
       space.values[j] = (*lengths)[to_size(j) % lengths->size()] / unit;
       continue;
     }
     // Distances grow as the root of the number of inputs.
     const double typical = std::sqrt(inputs);
-    const std::string name =
-        fmt::format("lengthscale[{}]", label_of(s.formula.terms.variables[to_size(j)]));
+    const std::string name = fmt::format("lengthscale[{}]", column.name);
     const Prior prior =
         of_lengths.value_or(make_prior("log_normal", {std::log(typical * unit), kLogLengthSd}));
     integrate({.place = j, .name = name, .prior = prior, .unit = unit}, typical);
@@ -279,11 +274,25 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   }
 }
 
+/// Each input is standardised. The intercept is part of the process, so it has no column.
+Design standardise_inputs(const Source& source) {
+  Terms terms = source.formula.terms;
+  terms.intercept = false;
+  Design design = numeric_design(terms);
+  for (std::size_t j = 0; j < design.columns.size(); ++j) {
+    DesignColumn& column = design.columns[j];
+    const Moments moments = varying_moments(
+        evaluate_numbers(terms.variables[j], source.table, source.rows), column.name);
+    column.centre = moments.mean;
+    column.scale = moments.sd;
+  }
+  return design;
+}
+
 }  // namespace
 
 Model make_process_model(const Source& source) {
-  const std::vector<Expression>& variables = source.plain_variables(/*takes_offsets=*/true);
-  const Index inputs = size_of(variables);
+  const Index inputs = size_of(source.plain_variables(/*takes_offsets=*/true));
   if (inputs == 0 || inputs > kMostInputs)
     throw InputError(fmt::format("a gp takes 1 to {} inputs, not {}", kMostInputs, inputs));
   Formula level_alone = source.formula;
@@ -296,23 +305,15 @@ Model make_process_model(const Source& source) {
   const std::size_t kernel = source.choice("kernel", kKernels).value_or(0);
   ProcessData data;
   data.kind = static_cast<kernels::Correlation>(kernel);
-  data.inputs.resize(inputs, size_of(spec.response));
+  info.design = std::make_shared<const Design>(standardise_inputs(source));
+  data.inputs = as_columns(info.design->encode(source.table, source.rows), inputs);
   HyperSpace space;
   ProcessSpec s{.data = std::move(data),
                 .space = std::move(space),
                 .inducing = source.count("inducing", 1, kMostInducing),
                 .formula = source.formula,
-                .scaling = {},
                 .offsets = spec.offset,
-                .labels = {}};
-  Table raw;
-  for (Index j = 0; const Expression& variable : variables) {
-    const std::vector<double> x = evaluate_numbers(variable, source.table, source.rows);
-    const Moments moments = s.scaling.emplace_back(varying_moments(x, label_of(variable)));
-    s.data.inputs.row(j++) = (as_vector(x).array() - moments.mean) / moments.sd;
-    raw.add_numbers(label_of(variable), x);
-  }
-  s.labels = with_labels(source.labels(), raw);
+                .labels = label_inputs(source)};
   info.priors = {fmt::format("a {} process for f", kKernels[kernel])};
   GivenPriors given(source.formula.call.priors);
   if (source.formula.terms.intercept) read_intercept(given, spec, s, info);

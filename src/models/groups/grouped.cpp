@@ -30,11 +30,14 @@ constexpr double kHarmlessQuadrature = 0.05;
 
 class GroupedTarget : public Target {
  public:
-  GroupedTarget(ModelInfo info, std::shared_ptr<const Grouped> data, Treatment treatment)
-      : Target(std::move(info)), data_(std::move(data)), treatment_(std::move(treatment)) {}
+  GroupedTarget(ModelInfo info, std::shared_ptr<const Grouped> data,
+                Marginalisation marginalisation)
+      : Target(std::move(info)),
+        data_(std::move(data)),
+        marginalisation_(std::move(marginalisation)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return std::make_unique<GroupedEvaluator>(*data_, treatment_, backend);
+    return std::make_unique<GroupedEvaluator>(*data_, marginalisation_, backend);
   }
 
   /// Narrow, about the mode without the effects.
@@ -54,7 +57,7 @@ class GroupedTarget : public Target {
 
   [[nodiscard]] double cost() const override {
     return static_cast<double>((data_->rows.rows + data_->groups()) *
-                               (data_->rows.features + 50 * (treatment_.nodes + 8)));
+                               (data_->rows.features + 50 * (marginalisation_.nodes + 8)));
   }
   /// A group is never split.
   [[nodiscard]] Workload draw_workload() const override {
@@ -65,12 +68,12 @@ class GroupedTarget : public Target {
 
  protected:
   std::shared_ptr<const Grouped> data_;
-  Treatment treatment_;
+  Marginalisation marginalisation_;
 };
 
-/// A q over the unknowns, with the treatment of the effects that goes with it.
+/// A q over the unknowns, with the marginalisation of the effects that goes with it.
 struct Form {
-  Treatment treatment;
+  Marginalisation marginalisation;
   Optimum optimum;
 };
 
@@ -134,8 +137,8 @@ class GroupedFitter {
     RowMatrix moments;
   };
 
-  [[nodiscard]] Model model_of(Treatment treatment) const {
-    return Model(std::make_shared<GroupedTarget>(info_, data_, std::move(treatment)));
+  [[nodiscard]] Model model_of(Marginalisation marginalisation) const {
+    return Model(std::make_shared<GroupedTarget>(info_, data_, std::move(marginalisation)));
   }
 
   Probe probe(GroupedEvaluator& evaluator, const Matrix& draws) {
@@ -146,8 +149,8 @@ class GroupedFitter {
         evaluate_points(session_, evaluator, {.centre = centre}, deviations).log_densities);
     return {values, evaluator.moments()};
   }
-  Probe probe(const Treatment& treatment, const Matrix& draws) {
-    GroupedEvaluator evaluator(*data_, treatment, session_.backend(), true);
+  Probe probe(const Marginalisation& marginalisation, const Matrix& draws) {
+    GroupedEvaluator evaluator(*data_, marginalisation, session_.backend(), true);
     return probe(evaluator, draws);
   }
 
@@ -204,17 +207,17 @@ class GroupedFitter {
   }
 
   /// Newton steps for every group's q at once, halved until the bound rises. Returns the gain.
-  double improve_guides(Treatment& treatment, const Distribution& q) {
+  double improve_guides(Marginalisation& marginalisation, const Distribution& q) {
     const Matrix draws = matched_draws(session_, q, 64, options_.seed);
-    GroupedEvaluator evaluator(*data_, treatment, session_.backend(), true);
+    GroupedEvaluator evaluator(*data_, marginalisation, session_.backend(), true);
     Probe now = probe(evaluator, draws);
     const double first = now.values.mean();
     double length = 1;
     for (int step = 0; step < 20 && length > 0.01; ++step) {
-      const Eigen::ArrayXd variances = treatment.guides.col(0).array().square();
+      const Eigen::ArrayXd variances = marginalisation.guides.col(0).array().square();
       const Eigen::ArrayXd curvatures =
           every_other(now.moments, 1).rowwise().mean().array().max(0.25 / variances);
-      RowMatrix moved = treatment.guides;
+      RowMatrix moved = marginalisation.guides;
       moved.col(0).array() *= (variances * curvatures).pow(-length / 2);
       moved.rightCols(draws.rows() + 1) +=
           (length / curvatures).matrix().asDiagonal() * regress(every_other(now.moments, 0), draws);
@@ -222,7 +225,7 @@ class GroupedFitter {
       Probe next = probe(evaluator, draws);
       const double gain = next.values.mean() - now.values.mean();
       if (gain > 0) {
-        treatment.guides = std::move(moved);
+        marginalisation.guides = std::move(moved);
         now = std::move(next);
       } else {
         length /= 2;
@@ -244,17 +247,17 @@ class GroupedFitter {
               {{Normal::from(integrated)
                     .convert(is_mean_field() ? Family::mean_field : Family::full_rank),
                 {}}}};
-    form.treatment.guides << (every_other(moments, 1) * units.cwiseAbs2().asDiagonal())
-                                 .cwiseInverse()
-                                 .rowwise()
-                                 .mean()
-                                 .cwiseInverse()
-                                 .cwiseSqrt(),
+    form.marginalisation.guides << (every_other(moments, 1) * units.cwiseAbs2().asDiagonal())
+                                       .cwiseInverse()
+                                       .rowwise()
+                                       .mean()
+                                       .cwiseInverse()
+                                       .cwiseSqrt(),
         regress(every_other(moments, 0) * units.asDiagonal(), draws);
     const Matrix shape = Normal::from(integrated).factor;
     for (int turn = 0; turn < kMostTurns; ++turn) {
-      if (improve_guides(form.treatment, form.optimum.q) < 0.002 && turn > 0) return form;
-      const Model model = model_of(form.treatment);
+      if (improve_guides(form.marginalisation, form.optimum.q) < 0.002 && turn > 0) return form;
+      const Model model = model_of(form.marginalisation);
       form.optimum = maximise_elbo({session_, model, options_}, form.optimum.q, shape);
     }
     form.optimum.stop = Stop::iteration_limit;
@@ -263,13 +266,14 @@ class GroupedFitter {
 
   /// Lists the form's bound, and makes it the fit's if it is `wanted` or clearly the best.
   bool report(const Form& form, bool wanted, Fit& fit) {
-    const Model model = model_of(form.treatment);
+    const Model model = model_of(form.marginalisation);
     const Distribution& q = form.optimum.q;
     Budget budget(*model.target(), options_);
     if (!wanted) budget.most = budget.first = budget.quick(2048);
     const Estimate elbo = report_elbo(session_, model, q, budget, options_.seed);
-    fit.bounds.push_back({std::string(kEffects[static_cast<std::size_t>(form.treatment.effects)]),
-                          elbo.value, elbo.standard_error});
+    fit.bounds.push_back(
+        {std::string(kEffects[static_cast<std::size_t>(form.marginalisation.effects)]), elbo.value,
+         elbo.standard_error});
     const bool is_plain =
         options_.bound.kind == Bound::Kind::elbo && fit.q.distribution().is_normal();
     if (!wanted && !(is_plain && elbo.value - fit.elbo.value >
@@ -320,7 +324,8 @@ class GroupedModel final : public GroupedTarget {
     // Four times the defaults, so that draws stay near a mode even where the data set no bound.
     for (double& sd : wide->rows.prior_sd) sd *= 4 / kWideFactor;
     wide->tau_prior = make_prior("half_cauchy", {data_->spread});
-    const Treatment quick{Effects::integrated, std::min(treatment_.nodes, kNodeCounts[1])};
+    const Marginalisation quick{Effects::integrated,
+                                std::min(marginalisation_.nodes, kNodeCounts[1])};
     return rough_posterior(session, Model(std::make_shared<GroupedTarget>(info(), wide, quick)));
   }
 
@@ -364,16 +369,16 @@ Model make_grouped_model(const Source& source) {
   if (source.formula.call.g_prior) throw InputError("prior=g is for regressions without (1 | g)");
   const std::optional<std::size_t> chosen = source.choice("effects", kEffects);
   const std::optional<Index> nodes = source.count("nodes", 3, kNodeCounts.back());
-  const Expression& column = source.formula.terms.groups.value();
-  Factor groups = evaluate_factor(column, source.table, source.rows);
   RegressionSpec spec = specify_regression(source.formula, source.table, source.rows);
+  const Predictor& column = spec.info.design->groups.value();
+  Factor groups{.codes = column.codes(source.table, source.rows), .levels = column.levels};
   if (size_of(groups.levels) > kMostGroups || spec.features > 2046) {
     throw InputError(
         fmt::format("(1 | g) takes up to {} groups and 2046 coefficients, not {} and {}",
                     kMostGroups, groups.levels.size(), spec.features));
   }
   auto data = std::make_shared<Grouped>();
-  data->label = label_of(column);
+  data->label = label_of(column.expression);
   data->group_rows = sort_by_group(spec, groups);
   data->levels = std::move(groups.levels);
   data->tau_prior = spec.tau_prior.value();

@@ -4,7 +4,7 @@
 
 namespace cuelbo::detail {
 
-GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Treatment& treatment,
+GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Marginalisation& marginalisation,
                                    Backend& backend, bool keeps_moments)
     : data_(data),
       keeps_moments_(keeps_moments),
@@ -13,7 +13,7 @@ GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Treatment& treatme
       finish_(place_finish(data.rows, resident_)) {
   const Regression& r = data.rows;
   rows_.likelihood = r.likelihood;
-  rows_.effects = treatment.effects;
+  rows_.effects = marginalisation.effects;
   rows_.features = r.features;
   rows_.dim = data.dim();
   rows_.design = static_cast<double*>(design_.get());
@@ -22,11 +22,11 @@ GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Treatment& treatme
   rows_.group_rows = resident_.copy_of<Index>(data.group_rows);
   rows_.single = backend.single();
   rows_.tau_prior = data.tau_prior.density;
-  rows_.rule = place_quadrature(resident_, treatment.nodes);
+  rows_.rule = place_quadrature(resident_, marginalisation.nodes);
   ++finish_.rows;  // log tau stands after the coefficients
-  if (treatment.effects == kernels::Effects::integrated) return;
-  rows_.guides = guides_ = resident_.array<double>(treatment.guides.size());
-  set_guides(treatment.guides);
+  if (marginalisation.effects == kernels::Effects::integrated) return;
+  rows_.guides = guides_ = resident_.array<double>(marginalisation.guides.size());
+  set_guides(marginalisation.guides);
 }
 
 void GroupedEvaluator::set_guides(const RowMatrix& guides) {

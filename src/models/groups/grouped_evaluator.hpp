@@ -20,7 +20,7 @@ struct Grouped {
 };
 
 /// How the groups' effects leave the density.
-struct Treatment {
+struct Marginalisation {
   kernels::Effects effects = kernels::Effects::integrated;
   Index nodes = 0;
   RowMatrix guides{};  ///< As in GroupedRows, unless the effects are integrated.
@@ -29,7 +29,7 @@ struct Treatment {
 class GroupedEvaluator final : public Evaluator {
  public:
   /// With `keeps_moments`, each chunk leaves those of GroupedRows.
-  GroupedEvaluator(const Grouped& data, const Treatment& treatment, Backend& backend,
+  GroupedEvaluator(const Grouped& data, const Marginalisation& marginalisation, Backend& backend,
                    bool keeps_moments = false);
 
   void set_guides(const RowMatrix& guides);

@@ -16,7 +16,6 @@ namespace {
 
 struct PerceptronSpec {
   Formula formula;
-  InputCoding inputs;
   RowMatrix table;
   ResponseCoding response;
   BayesianNetwork network;
@@ -158,11 +157,12 @@ class PerceptronModel final : public NetworkModel {
     Table labels;
   };
 
-  [[nodiscard]] NewRows read_new_rows(const TableData& table) const try {
-    const Rows rows(table, s_.inputs.columns(), false);
-    return {s_.inputs.encode(table, rows), Source{s_.formula, table, rows}.labels()};
-  } catch (const InputError& error) {
-    fail_in_new_rows(error);
+  [[nodiscard]] NewRows read_new_rows(const TableData& table) const {
+    return for_option(kInNewRows, [&] {
+      const Rows rows = info().design->new_rows(table);
+      return NewRows{.table = encode_inputs(*info().design, table, rows),
+                     .labels = Source{s_.formula, table, rows}.labels()};
+    });
   }
 
   [[nodiscard]] TrainingPlan make_plan(const FitOptions& options) const {
@@ -199,7 +199,7 @@ class PerceptronModel final : public NetworkModel {
         const Index from = i / shape.columns;
         layers.push_back(layer);
         sources.push_back(from + 1 == shape.rows ? "(bias)"
-                          : layer == 1           ? s_.inputs.names()[to_size(from)]
+                          : layer == 1           ? info().design->columns[to_size(from + 1)].name
                                                  : fmt::format("unit {}", from + 1));
         units.push_back(static_cast<double>(i % shape.columns + 1));
       }
@@ -223,15 +223,20 @@ class PerceptronModel final : public NetworkModel {
 Model make_perceptron_model(const Source& source) {
   if (!source.formula.terms.intercept)
     source.fail("", "an mlp always has biases, so it takes no 0 or -1");
-  PerceptronSpec s{source.formula,   InputCoding(source), {},
-                   ResponseCoding{}, BayesianNetwork{},   source.labels()};
-  s.table = s.inputs.encode(source.table, source.rows);
+  std::vector<std::string> warnings;
+  auto design = std::make_shared<const Design>(learn_inputs(source, warnings));
+  PerceptronSpec s{.formula = source.formula,
+                   .table = encode_inputs(*design, source.table, source.rows),
+                   .response = ResponseCoding{},
+                   .network = BayesianNetwork{},
+                   .labels = source.labels()};
   ModelInfo info;
   s.response = encode_response(source, s.table, info);
-  info.warnings = s.inputs.warnings();
+  info.warnings = std::move(warnings);
+  info.design = std::move(design);
   s.network = {read_hidden(source, {kDefaultHidden}), s.response.output,
                source.formula.call.prior_scale};
-  s.network.widths.insert(s.network.widths.begin(), size_of(s.inputs.names()));
+  s.network.widths.insert(s.network.widths.begin(), s.table.cols() - 2);
   s.network.widths.push_back(std::max<Index>(size_of(s.response.classes), 1));
   count_weights(s.network.shapes());
   if (const std::optional<double> sd = s.network.prior_sd) {

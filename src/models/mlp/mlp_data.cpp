@@ -2,114 +2,44 @@
 
 #include <fmt/format.h>
 
-#include <map>
-#include <set>
-
-#include "base/limits.hpp"
 #include "base/memory_limit.hpp"
 #include "base/text.hpp"
-#include "data/cell.hpp"
-#include "data/meaning.hpp"
-#include "formula/level_warnings.hpp"
 
 namespace cuelbo::detail {
-namespace {
 
-std::optional<double> number_of_level(std::string_view level) {
-  if (const std::optional<bool> truth = boolean_of(level)) return *truth ? 1 : 0;
-  const Cell cell = read_cell(level);
-  return cell.kind == Cell::Kind::number ? std::optional(cell.value) : std::nullopt;
-}
-
-/// The place of each of `levels` among the `known`, or -1. New rows may spell a number or a boolean
-/// in another way, which counts if neither they nor the fitted rows spell it in two.
-std::vector<Index> match_levels(const std::vector<std::string>& levels,
-                                const std::vector<std::string>& known) {
-  std::map<std::string_view, Index> by_text;
-  std::multimap<double, Index> by_number;
-  for (Index j = 0; const std::string& level : known) {
-    if (const std::optional<double> number = number_of_level(level)) by_number.emplace(*number, j);
-    by_text.emplace(level, j++);
-  }
-  std::multiset<std::optional<double>> numbers;
-  for (const std::string& level : levels) numbers.insert(number_of_level(level));
-  std::vector<Index> places;
-  for (const std::string& level : levels) {
-    const auto found = by_text.find(level);
-    const std::optional<double> number = number_of_level(level);
-    const bool plain = number && by_number.count(*number) == 1 && numbers.count(number) == 1;
-    places.push_back(found != by_text.end() ? found->second
-                     : plain                ? by_number.find(*number)->second
-                                            : -1);
-  }
-  return places;
-}
-
-}  // namespace
-
-InputCoding::InputCoding(const Source& source) {
-  for (const Expression& expression : source.plain_variables()) {
-    const Variable variable = view_variable(expression, source.table, source.rows);
-    const Input& input = inputs_.emplace_back(
-        Input{expression, variable.factor ? variable.factor->levels : std::vector<std::string>()});
-    if (!expression.is_call_of("factor")) warn_about_levels(variable, source.rows, warnings_);
-    if (!variable.factor) names_.push_back(variable.label);
-    for (std::size_t level = 1; level < input.levels.size(); ++level)
-      names_.push_back(variable.label + input.levels[level]);
-  }
-  if (names_.size() > std::min(kMaxDesignColumns, kMaxDesignCells / source.rows.size())) {
-    throw InputError(
-        fmt::format("{} inputs in {} rows are too many; a text column has one for each level",
-                    names_.size(), source.rows.size()));
-  }
+Design learn_inputs(const Source& source, std::vector<std::string>& warnings) {
+  static_cast<void>(source.plain_variables());  // refuses any other terms
+  Design design = learn_design(source.formula.terms, source.table, source.rows, warnings);
+  const std::size_t inputs = design.columns.size() - 1;
   // The first layer shows most networks that are too large, before the inputs take any memory.
   const std::vector<Index> hidden = read_hidden(source, {kDefaultHidden});
-  count_weights(shapes_between(std::vector{size_of(names_), hidden.empty() ? 1 : hidden[0]}));
+  count_weights(
+      shapes_between(std::vector{static_cast<Index>(inputs), hidden.empty() ? 1 : hidden[0]}));
   // Training keeps a second copy of them.
-  require_memory(
-      2 * source.rows.size() * names_.size(),
-      fmt::format("training on {} rows of {} inputs", source.rows.size(), names_.size()));
-  const RowMatrix raw = encode(source.table, source.rows);
-  scaling_ = column_moments({raw.data(), to_size(raw.size())}, to_size(raw.cols()));
-  scaling_.resize(names_.size());
-  for (std::size_t j = 0; j < names_.size(); ++j) {
-    if (std::isinf(scaling_[j].sd))
-      throw InputError(fmt::format("the range of {} overflows; rescale it", in_quotes(names_[j])));
-    if (scaling_[j].sd == 0)
-      scaling_[j].sd = kernels::kInfinity;  // a constant tells the network nothing
+  require_memory(2 * source.rows.size() * inputs,
+                 fmt::format("training on {} rows of {} inputs", source.rows.size(), inputs));
+  const std::vector<Moments> moments =
+      column_moments(design.encode(source.table, source.rows), inputs + 1);
+  for (std::size_t j = 1; j <= inputs; ++j) {
+    DesignColumn& column = design.columns[j];
+    if (std::isinf(moments[j].sd)) {
+      throw InputError(
+          fmt::format("the range of {} overflows; rescale it", in_quotes(column.name)));
+    }
+    column.centre = moments[j].mean;
+    // A constant tells the network nothing.
+    column.scale = moments[j].sd > 0 ? moments[j].sd : kernels::kInfinity;
   }
+  return design;
 }
 
-std::vector<std::string> InputCoding::columns() const {
-  std::vector<std::string> all;
-  for (const Input& input : inputs_) collect_columns(input.expression, all);
-  return all;
-}
-
-RowMatrix InputCoding::encode(const TableData& table, const Rows& rows) const {
+RowMatrix encode_inputs(const Design& design, const TableData& table, const Rows& rows) {
   constexpr double kFarthest = 1e6;  // in sds, so that f32 can square what follows
-  RowMatrix encoded = RowMatrix::Zero(size_of(rows.kept()), size_of(names_) + 2);
-  for (Index column = 0; const Input& input : inputs_) {
-    if (input.levels.empty()) {
-      encoded.col(column++) = as_vector(evaluate_numbers(input.expression, table, rows));
-      continue;
-    }
-    const Factor factor = evaluate_factor(input.expression, table, rows);
-    const std::vector<Index> places = match_levels(factor.levels, input.levels);
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const Index place = places[factor.codes[i]];
-      if (place < 0)
-        rows.fail(
-            label_of(input.expression), i,
-            fmt::format("the level {} was not among the fitted rows", in_quotes(factor.at(i))));
-      if (place > 0) encoded(static_cast<Index>(i), column + place - 1) = 1;
-    }
-    column += size_of(input.levels) - 1;
-  }
-  for (Index j = 0; const Moments& m : scaling_) {
-    encoded.col(j) = ((encoded.col(j).array() - m.mean) / m.sd).max(-kFarthest).min(kFarthest);
-    ++j;
-  }
+  std::vector<double> values = design.encode(table, rows);
+  for (double& value : values) value = std::clamp(value, -kFarthest, kFarthest);
+  const Index inputs = size_of(design.columns) - 1;
+  RowMatrix encoded = RowMatrix::Zero(size_of(rows.kept()), inputs + 2);
+  encoded.leftCols(inputs) = as_rows(values, inputs + 1).rightCols(inputs);
   return encoded;
 }
 

@@ -7,27 +7,12 @@ namespace cuelbo::detail {
 
 inline constexpr Index kDefaultHidden = 32;
 
-/// Standardised numbers, and dummies for all but the first level of each factor.
-class InputCoding {
- public:
-  explicit InputCoding(const Source& source);
+/// Standardised numbers, and dummies for all but the first level of each factor. The intercept
+/// stands for the biases.
+Design learn_inputs(const Source& source, std::vector<std::string>& warnings);
 
-  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
-  [[nodiscard]] std::vector<std::string> columns() const;
-  /// A row for each, with two more columns of zeros for a response. Refuses a new level.
-  [[nodiscard]] RowMatrix encode(const TableData& table, const Rows& rows) const;
-
- private:
-  struct Input {
-    Expression expression;
-    std::vector<std::string> levels;  ///< Empty for numbers.
-  };
-  std::vector<Input> inputs_;
-  std::vector<std::string> names_;
-  std::vector<Moments> scaling_;
-  std::vector<std::string> warnings_;
-};
+/// A row for each, without the intercept, and with two more columns of zeros for a response.
+RowMatrix encode_inputs(const Design& design, const TableData& table, const Rows& rows);
 
 struct ResponseCoding {
   Output output = Output::gaussian;

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "cuelbo/error.hpp"
-#include "formula/design_matrix.hpp"
+#include "formula/design.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "formula/model_call.hpp"
 #include "formula/rows.hpp"
@@ -40,7 +40,8 @@ std::vector<double> copy_per_row(std::string_view name, std::span<const double> 
   return {values.begin(), values.end()};
 }
 
-Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
+/// As for a table with a column for each predictor, and one called offset.
+Design name_columns(const RegressionArrays& arrays, const Rows& rows) {
   const std::size_t predictors = arrays.predictors.size() / rows.size();
   if (arrays.predictors.size() % rows.size() != 0) {
     throw InputError(
@@ -52,7 +53,10 @@ Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
         fmt::format("there are {} names for {} predictors", arrays.names.size(), predictors));
   }
 
-  Design design = start_design(arrays.intercept, predictors, rows.size());
+  Terms terms;
+  terms.intercept = arrays.intercept;
+  if (!arrays.offset.empty())
+    terms.offsets.push_back({.kind = Expression::Kind::column, .name = "offset"});
   std::set<std::string> taken;
   for (std::size_t j = 0; j < predictors; ++j) {
     std::string name = arrays.names.empty() ? fmt::format("x{}", j + 1) : arrays.names[j];
@@ -60,8 +64,20 @@ Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
       throw InputError(
           fmt::format("predictor {} needs a name of its own, not {}", j + 1, in_quotes(name)));
     }
-    design.columns.push_back({.name = std::move(name)});
+    terms.variables.push_back({.kind = Expression::Kind::column, .name = std::move(name)});
+    terms.terms.push_back({static_cast<std::uint32_t>(j)});
   }
+  Design design = numeric_design(terms);
+  // The caller's names stay as they are, where a formula would put some in backticks.
+  for (std::size_t j = 0; j < predictors; ++j)
+    design.columns[j + (arrays.intercept ? 1 : 0)].name = terms.variables[j].name;
+  return design;
+}
+
+std::vector<double> copy_predictors(const RegressionArrays& arrays, const Design& design,
+                                    const Rows& rows) {
+  std::vector<double> values = design.allocate(rows.size());
+  const std::size_t predictors = design.predictors.size();
   const std::size_t width = design.columns.size();
   const std::size_t first = width - predictors;
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -71,21 +87,21 @@ Design copy_design(const RegressionArrays& arrays, const Rows& rows) {
         rows.fail(design.columns[first + j].name, row,
                   fmt::format("{} is not a finite number", value));
       }
-      design.values[row * width + first + j] = value;
+      values[row * width + first + j] = value;
     }
   }
-  return design;
+  return values;
 }
 
 std::string describe(const RegressionArrays& arrays, const Design& design,
                      std::span<const NamedPrior> priors) {
   constexpr std::size_t kMostListed = 6;
   std::vector<std::string_view> terms;
-  for (const DesignColumn& column : std::span(design.columns).subspan(design.intercept ? 1 : 0)) {
+  for (const DesignColumn& column : std::span(design.columns).subspan(arrays.intercept ? 1 : 0)) {
     terms.emplace_back(column.name);
   }
   if (terms.size() > kMostListed) terms = {terms[0], terms[1], "...", terms.back()};
-  if (!design.intercept) terms.insert(terms.begin(), "0");
+  if (!arrays.intercept) terms.insert(terms.begin(), "0");
   if (terms.empty()) terms.emplace_back("1");
   if (!arrays.offset.empty()) terms.emplace_back("offset(offset)");
 
@@ -118,7 +134,8 @@ RegressionSpec specify_regression(const RegressionArrays& arrays) {
   raw.trials_name = "trials";
   raw.trials = copy_per_row(raw.trials_name, arrays.trials, rows);
   raw.offset = copy_per_row("offset", arrays.offset, rows);
-  raw.design = copy_design(arrays, rows);
+  raw.design = name_columns(arrays, rows);
+  raw.predictors = copy_predictors(arrays, raw.design, rows);
   raw.call = describe(arrays, raw.design, raw.priors.named);
   return assemble_regression(std::move(raw), rows);
 }

@@ -21,14 +21,14 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
                 {.name = raw.trials_name, .values = raw.trials}, rows);
 
   Design& design = raw.design;
-  std::vector<Moments> moments = column_moments(design.values, design.columns.size());
+  std::vector<Moments> moments = column_moments(raw.predictors, design.columns.size());
   for (std::size_t j = 0; j < moments.size(); ++j) {
     if (std::isfinite(moments[j].sd)) continue;
     throw InputError(
         fmt::format("the range of the predictor {} is too large to represent; rescale it",
                     in_quotes(design.columns[j].name)));
   }
-  if (raw.standardize) standardize(design, moments, raw.warnings);
+  if (raw.standardize) standardize(design, raw.predictors, moments, raw.warnings);
 
   RegressionSpec spec;
   spec.info.call = std::move(raw.call);
@@ -45,10 +45,11 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.response = std::move(raw.response);
   spec.offset = std::move(raw.offset);
   spec.trials = std::move(raw.trials);
-  spec.intercept = design.intercept;
-  spec.design = std::move(design.values);
+  spec.intercept = design.has_intercept();
+  spec.design = std::move(raw.predictors);
   assign_priors(spec, design.columns, moments, raw.priors);
   for (const DesignColumn& column : design.columns) spec.terms.push_back(column.term);
+  spec.info.design = std::make_shared<const Design>(std::move(design));
   if (raw.g_prior) declare_g_prior(spec);
   return spec;
 }

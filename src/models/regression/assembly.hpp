@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "formula/design_matrix.hpp"
+#include "formula/design.hpp"
 #include "formula/rows.hpp"
 #include "models/regression/priors.hpp"
 #include "models/regression/spec.hpp"
@@ -21,6 +21,7 @@ struct RawRegression {
   std::vector<double> trials;
   std::vector<double> offset;
   Design design;
+  std::vector<double> predictors;  ///< The design's columns, row after row.
   bool standardize = true;
   PriorChoices priors;
   bool g_prior = false;

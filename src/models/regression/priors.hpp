@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/moments.hpp"
-#include "formula/design_matrix.hpp"
+#include "formula/design.hpp"
 #include "models/regression/spec.hpp"
 
 namespace cuelbo::detail {

@@ -2,15 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <functional>
 #include <utility>
 
-#include "base/limits.hpp"
+#include "base/text.hpp"
 #include "cuelbo/error.hpp"
 #include "data/table_data.hpp"
-#include "formula/design_matrix.hpp"
-#include "formula/level_warnings.hpp"
+#include "formula/design.hpp"
 #include "formula/model_call.hpp"
 #include "formula/response.hpp"
 #include "formula/rows.hpp"
@@ -41,20 +38,15 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
     raw.trials_name = call.trials->name;
     raw.trials = evaluate_numbers(*call.trials, table, rows);
   }
-  raw.offset = sum_offsets(terms, table, rows);
-
-  if (terms.variables.size() > kMaxDesignCells / rows.size()) {
-    throw InputError(
-        fmt::format("the formula has {} variables in {} rows, and the limit is {} cells",
-                    terms.variables.size(), rows.size(), kMaxDesignCells));
+  raw.design = learn_design(terms, table, rows, raw.warnings);
+  for (const Predictor& predictor : raw.design.predictors) {
+    if (predictor.levels.size() != 1) continue;
+    throw InputError(fmt::format(
+        "the predictor {} is constant: it is {} in every row used; remove it from the formula",
+        in_quotes(label_of(predictor.expression)), in_quotes(predictor.levels[0])));
   }
-  std::vector<Variable> variables;
-  variables.reserve(terms.variables.size());
-  for (const Expression& expression : terms.variables) {
-    variables.push_back(view_variable(expression, table, rows));
-    if (!expression.is_call_of("factor")) warn_about_levels(variables.back(), rows, raw.warnings);
-  }
-  raw.design = build_design(terms, variables, rows);
+  raw.offset = raw.design.offset(table, rows);
+  raw.predictors = raw.design.encode(table, rows);
   return raw;
 }
 
@@ -68,16 +60,6 @@ RegressionSpec specify_regression(const Formula& formula, const TableData& table
   RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows);
   raw.priors.spare = spare;
   return assemble_regression(std::move(raw), rows);
-}
-
-std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows) {
-  std::vector<double> total(terms.offsets.empty() ? 0 : rows.size());
-  for (const Expression& offset : terms.offsets) {
-    std::ranges::transform(total, evaluate_numbers(offset, table, rows), total.begin(),
-                           std::plus<>());
-  }
-  rows.require_finite("offset", total);
-  return total;
 }
 
 Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,

@@ -77,9 +77,6 @@ void require_plain_regression(const Formula& formula);
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
                                   SparePriors spare = SparePriors::refused);
 
-/// Empty if there are no offsets.
-std::vector<double> sum_offsets(const Terms& terms, const TableData& table, const Rows& rows);
-
 RegressionSpec specify_regression(const RegressionArrays& arrays);
 
 }  // namespace cuelbo::detail

@@ -8,29 +8,28 @@
 namespace cuelbo::detail {
 namespace {
 
-Feature read_feature(const nlohmann::ordered_json& json) {
-  Feature f{json.at("name"),   Expression{},     {{}, json.at("level"), json.at("least_noise")},
-            json.at("centre"), json.at("scale"), json.at("typical")};
-  f.expression = parse_model_call(fmt::format("vae({})", f.label)).predictors;
+Feature read_feature(const nlohmann::ordered_json& json, const DesignColumn& column) {
   const auto* output = std::ranges::find(kOutputNames, json.at("output").get<std::string>());
-  f.form.output = static_cast<Output>(output - kOutputNames.begin());
-  const bool is_variable = f.expression.kind == Expression::Kind::column ||
-                           f.expression.kind == Expression::Kind::function;
-  if (!is_variable || f.form.output >= Output::categorical || f.scale <= 0 ||
-      f.form.least_noise < 0)
+  const Feature f{.form = {.output = static_cast<Output>(output - kOutputNames.begin()),
+                           .level = json.at("level"),
+                           .least_noise = json.at("least_noise")},
+                  .log_scale = std::log(column.scale),
+                  .typical = json.at("typical")};
+  if (f.form.output >= Output::categorical || !std::isfinite(f.log_scale) || f.form.least_noise < 0)
     throw InputError("a column of its network is damaged");
   return f;
 }
 
 }  // namespace
 
-nlohmann::ordered_json describe_network(const Autoencoder& network) {
+nlohmann::ordered_json describe_network(const Autoencoder& network, const Design& design) {
   nlohmann::ordered_json columns = nlohmann::ordered_json::array();
   for (const Feature& f : network.features) {
-    columns.push_back({{"name", f.label},
+    const DesignColumn& column = design.columns[columns.size()];
+    columns.push_back({{"name", column.name},
                        {"output", name_of(f.form.output)},
-                       {"centre", f.centre},
-                       {"scale", f.scale},
+                       {"centre", column.centre},
+                       {"scale", column.scale},
                        {"level", f.form.level},
                        {"least_noise", f.form.least_noise},
                        {"typical", f.typical}});
@@ -44,9 +43,14 @@ nlohmann::ordered_json describe_network(const Autoencoder& network) {
           {"ordinary_refined_scores", network.ordinary[1]}};
 }
 
-std::shared_ptr<const Autoencoder> read_network(const nlohmann::ordered_json& json) {
+std::shared_ptr<const Autoencoder> read_network(const nlohmann::ordered_json& json,
+                                                const Design& design) {
   auto network = std::make_shared<Autoencoder>();
-  for (const auto& column : json.at("columns")) network->features.push_back(read_feature(column));
+  const std::size_t columns = json.at("columns").size();
+  if (design.columns.size() != columns || design.predictors.size() != columns)
+    throw InputError("its network and its design differ in their columns");
+  for (std::size_t j = 0; j < columns; ++j)
+    network->features.push_back(read_feature(json.at("columns").at(j), design.columns[j]));
   for (const auto& width : json.at("hidden")) {
     network->hidden.push_back(as_count(width, "hidden width"));
     require_between<Index>("a hidden width", network->hidden.back(), 1, kMostUnits);
@@ -66,6 +70,22 @@ std::shared_ptr<const Autoencoder> read_network(const nlohmann::ordered_json& js
     throw InputError("its network is damaged");
   }
   return network;
+}
+
+Design design_of_network(const nlohmann::ordered_json& json) {
+  Design design;
+  for (const auto& column : json.at("columns")) {
+    const std::string name = column.at("name");
+    const auto j = static_cast<std::uint32_t>(design.columns.size());
+    design.predictors.push_back({.expression = parse_expression(name)});
+    design.predictors.back().yes_no = column.at("output") == name_of(Output::bernoulli);
+    design.terms.push_back({Contrast{.predictor = j}});
+    design.columns.push_back({.name = name,
+                              .term = static_cast<int>(j),
+                              .centre = column.at("centre"),
+                              .scale = column.at("scale")});
+  }
+  return design;
 }
 
 }  // namespace cuelbo::detail

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "base/limits.hpp"
 #include "base/text.hpp"
-#include "data/factor_builder.hpp"
 #include "data/label_columns.hpp"
 #include "formula/tokens.hpp"
 
@@ -42,16 +40,16 @@ double least_noise_in_steps(const Grid& grid, std::size_t rows) {
 }
 
 /// The scale is the sd once the outer values are drawn in, so that no wild one sets it.
-void scale_feature(Feature& feature, std::vector<double> x, ModelInfo& info,
-                   std::vector<std::string>& constant) {
+/// Returns the least noise, in that scale.
+double scale_column(DesignColumn& column, bool is_computed, std::vector<double> x, ModelInfo& info,
+                    std::vector<std::string>& constant) {
   std::ranges::sort(x);
   const auto ends = [&](std::size_t parts) {
     return std::pair(x[x.size() / parts], x[x.size() - 1 - x.size() / parts]);
   };
   auto [low, high] = ends(100);
   // A difference of prices has the prices' rounding error, which is far above its own.
-  const double rounding =
-      feature.expression.kind == Expression::Kind::column ? 0 : 1e-7 * std::max(-low, high);
+  const double rounding = is_computed ? 1e-7 * std::max(-low, high) : 0;
   const Grid grid = find_grid(x, rounding);
   const auto [lower, upper] = ends(4);
   if (const double middle = upper - lower; middle >= grid.resolution) {
@@ -59,89 +57,91 @@ void scale_feature(Feature& feature, std::vector<double> x, ModelInfo& info,
       info.warnings.push_back(
           fmt::format("Over 1% of {} is as far out as {:.15g}. If that is a code for no value, "
                       "write NA; it raises the threshold.",
-                      in_quotes(feature.label), high - upper > lower - low ? high : low));
+                      in_quotes(column.name), high - upper > lower - low ? high : low));
     }
     low = std::max(low, lower - 30 * middle);
     high = std::min(high, upper + 30 * middle);
   }
   double step = grid.resolution;
   if (std::isinf(step)) {
-    constant.push_back(in_quotes(feature.label));
+    constant.push_back(in_quotes(column.name));
     step = x[0] == std::floor(x[0]) ? 1 : std::max(kLeastNoise * std::abs(x[0]), 1e-100);
   }
   for (double& value : x) value = std::clamp(value, low, high);
   const Moments moments = column_moments(x, 1)[0];
-  feature.centre = moments.mean;
-  feature.scale = std::max(moments.sd, step);
-  if (!(feature.scale < 1e150))
-    throw InputError(fmt::format("the spread of {} is too large to square; rescale it",
-                                 in_quotes(feature.label)));
-  feature.form.least_noise =
-      std::max(kLeastNoise, least_noise_in_steps(grid, x.size()) * step / feature.scale);
+  column.centre = moments.mean;
+  column.scale = std::max(moments.sd, step);
+  if (!(column.scale < 1e150))
+    throw InputError(
+        fmt::format("the spread of {} is too large to square; rescale it", in_quotes(column.name)));
+  return std::max(kLeastNoise, least_noise_in_steps(grid, x.size()) * step / column.scale);
 }
 
 /// One noise in the data's units needs one scale.
-void share_scale(std::vector<Feature>& features) {
+void share_scale(std::vector<DesignColumn>& columns, std::vector<Feature>& features) {
   double largest = 0;
   double least_noise = kernels::kInfinity;
-  for (const Feature& f : features) {
-    if (!has_noise(f.form.output)) continue;
-    largest = std::max(largest, f.scale);
-    least_noise = std::min(least_noise, f.form.least_noise * f.scale);
+  for (std::size_t j = 0; j < features.size(); ++j) {
+    if (!has_noise(features[j].form.output)) continue;
+    largest = std::max(largest, columns[j].scale);
+    least_noise = std::min(least_noise, features[j].form.least_noise * columns[j].scale);
   }
-  for (Feature& f : features) {
-    if (!has_noise(f.form.output)) continue;
-    f.scale = largest;
-    f.form.least_noise = std::max(kLeastNoise, least_noise / largest);
+  for (std::size_t j = 0; j < features.size(); ++j) {
+    if (!has_noise(features[j].form.output)) continue;
+    columns[j].scale = largest;
+    features[j].form.least_noise = std::max(kLeastNoise, least_noise / largest);
   }
 }
 
-/// Numbers as they are, and yes or no as 1 or 0.
-std::vector<double> feature_values(const Expression& expression, const TableData& table,
-                                   const Rows& rows) {
-  const Column* column =
-      expression.kind == Expression::Kind::column ? &table.column(expression.name) : nullptr;
-  if (column == nullptr || !is_flag(*column)) return evaluate_numbers(expression, table, rows);
-  std::vector<double> values(rows.size());
-  std::ranges::transform(rows.kept(), values.begin(), [&](std::size_t row) {
-    return truth_of(column->text->at(row)) == true ? 1 : 0;
-  });
-  return values;
+std::vector<double> column_values(std::span<const double> values, std::size_t j,
+                                  std::size_t columns) {
+  std::vector<double> own(values.size() / columns);
+  for (std::size_t i = 0; i < own.size(); ++i) own[i] = values[i * columns + j];
+  return own;
 }
 
 }  // namespace
 
 std::vector<Feature> choose_features(const Source& source, bool shared_noise, ModelInfo& info) {
-  const std::vector<Expression>& variables = source.plain_variables();
-  if (variables.empty())
+  if (source.plain_variables().empty())
     throw InputError(
         "a vae needs a column of measurements; '.' leaves out text, identifiers and times");
-  if (variables.size() > kMaxDesignCells / source.rows.size())
-    throw InputError(fmt::format("a vae takes at most {} cells", kMaxDesignCells));
   const std::optional<std::size_t> chosen =
       source.choice("output", std::span(kOutputNames).first(4));
+  Terms terms = source.formula.terms;
+  terms.intercept = false;
+  Design design = numeric_design(terms);
   std::vector<Feature> features;
-  std::vector<std::string> constant;
-  info.observations.fingerprint = 0;
-  for (const Expression& variable : variables) {
+  for (Predictor& predictor : design.predictors) {
+    const Expression& variable = predictor.expression;
     if (variable.is_call_of("factor"))
       fail_at(info.call, variable.offset, "a vae takes numbers, not factors");
-    Feature& f = features.emplace_back(Feature{label_of(variable), variable, {}});
-    std::vector<double> x = feature_values(variable, source.table, source.rows);
-    info.observations.fingerprint += fingerprint(x, source.rows);  // as a mixture's is
-    const Column* column =
-        variable.kind == Expression::Kind::column ? &source.table.column(variable.name) : nullptr;
-    const bool flag = column != nullptr &&
-                      (is_flag(*column) || column->meaning().kind == TextMeaning::Kind::booleans);
-
+    const Column* column = column_of(variable, source.table);
+    const bool flag = column != nullptr && (is_flag(*column) || is_boolean(variable, source.table));
+    Feature& f = features.emplace_back();
     f.form.output = flag     ? Output::bernoulli
                     : chosen ? static_cast<Output>(*chosen)
                              : Output::student;
-    check_outcomes(f.form.output, {f.label, x}, source.rows);
-    f.form.level = level_of(f.form.output, as_vector(x).mean(), size_of(x));
-    if (has_noise(f.form.output)) scale_feature(f, std::move(x), info, constant);
+    predictor.yes_no = f.form.output == Output::bernoulli;
   }
-  if (shared_noise) share_scale(features);
+
+  const std::vector<double> raw = design.encode(source.table, source.rows);
+  std::vector<std::string> constant;
+  info.observations.fingerprint = 0;
+  for (std::size_t j = 0; j < features.size(); ++j) {
+    kernels::OutputColumn& form = features[j].form;
+    std::vector<double> x = column_values(raw, j, features.size());
+    info.observations.fingerprint += fingerprint(x, source.rows);  // as a mixture's is
+    check_outcomes(form.output, {design.columns[j].name, x}, source.rows);
+    form.level = level_of(form.output, as_vector(x).mean(), size_of(x));
+    if (!has_noise(form.output)) continue;
+    const bool is_computed = terms.variables[j].kind != Expression::Kind::column;
+    form.least_noise = scale_column(design.columns[j], is_computed, std::move(x), info, constant);
+  }
+  if (shared_noise) share_scale(design.columns, features);
+  for (std::size_t j = 0; j < features.size(); ++j)
+    features[j].log_scale = std::log(design.columns[j].scale);
+  info.design = std::make_shared<const Design>(std::move(design));
   info.observations.discrete =
       std::ranges::none_of(features, [](const Feature& f) { return has_noise(f.form.output); });
   if (!constant.empty()) {
@@ -152,23 +152,25 @@ std::vector<Feature> choose_features(const Source& source, bool shared_noise, Mo
   return features;
 }
 
-RowMatrix encode(std::span<const Feature> features, const TableData& table, const Rows& rows) {
-  RowMatrix encoded(size_of(rows.kept()), size_of(features));
-  for (Index j = 0; const Feature& f : features) {
-    const std::vector<double> x = f.form.output == Output::bernoulli
-                                      ? feature_values(f.expression, table, rows)
-                                      : evaluate_numbers(f.expression, table, rows);
-    check_outcomes(f.form.output, {f.label, x}, rows);
-    encoded.col(j++) = as_vector(x).unaryExpr([&](double value) {
-      if (f.form.output == Output::bernoulli) return observe(f.form.output, value).row.first;
-      return std::clamp((value - f.centre) / f.scale, -kWildest, kWildest);
-    });
+RowMatrix encode(const Design& design, std::span<const Feature> features, const TableData& table,
+                 const Rows& rows) {
+  std::vector<double> values = design.encode(table, rows);
+  for (std::size_t j = 0; j < features.size(); ++j) {
+    // A column without noise is not scaled.
+    if (const Output output = features[j].form.output; !has_noise(output))
+      check_outcomes(output, {design.columns[j].name, column_values(values, j, features.size())},
+                     rows);
   }
-  return encoded;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Output output = features[i % features.size()].form.output;
+    values[i] = output == Output::bernoulli ? observe(output, values[i]).row.first
+                                            : std::clamp(values[i], -kWildest, kWildest);
+  }
+  return as_rows(values, size_of(features));
 }
 
 double constant_of(const Feature& feature, double encoded) {
-  return observe(feature.form.output, encoded).constant - std::log(feature.scale);
+  return observe(feature.form.output, encoded).constant - feature.log_scale;
 }
 
 }  // namespace cuelbo::detail

@@ -6,24 +6,22 @@
 
 namespace cuelbo::detail {
 
+/// The output for one column of the design.
 struct Feature {
-  std::string label;  ///< As a formula has it.
-  Expression expression;
   kernels::OutputColumn form;
-  /// With noise, the network sees (value - centre) / scale.
-  double centre = 0;
-  double scale = 1;
-  double typical = 0;  ///< Its -log density in an ordinary row: the median.
+  double log_scale = 0;  ///< Of the column, which is the Jacobian of its scaling.
+  double typical = 0;    ///< Its -log density in an ordinary row: the median.
 };
 
 /// In standard units. Beyond this f32 could not square a residual, so values are taken as this.
 inline constexpr double kWildest = 1e12;
 
-/// Chooses each variable's output and scaling, from the call and the data.
+/// Chooses each variable's output from the call and the data, and gives `info` its design.
 std::vector<Feature> choose_features(const Source& source, bool shared_noise, ModelInfo& info);
 
 /// For each row, what kernels::Observe takes.
-RowMatrix encode(std::span<const Feature> features, const TableData& table, const Rows& rows);
+RowMatrix encode(const Design& design, std::span<const Feature> features, const TableData& table,
+                 const Rows& rows);
 
 /// What the kernels leave out of the log density of an encoded value, with the scaling's Jacobian.
 double constant_of(const Feature& feature, double encoded);

@@ -18,7 +18,7 @@ namespace detail {
 namespace {
 
 const Autoencoder& network_of(const Fit& fit) {
-  if (fit.network) return *fit.network;
+  if (fit.network && fit.model.design) return *fit.network;
   throw InputError(fmt::format("score needs the fit of a vae, and this is of {}", fit.model.call));
 }
 
@@ -35,17 +35,13 @@ class RowScorer {
  public:
   RowScorer(Session& session, const Fit& fit, const ScoreOptions& options)
       : network_(network_of(fit)),
+        design_(*fit.model.design),
         options_(options),
         questions_(check_scoring(options)),
         ordinary_(network_.ordinary.at(options.refine ? 1 : 0)),
         assessor_(session, network_, questions_),
-        rounding_(session.backend().single() ? 0x1p-23 : 0x1p-52) {
-    std::vector<std::string> names;
-    for (const Feature& f : network_.features) collect_columns(f.expression, names);
-    std::set<std::string_view> seen;
-    for (const std::string& name : names) {
-      if (seen.insert(name).second) used_.push_back(name);
-    }
+        rounding_(session.backend().single() ? 0x1p-23 : 0x1p-52),
+        used_(design_.inputs()) {
     set_threshold();
   }
 
@@ -53,8 +49,7 @@ class RowScorer {
 
   /// It has no columns if every row was dropped.
   Table add(const TableData& part) {
-    require_columns(part);
-    const std::set<const Column*> used = part.distinct_columns(used_);
+    const std::set<const Column*> used = design_.find_inputs(part);
     std::vector<std::size_t> complete(part.rows);
     std::iota(complete.begin(), complete.end(), 0);
     for (const std::string& name : options_.drop_missing ? used_ : std::vector<std::string>()) {
@@ -66,7 +61,7 @@ class RowScorer {
     if (complete.empty()) return {};
 
     const Rows rows(part, std::move(complete), used_, false);
-    const RowMatrix encoded = encode(network_.features, part, rows);
+    const RowMatrix encoded = encode(design_, network_.features, part, rows);
     const Assessment a = assessor_.assess(encoded, result_.rows);
     gaps_.add(a, questions_);
     Table numbered;
@@ -121,27 +116,6 @@ class RowScorer {
         ordinary_.size(), result_.false_alarms));
   }
 
-  void require_columns(const TableData& part) const {
-    std::vector<std::string> missing;
-    for (const std::string& name : used_) {
-      if (part.find(name) == nullptr) missing.push_back(name);
-    }
-    if (missing.empty()) return;
-    const std::set<std::string_view> used(used_.begin(), used_.end());
-    std::vector<std::string_view> spare;
-    for (const auto& column : part.columns) {
-      if (!used.contains(column->name)) spare.emplace_back(column->name);
-    }
-    const std::string hint = spare.empty() ? "" : suggest(missing[0], spare);
-    const std::size_t count = missing.size();
-    missing.resize(std::min<std::size_t>(count, 12));
-    for (std::string& name : missing) name = in_quotes(name);
-    throw InputError(
-        fmt::format("{} lacks {} of the fit's columns: {}{}{}",
-                    part.origin ? part.origin->file : "the table", count, fmt::join(missing, ", "),
-                    count > missing.size() ? " and more" : "", hint.ends_with('?') ? hint : ""));
-  }
-
   Table describe(const Assessment& a, const RowMatrix& encoded) {
     const auto score = [&](std::size_t i) { return -a.scored[i].log_mean_weight; };
 
@@ -190,9 +164,8 @@ class RowScorer {
         order[j] = {features[j].typical - surprises[static_cast<Index>(j)], j};
       std::ranges::partial_sort(order, order.begin() + static_cast<Index>(named));
       for (std::size_t place = 0; place < named; ++place) {
-        const Feature& f = features[order[place].second];
-        names[place].push_back(f.expression.kind == Expression::Kind::column ? f.expression.name
-                                                                             : f.label);
+        const Expression& e = design_.predictors[order[place].second].expression;
+        names[place].push_back(e.kind == Expression::Kind::column ? e.name : label_of(e));
         excesses[place].push_back(-order[place].first);
       }
     }
@@ -215,6 +188,7 @@ class RowScorer {
   }
 
   const Autoencoder& network_;
+  const Design& design_;
   const ScoreOptions& options_;
   Questions questions_;
   const std::vector<double>& ordinary_;

@@ -93,7 +93,7 @@ class AutoencoderModel final : public NetworkModel {
     const Index batch_rows = batch_rows_of(options);
     require_between<Index>("batch_rows times k", batch_rows * objective.k, 1, Index{1} << 20);
     Hash columns;
-    for (const Feature& f : untrained_.features) columns.add_text(f.label);
+    for (const DesignColumn& column : info().design->columns) columns.add_text(column.name);
     const TrainingPlan plan{
         .shapes = untrained_.shapes(),
         .start = starting_weights(untrained_, options.seed),
@@ -227,10 +227,11 @@ class AutoencoderModel final : public NetworkModel {
     Matrix numbers = Matrix::Constant(network.columns(), 3, kernels::kNotANumber);
     const auto noises = std::span(network.weights).last(to_size(network.noises()));
     for (const Feature& f : network.features) {
+      const DesignColumn& column = fit.model.design->columns[names.size()];
       const double noise = f.form.least_noise + std::exp(noises[names.size() % noises.size()]);
       if (has_noise(f.form.output))
-        numbers.row(size_of(names)) << f.centre, f.scale, noise * f.scale;
-      names.push_back(f.label);
+        numbers.row(size_of(names)) << column.centre, column.scale, noise * column.scale;
+      names.push_back(column.name);
       outputs.emplace_back(name_of(f.form.output));
     }
     fit.tables.insert(fit.tables.begin(),
@@ -271,7 +272,7 @@ Model make_autoencoder_model(const Source& source) {
                     fmt::join(left_out, ", ")));
   }
   info.priors = {fmt::format("Normal(0, 1) for each of a row's {} latent units", network.latent)};
-  RowMatrix encoded = encode(network.features, source.table, source.rows);
+  RowMatrix encoded = encode(*info.design, network.features, source.table, source.rows);
   return Model(
       std::make_shared<AutoencoderModel>(std::move(info), std::move(network), std::move(encoded)));
 }

@@ -1,0 +1,328 @@
+#include "formula/design.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <ranges>
+#include <utility>
+
+#include "base/interrupt.hpp"
+#include "base/limits.hpp"
+#include "base/memory_limit.hpp"
+#include "base/text.hpp"
+#include "cuelbo/error.hpp"
+#include "data/factor_builder.hpp"
+#include "data/label_columns.hpp"
+#include "formula/level_warnings.hpp"
+#include "formula/levels.hpp"
+#include "formula/variables.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+using Contrasts = std::vector<Contrast>;
+
+/// Remembers terms, to answer whether any of them contains a given set of variables.
+class EarlierTerms {
+ public:
+  explicit EarlierTerms(std::size_t variables) : containing_(variables) {}
+
+  void add(const Term& term) {
+    for (const std::uint32_t variable : term) containing_[variable].push_back(&term);
+  }
+
+  [[nodiscard]] bool any_contains(const Term& part) const {
+    if (part.empty()) return true;
+    const std::uint32_t rarest =
+        std::ranges::min(part, {}, [&](std::uint32_t v) { return containing_[v].size(); });
+    // The latest terms are the only ones of a high enough degree, so the search starts there.
+    const std::vector<const Term*>& candidates = containing_[rarest];
+    return std::ranges::any_of(candidates | std::views::reverse, [&](const Term* term) {
+      return std::ranges::includes(*term, part);
+    });
+  }
+
+ private:
+  std::vector<std::vector<const Term*>> containing_;
+};
+
+std::string column_name(const Design& design, const Contrasts& term, std::size_t place) {
+  std::string name;
+  for (const Contrast& contrast : term) {
+    const Predictor& predictor = design.predictors[contrast.predictor];
+    if (!name.empty()) name += ':';
+    name += label_of(predictor.expression);
+    if (!predictor.levels.empty())
+      name += predictor.levels[place % design.width(contrast) + contrast.first_level];
+    place /= design.width(contrast);
+  }
+  return name;
+}
+
+/// A factor drops its reference level when the rest of its term is already in the model. With no
+/// intercept, the first factor keeps every level to take the intercept's place. A boolean never
+/// has a column for false.
+Design lay_out(const Terms& terms, std::vector<Predictor> predictors,
+               const std::vector<bool>& is_boolean) {
+  Design design;
+  design.predictors = std::move(predictors);
+  design.offsets = terms.offsets;
+  if (terms.intercept) design.columns.push_back({.name = "(Intercept)"});
+  EarlierTerms earlier(design.predictors.size());
+  bool has_baseline = terms.intercept;
+  for (const Term& term : terms.terms) {
+    const auto number = static_cast<int>(design.terms.size());
+    Contrasts& contrasts = design.terms.emplace_back();
+    std::size_t width = 1;
+    for (const std::uint32_t index : term) {
+      const Predictor& predictor = design.predictors[index];
+      Contrast& contrast = contrasts.emplace_back(Contrast{.predictor = index});
+      if (!predictor.levels.empty()) {
+        Term rest = term;
+        std::erase(rest, index);
+        if (is_boolean[index] || (std::exchange(has_baseline, true) && earlier.any_contains(rest)))
+          contrast.first_level = 1;
+      }
+      width *= design.width(contrast);
+      if (design.columns.size() + width > kMaxDesignColumns) {
+        throw InputError(fmt::format("the design passes the limit of {} columns at {}",
+                                     kMaxDesignColumns, in_quotes(label_of(predictor.expression))));
+      }
+    }
+    for (std::size_t place = 0; place < width; ++place) {
+      design.columns.push_back(
+          {.name = column_name(design, contrasts, place), .term = number, .place = place});
+    }
+    earlier.add(term);
+  }
+  return design;
+}
+
+/// A predictor in each row in use. The numbers of a whole column are the table's own, not a copy.
+class PredictorValues {
+ public:
+  PredictorValues(const Predictor& predictor, const TableData& table, const Rows& rows) {
+    const Column* column = column_of(predictor.expression, table);
+    if (!predictor.levels.empty()) {
+      codes_ = predictor.codes(table, rows);
+    } else if (column != nullptr && predictor.yes_no && is_flag(*column)) {
+      for (const std::size_t row : rows.kept())
+        copy_.push_back(truth_of(column->text.value().at(row)) == true ? 1 : 0);
+    } else if (column != nullptr && rows.is_whole_table()) {
+      whole_ = table.numbers(predictor.expression.name);
+      rows.require_finite(predictor.expression.name, whole_);
+    } else {
+      copy_ = evaluate_numbers(predictor.expression, table, rows);
+    }
+  }
+
+  [[nodiscard]] bool has_levels() const { return !codes_.empty(); }
+  [[nodiscard]] std::uint32_t code(std::size_t row) const { return codes_[row]; }
+  [[nodiscard]] double number(std::size_t row) const {
+    return whole_.empty() ? copy_[row] : whole_[row];
+  }
+
+ private:
+  std::vector<std::uint32_t> codes_;
+  std::vector<double> copy_;
+  std::span<const double> whole_;
+};
+
+/// Calls `visit(row, column, value)` for the one column of each term that may be other than zero.
+template <class Visit>
+void visit_entries(const Design& design, const TableData& table, const Rows& rows,
+                   const Visit& visit) {
+  constexpr std::size_t kLeftOut = kMaxDesignColumns;
+  std::vector<PredictorValues> read;
+  read.reserve(design.predictors.size());
+  for (const Predictor& predictor : design.predictors) read.emplace_back(predictor, table, rows);
+  std::vector<std::vector<std::size_t>> column_at(design.terms.size());
+  for (std::size_t j = 0; j < design.columns.size(); ++j) {
+    const DesignColumn& column = design.columns[j];
+    if (column.term < 0) continue;
+    std::vector<std::size_t>& own = column_at[static_cast<std::size_t>(column.term)];
+    own.resize(std::max(own.size(), column.place + 1), kLeftOut);
+    own[column.place] = j;
+  }
+
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    allow_interrupt(row);
+    for (std::size_t term = 0; term < design.terms.size(); ++term) {
+      double value = 1;
+      std::size_t place = 0;
+      std::size_t stride = 1;
+      for (const Contrast& contrast : design.terms[term]) {
+        const PredictorValues& values = read[contrast.predictor];
+        if (!values.has_levels()) {
+          value *= values.number(row);
+        } else if (values.code(row) < contrast.first_level) {
+          stride = 0;
+        } else {
+          place += stride * (values.code(row) - contrast.first_level);
+          stride *= design.width(contrast);
+        }
+      }
+      if (stride == 0) continue;
+      if (place < column_at[term].size() && column_at[term][place] != kLeftOut) {
+        visit(row, column_at[term][place], value);
+      } else if (value != 0) {
+        rows.fail(column_name(design, design.terms[term], place), row,
+                  "this combination was not among the fitted rows");
+      }
+    }
+  }
+}
+
+/// Booleans are false and then true, however many spellings each has.
+Factor levels_in_rows(const Expression& expression, const TableData& table, const Rows& rows) {
+  return is_boolean(expression, table) ? factor_of_booleans(table.column(expression.name), rows)
+                                       : evaluate_factor(expression, table, rows);
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> Predictor::codes(const TableData& table, const Rows& rows) const {
+  const Factor found = levels_in_rows(expression, table, rows);
+  const std::vector<std::uint32_t> places = match_levels(found.levels, levels);
+  std::vector<std::uint32_t> matched(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    matched[i] = places[found.codes[i]];
+    if (matched[i] != Factor::kMissing) continue;
+    rows.fail(label_of(expression), i,
+              fmt::format("the level {} was not among the fitted rows", in_quotes(found.at(i))));
+  }
+  return matched;
+}
+
+std::size_t Design::width(const Contrast& contrast) const {
+  const std::vector<std::string>& levels = predictors[contrast.predictor].levels;
+  return levels.empty() ? 1 : levels.size() - contrast.first_level;
+}
+
+std::vector<std::string> Design::inputs() const {
+  std::vector<std::string> names;
+  for (const Predictor& predictor : predictors) collect_columns(predictor.expression, names);
+  for (const Expression& own : offsets) collect_columns(own, names);
+  if (groups) collect_columns(groups->expression, names);
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  return names;
+}
+
+std::set<const Column*> Design::find_inputs(const TableData& table) const {
+  constexpr std::size_t kMostListed = 12;
+  const std::vector<std::string> names = inputs();
+  std::vector<std::string> missing = names;
+  std::erase_if(missing, [&](const std::string& name) { return table.find(name) != nullptr; });
+  if (missing.empty()) return table.distinct_columns(names);
+
+  const std::set<std::string_view> used(names.begin(), names.end());
+  std::vector<std::string_view> spare;
+  for (const auto& column : table.columns) {
+    if (!used.contains(column->name)) spare.emplace_back(column->name);
+  }
+  const std::string hint = spare.empty() ? "" : suggest(missing[0], spare);
+  const std::size_t count = missing.size();
+  missing.resize(std::min(count, kMostListed));
+  for (std::string& name : missing) name = in_quotes(name);
+  throw InputError(fmt::format("{} lacks {} of the fit's columns: {}{}{}",
+                               table.origin ? table.origin->file : "the table", count,
+                               fmt::join(missing, ", "), count > kMostListed ? " and more" : "",
+                               hint.ends_with('?') ? hint : ""));
+}
+
+Rows Design::new_rows(const TableData& table) const {
+  static_cast<void>(find_inputs(table));
+  return {table, inputs(), /*drop_missing=*/std::nullopt};
+}
+
+std::vector<double> Design::encode(const TableData& table, const Rows& rows) const {
+  std::vector<double> values = allocate(rows.size());
+  visit_entries(*this, table, rows, [&](std::size_t row, std::size_t column, double value) {
+    if (!std::isfinite(value))
+      rows.fail(columns[column].name, row, "the product is too large to represent");
+    values[row * columns.size() + column] = value;
+  });
+  rescale(values);
+  return values;
+}
+
+std::vector<double> Design::offset(const TableData& table, const Rows& rows) const {
+  std::vector<double> total(offsets.empty() ? 0 : rows.size());
+  for (const Expression& own : offsets)
+    std::ranges::transform(total, evaluate_numbers(own, table, rows), total.begin(), std::plus<>());
+  rows.require_finite("offset", total);
+  return total;
+}
+
+std::vector<double> Design::allocate(std::size_t rows) const {
+  if (columns.empty())
+    throw InputError("a model needs at least one coefficient: add a predictor or the intercept");
+  // Each predictor is read whole, and an interaction may have several to a column.
+  const std::size_t widest = std::max(columns.size(), predictors.size());
+  if (rows > kMaxDesignCells / widest) {
+    throw InputError(fmt::format("the design has {} rows of {} columns, and the limit is {} cells",
+                                 rows, widest, kMaxDesignCells));
+  }
+  require_memory(rows * widest, fmt::format("a design of {} rows and {} columns", rows, widest));
+  std::vector<double> values(rows * columns.size());
+  for (std::size_t row = 0; has_intercept() && row < rows; ++row) values[row * columns.size()] = 1;
+  return values;
+}
+
+void Design::rescale(std::span<double> values) const {
+  const auto is_raw = [](const DesignColumn& c) { return c.centre == 0 && c.scale == 1; };
+  if (std::ranges::all_of(columns, is_raw)) return;
+  for (std::size_t next = 0, row = 0; next < values.size(); ++row) {
+    allow_interrupt(row);
+    for (const DesignColumn& column : columns) {
+      values[next] = (values[next] - column.centre) / column.scale;
+      ++next;
+    }
+  }
+}
+
+Design learn_design(const Terms& terms, const TableData& table, const Rows& rows,
+                    std::vector<std::string>& warnings) {
+  std::vector<Predictor> predictors;
+  std::vector<bool> booleans;
+  for (const Expression& expression : terms.variables) {
+    Predictor& predictor = predictors.emplace_back(Predictor{.expression = expression});
+    booleans.push_back(is_boolean(expression, table));
+    if (!booleans.back() && !is_factor(expression, table)) {
+      require_plain_numbers(expression, table, rows);
+      continue;
+    }
+    Factor factor = levels_in_rows(expression, table, rows);
+    if (!booleans.back() && !expression.is_call_of("factor"))
+      warn_about_levels(label_of(expression), factor, rows, warnings);
+    predictor.levels = std::move(factor.levels);
+  }
+  Design design = lay_out(terms, std::move(predictors), booleans);
+  if (terms.groups) {
+    Factor factor = levels_in_rows(*terms.groups, table, rows);
+    design.groups = Predictor{.expression = *terms.groups, .levels = std::move(factor.levels)};
+  }
+  return design;
+}
+
+Design numeric_design(const Terms& terms) {
+  std::vector<Predictor> predictors;
+  predictors.reserve(terms.variables.size());
+  for (const Expression& expression : terms.variables)
+    predictors.push_back({.expression = expression});
+  return lay_out(terms, std::move(predictors), {});
+}
+
+std::size_t count_live_columns(const Design& design, const TableData& table, const Rows& rows) {
+  std::vector<bool> live(design.columns.size());
+  if (design.has_intercept()) live[0] = true;
+  visit_entries(
+      design, table, rows,
+      [&](std::size_t /*row*/, std::size_t column, double /*value*/) { live[column] = true; });
+  return static_cast<std::size_t>(std::count(live.begin(), live.end(), true));
+}
+
+}  // namespace cuelbo::detail
