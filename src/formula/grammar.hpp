@@ -1,4 +1,3 @@
-// What each kind of model's call may hold.
 #pragma once
 
 #include <cstdint>
@@ -7,43 +6,21 @@
 
 namespace cuelbo::detail {
 
+/// The sides of a formula that a model takes.
 enum class Sides : std::uint8_t { both, response, predictors, either };
 
+/// What the call of one kind of model may hold.
 struct Grammar {
-  std::string_view name;
-  Sides sides;
-  std::string_view example;
-  std::vector<std::string_view> options;
+  std::string_view name{};  ///< Empty for the model that is called by its likelihood's name.
+  Sides sides = Sides::both;
+  std::string_view example{};  ///< Shown if a call has a side too many.
+  std::vector<std::string_view> options{};
+  /// The options that name a column whose values the model needs, and which '.' leaves out.
+  std::vector<std::string_view> column_options{};
+  /// Whether '.' leaves out text, identifiers and times.
+  bool dot_skips_labels = false;
+  /// Whether a lone column of text holds documents, which may be empty and are never dates.
+  bool reads_documents = false;
 };
-
-/// In the order of ModelKind.
-inline std::vector<Grammar> grammars() {
-  using enum Sides;
-  return {{"",
-           both,
-           "",
-           {"prior_scale", "standardize", "trials", "prior", "effects", "nodes", "priors",
-            "adapt_priors"}},
-          {"normal", response, "y", {"mean_prior", "mean_weight", "shape", "rate", "priors"}},
-          {"mixture",
-           predictors,
-           "a + b, k=2",
-           {"k", "max_k", "starts", "weight_prior", "mean_prior", "mean_weight", "degrees",
-            "covariance_prior", "adapt_priors"}},
-          {"topics",
-           predictors,
-           "text, k=10",
-           {"k", "starts", "topic_prior", "word_prior", "document", "counts"}},
-          {"volatility", response, "r", {"mu", "phi", "sigma", "time", "priors"}},
-          {"regimes", response, "r, k=2", {"k", "means", "sds", "transition", "time", "priors"}},
-          {"gp",
-           both,
-           "",
-           {"likelihood", "kernel", "inducing", "signal_sd", "lengthscale", "noise_sd",
-            "prior_scale", "trials", "priors", "adapt_priors"}},
-          {"discrete", either, "", {}},
-          {"vae", predictors, "., latent=4", {"latent", "hidden", "output", "noise"}},
-          {"mlp", both, "", {"hidden", "output", "prior_scale", "priors"}}};
-}
 
 }  // namespace cuelbo::detail

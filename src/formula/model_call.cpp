@@ -11,7 +11,6 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "cuelbo/error.hpp"
-#include "formula/grammar.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "formula/tokens.hpp"
 
@@ -27,10 +26,10 @@ class Parser {
  public:
   explicit Parser(std::string_view text) : text_(text), tokens_(tokenize(text)) {}
 
-  ModelCall parse() {
+  ModelCall parse(std::span<const Grammar> models) {
     ModelCall call;
     call.text = text_;
-    parse_model(call);
+    parse_model(call, models);
     parse_sides(call);
     std::set<std::string> given;
     std::size_t kept_from = 0;
@@ -102,40 +101,37 @@ class Parser {
     return static_cast<std::size_t>(found - choices.begin());
   }
 
-  void parse_model(ModelCall& call) {
+  void parse_model(ModelCall& call, std::span<const Grammar> models) {
     if (!at_function()) {
       fail("a model is a likelihood with a formula in parentheses, such as gaussian(y ~ a + b)");
     }
-    std::vector<Grammar> all = grammars();
     std::vector<std::string_view> names(kLikelihoodNames.begin(), kLikelihoodNames.end());
-    for (const Grammar& grammar : std::span(all).subspan(1)) names.push_back(grammar.name);
-    const std::size_t index = choose("model", names);
-    if (index < kLikelihoodNames.size()) {
-      call.likelihood = static_cast<Likelihood>(index);
-    } else {
-      call.kind = static_cast<ModelKind>(index - kLikelihoodNames.size() + 1);
+    for (const Grammar& model : models) {
+      if (!model.name.empty()) names.push_back(model.name);
     }
-    grammar_ = std::move(all[static_cast<std::size_t>(call.kind)]);
+    const std::size_t index = choose("model", names);
+    const bool by_likelihood = index < kLikelihoodNames.size();
+    if (by_likelihood) call.likelihood = static_cast<Likelihood>(index);
+    call.grammar = grammar_ =
+        &*std::ranges::find(models, by_likelihood ? "" : names[index], &Grammar::name);
     next_ += 2;
   }
 
   void parse_sides(ModelCall& call) {
     const std::size_t start = peek().offset;
-    const Sides sides = grammar_.sides;
+    const Sides sides = grammar_->sides;
     const bool one_sided = sides == Sides::response || sides == Sides::predictors;
     if (at("~") && !one_sided) fail("the response is missing before '~'");
     call.response.value = call.predictors.value = 1;
     if (!at("~")) (sides == Sides::predictors ? call.predictors : call.response) = parse_chain();
     call.response_text = trim(text_.substr(start, peek().offset - start));
     if (at("~") && one_sided) {
-      fail(
-          fmt::format("{0} takes no '~', as in {0}({1}){2}", grammar_.name, grammar_.example,
-                      call.kind == ModelKind::normal ? "; the regression is gaussian(y ~ a)" : ""));
+      fail(fmt::format("{} takes no '~', as in {}", grammar_->name, grammar_->example));
     }
     if (sides == Sides::response && call.response.kind == Expression::Kind::chain &&
         call.response.operators.find('+') != std::string::npos)
       fail_at(text_, start,
-              fmt::format("{} takes one column; put a sum inside I()", grammar_.name));
+              fmt::format("{} takes one column; put a sum inside I()", grammar_->name));
     if (sides != Sides::both && !at("~")) return;
     expect("~", "'~' after the response");
     call.predictors = parse_chain();
@@ -222,22 +218,22 @@ class Parser {
 
   /// Of the models whose priors have options of their own, in place of priors=c(...).
   void refuse_named_priors() const {
-    if (peek().text != "priors" || std::ranges::count(grammar_.options, "priors") > 0) return;
-    std::vector<std::string_view> own = grammar_.options;
+    if (peek().text != "priors" || std::ranges::count(grammar_->options, "priors") > 0) return;
+    std::vector<std::string_view> own = grammar_->options;
     std::erase_if(own, [](std::string_view option) { return !option.ends_with("_prior"); });
     if (own.empty()) return;
     fail(fmt::format("{} needs conjugate priors, so it takes no priors=c(...); set them with {}",
-                     grammar_.name, fmt::join(own, ", ")));
+                     grammar_->name, fmt::join(own, ", ")));
   }
 
   void parse_option(ModelCall& call) {
-    if (grammar_.options.empty()) fail(fmt::format("{} takes no options", grammar_.name));
+    if (grammar_->options.empty()) fail(fmt::format("{} takes no options", grammar_->name));
     if (peek().kind != Token::Kind::name) {
-      fail_expecting(call.kind == ModelKind::regression ? "an option such as prior_scale=10"
-                                                        : "an option's name");
+      fail_expecting(call.is_named_by_likelihood() ? "an option such as prior_scale=10"
+                                                   : "an option's name");
     }
     refuse_named_priors();
-    const std::string_view option = grammar_.options[choose("option", grammar_.options)];
+    const std::string_view option = grammar_->options[choose("option", grammar_->options)];
     if (option == "trials") trials_offset_ = peek().offset;
     take();
     expect("=", "'='");
@@ -359,19 +355,19 @@ class Parser {
   std::vector<Token> tokens_;
   std::size_t next_ = 0;
   std::size_t depth_ = 0;
-  Grammar grammar_{};
+  const Grammar* grammar_ = nullptr;
   std::size_t trials_offset_ = 0;
 };
 
 }  // namespace
 
-ModelCall parse_model_call(std::string_view text) {
+ModelCall parse_call(std::string_view text, std::span<const Grammar> models) {
   if (text.size() > kMaxCallBytes) {
     throw InputError(fmt::format(
         "the model is {} bytes long, and the limit is {}; '.' stands for all other columns",
         text.size(), kMaxCallBytes));
   }
-  return Parser(trim(text)).parse();
+  return Parser(trim(text)).parse(models);
 }
 
 Expression parse_expression(std::string_view text) { return Parser(text).parse_alone(); }

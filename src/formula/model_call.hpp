@@ -2,27 +2,16 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "cuelbo/model.hpp"
 #include "formula/expression.hpp"
 #include "formula/given_priors.hpp"
+#include "formula/grammar.hpp"
 
 namespace cuelbo::detail {
-
-enum class ModelKind : std::uint8_t {
-  regression,
-  normal,
-  mixture,
-  topics,
-  volatility,
-  regimes,
-  gp,
-  discrete,
-  vae,
-  mlp
-};
 
 /// An option's value: a word, or numbers.
 struct Setting {
@@ -36,27 +25,31 @@ inline constexpr std::string_view kGroupTerm = "|";
 
 /// A parsed `model(response ~ predictors, options)`, not yet matched against a table.
 struct ModelCall {
-  std::string text;  ///< Trimmed. The expressions' offsets refer to this.
+  const Grammar* grammar = nullptr;  ///< Of the model that it names.
+  std::string text;                  ///< Trimmed. The expressions' offsets refer to this.
   Likelihood likelihood = Likelihood::gaussian;
   std::string response_text;
+  /// A call with only one side has the number 1 for the other.
   Expression response;
   Expression predictors;
   std::optional<double> prior_scale;
   bool g_prior = false;
   bool standardize = true;
-  std::optional<Expression> trials;  ///< A column.
-  /// A call with only one side has the number 1 for the other.
-  ModelKind kind = ModelKind::regression;
+  std::optional<Expression> trials;                      ///< A column.
   std::map<std::string, Setting, std::less<>> settings;  ///< The options that are not listed above.
   std::vector<NamedPrior> priors;
   /// Whether a default prior gives way where the data lie far outside it.
   bool adapt_priors = true;
   /// The text without `priors` and `adapt_priors`, as checkpoints of version 1 knew the call.
   std::string text_without_priors;
+
+  /// As in poisson(y ~ x).
+  [[nodiscard]] bool is_named_by_likelihood() const { return grammar->name.empty(); }
 };
 
-/// Throws an InputError that shows the position of any mistake.
-ModelCall parse_model_call(std::string_view text);
+/// A call of one of these models, which must outlive it. Throws an InputError that shows the
+/// position of any mistake.
+ModelCall parse_call(std::string_view text, std::span<const Grammar> models);
 
 /// One variable or offset, as label_of writes it.
 Expression parse_expression(std::string_view text);

@@ -47,6 +47,12 @@ Term united(const Term& a, const Term& b) {
   return both;
 }
 
+/// Empty unless the option is given, as a name.
+std::string column_named_by(std::string_view option, const ModelCall& call) {
+  const auto given = call.settings.find(option);
+  return given == call.settings.end() ? "" : given->second.word;
+}
+
 /// The columns of the response, the trials, the offsets, the groups, and those that options name.
 std::vector<std::string> columns_with_other_roles(const ModelCall& call, const Terms& terms) {
   std::vector<std::string> names;
@@ -54,9 +60,9 @@ std::vector<std::string> columns_with_other_roles(const ModelCall& call, const T
   if (call.trials) collect_columns(*call.trials, names);
   for (const Expression& offset : terms.offsets) collect_columns(offset, names);
   if (terms.groups) collect_columns(*terms.groups, names);
-  for (const auto& [option, setting] : call.settings) {
-    if ((option == "document" || option == "counts") && !setting.word.empty())
-      names.push_back(setting.word);
+  for (const std::string_view option : call.grammar->column_options) {
+    if (std::string name = column_named_by(option, call); !name.empty())
+      names.push_back(std::move(name));
   }
   return names;
 }
@@ -69,11 +75,9 @@ class Expander {
     unify_spellings(call_.response);
     unify_spellings(call_.predictors);
     if (call_.trials) for_option("trials", [&] { unify_spellings(*call_.trials); });
-    for (const char* option : {"document", "counts", "time"}) {
-      const auto given = call_.settings.find(option);
-      const std::string name = given == call_.settings.end() ? "" : given->second.word;
-      if (name.empty() || (given->first == "time" && lower_ascii(name) == "false")) continue;
-      for_option(option, [&] { return &table_.column(name); });
+    for (const std::string_view option : call_.grammar->column_options) {
+      const std::string name = column_named_by(option, call_);
+      if (!name.empty()) for_option(option, [&] { return &table_.column(name); });
     }
     check_arithmetic(call_.response, /*outermost=*/true);
     // The offsets come first because '.' leaves out their columns.
@@ -176,7 +180,7 @@ class Expander {
       case Expression::Kind::dot:
         for (const auto& column : table_.columns) {
           if (not_in_dot_.contains(column.get())) continue;
-          if (call_.kind == ModelKind::vae && labels_rows(*column)) {
+          if (call_.grammar->dot_skips_labels && labels_rows(*column)) {
             result_.labels.push_back(column->name);
             continue;
           }
@@ -338,9 +342,8 @@ class Expander {
 
 }  // namespace
 
-Terms expand_terms(const ModelCall& call, const TableData& table) {
-  return Expander(call, table).run();
-}
+Formula::Formula(ModelCall parsed, const TableData& table)
+    : call(std::move(parsed)), terms(Expander(call, table).run()) {}
 
 std::vector<std::string> columns_in_use(const ModelCall& call, const Terms& terms) {
   std::vector<std::string> names = columns_with_other_roles(call, terms);

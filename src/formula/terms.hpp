@@ -21,11 +21,17 @@ struct Terms {
   std::vector<Expression> offsets;  ///< What is inside each offset().
   bool intercept = true;
   std::optional<Expression> groups{};  ///< The g of (1 | g).
-  std::vector<std::string> labels{};   ///< The columns that a vae's '.' left out.
+  std::vector<std::string> labels{};   ///< The columns that '.' left out as labels.
 };
 
-/// Also checks that every column the call names is in the table.
-Terms expand_terms(const ModelCall& call, const TableData& table);
+/// A call, matched against a table's columns.
+struct Formula {
+  /// Also checks that every column the call names is in the table.
+  Formula(ModelCall parsed, const TableData& table);
+
+  ModelCall call;
+  Terms terms;
+};
 
 /// The columns whose values the model needs, perhaps with repeats.
 std::vector<std::string> columns_in_use(const ModelCall& call, const Terms& terms);

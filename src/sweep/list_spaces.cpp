@@ -6,6 +6,7 @@
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "formula/variables.hpp"
+#include "models/catalogue.hpp"
 #include "models/regression/job_size.hpp"
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
@@ -90,7 +91,7 @@ class CallSpace final : public SpecSpace {
     }
     for (std::size_t base = 0; base < calls.size(); ++base) {
       try {
-        const Formula formula(calls[base], table);
+        const Formula formula(parse_model_call(calls[base]), table);
         for (std::string& name : columns_in_use(formula.call, formula.terms))
           columns.insert(std::move(name));
         set_terms(base, term_labels(formula.terms));
@@ -125,7 +126,7 @@ class CallSpace final : public SpecSpace {
 
  private:
   [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
-    const Formula formula(calls_[base], table_);
+    const Formula formula(parse_model_call(calls_[base]), table_);
     require_plain_regression(formula);
     require_fittable(formula, table_, rows_);
     return specify_regression(formula, table_, rows_);
@@ -198,7 +199,7 @@ class RepeatSpace final : public SpecSpace {
     collect_columns(call.predictors, own);
     collect_columns(call.response, own);
     for (const std::string& name : own) hidden.erase(&table.column(name));
-    Formula formula(given.call, without(table, hidden));
+    Formula formula(call, without(table, hidden));
     require_plain_regression(formula);
     own.clear();
     for (const Expression& variable : formula.terms.variables) collect_columns(variable, own);

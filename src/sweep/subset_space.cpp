@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "core/comparable.hpp"
 #include "formula/variables.hpp"
+#include "models/catalogue.hpp"
 #include "models/regression/job_size.hpp"
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
@@ -40,7 +41,7 @@ class SubsetSpace final : public Space {
  public:
   SubsetSpace(const TableData& table, const Subsets& subsets, const ModelOptions& options)
       : table_(table),
-        formula_(subsets.call, table),
+        formula_(parse_model_call(subsets.call), table),
         rows_(table, columns_in_use(formula_.call, formula_.terms), options.drop_missing) {
     require_plain_regression(formula_);
     if (formula_.terms.terms.size() > TermBits::kMost) {
@@ -220,7 +221,7 @@ class SubsetSpace final : public Space {
         is_column ? label_of(Expression{.kind = Expression::Kind::column, .name = text}) : text;
     Terms given;
     try {
-      given = Formula("gaussian(0 ~ " + spelled + ")", table_).terms;
+      given = Formula(parse_model_call("gaussian(0 ~ " + spelled + ")"), table_).terms;
     } catch (const InputError&) {
       given = {};  // the message below is about what the user wrote
     }

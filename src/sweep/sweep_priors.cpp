@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "formula/likelihood_traits.hpp"
+#include "models/catalogue.hpp"
 #include "models/regression/target.hpp"
 
 namespace cuelbo::detail {

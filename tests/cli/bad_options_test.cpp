@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/program.hpp"
-#include "formula/grammar.hpp"
+#include "models/catalogue.hpp"
 
 namespace cuelbo::test {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/catalogue.hpp"
 #include "models/regression/spec.hpp"
 
 namespace cuelbo::detail {

@@ -38,7 +38,7 @@ void require_returns(const std::vector<double>& y, const Moments& moments, std::
 
 }  // namespace
 
-Series read_series(const Source& source, bool centres, ModelInfo& info) {
+Series read_series(const Source& source, bool of_returns, ModelInfo& info) {
   constexpr std::size_t kMostSteps = 1'000'000;
   if (source.rows.size() > kMostSteps)
     throw InputError(
@@ -52,10 +52,9 @@ Series read_series(const Source& source, bool centres, ModelInfo& info) {
   const Source ordered{source.formula, source.table, steps};
   const std::vector<double> y = ordered.response();
   const Moments moments = varying_moments(y, info.observations.response);
-  if (source.formula.call.kind == ModelKind::volatility)
-    require_returns(y, moments, info.observations.response);
-  const double centre = centres ? moments.mean : 0;
-  const double scale = centres ? moments.sd : moments.rms;
+  if (of_returns) require_returns(y, moments, info.observations.response);
+  const double centre = of_returns ? 0 : moments.mean;
+  const double scale = of_returns ? moments.rms : moments.sd;
   return {flatten((as_vector(y).array() - centre) / scale), centre, scale, ordered.labels()};
 }
 

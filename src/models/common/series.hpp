@@ -23,8 +23,8 @@ struct Series {
   }
 };
 
-/// The response in the order of time. Also starts `info`. Unless it `centres`, the scale is the
-/// root mean square.
-Series read_series(const Source& source, bool centres, ModelInfo& info);
+/// The response in the order of time. Also starts `info`. Returns are scaled by their root mean
+/// square and not centred, and are refused if they look like levels.
+Series read_series(const Source& source, bool of_returns, ModelInfo& info);
 
 }  // namespace cuelbo::detail

@@ -120,7 +120,7 @@ Table Source::labels() const {
     const Column& column = table.column(name);
     // A model's own tables have its dates only as days.
     if (used.contains(&column))
-      return formula.call.kind != ModelKind::topics && column.meaning().is_time();
+      return !formula.call.grammar->reads_documents && column.meaning().is_time();
     return column.text || column.spelling || is_monotone(column.numbers, rows) ||
            labels_rows(column);
   });

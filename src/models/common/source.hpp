@@ -9,7 +9,7 @@
 
 namespace cuelbo::detail {
 
-/// A call with its table, from which a latent-variable model is made.
+/// A call with its table, from which a model is made.
 struct Source {
   const Formula& formula;
   const TableData& table;
@@ -46,16 +46,5 @@ struct Source {
 
 /// The labels, then the results. A label that shares a result's name is renamed.
 Table with_labels(const Table& labels, const Table& results);
-
-Model make_grouped_model(const Source& source);
-Model make_normal_model(const Source& source);
-Model make_mixture_model(const Source& source);
-Model make_topic_model(const Source& source);
-Model make_volatility_model(const Source& source);
-Model make_regime_model(const Source& source);
-Model make_process_model(const Source& source);
-Model make_discrete_model(const Source& source);
-Model make_autoencoder_model(const Source& source);
-Model make_perceptron_model(const Source& source);
 
 }  // namespace cuelbo::detail

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/require.hpp"
 #include "base/text.hpp"
 
 namespace cuelbo::detail {
@@ -185,7 +186,7 @@ RowOrder sorted_by(const Timeline& line, const Source& source) {
 Rows in_time_order(const Source& source) {
   const std::optional<std::string> named = source.word("time");
   if (named && lower_ascii(*named) == "false") return source.rows;
-  if (named && !source.table.column(*named).meaning().is_time())
+  if (named && !for_option("time", [&] { return source.table.column(*named).meaning().is_time(); }))
     static_cast<void>(source.table.numbers(*named));  // refuses anything else
   const std::vector<Timeline> lines =
       named ? std::vector{timeline_of(source.table.column(*named), source.rows)}

@@ -233,7 +233,7 @@ Model make_regime_model(const Source& source) {
   const Index k = source.count("k", 1, kernels::kMostRegimes)
                       .value_or(std::clamp<Index>(listed, 1, kernels::kMostRegimes));
   ModelInfo info;
-  Series series = read_series(source, /*centres=*/true, info);
+  Series series = read_series(source, /*of_returns=*/false, info);
   if (known) {
     GivenPriors(source.formula.call.priors).refuse_unknown();
     Regimes regimes = read_regimes(source, series, k);

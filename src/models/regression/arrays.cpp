@@ -126,9 +126,11 @@ RegressionSpec specify_regression(const RegressionArrays& arrays) {
   raw.standardize = arrays.standardize;
   raw.priors.scale = arrays.prior_scale;
   raw.priors.adapts = arrays.adapt_priors;
-  if (!arrays.priors.empty())
+  if (!arrays.priors.empty()) {
+    const Grammar grammar{.options = {"priors"}};
     raw.priors.named =
-        parse_model_call(fmt::format("gaussian(y ~ ., priors={})", arrays.priors)).priors;
+        parse_call(fmt::format("gaussian(y ~ ., priors={})", arrays.priors), {&grammar, 1}).priors;
+  }
   raw.response_name = "y";
   raw.response = copy_per_row(raw.response_name, arrays.response, rows);
   raw.trials_name = "trials";

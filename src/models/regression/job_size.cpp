@@ -27,7 +27,7 @@ std::string advice_on_size(const Design& design) {
 void require_fittable(const Formula& formula, const TableData& table, const Rows& rows) {
   const ModelCall& call = formula.call;
   const Terms& terms = formula.terms;
-  if (call.kind != ModelKind::regression || rows.size() * kMaxDesignColumns <= kMaxUnfittableCells)
+  if (!call.is_named_by_likelihood() || rows.size() * kMaxDesignColumns <= kMaxUnfittableCells)
     return;
   std::vector<std::string> warnings;
   const Design design = learn_design(terms, table, rows, warnings);

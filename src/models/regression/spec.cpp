@@ -52,9 +52,6 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
 
 }  // namespace
 
-Formula::Formula(std::string_view text, const TableData& table)
-    : call(parse_model_call(text)), terms(expand_terms(call, table)) {}
-
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
                                   SparePriors spare) {
   RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows);
@@ -62,24 +59,8 @@ RegressionSpec specify_regression(const Formula& formula, const TableData& table
   return assemble_regression(std::move(raw), rows);
 }
 
-Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,
-                     const ModelOptions& options) {
-  std::vector<Formula> formulas;
-  std::vector<std::string> columns;
-  for (const std::string& text : calls) {
-    const Formula& formula = formulas.emplace_back(text, table);
-    std::vector<std::string> own = columns_in_use(formula.call, formula.terms);
-    if (formula.call.kind == ModelKind::topics && own.size() == 1 &&
-        !formula.call.settings.contains("document")) {
-      if (table.column(own[0]).text) continue;  // an empty document is not a missing one
-    }
-    columns.insert(columns.end(), own.begin(), own.end());
-  }
-  return {std::move(formulas), Rows(table, columns, options.drop_missing)};
-}
-
 void require_plain_regression(const Formula& formula) {
-  if (formula.call.kind == ModelKind::regression && !formula.terms.groups &&
+  if (formula.call.is_named_by_likelihood() && !formula.terms.groups &&
       formula.call.settings.empty())
     return;
   throw InputError(

@@ -55,22 +55,6 @@ struct RegressionSpec {
 /// What becomes of a prior that names no parameter. A sweep's models share one list of priors.
 enum class SparePriors : std::uint8_t { refused, ignored };
 
-/// A call, matched against a table's columns.
-struct Formula {
-  Formula(std::string_view text, const TableData& table);
-
-  ModelCall call;
-  Terms terms;
-};
-
-/// Calls, and the rows that all of them can use.
-struct Formulas {
-  std::vector<Formula> all;
-  Rows rows;
-};
-Formulas match_calls(const TableData& table, const std::vector<std::string>& calls,
-                     const ModelOptions& options);
-
 /// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
 void require_plain_regression(const Formula& formula);
 /// The formula's terms, offsets and priors, with no regard to any settings.

@@ -221,7 +221,7 @@ class VolatilityModel final : public OwnForm {
 
 Model make_volatility_model(const Source& source) {
   ModelInfo info;
-  Series series = read_series(source, /*centres=*/false, info);
+  Series series = read_series(source, /*of_returns=*/true, info);
   const double level = 2 * std::log(series.scale);
   std::optional<Volatility> known;
   VolatilityPriors priors = default_volatility_priors(series);
