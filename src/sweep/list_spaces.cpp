@@ -113,7 +113,7 @@ class CallSpace final : public SpecSpace {
     Hash hash = hash_table(table_);
     for (const std::string& call : calls_) {
       hash.add_text(respell(without_priors(call), table_));
-      failure_of([&] { add_readings(hash, Formula(call, table_), table_); });
+      failure_of([&] { add_readings(hash, Formula(parse_model_call(call), table_), table_); });
     }
     return hash;
   }

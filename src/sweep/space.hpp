@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cuelbo/sweep.hpp"
+#include "models/catalogue.hpp"
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
 #include "sweep/problem.hpp"
