@@ -1,4 +1,4 @@
-// The file is one line of JSON, then the records. docs/sweeps.md has the details.
+// The file is one line of JSON, then the records. docs/file-formats.md has the details.
 #include "parallel/checkpoint.hpp"
 
 #include <fmt/format.h>
