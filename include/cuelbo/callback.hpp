@@ -25,10 +25,6 @@ struct Draws {
   int gpu = -1;  ///< For device memory, the GPU that holds it.
 };
 
-/// For a callback on device memory that has no CUDA runtime of its own. Copies `values`, which may
-/// be empty, on the draws' stream, and waits for that stream.
-CUELBO_API void copy_and_wait(const Draws& draws, std::span<const double> values, double* to);
-
 struct Callback {
   /// Called on the thread that called the library, with the context's GPU current. What it throws
   /// reaches that caller as it is.

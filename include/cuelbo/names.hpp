@@ -9,6 +9,7 @@ namespace cuelbo {
 
 CUELBO_API std::string_view name(Device device);
 CUELBO_API std::string_view name(Precision precision);
+CUELBO_API std::string_view name(Memory memory);
 CUELBO_API std::string_view name(Family family);
 CUELBO_API std::string_view name(Bound::Kind kind);
 CUELBO_API std::string_view name(Gradient gradient);
@@ -23,6 +24,7 @@ CUELBO_API std::string_view name(EvidenceKind kind);
 /// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
 CUELBO_API void parse(std::string_view text, Device& choice);
 CUELBO_API void parse(std::string_view text, Precision& choice);
+CUELBO_API void parse(std::string_view text, Memory& choice);
 CUELBO_API void parse(std::string_view text, Family& choice);
 CUELBO_API void parse(std::string_view text, Bound::Kind& choice);
 CUELBO_API void parse(std::string_view text, Gradient& choice);

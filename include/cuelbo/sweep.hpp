@@ -88,6 +88,8 @@ struct SweptModel {
   bool too_close_to_next = false;
   std::vector<Marginal> posterior{};  ///< For the first 1024 of a ranking, and for all without one.
   EvidenceKind evidence_kind = EvidenceKind::evidence;
+  /// For a subset among Sweep::models, its call with "..." in place of its terms.
+  std::string outline{};
 };
 
 struct Inclusion {

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,13 +32,9 @@ class CUELBO_API Table {
   /// Appends a column that is read as a file's would be: as numbers or as text, with "NA" missing.
   /// A stray word among numbers is an error once the column is used.
   Table& add_fields(std::string name, const std::vector<std::string>& values);
-  /// Names the rows that the columns have. No formula sees the names, but dates order a series.
-  Table& set_row_names(const std::vector<std::string>& names);
 
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::vector<std::string> column_names() const;
-  /// Empty if there are none.
-  [[nodiscard]] std::vector<std::string> row_names() const;
 
   [[nodiscard]] bool is_text(std::string_view name) const;
   /// A column's values, in the form that `add_numbers` or `add_text` takes. Each refuses the
@@ -47,9 +42,6 @@ class CUELBO_API Table {
   /// and 1.
   [[nodiscard]] const std::vector<double>& numbers(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> text(std::string_view name) const;
-  /// A column's values in the form that `add_fields` takes, if their spelling says more than plain
-  /// numbers or levels can, as that of 1.10 or 2020-01-31 does.
-  [[nodiscard]] std::optional<std::vector<std::string>> fields(std::string_view name) const;
 
   /// For the library's own use.
   [[nodiscard]] const detail::TableData& data() const { return *data_; }

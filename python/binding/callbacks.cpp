@@ -2,13 +2,14 @@
 #include <algorithm>
 
 #include "runner.hpp"
+#include "runtime/device_copy.hpp"
 
 namespace cuelbo::python {
 namespace {
 
 /// z itself, once the stream has written it.
 nb::object view_on_device(const Draws& draws) {
-  copy_and_wait(draws, {}, nullptr);
+  detail::copy_and_wait(draws, {}, nullptr);
   // It is not marked read-only, which JAX and PyTorch would refuse.
   return nb::ndarray<nb::array_api, double>(const_cast<double*>(draws.z), {draws.count, draws.dim},
                                             nb::handle(), {}, nb::dtype<double>(),
@@ -40,7 +41,7 @@ void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
     if (on_host) {
       std::ranges::copy(span_of(values), to);
     } else {
-      copy_and_wait(draws, span_of(values), to);  // Python frees the values next
+      detail::copy_and_wait(draws, span_of(values), to);  // Python frees the values next
     }
   };
   keep(0, "log densities", draws.log_density, {draws.count});

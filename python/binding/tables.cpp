@@ -1,3 +1,4 @@
+#include "data/table_transfer.hpp"
 #include "unlocked.hpp"
 
 namespace cuelbo::python {
@@ -15,13 +16,14 @@ void bind_tables(nb::module_& module) {
                           const Texts& order) { table.add_text(name, values, order); })
       .def("add_fields", [](Table& table, const std::string& name,
                             const Texts& values) { table.add_fields(name, values); })
-      .def("set_row_names", [](Table& table, const Texts& names) { table.set_row_names(names); })
-      .def("row_names", &Table::row_names)
+      .def("set_row_names",
+           [](Table& table, const Texts& names) { table = detail::with_row_names(table, names); })
+      .def("row_names", detail::row_names_of)
       .def_prop_ro("rows", &Table::rows)
       .def("names", &Table::column_names)
       .def("is_text", &Table::is_text)
       .def("text", &Table::text)
-      .def("fields", &Table::fields)
+      .def("fields", detail::spelled_fields)
       .def("numbers",
            [](const Table& table, std::string_view name) { return to_numpy(table.numbers(name)); })
       .def("write", write_table, Unlocked());

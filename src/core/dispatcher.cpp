@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/require.hpp"
-#include "cpu/thread_pool.hpp"
+#include "core/options.hpp"
 #include "runtime/loaded_driver.hpp"
 
 namespace cuelbo::detail {
@@ -16,8 +16,7 @@ constexpr double kWorkingBytes = 0x1p27;
 
 /// With a GPU or a stream of the user's, `automatic` has nothing to choose.
 ContextOptions checked(ContextOptions options) {
-  require_between("threads", options.threads, 0, kernels::cpu::kMostThreads);
-  require_between("gpu", options.gpu, -1, 1 << 16);
+  check_options(options);
   if (!options.allocator.allocate != !options.allocator.release)
     throw InputError("an allocator needs both its functions");
   const bool names_one = options.gpu >= 0 || options.stream != nullptr;

@@ -7,6 +7,7 @@
 #include "data/column_reader.hpp"
 #include "data/factor_builder.hpp"
 #include "data/table_data.hpp"
+#include "data/table_transfer.hpp"
 
 namespace cuelbo {
 namespace {
@@ -69,16 +70,6 @@ Table& Table::add_fields(std::string name, const std::vector<std::string>& value
   return *this;
 }
 
-Table& Table::set_row_names(const std::vector<std::string>& names) {
-  detail::Factor text = factor_of(names);
-  unshared(data_).name_rows({.name = {}, .text = std::move(text)});
-  return *this;
-}
-
-std::vector<std::string> Table::row_names() const {
-  return data_->row_names ? fields_of(*data_->row_names) : std::vector<std::string>();
-}
-
 std::size_t Table::rows() const { return data_->rows; }
 
 bool Table::is_text(std::string_view name) const {
@@ -96,18 +87,30 @@ std::vector<std::string> Table::text(std::string_view name) const {
   return fields_of(data_->column(name));
 }
 
-std::optional<std::vector<std::string>> Table::fields(std::string_view name) const {
-  const detail::Column& column = data_->column(name);
-  const bool plain = !column.flaw && !column.spelling && column.decimals.empty() &&
-                     column.meaning().kind == detail::TextMeaning::Kind::none;
-  return plain ? std::nullopt : std::optional(fields_of(column));
-}
-
 std::vector<std::string> Table::column_names() const {
   std::vector<std::string> names;
   names.reserve(data_->columns.size());
   for (const auto& column : data_->columns) names.push_back(column->name);
   return names;
+}
+
+Table detail::with_row_names(const Table& table, const std::vector<std::string>& names) {
+  auto data = std::make_shared<TableData>(table.data());
+  Factor text = factor_of(names);
+  data->name_rows({.name = {}, .text = std::move(text)});
+  return Table(std::move(data));
+}
+
+std::vector<std::string> detail::row_names_of(const Table& table) {
+  return table.data().row_names ? fields_of(*table.data().row_names) : std::vector<std::string>();
+}
+
+std::optional<std::vector<std::string>> detail::spelled_fields(const Table& table,
+                                                               std::string_view name) {
+  const Column& column = table.data().column(name);
+  const bool plain = !column.flaw && !column.spelling && column.decimals.empty() &&
+                     column.meaning().kind == TextMeaning::Kind::none;
+  return plain ? std::nullopt : std::optional(fields_of(column));
 }
 
 }  // namespace cuelbo

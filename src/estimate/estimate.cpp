@@ -41,7 +41,7 @@ Estimate estimate(Context& context, const Model& model, const Approximation& q,
                   const EstimateOptions& options) {
   detail::require_same_dim(model, q);
   const EstimateOptions chosen = detail::with_defaults(options, q.distribution());
-  detail::require_whole_groups(chosen.samples, chosen.bound.k);
+  detail::check_draws(chosen);
   return context.dispatcher().run([&] { return detail::estimate_workload(model, q, chosen); },
                                   [&](detail::Session& session) {
                                     session.begin("estimating", chosen.samples);

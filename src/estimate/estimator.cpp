@@ -70,7 +70,7 @@ Estimator::Estimator(Context& context, const Model& model, const Approximation& 
                      const EstimateOptions& options) {
   require_same_dim(model, like);
   const EstimateOptions chosen = with_defaults(options, like.distribution());
-  require_whole_groups(chosen.samples, chosen.bound.k);
+  check_draws(chosen);
   const auto refuse_if = [](bool condition, std::string_view what) {
     if (!condition) return;
     throw InputError(

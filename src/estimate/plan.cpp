@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
-#include "base/require.hpp"
+#include "core/options.hpp"
 #include "cuelbo/error.hpp"
 
 namespace cuelbo::detail {
 
-void require_whole_groups(Index samples, Index k) {
-  require_between<Index>("samples", samples, 1, Index{1} << 48);
-  require_between<Index>("k", k, 1, Index{1} << 24);
+void check_draws(const EstimateOptions& options) {
+  check_bound(options.bound);
+  check_options(options);
+  const Index samples = options.samples;
+  const Index k = options.bound.k;
   if (samples % k == 0) return;
   const Index fewer = samples / k * k;
   throw InputError(fmt::format("samples is {}, which is not a multiple of k = {}; use {}{}",
@@ -24,7 +26,6 @@ Plan make_plan(const EstimateOptions& options, Index chunk_draws) {
   Plan plan{.k = options.bound.k};
   const bool paired = options.sampling == Sampling::antithetic;
   const bool scrambled = options.sampling == Sampling::rqmc;
-  if (scrambled) require_between("scrambles", options.scrambles, 1, 1024);
   const Index least_groups = scrambled ? options.scrambles : paired ? 2 : 1;
   plan.groups = options.samples / plan.k / least_groups * least_groups;
   if (plan.groups == 0) {

@@ -22,7 +22,8 @@ struct Plan {
 };
 
 /// Refuses a count of draws that would leave part of a group over.
-void require_whole_groups(Index samples, Index k);
+/// Refuses a caller's options if one is out of range, or if the draws are not whole groups.
+void check_draws(const EstimateOptions& options);
 
 /// The options have passed make_recipe. `chunk_draws` is a multiple of the draw padding.
 Plan make_plan(const EstimateOptions& options, Index chunk_draws);

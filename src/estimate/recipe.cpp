@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/require.hpp"
+#include "core/options.hpp"
 #include "cuelbo/names.hpp"
 
 namespace cuelbo::detail {
@@ -25,11 +26,9 @@ void set_objective(Recipe& r) {
   r.weigh.blend = is_linear(bound.kind) ? 1 : 0;
   switch (bound.kind) {
     case Kind::ciwae:
-      require_between("ciwae's beta", p, 0.0, 1.0);
       r.weigh.blend = p;
       break;
     case Kind::renyi:
-      require_between("renyi's alpha", p, 0.0, 100.0);
       refuse_if(std::abs(p - 1) < 1e-6, "at alpha = 1 the Renyi bound is the ELBO; use elbo");
       r.weigh.power = 1 - p;
       break;
@@ -38,25 +37,21 @@ void set_objective(Recipe& r) {
       r.weigh.objective = Objective::jackknife;
       break;
     case Kind::thermodynamic:
-      require_between("tvo's steps", p, 1.0, 1000.0);
       refuse_if(p != std::floor(p), "tvo's steps must be a whole number");
       r.weigh.objective = Objective::thermodynamic;
       r.weigh.steps = static_cast<int>(p);
       break;
     case Kind::cubo:
-      require_between("cubo's order", p, 1.0, 100.0);
       require_between<Index>("cubo's samples", r.options.samples, 1, Index{1} << 24);
       refuse_if(r.options.sampling != Sampling::iid, "cubo pools all its draws; use iid sampling");
       r.weigh.power = p;
       bound.k = r.options.samples;
       break;
     case Kind::beta_weighted:
-      require_between("beta", p, 1e-6, 1e6);
       r.likelihood_weight = 1 / p;
       r.multiplier = p;
       break;
     case Kind::annealed:
-      require_between("annealed's beta", p, 0.0, 1e6);
       r.likelihood_weight = p;
       break;
     case Kind::piwae:
@@ -143,7 +138,6 @@ void check_discreteness(Recipe& r, const Target& target, const Distribution& q) 
         fmt::format("the {} gradient is for the ELBO; use vimco or score", name(gradient)));
   r.options.bound.k = 1;  // groups do not change the ELBO
   if (r.relaxed()) {
-    require_between("temperature", o.temperature, 0.01, 100.0);
     r.meaning = Meaning::training_objective;
     return;
   }
@@ -216,8 +210,7 @@ EstimateOptions with_defaults(EstimateOptions options, const Distribution& q) {
 
 Recipe make_recipe(const EstimateOptions& given, const Target& target, const Distribution& q) {
   const EstimateOptions options = with_defaults(given, q);
-  require_between<Index>("samples", options.samples, 1, Index{1} << 48);
-  require_between<Index>("k", options.bound.k, 1, Index{1} << 24);
+  check_bound(options.bound);
   Recipe recipe{options, meaning_of(options.bound)};
   set_objective(recipe);
   set_rule(recipe, q);

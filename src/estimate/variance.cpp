@@ -7,6 +7,7 @@
 #include "base/linear_algebra.hpp"
 #include "base/require.hpp"
 #include "core/dispatcher.hpp"
+#include "core/options.hpp"
 #include "cuelbo/names.hpp"
 #include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
@@ -212,10 +213,8 @@ VarianceReport variance(Context& context, const Model& model, const Approximatio
                         const VarianceOptions& options) {
   using namespace detail;
   require_same_dim(model, q);
-  require_between<Index>("samples", options.samples, 1, Index{1} << 28);
-  require_between<Index>("repeats", options.repeats, 8,
-                         std::min<Index>(100'000, (Index{1} << 28) / size_of(q.parameters())));
-  for (const Index k : options.ks) require_between<Index>("k", k, 1, Index{1} << 24);
+  check_options(options);
+  require_between<Index>("repeats", options.repeats, 8, (Index{1} << 28) / size_of(q.parameters()));
   const auto describe = [&] {
     constexpr std::size_t kUsualGradients = 5;
     const std::size_t gradients =

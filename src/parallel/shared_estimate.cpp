@@ -94,7 +94,7 @@ Estimate estimate_shared(Context& context, const Model& model, const Approximati
   if (!is_shareable(options)) return estimate(context, model, q, options);
   require_same_dim(model, q);
   const EstimateOptions chosen = with_defaults(options, q.distribution());
-  require_whole_groups(chosen.samples, chosen.bound.k);
+  check_draws(chosen);
   return run_shared(
       context, sharing, [&] { return estimate_workload(model, q, chosen); },
       [&](Session& /*session*/) {

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <filesystem>
 
-#include "cuelbo/callback.hpp"
+#include "runtime/device_copy.hpp"
 #include "runtime/loaded_driver.hpp"
 
 namespace cuelbo {
@@ -106,9 +106,9 @@ double gpu_start_seconds() {
 
 }  // namespace detail
 
-void copy_and_wait(const Draws& draws, std::span<const double> values, double* to) {
+void detail::copy_and_wait(const Draws& draws, std::span<const double> values, double* to) {
   if (draws.gpu < 0) throw InputError("these draws are not in device memory");
-  detail::cuda_module().copy_and_wait(draws.gpu, draws.stream, values, to);
+  cuda_module().copy_and_wait(draws.gpu, draws.stream, values, to);
 }
 
 }  // namespace cuelbo

@@ -68,6 +68,7 @@ SweptModel Ranking::row(Index rank, bool with_posterior) const {
                  score.elbo_error,
                  probability(model)};
   row.evidence_kind = score.kind;
+  if (with_posterior) row.outline = scored_.space.outline(key);
   if (!has_probabilities_ || score.kind != EvidenceKind::evidence)
     row.probability = row.probability_error = kernels::kNotANumber;
   key.terms.for_each([&](std::size_t term) { row.terms.push_back(scored_.space.terms[term]); });

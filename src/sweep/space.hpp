@@ -44,6 +44,8 @@ class Space {
   [[nodiscard]] virtual std::span<const Model> given_models() const { return {}; }
 
   [[nodiscard]] virtual std::string call(const Key& key) const = 0;
+  /// As SweptModel::outline.
+  [[nodiscard]] virtual std::string outline(const Key& /*key*/) const { return {}; }
   [[nodiscard]] virtual std::string group(const Key& /*key*/) const { return {}; }
   /// Up to a constant.
   [[nodiscard]] virtual double log_prior(const Key& /*key*/) const { return 0; }

@@ -6,6 +6,7 @@
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "core/comparable.hpp"
+#include "core/options.hpp"
 #include "formula/variables.hpp"
 #include "models/catalogue.hpp"
 #include "models/regression/job_size.hpp"
@@ -43,6 +44,7 @@ class SubsetSpace final : public Space {
       : table_(table),
         formula_(parse_model_call(subsets.call), table),
         rows_(table, columns_in_use(formula_.call, formula_.terms), options.drop_missing) {
+    check_options(subsets);
     require_plain_regression(formula_);
     if (formula_.terms.terms.size() > TermBits::kMost) {
       throw InputError(fmt::format("a sweep takes up to {} terms, but the formula has {}",
@@ -56,7 +58,6 @@ class SubsetSpace final : public Space {
       require_between("max_terms", *subsets.max_terms, static_cast<int>(forced_.count()), 1 << 30);
     most_terms_ = std::min(terms.size(), to_size(subsets.max_terms.value_or(1 << 30)));
     log_priors_ = log_priors_by_size(subsets.model_prior, terms.size() - forced_.count());
-    require_between<Index>("search", subsets.search, 0, kMostSweptModels);
     search = subsets.search;
     make_grid(subsets);
     count_possible();
@@ -122,11 +123,11 @@ class SubsetSpace final : public Space {
   [[nodiscard]] std::string call(const Key& key) const override {
     std::vector<std::string> chosen;
     key.terms.for_each([&](std::size_t term) { chosen.push_back(terms[term]); });
-    if (grid_[key.base].priors.empty())
-      return write_call(grid_[key.base], formula_.terms, std::move(chosen));
-    ModelCall own = grid_[key.base];
-    own.priors = priors_among(own.priors, problems_[key.base]->parameters_of(key));
-    return write_call(own, formula_.terms, std::move(chosen));
+    return call_with(key, std::move(chosen));
+  }
+
+  [[nodiscard]] std::string outline(const Key& key) const override {
+    return call_with(key, {"..."});
   }
 
   [[nodiscard]] double log_prior(const Key& key) const override {
@@ -190,6 +191,14 @@ class SubsetSpace final : public Space {
     key.terms.for_each(
         [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
     return specify_regression(own, table_, rows_, SparePriors::ignored);
+  }
+
+  [[nodiscard]] std::string call_with(const Key& key, std::vector<std::string> chosen) const {
+    if (grid_[key.base].priors.empty())
+      return write_call(grid_[key.base], formula_.terms, std::move(chosen));
+    ModelCall own = grid_[key.base];
+    own.priors = priors_among(own.priors, problems_[key.base]->parameters_of(key));
+    return write_call(own, formula_.terms, std::move(chosen));
   }
 
   void find_needs() {
@@ -294,7 +303,6 @@ class SubsetSpace final : public Space {
     for (const Likelihood likelihood :
          subsets.likelihoods.empty() ? std::vector{own.likelihood} : subsets.likelihoods) {
       for (const std::optional<double>& scale : scales) {
-        if (scale) require_between("each of prior_scales", *scale, 1e-300, 1e300);
         ModelCall point = own;
         point.likelihood = likelihood;
         point.prior_scale = scale;

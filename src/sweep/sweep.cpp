@@ -4,8 +4,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
-#include "base/require.hpp"
 #include "base/text.hpp"
+#include "core/options.hpp"
 #include "data/text_file.hpp"
 #include "sweep/identity.hpp"
 #include "sweep/report.hpp"
@@ -47,9 +47,7 @@ Workload workload_of(Precision precision, const Space& space, const SweepOptions
 }
 
 Sweep run(Context& context, const Space& space, const SweepOptions& options) {
-  require_between<Index>("top", options.top.value_or(1), 1, Index{1} << 62);
-  require_between("target_error", options.target_error, 1e-6, 1e6);
-  require_between("checkpoint_seconds", options.checkpoint_seconds, 0.0, 1e9);
+  check_options(options);
   const auto resolved = [](const std::filesystem::path& path) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
   };

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "cuelbo/table.hpp"
+#include "data/table_transfer.hpp"
 #include "support/errors.hpp"
 
 namespace cuelbo {
@@ -98,7 +99,7 @@ TEST(Times, KeepTheirTextAndYieldToListedLevels) {
   Table table;
   table.add_fields("read", days).add_text("listed", days, days);
   EXPECT_EQ(table.text("read"), days);
-  EXPECT_EQ(table.fields("read"), days);
+  EXPECT_EQ(detail::spelled_fields(table, "read"), days);
   EXPECT_THAT(test::error_from([&] { return table.numbers("listed"); }), HasSubstr("is text"));
 }
 

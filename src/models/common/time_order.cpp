@@ -183,6 +183,11 @@ RowOrder sorted_by(const Timeline& line, const Source& source) {
 
 }  // namespace
 
+bool may_tell_time(const Column& column) {
+  return column.meaning().is_time() || holds_compact_dates(column) || is_named_as_date(column) ||
+         may_be_named_as_time(column);
+}
+
 Rows in_time_order(const Source& source) {
   const std::optional<std::string> named = source.word("time");
   if (named && lower_ascii(*named) == "false") return source.rows;

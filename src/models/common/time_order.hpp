@@ -8,4 +8,7 @@ namespace cuelbo::detail {
 /// table's dates. Throws InputError if they are out of order and the right one is not plain.
 Rows in_time_order(const Source& source);
 
+/// Whether a series would consider this column for its times.
+bool may_tell_time(const Column& column);
+
 }  // namespace cuelbo::detail

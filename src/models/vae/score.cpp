@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/atomic_file.hpp"
-#include "base/require.hpp"
 #include "base/text.hpp"
 #include "core/dispatcher.hpp"
+#include "core/options.hpp"
 #include "data/csv_fields.hpp"
 #include "data/table_parts.hpp"
 #include "models/vae/assessor.hpp"
@@ -23,10 +23,7 @@ const Autoencoder& network_of(const Fit& fit) {
 }
 
 Questions check_scoring(const ScoreOptions& options) {
-  require_between<Index>("k", options.k, 2, Index{1} << 16);
-  require_between("false_alarms", options.false_alarms, 1e-9, 0.5);
-  require_between("columns", options.columns, 0, 1000);
-  require_between("top", options.top, 0, 100'000);
+  check_options(options);
   return {options.seed, options.refine ? kGapDraws : 0, options.refine, options.k};
 }
 

@@ -1,0 +1,402 @@
+// A new option is a member of its struct, and a row here.
+#include "core/option_table.hpp"
+
+#include <array>
+
+#include "core/option_types.hpp"
+#include "cpu/thread_pool.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// An Option, with a setter for each column that only some rows fill.
+struct OptionRow : Option {
+  template <class M>
+  OptionRow(std::string_view called, M* address, std::string_view text = {})
+      : Option{.name = called, .member = member_at(address), .help = text} {}
+
+  template <class Column, class Value>
+  OptionRow& set(Column& column, Value value) {
+    column = std::move(value);
+    return *this;
+  }
+  OptionRow& between(double low, double high) { return set(range, OptionRange{low, high}); }
+  OptionRow& otherwise(std::string_view text) { return set(fallback, text); }
+  OptionRow& of(Scope steps) { return set(scope, steps); }
+  OptionRow& in(OptionGroup fitters) { return set(group, fitters); }
+  OptionRow& only(FrontEnd front_end) { return set(only_in, front_end); }
+  OptionRow& except(FrontEnd front_end) { return set(not_in, front_end); }
+  OptionRow& needs(std::string_view other, std::string_view value = {}) {
+    return set(need, Need{other, value});
+  }
+  OptionRow& excludes(std::vector<std::string_view> others) {
+    return set(excluded, std::move(others));
+  }
+  OptionRow& output() { return set(is_output, true); }
+};
+
+using OptionRows = std::vector<Option>;
+
+constexpr double kAnyCount = 0x1p62;
+
+OptionRows rows_of(ContextOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("device", &o.device, "{}"),
+      Row("precision", &o.precision, "{}"),
+      Row("threads", &o.threads, "CPU threads")
+          .between(0, kernels::cpu::kMostThreads)
+          .otherwise("all"),
+      Row("gpu", &o.gpu, "The CUDA device's number")
+          .between(-1, 0x1p16)
+          .otherwise("the current one")
+          .except(FrontEnd::program),
+      Row("stream", &o.stream).only(FrontEnd::c),
+      Row("allocator", &o.allocator).only(FrontEnd::c),
+      Row("progress", &o.progress).only(FrontEnd::c),
+  };
+}
+
+OptionRows rows_of(ReadOptions& o) {
+  return {OptionRow("encoding", &o.encoding, "Of the data, such as windows-1252 or UTF-16")};
+}
+
+OptionRows rows_of(ModelOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("drop_missing", &o.drop_missing,
+          "Drop rows with a missing value in a column that is used")
+          .of(Scope::rows),
+      Row("estimate_only", &o.estimate_only),
+  };
+}
+
+OptionRows rows_of(RegressionArrays& o) {
+  using Row = OptionRow;
+  return {
+      Row("likelihood", &o.likelihood).only(FrontEnd::python),
+      Row("names", &o.names),
+      Row("intercept", &o.intercept),
+      Row("standardize", &o.standardize),
+      Row("prior_scale", &o.prior_scale),
+      Row("priors", &o.priors),
+      Row("adapt_priors", &o.adapt_priors),
+  };
+}
+
+OptionRows rows_of(Callback& o) {
+  using Row = OptionRow;
+  return {
+      Row("names", &o.names),
+      Row("has_gradient", &o.has_gradient),
+      Row("name", &o.name, "The model's name in results"),
+      Row("memory", &o.memory, "Where the draws are: {}"),
+      Row("start", &o.start, "Where fits begin").otherwise("0"),
+  };
+}
+
+/// The row for k is apart, as a fit reports a bound with groups whichever it optimises.
+void add_bound(OptionRows& rows, Bound& o, std::string_view fallback) {
+  using Row = OptionRow;
+  const OptionRows own{
+      Row("bound", &o.kind, "{}").otherwise(fallback).in(OptionGroup::bound),
+      Row("alpha", &o.parameter, "For renyi").otherwise("0.5"),
+      Row("beta", &o.parameter, "For ciwae, beta and annealed").otherwise("0.5"),
+      Row("steps", &o.parameter, "For tvo").otherwise("8"),
+      Row("order", &o.parameter, "For cubo").otherwise("2"),
+  };
+  rows.insert(rows.end(), own.begin(), own.end());
+}
+
+constexpr auto kBoundParameters = std::to_array<BoundParameter>({
+    {Bound::Kind::renyi, "alpha", 0.5, {0, 100}},
+    {Bound::Kind::ciwae, "beta", 0.5, {0, 1}},
+    {Bound::Kind::beta_weighted, "beta", 0.5, {1e-6, 1e6}},
+    {Bound::Kind::annealed, "beta", 0.5, {0, 1e6}},
+    {Bound::Kind::thermodynamic, "steps", 8, {1, 1000}},
+    {Bound::Kind::cubo, "order", 2, {1, 100}},
+});
+
+constexpr const char* kGroupSizeHelp = "Draws in each group of an importance-weighted bound";
+
+OptionRow target_error_row(double& member) {
+  return OptionRow("target_error", &member, "Standard error to aim for, in nats")
+      .between(1e-6, 1e6);
+}
+
+OptionRow checkpoint_row(std::filesystem::path& member) {
+  return OptionRow("checkpoint", &member, "Save work here, and resume from it").output();
+}
+
+OptionRow checkpoint_seconds_row(double& member) {
+  return OptionRow("checkpoint_seconds", &member, "Time between saves").between(0, 1e9);
+}
+
+OptionRows rows_of(FitOptions& o) {
+  using Row = OptionRow;
+  using Group = OptionGroup;
+  TrainingOptions& t = o.training;
+  OptionRows rows{
+      Row("family", &o.family, "{}").otherwise("fullrank up to 200 unknowns").in(Group::family),
+      Row("family_size", &o.family_size, "The rank, degrees of freedom, components or layers")
+          .otherwise("by the family")
+          .in(Group::family),
+      Row("start", &o.start, "The q to start from").in(Group::start).except(FrontEnd::program),
+      Row("optimiser", &o.optimiser, "{}").in(Group::optimiser),
+      Row("batch_rows", &o.batch_rows, "Rows in each stochastic step")
+          .between(0, kAnyCount)
+          .otherwise("all")
+          .in(Group::minibatches),
+      target_error_row(o.target_error),
+      Row("max_samples", &o.max_samples, "Most draws for each figure")
+          .between(1024, 0x1p24)
+          .otherwise("by the model's cost"),
+      Row("max_iterations", &o.max_iterations, "Most optimiser steps")
+          .between(0, 1e6)
+          .otherwise("2000, or 20000 for Adam"),
+      Row("coverage", &o.coverage, "The share within the tables' intervals").between(0.01, 0.9999),
+      Row("predict", &o.predict, "New rows for a gp or an mlp to predict")
+          .of(Scope::fit)
+          .in(Group::predict),
+      Row("rate", &t.rate, "Adam's first rate")
+          .between(1e-9, 1e9)
+          .otherwise("by the model")
+          .of(Scope::fit)
+          .in(Group::training),
+      Row("round_steps", &t.round_steps, "Steps between looks at the progress")
+          .between(1, 0x1p26)
+          .of(Scope::fit)
+          .in(Group::training),
+      Row("warm_up", &t.warm_up, "Steps over which the KL term comes in")
+          .between(0, 1e9)
+          .otherwise("by the model")
+          .of(Scope::fit)
+          .in(Group::training),
+      checkpoint_row(t.checkpoint).of(Scope::fit).in(Group::training),
+      checkpoint_seconds_row(t.checkpoint_seconds).of(Scope::fit).in(Group::training),
+      Row("gradient", &t.gradient, "For a vae: dreg, stl, reparam, score, rloo or vimco")
+          .otherwise("dreg")
+          .of(Scope::fit)
+          .in(Group::encoder),
+      Row("validation", &t.validation, "The share of a vae's rows that is kept back")
+          .between(0, 0.9)
+          .otherwise("0.15")
+          .of(Scope::fit)
+          .in(Group::encoder),
+      Row("k", &o.k, kGroupSizeHelp).between(1, 0x1p16),
+  };
+  add_bound(rows, o.bound, "elbo");
+  return rows;
+}
+
+OptionRows rows_of(EstimateOptions& o) {
+  using Row = OptionRow;
+  OptionRows rows{
+      Row("samples", &o.samples, "All draws, a multiple of k")
+          .between(1, 0x1p48)
+          .otherwise("about 16384"),
+      Row("gradient", &o.gradient, "{}").otherwise("reparam, or vimco for a discrete q"),
+      Row("temperature", &o.temperature, "Of the gumbel gradient")
+          .between(0.01, 100)
+          .needs("gradient", "gumbel"),
+      Row("exact_entropy", &o.exact_entropy, "Use a normal q's entropy in closed form"),
+      Row("split", &o.split, "Split the ELBO into likelihood and KL terms"),
+      Row("curve", &o.curve, "Also give the bound at K = 1, 2, 4, ..."),
+      Row("batch_rows", &o.batch_rows, "Rows in each minibatch").otherwise("all"),
+      Row("batches", &o.batches, "Minibatches that share the draws").needs("batch_rows"),
+      Row("sampling", &o.sampling, "{}"),
+      Row("scrambles", &o.scrambles, "Independent scrambles under rqmc")
+          .between(1, 1024)
+          .needs("sampling", "rqmc"),
+      Row("k", &o.bound.k, kGroupSizeHelp).otherwise("64"),
+  };
+  add_bound(rows, o.bound, "elbo, or iw with k or a curve");
+  return rows;
+}
+
+OptionRows rows_of(VarianceOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("gradient", &o.gradients, "Estimators to try").otherwise("all that suit each k"),
+      Row("k", &o.ks, "1 is the ELBO, and more the importance-weighted bound").between(1, 0x1p24),
+      Row("sampling", &o.samplings, "Samplings to try"),
+      Row("samples", &o.samples, "Draws in one estimate").between(1, 0x1p28),
+      Row("repeats", &o.repeats, "Estimates from each estimator").between(8, 1e5),
+  };
+}
+
+OptionRows rows_of(Subsets& o) {
+  using Row = OptionRow;
+  OptionRows rows{
+      Row("force", &o.force, "Terms that every model has"),
+      Row("force_all", &o.force_all, "Keep every term, so that only the grid varies"),
+      Row("max_terms", &o.max_terms, "Most terms in a model"),
+      Row("likelihoods", &o.likelihoods, "Try each of these: {}"),
+      Row("prior_scales", &o.prior_scales, "Try each of these prior scales").between(1e-300, 1e300),
+      Row("model_prior", &o.model_prior, "uniform, bernoulli:P or beta-binomial[:A,B]")
+          .otherwise("uniform"),
+      Row("search", &o.search, "Score at most this many models, best first")
+          .between(1, 0x1p22)
+          .otherwise("all"),
+  };
+  for (Option& row : rows) row.excluded = {"responses", "by", "models"};
+  return rows;
+}
+
+OptionRows rows_of(Repeats& o) {
+  using Row = OptionRow;
+  return {
+      Row("responses", &o.responses, "Fit the model to each of these columns").excludes({"models"}),
+      Row("by", &o.by, "Fit the model to each group of rows that this column names")
+          .excludes({"responses", "models"}),
+  };
+}
+
+OptionRows rows_of(SweepOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("top", &o.top, "Models to report")
+          .between(1, kAnyCount)
+          .otherwise("10, or all that are not ranked"),
+      target_error_row(o.target_error),
+      Row("csv", &o.csv, "Write every model's row").output(),
+      checkpoint_row(o.checkpoint),
+      checkpoint_seconds_row(o.checkpoint_seconds).needs("checkpoint"),
+  };
+}
+
+OptionRows rows_of(ScoreOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("k", &o.k, "Draws for each row").between(2, 0x1p16),
+      Row("false_alarms", &o.false_alarms, "The share of ordinary rows that may raise an alarm")
+          .between(1e-9, 0.5),
+      Row("refine", &o.refine, "Optimise each row's own q first, and report the gaps"),
+      Row("columns", &o.columns, "Columns to name for each row").between(0, 1000),
+      Row("top", &o.top, "Rows to show").between(0, 1e5),
+      Row("csv", &o.csv, "Write every row's results").output(),
+  };
+}
+
+OptionRows rows_of(WeightsOptions& o) {
+  using Row = OptionRow;
+  return {
+      Row("k", &o.k, "Weights in each group of the bound").between(1, 0x1p24).otherwise("up to 64"),
+      Row("memory", &o.memory).only(FrontEnd::c),
+  };
+}
+
+/// Each of these rows says which steps it belongs to.
+OptionRows rows_of(Settings& settings) {
+  using Row = OptionRow;
+  using S = Scope;
+  FrontEndOptions& o = settings.front_end;
+  const auto flag = [](std::string_view name, auto* member, Scope scope, std::string_view help) {
+    return Row(name, member, help).of(scope).only(FrontEnd::program);
+  };
+  const Row seed("seed", &o.seed, "Seed of the draws");
+  return {
+      Row(seed)
+          .of(S::fit | S::compare | S::estimate | S::variance | S::sweep | S::score)
+          .except(FrontEnd::program),
+      Row(seed).of(S::context).only(FrontEnd::program),
+      flag("json", &o.json, S::context, "Print one JSON object"),
+      flag("report", &o.report, S::file, "Also write an HTML page of plots, which works offline")
+          .output(),
+      flag("save", &o.save, S::fit, "Write the fit to this file").output(),
+      flag("csv", &o.csv, S::fit, "Write a latent-variable model's results for each row").output(),
+      flag("table", &o.table, S::fit, "Write the table of this name instead").needs("csv"),
+      flag("gap", &o.gap, S::fit, "Say where the gap to the evidence lies, by fitting richer q's"),
+      flag("q", &o.q, S::estimate | S::variance | S::score, "A file from fit --save"),
+      flag("probabilities", &o.probabilities, S::estimate,
+           "In place of --q, for a discrete model of one choice")
+          .excludes({"q"}),
+      Row("family", &settings.fit.family, "Without q, the family to fit first")
+          .of(S::variance)
+          .except(FrontEnd::c)
+          .excludes({"q"}),
+      flag("models", &o.models, S::sweep, "In place of MODEL: a file with one call on each line"),
+      flag("gpus", &o.gpus, S::estimate | S::sweep, "The GPUs that share the work")
+          .otherwise("all"),
+      flag("no_mpi", &o.no_mpi, S::estimate | S::sweep, "Under mpirun or srun, work alone"),
+      Row("bound_only", &o.bound_only).of(S::weights).only(FrontEnd::c),
+      Row("tolerance", &o.tolerance).of(S::check_gradient),
+      Row("offset", &o.offset).of(S::arrays).only(FrontEnd::c),
+      Row("trials", &o.trials).of(S::arrays).only(FrontEnd::c),
+      Row("observations", &o.observations, "The response's values, which compare checks")
+          .of(S::callback),
+      Row("response", &o.response, "The name of the observations").of(S::callback),
+      Row("discrete", &o.discrete, "Whether their likelihood is a mass").of(S::callback),
+  };
+}
+
+}  // namespace
+
+std::vector<Option> option_table(Settings& settings, Scope scope) {
+  std::vector<Option> table;
+  const auto add = [&](Scope steps, auto& options) {
+    if (!overlap(steps, scope)) return;
+    for (Option& row : rows_of(options)) {
+      if (row.scope == Scope::none) row.scope = steps;
+      if (overlap(row.scope, scope)) table.push_back(std::move(row));
+    }
+  };
+  // First, as rows are read in this order, and reading a table needs the encoding.
+  add(Scope::file, settings.file);
+  add(Scope::fit | Scope::compare, settings.fit);
+  add(Scope::estimate, settings.estimate);
+  add(Scope::variance, settings.variance);
+  add(Scope::subsets, settings.subsets);
+  add(Scope::repeats, settings.repeats);
+  add(Scope::sweep, settings.sweep);
+  add(Scope::score, settings.score);
+  add(Scope::weights, settings.weights);
+  add(Scope::arrays, settings.arrays);
+  add(Scope::callback, settings.callback);
+  add(Scope::rows | Scope::call, settings.model);
+  add(Scope::context, settings.context);
+  add(scope, settings);
+  return table;
+}
+
+std::span<const BoundParameter> bound_parameters() { return kBoundParameters; }
+
+void Option::check(std::string_view spelled, bool allows_fallback) const {
+  const bool allows_zero = allows_fallback && !fallback.empty() && !member.type->is_optional;
+  if (range) member.type->check(spelled, member.address, *range, allows_zero);
+}
+
+template <class Options>
+void check_options(Options options) {
+  for (const Option& row : rows_of(options)) row.check(row.name);
+}
+
+template void check_options(ContextOptions);
+template void check_options(EstimateOptions);
+template void check_options(FitOptions);
+template void check_options(ScoreOptions);
+template void check_options(Subsets);
+template void check_options(SweepOptions);
+template void check_options(VarianceOptions);
+
+void check_bound(const Bound& bound) {
+  require_between<std::int64_t>("k", bound.k, 1, 1 << 24);
+  const auto* own = std::ranges::find(kBoundParameters, bound.kind, &BoundParameter::kind);
+  if (own == kBoundParameters.end()) return;
+  require_between(fmt::format("{}'s {}", name(bound.kind), own->name), bound.parameter,
+                  own->range.low, own->range.high);
+}
+
+void refuse_other_options(FitOptions options, const std::vector<OptionGroup>& taken,
+                          std::string_view subject) {
+  FitOptions unset;
+  const OptionRows defaults = rows_of(unset);
+  for (std::size_t i = 0; const Option& row : rows_of(options)) {
+    const Member& usual = defaults[i++].member;
+    if (row.group && std::ranges::count(taken, *row.group) == 0 &&
+        row.member.text() != usual.text())
+      throw InputError(fmt::format("{} takes no {}", subject, row.name));
+  }
+}
+
+}  // namespace cuelbo::detail
