@@ -19,9 +19,9 @@ double quantile_of(Vector& draws, double probability) {
 }
 
 /// Turns one row's draws into its line of the results.
-class Predictor {
+class RowSummariser {
  public:
-  Predictor(const ResponseCoding& response, Index draws, const FitOptions& options)
+  RowSummariser(const ResponseCoding& response, Index draws, const FitOptions& options)
       : response_(response),
         tail_((1 - options.coverage) / 2),
         errors_(draws),
@@ -100,8 +100,8 @@ Table predict_rows(Session& session, const BayesianNetwork& network, const Weigh
       std::clamp<Index>(backend.chunk_draws(4 * std::ranges::max(network.widths)) / draws, 1, rows);
   BayesianPass pass(backend, network, table, step * draws);
   Workspace memory(backend);
-  Predictor predictor(response, draws, options);
-  const std::vector<std::string> names = predictor.names();
+  RowSummariser summariser(response, draws, options);
+  const std::vector<std::string> names = summariser.names();
   Matrix lines(rows, size_of(names));
   session.begin("predicting", rows);
   for (Index first = 0; first < rows; first += step) {
@@ -115,8 +115,8 @@ Table predict_rows(Session& session, const BayesianNetwork& network, const Weigh
     const Vector log_sds =
         has_noise(response.output) ? pass.log_sds() : Vector::Zero(outputs.cols());
     for (Index i = 0; i < count; ++i)
-      lines.row(first + i) = predictor.summarise(outputs.middleCols(i * draws, draws),
-                                                 log_sds.segment(i * draws, draws));
+      lines.row(first + i) = summariser.summarise(outputs.middleCols(i * draws, draws),
+                                                  log_sds.segment(i * draws, draws));
     session.advance(count);
   }
   if (!lines.allFinite())
