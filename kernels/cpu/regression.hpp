@@ -1,5 +1,7 @@
 // The fused regression kernel. A tile of linear predictors (96 rows by one strip of draws) is
 // computed, turned into slopes and multiplied back into the gradient without leaving the L1 cache.
+// The products and the likelihood's exponentials use the same vector units, so their bare times
+// (see cuelbo_limits) add up to a floor on this kernel's time.
 #pragma once
 
 #include "cpu/products.hpp"

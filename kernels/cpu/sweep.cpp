@@ -22,14 +22,14 @@ struct SimdWarp {
     return kLanes<V>;
   }
 
-  static CUELBO_INLINE double total(Native<double> v) { return sum_lanes(v); }
-  static CUELBO_INLINE double largest(Native<double> v) {
+  static CUELBO_INLINE double sum(Native<double> v) { return sum_lanes(v); }
+  static CUELBO_INLINE double max(Native<double> v) {
     double peak = v[0];
     for (int lane = 1; lane < kLanes<Native<double>>; ++lane) peak = at_least(peak, v[lane]);
     return peak;
   }
   template <class F>
-  static CUELBO_INLINE void solo(const F& f) {
+  static CUELBO_INLINE void single(const F& f) {
     f();
   }
 };
@@ -40,15 +40,15 @@ __attribute__((noinline)) SweptResult solve(const SweepBatch& batch, Index task,
   return Model<SimdWarp>(warp, batch, task, scratch).solve();
 }
 
-/// Models share nothing, so the bits do not depend on which warp takes which.
+/// Models share nothing, so the bits do not depend on which worker takes which.
 void sweep(const SweepBatch& batch) {
   const Index run = batch.most_stride > 0 ? 1 : 32;
   std::atomic<Index> next = 0;
   const StopToken stop;
   for_each_task(
       static_cast<int>(batch.warps), batch.warps, batch.tasks * (batch.most_stride + 8) * 64,
-      [&](Index warp) {
-        double* scratch = batch.scratch + warp * batch.scratch_doubles();
+      [&](Index worker) {
+        double* scratch = batch.scratch + worker * batch.scratch_doubles();
         for (Index first = next.fetch_add(run); first < batch.tasks; first = next.fetch_add(run)) {
           if (stop.requested()) return;
           for (Index task = first; task < at_most(first + run, batch.tasks); ++task) {

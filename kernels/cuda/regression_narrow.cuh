@@ -32,13 +32,13 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
     for (int i = 0; i < tile.count; ++i) {
       Real x[Width];
       read_shared(x, tile.design + i * Width);
-      const RowFacts<Real> facts = tile.facts[i];
+      const RowOperands<Real> operands = tile.operands[i];
       CUELBO_UNROLL
       for (int d = 0; d < Draws; ++d) {
         Real change = x[0] * deviation[d][0];
         CUELBO_UNROLL
         for (int j = 1; j < Width; ++j) change += x[j] * deviation[d][j];
-        const Real row_slope = totals[d].add(change, facts);
+        const Real row_slope = totals[d].add(change, operands);
         CUELBO_UNROLL
         for (int j = 0; j < (Gradient ? Width : 0); ++j) slope[d][j] += x[j] * row_slope;
       }

@@ -5,6 +5,8 @@
 //
 // A sum may take its terms in any order. So the rows and features that a lane holds are chosen to
 // let it read 16 bytes at a time, with no bank conflicts in either product.
+// In f64, shared memory limits this kernel before the tensor cores do: by the simulator's count, to
+// 97% of their peak.
 #pragma once
 
 #include "cuda/regression_grid.hpp"
@@ -90,9 +92,9 @@ class TensorWarp {
       const int row = i / 2 * 8 + row_of(2 * t() + i % 2);
       Real* cell = cells_ + i / 2 * 4 + i % 2;
       if (row < tile.count) {
-        const RowFacts<Real> facts = tile.facts[row];
-        cell[0] = totals_[0].add(cell[0], facts);
-        cell[2] = totals_[1].add(cell[2], facts);
+        const RowOperands<Real> operands = tile.operands[row];
+        cell[0] = totals_[0].add(cell[0], operands);
+        cell[2] = totals_[1].add(cell[2], operands);
       } else {
         cell[0] = cell[2] = 0;
       }

@@ -11,7 +11,7 @@ namespace cuelbo::kernels::cuda {
 
 /// What a row's term needs besides its predictor, to be read by one instruction in f32.
 template <class Real>
-struct alignas(4 * sizeof(Real)) RowFacts {
+struct alignas(4 * sizeof(Real)) RowOperands {
   Row<Real> observed;
   Real centred;
 };
@@ -19,7 +19,7 @@ struct alignas(4 * sizeof(Real)) RowFacts {
 template <class Real>
 struct RowTile {
   Real* design;
-  RowFacts<Real>* facts;
+  RowOperands<Real>* operands;
   int count;  ///< Rows past it are stale but finite, and features past the last are zero.
 };
 
@@ -54,7 +54,7 @@ class RowStream {
  private:
   [[nodiscard]] __device__ RowTile<Real> tile(int index) const {
     Real* design = memory_ + index % 2 * Rows * (stride_ + 4);
-    return {design, reinterpret_cast<RowFacts<Real>*>(design + Rows * stride_),
+    return {design, reinterpret_cast<RowOperands<Real>*>(design + Rows * stride_),
             static_cast<int>(at_most<Index>(rows_.count - Index{index} * Rows, Rows))};
   }
 
@@ -66,13 +66,13 @@ class RowStream {
     } else {
       copy_design<1>(to, first);
     }
-    // Neighbouring threads fill one row's facts, so that their stores fall in different banks.
+    // Neighbouring threads fill one row's operands, so that their stores fall in different banks.
     for (int i = static_cast<int>(threadIdx.x); i < 4 * to.count;
          i += static_cast<int>(blockDim.x)) {
       const Index row = first + i / 4;
       const Real* from =
           i % 4 < 2 ? s_.observed.as<Real>() + 2 * row + i % 4 : s_.centred.as<Real>() + row;
-      __pipeline_memcpy_async(reinterpret_cast<Real*>(to.facts) + i, from, sizeof(Real));
+      __pipeline_memcpy_async(reinterpret_cast<Real*>(to.operands) + i, from, sizeof(Real));
     }
     __pipeline_commit();
   }
@@ -144,7 +144,7 @@ struct DrawTotals {
   }
 
   /// Returns the row's slope.
-  __device__ Real add(Real change, const RowFacts<Real>& row) {
+  __device__ Real add(Real change, const RowOperands<Real>& row) {
     return run.add(change + row.centred, row.observed, prepared);
   }
 

@@ -19,14 +19,14 @@ struct CudaWarp {
     return kWarp;
   }
 
-  static __device__ double total(double own) {
+  static __device__ double sum(double own) {
     return Team<kWarp>().sum(kWarp, [own](auto) { return own; });
   }
-  static __device__ double largest(double own) {
+  static __device__ double max(double own) {
     return Team<kWarp>().max(kWarp, [own](auto) { return own; });
   }
   template <class F>
-  static __device__ void solo(const F& f) {
+  static __device__ void single(const F& f) {
     __syncwarp();
     if (first<double>() == 0) f();
     __syncwarp();
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kSweepThreads, Sampled ? 2 : 4)
       continue;
     const SweptResult result =
         Model(warp, batch, task, batch.scratch + own * batch.scratch_doubles()).solve();
-    CudaWarp::solo([&] { batch.results[task] = result; });
+    CudaWarp::single([&] { batch.results[task] = result; });
   }
 }
 

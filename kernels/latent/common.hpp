@@ -14,16 +14,16 @@ struct LongStage : DrawStage {
 /// A draw's own working memory of `length` numbers, interleaved with those of its pack or warp.
 /// The memory must have room for a multiple of kDrawPadding draws.
 template <class V>
-class Trail {
+class DrawScratch {
  public:
-  CUELBO_INLINE Trail(double* memory, Index length, Index draw)
+  CUELBO_INLINE DrawScratch(double* memory, Index length, Index draw)
       : first_(memory + draw / kStep * kStep * length + draw % kStep) {}
 
   [[nodiscard]] CUELBO_INLINE V get(Index i) const { return load<V>(first_ + i * kStep); }
   CUELBO_INLINE void set(Index i, V value) const { store(first_ + i * kStep, value); }
   CUELBO_INLINE void add(Index i, V value) const { set(i, get(i) + value); }
   /// The part from number `i` on.
-  [[nodiscard]] CUELBO_INLINE Trail from(Index i) const { return {first_ + i * kStep, 0, 0}; }
+  [[nodiscard]] CUELBO_INLINE DrawScratch from(Index i) const { return {first_ + i * kStep, 0, 0}; }
 
  private:
   static constexpr Index kStep = kIsPack<V> ? kLanes<V> : kDrawPadding;

@@ -27,9 +27,9 @@ struct GroupedRows : LongStage {
   const Row<double>* observed = nullptr;
   const Index* group_rows = nullptr;    ///< Each group's first row, and then the end.
   const Index* split_groups = nullptr;  ///< Likewise each split's first group,
-  const Index* split_trails =
-      nullptr;  ///< and where its trails start: 2 dim + 3 rows for each draw.
-  double* trails = nullptr;
+  const Index* split_scratch =
+      nullptr;  ///< and where its scratch starts: 2 dim + 3 rows for each draw.
+  double* scratch = nullptr;
   const double* centre = nullptr;
   Batch deviation;
   bool single = false;  ///< The precision of `deviation`.
@@ -46,24 +46,24 @@ struct GroupedRows : LongStage {
   CUELBO_INLINE void at(Index position) const {
     if (position % width >= count) return;
     likelihood.visit([&](auto chosen) {
-      Walker<decltype(chosen), V>(*this, position / width, position % width).run();
+      GroupIntegrator<decltype(chosen), V>(*this, position / width, position % width).run();
     });
   }
 
  private:
   template <class L, class V>
-  class Walker;
+  class GroupIntegrator;
 };
 
 template <class L, class V>
-class GroupedRows::Walker {
+class GroupedRows::GroupIntegrator {
  public:
-  CUELBO_INLINE Walker(const GroupedRows& s, Index split, Index draw)
+  CUELBO_INLINE GroupIntegrator(const GroupedRows& s, Index split, Index draw)
       : s_(s),
         split_(split),
         draw_(draw),
-        z_(s.trails + s.split_trails[split] * s.width,
-           s.split_trails[split + 1] - s.split_trails[split], draw),
+        z_(s.scratch + s.split_scratch[split] * s.width,
+           s.split_scratch[split + 1] - s.split_scratch[split], draw),
         gradient_(z_.from(s.dim)),
         rows_(z_.from(2 * s.dim)) {
     for (Index j = 0; j < s.dim; ++j) {
@@ -94,7 +94,7 @@ class GroupedRows::Walker {
 
  private:
   static constexpr bool kIsScale = std::is_base_of_v<ScaleLikelihood, L>;
-  /// What the trail keeps of each of the group's rows.
+  /// What the scratch keeps of each of the group's rows.
   enum Field { kPredictor, kSlope, kMeanSlope, kFields };
 
   struct Normal {
@@ -164,7 +164,7 @@ class GroupedRows::Walker {
     return b;
   }
 
-  /// Also leaves each row's weighted slope in the trail. An integrated effect's weights are
+  /// Also leaves each row's weighted slope in the scratch. An integrated effect's weights are
   /// relative to the first node's, whose log density is then the `value`.
   [[nodiscard]] CUELBO_INLINE NodeSums sum_nodes(const Normal& q) const {
     NodeSums total;
@@ -259,9 +259,9 @@ class GroupedRows::Walker {
   const GroupedRows& s_;
   Index split_;
   Index draw_;
-  Trail<V> z_;
-  Trail<V> gradient_;
-  Trail<V> rows_;
+  DrawScratch<V> z_;
+  DrawScratch<V> gradient_;
+  DrawScratch<V> rows_;
   V tau_;
   V stiffness_;
   V prepared_{};

@@ -20,20 +20,20 @@ struct RegimeChain : LongStage {
   Batch parameters;
   double* log_likelihoods = nullptr;
   Batch counts;  ///< Optional.
-  double* trails = nullptr;
+  double* scratch = nullptr;
   Batch probabilities;  ///< Optional, with counts: a row for each state at each value.
 
-  /// Of each draw's trail: its parameters and, with counts, every state's chance at every value.
-  [[nodiscard]] CUELBO_INLINE Index trail_numbers() const {
+  /// Of each draw's scratch: its parameters and, with counts, every state's chance at every value.
+  [[nodiscard]] CUELBO_INLINE Index scratch_numbers() const {
     return (kRegimeTransition + states + (counts ? rows : 0)) * states;
   }
 
   template <class V, int K = 1>
   CUELBO_INLINE void at(Index draw) const {
     if (states == K) {
-      const Trail<V> own(trails, trail_numbers(), draw);
+      const DrawScratch<V> own(scratch, scratch_numbers(), draw);
       for (int i = 0; i < (kRegimeTransition + K) * K; ++i) own.set(i, parameters.get<V>(i, draw));
-      const Trail<V> filtered = own.from((kRegimeTransition + K) * K);
+      const DrawScratch<V> filtered = own.from((kRegimeTransition + K) * K);
       filter<V, K>({own}, filtered, draw);
       if (counts) smooth<V, K>({own}, filtered, draw);
     } else if constexpr (K < kMostRegimes) {
@@ -45,7 +45,7 @@ struct RegimeChain : LongStage {
   /// A copy with a fixed step, or a GPU would spend two registers on each number's address.
   template <class V, int K>
   struct Parameters {
-    Trail<V> numbers;
+    DrawScratch<V> numbers;
 
     [[nodiscard]] CUELBO_INLINE V get(int field, int index) const {
       return numbers.get(field * K + index);
@@ -63,7 +63,7 @@ struct RegimeChain : LongStage {
   };
 
   template <class V, int K>
-  CUELBO_INLINE void filter(Parameters<V, K> p, Trail<V> filtered, Index draw) const {
+  CUELBO_INLINE void filter(Parameters<V, K> p, DrawScratch<V> filtered, Index draw) const {
     V expected[K];
     CUELBO_UNROLL
     for (int j = 0; j < K; ++j) expected[j] = p.get(kRegimeStart, j);
@@ -101,7 +101,7 @@ struct RegimeChain : LongStage {
   }
 
   template <class V, int K>
-  CUELBO_INLINE void smooth(Parameters<V, K> p, Trail<V> filtered, Index draw) const {
+  CUELBO_INLINE void smooth(Parameters<V, K> p, DrawScratch<V> filtered, Index draw) const {
     V sums[kMoves + K][K] = {};
     V(&later)[K] = sums[kFirstVisit];
     for (Index t = rows - 1; t >= 0; --t) {

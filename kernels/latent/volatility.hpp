@@ -24,7 +24,9 @@ struct VolatilityPath : LongStage {
   const double* stiffnesses = nullptr;
   const double* pulls = nullptr;
   Batch parameters;
-  double* trails = nullptr;  ///< Two numbers for each value.
+  /// The forward pass: two numbers for each value. At 100,000 steps that is 13 MB a core, which
+  /// outgrows its cache, so time then rises faster than the length.
+  double* scratch = nullptr;
   double* values = nullptr;
   bool sampled = false;
   std::uint64_t seed = 0;
@@ -33,7 +35,7 @@ struct VolatilityPath : LongStage {
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
-    const Trail<V> filtered(trails, 2 * rows, draw);
+    const DrawScratch<V> filtered(scratch, 2 * rows, draw);
     const V level = parameters.get<V>(kLevel, draw);
     const V persistence = parameters.get<V>(kPersistence, draw);
     const V shock = parameters.get<V>(kShockVariance, draw);

@@ -17,9 +17,9 @@ struct OutputColumn {
 
 /// Reads, for each of a pack's draws, a number of the data's row that it belongs to.
 template <class V>
-class Owners {
+class RowBroadcast {
  public:
-  CUELBO_INLINE Owners(Index draw, Index k)
+  CUELBO_INLINE RowBroadcast(Index draw, Index k)
       : first_(draw / k), own_(k == 1), alike_(draw % k + kLanes<V> <= k) {
     for (int lane = 0; lane < kLanes<V> && !own_ && !alike_; ++lane)
       offsets_[lane] = static_cast<int>(draw % k + lane) / static_cast<int>(k);
@@ -42,7 +42,7 @@ class Owners {
 };
 
 /// From standardised values, signs and counts, makes the encoder's inputs and the outputs' anchors.
-struct Observe : CellStage {
+struct EncodeInputs : CellStage {
   const OutputColumn* columns = nullptr;
   Batch outcomes;
   Batch inputs;
@@ -103,12 +103,12 @@ struct DrawLatents : DrawStage {
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
-    const Owners<V> owners(draw, k);
+    const RowBroadcast<V> per_row(draw, k);
     fill<V>(divergences + draw, 0);
     add_rows_to<V>(divergences + draw, 0, rows, [&](Index row) {
-      const V log_sd = bounded_log_sd(owners.get(q, rows + row)) + splat<V>(log_widening);
+      const V log_sd = bounded_log_sd(per_row.get(q, rows + row)) + splat<V>(log_widening);
       const V epsilon = noise.get<V>(row, draw);
-      const V z = owners.get(q, row) + exp(log_sd) * epsilon;
+      const V z = per_row.get(q, row) + exp(log_sd) * epsilon;
       latents.set(row, draw, z);
       return (z * z - epsilon * epsilon) * splat<V>(0.5) - log_sd;
     });
@@ -146,14 +146,15 @@ struct WeighOutputs : DrawStage {
  private:
   template <class V, bool Slopes>
   CUELBO_INLINE void add_terms(Index draw) const {
-    const Owners<V> owners(draw, k);
+    const RowBroadcast<V> per_row(draw, k);
     V pooled{};
     add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) __attribute__((always_inline)) {
       const auto scale = [&](Index which) { return splat<V>(scales.row<ScalarOf<V>>(which)[row]); };
       const Output output = columns[row].output;
-      const Term<V> term = output_term(output, outputs.get<V>(row, draw) - owners.get(anchors, row),
-                                       has_noise(output) ? V{} : owners.get(outcomes, row),
-                                       scale(NoiseScales::kInverse), scale(NoiseScales::kLog));
+      const Term<V> term =
+          output_term(output, outputs.get<V>(row, draw) - per_row.get(anchors, row),
+                      has_noise(output) ? V{} : per_row.get(outcomes, row),
+                      scale(NoiseScales::kInverse), scale(NoiseScales::kLog));
       if constexpr (Slopes) {
         outputs.set(row, draw, term.slope);
         const V slope = term.dispersion_slope * scale(NoiseScales::kSlope);
@@ -181,7 +182,7 @@ struct LatentGradient : CellStage {
 
   template <class V>
   CUELBO_INLINE void at(Index row, Index draw) const {
-    const V sd = exp(bounded_log_sd(Owners<V>(draw, k).get(q, rows + row)));
+    const V sd = exp(bounded_log_sd(RowBroadcast<V>(draw, k).get(q, rows + row)));
     const V epsilon = noise.get<V>(row, draw);
     const V b = splat<V>(beta);
     const V weight = coefficient_at<V>(from.weight, draw);

@@ -8,9 +8,10 @@
 
 namespace cuelbo::kernels {
 
-/// tanh. Unbounded units make curves by cancelling each other, which independent weights cannot do.
+/// The activation. Unbounded units make curves by cancelling each other, which independent weights
+/// cannot do.
 template <class V>
-CUELBO_INLINE V squash(V x) {
+CUELBO_INLINE V tanh(V x) {
   const V fall = decay(2 * abs(x));
   const V size = divide(1 - fall, 1 + fall);
   return x < 0 ? -size : size;
@@ -30,11 +31,11 @@ struct Square : CellStage {
 };
 
 /// Replaces each mean by a draw, and each variance by that draw's derivative in it.
-struct Perturb : CellStage {
+struct SampleUnits : CellStage {
   Batch means;
   Batch variances;
   Batch noise;
-  Batch squares{};  ///< If given, the draw is squashed, and its square goes here.
+  Batch squares{};  ///< If given, the draw goes through tanh, and its square goes here.
 
   template <class V>
   CUELBO_INLINE void at(Index row, Index draw) const {
@@ -43,18 +44,18 @@ struct Perturb : CellStage {
     V value = means.get<V>(row, draw) + sd * epsilon;
     variances.set(row, draw, epsilon / (sd + sd));
     if (squares) {
-      value = squash(value);
+      value = tanh(value);
       squares.set(row, draw, value * value);
     }
     means.set(row, draw, value);
   }
 };
 
-/// Perturb's reverse. It leaves the slopes in the means and in the variances.
-struct Unperturb : CellStage {
+/// The reverse of SampleUnits. It leaves the slopes in the means and in the variances.
+struct SampleUnitsBackward : CellStage {
   Batch slopes;           ///< Comes with those in the values,
-  Batch variances;        ///< and this as Perturb left it.
-  Batch values{};         ///< If they were squashed,
+  Batch variances;        ///< and this as SampleUnits left it.
+  Batch values{};         ///< If they went through tanh,
   Batch square_slopes{};  ///< with the slopes in their squares.
 
   template <class V>
@@ -71,7 +72,7 @@ struct Unperturb : CellStage {
 
 /// Each row's log likelihood, but for constants, and its slopes. There is one output, or one for
 /// each class.
-struct Respond : DrawStage {
+struct OutputLikelihood : DrawStage {
   Output output = Output::gaussian;
   Batch observed;  ///< The anchor, and then the outcome or the class's number.
   Batch outputs;

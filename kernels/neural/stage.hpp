@@ -9,9 +9,9 @@
 namespace cuelbo::kernels {
 
 struct NeuralStage {
-  std::variant<Dense, Transpose, ScaleDraws, SumRuns, AdamStep, Observe, NoiseScales, DrawLatents,
-               WeighOutputs, LatentGradient, SummariseRows, Square, Perturb, Unperturb, Respond,
-               AddPrior>
+  std::variant<Dense, Transpose, ScaleDraws, SumRuns, AdamStep, EncodeInputs, NoiseScales,
+               DrawLatents, WeighOutputs, LatentGradient, SummariseRows, Square, SampleUnits,
+               SampleUnitsBackward, OutputLikelihood, AddPrior>
       chosen;
 };
 

@@ -5,9 +5,8 @@
 //
 //   Of<T>                 the numbers that a member holds
 //   first<V>(), step<V>() a member's first position, and the distance to its next
-//   total(v), largest(v)  over all lanes, for every member
-//   solo(f)               one member runs f. It sees what all wrote before, and all see what it
-//   writes
+//   sum(v), max(v)        over all lanes, for every member
+//   single(f)             one member runs f, with a barrier before and after
 #pragma once
 
 #include "likelihoods/likelihoods.hpp"
@@ -84,7 +83,7 @@ struct SweptResult {
 
 /// For each coefficient and then the dispersion: weighted sums of powers of the distance from a
 /// centre, to be divided by SweptResult::weights.
-struct SweptMoments {
+struct WeightedSums {
   double centre = 0;
   double sum = 0;
   double squares = 0;
@@ -110,10 +109,10 @@ struct SweepBatch {
   Index warps = 0;
   double* scratch = nullptr;
   SweptResult* results = nullptr;
-  SweptMoments* moments = nullptr;  ///< Optional: most_columns + 1 for each task.
+  WeightedSums* moments = nullptr;  ///< Optional: most_columns + 1 for each task.
   double* log_weights = nullptr;    ///< Optional: 2 most_pairs for each task.
 
-  /// Doubles for each warp: enough for either kind of model.
+  /// Doubles for each worker: enough for either kind of model.
   [[nodiscard]] CUELBO_INLINE Index scratch_doubles() const {
     const Index d = most_columns + 1;
     return round_up(3 * most_stride + 4 * d * (d + 2), kWarpLanes) +
@@ -149,7 +148,7 @@ class SweptModel {
   const SweptDesign& design_;
   const std::int32_t* columns_;
   Index size_;
-  SweptMoments* moments_;
+  WeightedSums* moments_;
 
  private:
   double first_variance_;

@@ -16,7 +16,7 @@ class LinearModel : SweptModel {
         rows_(static_cast<double>(design_.rows)) {}
 
   CUELBO_INLINE SweptResult solve() const {
-    warp_.solo([&] {
+    warp_.single([&] {
       for (Index j = 0; moments_ != nullptr && j <= size_; ++j)
         moments_[j] = {j < size_ ? of(design_.start, j) : 0};
     });
@@ -111,8 +111,8 @@ class LinearModel : SweptModel {
   }
 
   CUELBO_INLINE void add_moments(Index j, double rescale, V sum, V squares) const {
-    const SweptMoments more{0, warp_.total(sum), warp_.total(squares)};
-    warp_.solo([&] {
+    const WeightedSums more{0, warp_.sum(sum), warp_.sum(squares)};
+    warp_.single([&] {
       moments_[j].sum = moments_[j].sum * rescale + more.sum;
       moments_[j].squares = moments_[j].squares * rescale + more.squares;
     });
@@ -149,17 +149,17 @@ class LinearModel : SweptModel {
       const V given_t = marginal(t, variance, f);
       const V height =
           sound ? given_t + design_.dispersion_prior.at(t).value : splat<V>(-kInfinity);
-      const double peak = at_least(warp_.largest(height), all.peak);
+      const double peak = at_least(warp_.max(height), all.peak);
       const double rescale = exp(all.peak - peak);
       const V weight = decay(peak - height);
       all.peak = peak;
-      all.sum = all.sum * rescale + warp_.total(weight);
-      all.alternating = all.alternating * rescale + warp_.total(weight * sign);
-      all.precision = all.precision * rescale + warp_.total(weight / variance);
-      all.rounding = all.rounding * rescale + warp_.total(sound ? weight * rounding : V{});
-      all.elbo = at_least(all.elbo, warp_.largest(sound ? elbo(t, given_t) : splat<V>(-kInfinity)));
-      if (sets_low && node < kStep) all.ends[0] = warp_.total(number == 0 ? height : V{});
-      if (sets_high) all.ends[1] = warp_.total(number == kNodes - 1 ? height : V{});
+      all.sum = all.sum * rescale + warp_.sum(weight);
+      all.alternating = all.alternating * rescale + warp_.sum(weight * sign);
+      all.precision = all.precision * rescale + warp_.sum(weight / variance);
+      all.rounding = all.rounding * rescale + warp_.sum(sound ? weight * rounding : V{});
+      all.elbo = at_least(all.elbo, warp_.max(sound ? elbo(t, given_t) : splat<V>(-kInfinity)));
+      if (sets_low && node < kStep) all.ends[0] = warp_.sum(number == 0 ? height : V{});
+      if (sets_high) all.ends[1] = warp_.sum(number == kNodes - 1 ? height : V{});
       if (moments_ == nullptr) continue;
       for_each_coefficient([&](Index j, V mean, V spread) {
         add_moments(j, rescale, sound ? weight * mean : V{},

@@ -32,7 +32,7 @@ class NewtonFit : protected SweptModel {
   CUELBO_INLINE double fit() {
     constexpr int kMostSteps = 80;
     constexpr int kMostStepsToMode = 40;
-    warp_.solo([&] {
+    warp_.single([&] {
       for (Index j = 0; j < size_; ++j) mean_[j] = of(design_.start, j);
     });
     dispersion_ = {design_.start_log_dispersion, 0};
@@ -172,14 +172,14 @@ class NewtonFit : protected SweptModel {
       // Newton's method needs a concave function. A damped natural-gradient step does not.
       store(curvatures_ + i, spreads_ ? curvature : at_least(curvature, V{}));
     }
-    double total = warp_.total(value) / (2 * kSides);
+    double total = warp_.sum(value) / (2 * kSides);
     if constexpr (L::kHasDispersion) {
       double pull[2];
       CUELBO_UNROLL
       for (int side = 0; side < 2; ++side) {
         const LogSloped<double> rest = dispersion_terms<L>(at[side]);
         total += rest.value / 2;
-        pull[side] = warp_.total(pulls[side]) / 2 + rest.slope;
+        pull[side] = warp_.sum(pulls[side]) / 2 + rest.slope;
       }
       // The data may bound a phi or a shape on one side only, and leave its logarithm wide.
       const double least_precision = design_.is_scale ? 1 : 0.04;
@@ -209,9 +209,9 @@ class NewtonFit : protected SweptModel {
         }
         double totals[kBlock];
         CUELBO_UNROLL
-        for (Index b = 0; b < kBlock; ++b) totals[b] = warp_.total(sums[b]);
-        const double pull = first == 0 ? warp_.total(slope) : 0;
-        warp_.solo([&] {
+        for (Index b = 0; b < kBlock; ++b) totals[b] = warp_.sum(sums[b]);
+        const double pull = first == 0 ? warp_.sum(slope) : 0;
+        warp_.single([&] {
           if (first == 0)
             gradient_[a] = pull - (mean_[a] - of(design_.prior_mean, a)) / prior_variance(a);
           CUELBO_UNROLL
@@ -223,7 +223,7 @@ class NewtonFit : protected SweptModel {
         });
       }
     }
-    warp_.solo([&] {
+    warp_.single([&] {
       for (Index a = 0; a < size_; ++a) {
         best_mean_[a] = mean_[a];
         for (Index b = a * size_; b <= a * size_ + a; ++b)
@@ -236,11 +236,11 @@ class NewtonFit : protected SweptModel {
 
   /// Goes this share of the way from the best q. Fails if the precision is not positive definite.
   CUELBO_INLINE bool move(double rate) {
-    warp_.solo([&] { invert(rate); });
+    warp_.single([&] { invert(rate); });
     expected_gain_ = 0;
     for (Index a = 0; a < size_; ++a)
       expected_gain_ += 0.5 * whitened_gradient(a) * whitened_gradient(a);
-    warp_.solo([&] {
+    warp_.single([&] {
       for (Index j = 0; j < size_; ++j) mean_[j] = best_mean_[j];
       for (Index a = 0; a < size_; ++a) {
         const double length = rate * whitened_gradient(a);

@@ -29,7 +29,7 @@ class SampledModel : NewtonFit<Warp> {
     for (Index i = Warp::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
       store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
     }
-    warp_.solo([&] {
+    warp_.single([&] {
       for (Index j = 0; moments_ != nullptr && j < dim_; ++j)
         moments_[j] = {j < size_ ? mean_[j] : exp(dispersion_.mean)};
     });
@@ -184,11 +184,11 @@ class SampledModel : NewtonFit<Warp> {
       log_squares += 0.25 * (l[0] + l[1]) * (l[0] + l[1]);
     }
     result.pairs += kWarpLanes;
-    result.weights += warp_.total(weights);
-    result.weight_squares += warp_.total(weight_squares);
-    result.draw_squares += warp_.total(draw_squares);
-    result.logs += warp_.total(logs);
-    result.log_squares += warp_.total(log_squares);
+    result.weights += warp_.sum(weights);
+    result.weight_squares += warp_.sum(weight_squares);
+    result.draw_squares += warp_.sum(draw_squares);
+    result.logs += warp_.sum(logs);
+    result.log_squares += warp_.sum(log_squares);
     for (Index j = 0; moments_ != nullptr && j < dim_; ++j) add_moments(j);
   }
 
@@ -203,8 +203,8 @@ class SampledModel : NewtonFit<Warp> {
       sum += weighted;
       squares += weighted * distance;
     }
-    const SweptMoments more{0, warp_.total(sum), warp_.total(squares)};
-    warp_.solo([&] {
+    const WeightedSums more{0, warp_.sum(sum), warp_.sum(squares)};
+    warp_.single([&] {
       moments_[j].sum += more.sum;
       moments_[j].squares += more.squares;
     });

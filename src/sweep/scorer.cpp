@@ -190,7 +190,7 @@ void Scorer::finish() {
     b.results = workspace.array<SweptResult>(b.tasks);
     const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * (b.most_columns + 1);
     const Index weight_count = refines && b.most_stride > 0 ? b.tasks * 2 * kPartPairs : 0;
-    b.moments = moment_count > 0 ? workspace.array<kernels::SweptMoments>(moment_count) : nullptr;
+    b.moments = moment_count > 0 ? workspace.array<kernels::WeightedSums>(moment_count) : nullptr;
     b.log_weights = weight_count > 0 ? workspace.array<double>(weight_count) : nullptr;
     session_.backend().sweep(b);
 
@@ -217,7 +217,7 @@ void Scorer::finish() {
 }
 
 void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
-                    std::span<const kernels::SweptMoments> moments,
+                    std::span<const kernels::WeightedSums> moments,
                     std::span<const double> log_weights) {
   const SweptResult all = pool(results);
   Score score = all.done && std::isfinite(all.value + all.elbo) ? score_of(all) : Score{};

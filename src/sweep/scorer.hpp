@@ -32,7 +32,7 @@ class Scorer {
   void fit_in_full(std::uint64_t tag, const Key& key);
   void place_designs();
   void record(const Waiting& model, std::span<const kernels::SweptResult> results,
-              std::span<const kernels::SweptMoments> moments, std::span<const double> log_weights);
+              std::span<const kernels::WeightedSums> moments, std::span<const double> log_weights);
 
   Session& session_;
   const Space& space_;

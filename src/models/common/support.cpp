@@ -79,9 +79,9 @@ kernels::Batch place_columns(Workspace& workspace, const RowMatrix& values) {
   return batch;
 }
 
-Index draws_at_once(const Backend& backend, Index trail_numbers) {
+Index draws_at_once(const Backend& backend, Index scratch_numbers) {
   const Index most_numbers = Index{1} << (backend.device() == Device::cuda ? 26 : 21);
-  return std::max<Index>(most_numbers / trail_numbers / kernels::kDrawPadding, 1) *
+  return std::max<Index>(most_numbers / scratch_numbers / kernels::kDrawPadding, 1) *
          kernels::kDrawPadding;
 }
 

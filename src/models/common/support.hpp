@@ -75,8 +75,8 @@ class DoubleBatch {
 /// A copy with a draw for each column, on a back end whose precision is double.
 kernels::Batch place_columns(Workspace& workspace, const RowMatrix& values);
 
-/// How many draws a stage should take at once, if each keeps this many numbers on a trail.
-Index draws_at_once(const Backend& backend, Index trail_numbers);
+/// How many draws a stage should take at once, if each needs this many numbers of scratch.
+Index draws_at_once(const Backend& backend, Index scratch_numbers);
 
 /// Gauss-Hermite, in the back end's memory.
 kernels::Quadrature place_quadrature(Workspace& workspace, Index nodes);

@@ -33,7 +33,8 @@ void GroupedEvaluator::set_guides(const RowMatrix& guides) {
   resident_.backend().upload(guides_, guides.data(), to_size(guides.size()) * sizeof(double));
 }
 
-/// Into runs of about equal rows, enough to occupy the device. Returns a draw's trail numbers.
+/// Into runs of about equal rows, enough to occupy the device. Returns how many scratch numbers a
+/// draw needs.
 Index GroupedEvaluator::split_groups(Workspace& workspace, Index capacity) {
   constexpr Index kLeastRows = 32;
   const Index positions = workspace.backend().device() == Device::cuda ? 1 << 17 : 1 << 10;
@@ -41,28 +42,28 @@ Index GroupedEvaluator::split_groups(Workspace& workspace, Index capacity) {
       data_.rows.rows * kernels::round_up(capacity, kernels::kDrawPadding) / positions, kLeastRows);
   const std::vector<Index>& starts = data_.group_rows;
   std::vector<Index> firsts{0};
-  std::vector<Index> trails{0};
+  std::vector<Index> scratch{0};
   Index longest = 0;
   for (Index end = 1; end <= data_.groups(); ++end) {
     longest = std::max(longest, starts[to_size(end)] - starts[to_size(end - 1)]);
     if (end < data_.groups() && starts[to_size(end)] - starts[to_size(firsts.back())] < share)
       continue;
     firsts.push_back(end);
-    trails.push_back(trails.back() + 2 * rows_.dim + 3 * std::exchange(longest, 0));
+    scratch.push_back(scratch.back() + 2 * rows_.dim + 3 * std::exchange(longest, 0));
   }
   rows_.sums.splits = size_of(firsts) - 1;
   rows_.split_groups = workspace.copy_of<Index>(firsts);
-  rows_.split_trails = workspace.copy_of<Index>(trails);
-  return trails.back();
+  rows_.split_scratch = workspace.copy_of<Index>(scratch);
+  return scratch.back();
 }
 
 void GroupedEvaluator::prepare(Workspace& workspace, const Evaluation& e) {
   const Regression& r = data_.rows;
   rows_.centre = workspace.copy_of(e.centre);
-  const Index trail_numbers = split_groups(workspace, e.capacity);
+  const Index scratch_numbers = split_groups(workspace, e.capacity);
   rows_.width = std::min(kernels::round_up(e.capacity, kernels::kDrawPadding),
-                         draws_at_once(workspace.backend(), trail_numbers));
-  rows_.trails = workspace.array<double>(trail_numbers * rows_.width);
+                         draws_at_once(workspace.backend(), scratch_numbers));
+  rows_.scratch = workspace.array<double>(scratch_numbers * rows_.width);
   kernels::RowSums& sums = rows_.sums;
   sums.stride = rows_.width;
   sums.per_split = e.gradient ? r.features + 3 : 1;

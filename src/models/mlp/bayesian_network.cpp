@@ -92,21 +92,21 @@ void BayesianPass::forward(const Weights& weights, const Index* picks, Index cou
     layer.forward(weights[i], before(i).values, out.values);
     layer.forward(variances_[i], before(i).squares, out.variances);
     backend.run(kernels::DrawNoise{{count, layer.shape.columns}, own, first, noise_});
-    backend.run_neural({kernels::Perturb{{count, layer.shape.columns},
-                                         out.values,
-                                         out.variances,
-                                         noise_,
-                                         i + 1 < layers ? out.squares : kernels::Batch{}}});
+    backend.run_neural({kernels::SampleUnits{{count, layer.shape.columns},
+                                             out.values,
+                                             out.variances,
+                                             noise_,
+                                             i + 1 < layers ? out.squares : kernels::Batch{}}});
   }
   const Units& last = after(layers - 1);
-  backend.run_neural({kernels::Respond{{count, network_.widths.back()},
-                                       network_.output,
-                                       observed_,
-                                       last.values,
-                                       last.slopes,
-                                       after(layers).values,
-                                       after(layers).slopes,
-                                       values_}});
+  backend.run_neural({kernels::OutputLikelihood{{count, network_.widths.back()},
+                                                network_.output,
+                                                observed_,
+                                                last.values,
+                                                last.slopes,
+                                                after(layers).values,
+                                                after(layers).slopes,
+                                                values_}});
 }
 
 Vector BayesianPass::log_likelihoods() const { return as_vector(memory_.fetch(values_, draws_)); }
@@ -130,11 +130,11 @@ void BayesianPass::differentiate(const Weights& weights, double multiplier,
     const Layer layer{backend, matrices_[to_size(i)], draws_};
     const Units& in = before(i);
     const Units& out = after(i);
-    backend.run_neural({kernels::Unperturb{{draws_, layer.shape.columns},
-                                           out.slopes,
-                                           out.variances,
-                                           i + 1 < layers ? out.values : kernels::Batch{},
-                                           out.square_slopes}});
+    backend.run_neural({kernels::SampleUnitsBackward{{draws_, layer.shape.columns},
+                                                     out.slopes,
+                                                     out.variances,
+                                                     i + 1 < layers ? out.values : kernels::Batch{},
+                                                     out.square_slopes}});
     layer.differentiate(in.values, out.slopes, scratch_, gradient[i]);
     layer.differentiate(in.squares, out.variances, scratch_, gradient[matrices + i]);
     backend.run_neural({kernels::AddPrior{{layer.shape.columns, layer.shape.rows},

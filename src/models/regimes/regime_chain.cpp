@@ -160,8 +160,8 @@ RegimeSeries::Pass RegimeSeries::run(const std::vector<Regimes>& sets, Wanted wa
                                {}};
     std::optional<DoubleBatch> probabilities;
     if (smooths) stage.counts = counts.batch();
-    stage.trails = scratch_.array<double>(stage.trail_numbers() *
-                                          kernels::round_up(draws, kernels::kDrawPadding));
+    stage.scratch = scratch_.array<double>(stage.scratch_numbers() *
+                                           kernels::round_up(draws, kernels::kDrawPadding));
     if (wanted == Wanted::probabilities)
       stage.probabilities = probabilities.emplace(scratch_, length_ * k, draws).batch();
     scratch_.backend().run_latent({stage});

@@ -32,7 +32,8 @@ void AutoencoderPass::encode(const Weights& weights, const kernels::Batch& table
   encoded_ = count;
   const kernels::CellStage cells{count, network_.columns()};
   backend_.run_neural({kernels::Transpose{cells, table, outcomes_, first, picks}});
-  backend_.run_neural({kernels::Observe{cells, columns_, outcomes_, encoder_.inputs(), anchors_}});
+  backend_.run_neural(
+      {kernels::EncodeInputs{cells, columns_, outcomes_, encoder_.inputs(), anchors_}});
   encoder_.forward(weights, count);
   backend_.run_neural({kernels::NoiseScales{{network_.columns(), 1},
                                             columns_,

@@ -19,7 +19,7 @@ inline constexpr double kWildest = 1e12;
 /// Chooses each variable's output from the call and the data, and gives `info` its design.
 std::vector<Feature> choose_features(const Source& source, bool shared_noise, ModelInfo& info);
 
-/// For each row, what kernels::Observe takes.
+/// For each row, what kernels::EncodeInputs takes.
 RowMatrix encode(const Design& design, std::span<const Feature> features, const TableData& table,
                  const Rows& rows);
 

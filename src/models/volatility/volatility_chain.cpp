@@ -62,8 +62,8 @@ Vector VolatilitySeries::run(const std::vector<Volatility>& sets, RowMatrix* pat
       parameters.col(draw) << v.mu, v.phi, v.sigma * v.sigma, v.stationary_variance;
     }
     scratch_.reset();
-    stage_.trails = scratch_.array<double>(2 * stage_.rows *
-                                           kernels::round_up(stage_.draws, kernels::kDrawPadding));
+    stage_.scratch = scratch_.array<double>(2 * stage_.rows *
+                                            kernels::round_up(stage_.draws, kernels::kDrawPadding));
     stage_.parameters = DoubleBatch(scratch_, parameters).batch();
     const DoubleBatch own(scratch_, 1, stage_.draws);
     stage_.values = own.batch().row<double>(0);
