@@ -1,7 +1,7 @@
 // The networks' values against plain loops, and their gradients against differences of those.
 #include "estimate/draws.hpp"
 #include "models/mlp/bayesian_network.hpp"
-#include "models/vae/autoencoder_learner.hpp"
+#include "models/vae/autoencoder_objective.hpp"
 #include "neural/neural.hpp"
 
 namespace cuelbo::test {
@@ -187,7 +187,8 @@ TEST_P(NeuralOnCpu, AMinibatchInHalvesHasTheWholesGradientOnAnyThreads) {
       const detail::Weights weights(memory, problem.network.shapes());
       const detail::Weights gradient(memory, problem.network.shapes());
       weights.put(problem.network.weights);
-      detail::AutoencoderLearner(*backend, problem.network, problem.rows, rows, objective, plan, 7)
+      detail::AutoencoderObjective(*backend, problem.network, problem.rows, rows, objective, plan,
+                                   7)
           .differentiate(weights, rows.data(), 0, gradient);
       if (first.empty()) first = gradient.fetch();
       EXPECT_EQ(gradient.fetch(), first) << threads << " threads";

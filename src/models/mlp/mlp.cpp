@@ -23,17 +23,17 @@ struct PerceptronSpec {
   std::vector<StatedPrior> stated_priors{};
 };
 
-class BayesianLearner final : public Learner {
+class BayesianObjective final : public MinibatchObjective {
  public:
-  BayesianLearner(Session& session, const PerceptronSpec& spec, const TrainingPlan& plan,
-                  std::uint64_t seed, Index judged_draws)
+  BayesianObjective(Session& session, const PerceptronSpec& spec, const TrainingPlan& plan,
+                    std::uint64_t seed, Index evaluated_draws)
       : s_(spec),
         rows_(spec.table.rows()),
         batch_rows_(plan.batch_rows),
         warm_up_(plan.warm_up),
         chunk_(session.backend().chunk_draws(4 * std::ranges::max(spec.network.widths))),
         seed_(seed),
-        judged_draws_(judged_draws),
+        evaluated_draws_(evaluated_draws),
         memory_(session.backend()),
         pass_(session.backend(), spec.network, spec.table, std::max(batch_rows_, chunk_)) {}
 
@@ -48,12 +48,13 @@ class BayesianLearner final : public Learner {
                   {.seed = seed_, .stream = stream_for(Purpose::adam_step)}, step * batch_rows_);
     pass_.differentiate(
         weights,
-        static_cast<double>(rows_) / static_cast<double>(batch_rows_) / warmth(step, warm_up_),
+        static_cast<double>(rows_) / static_cast<double>(batch_rows_) / kl_weight(step, warm_up_),
         precisions_, gradient);
   }
 
-  double judge(const Weights& weights) override {
-    return elbos(weights, std::max<Index>(judged_draws_ / rows_, 1), Purpose::adam_check).mean() /
+  double evaluate(const Weights& weights) override {
+    return elbos(weights, std::max<Index>(evaluated_draws_ / rows_, 1), Purpose::adam_check)
+               .mean() /
            static_cast<double>(rows_);
   }
 
@@ -80,10 +81,10 @@ class BayesianLearner final : public Learner {
   Index warm_up_;
   Index chunk_;
   std::uint64_t seed_;
-  Index judged_draws_;
+  Index evaluated_draws_;
   Workspace memory_;
   BayesianPass pass_;
-  const double* precisions_ = nullptr;  ///< Until the round is judged.
+  const double* precisions_ = nullptr;  ///< Until the round is evaluated.
 };
 
 class PerceptronModel final : public NetworkModel {
@@ -114,16 +115,17 @@ class PerceptronModel final : public NetworkModel {
     const TrainingPlan plan = make_plan(options);
     const Index rows = s_.table.rows();
     const Index samples = options.max_samples.value_or(Index{1} << 22);
-    BayesianLearner learner(session, s_, plan, options.seed, samples / 128);
+    BayesianObjective objective(session, s_, plan, options.seed, samples / 128);
     Fit fit{info(), no_approximation()};
-    const std::vector<double> best = train(session, learner, plan, options, fit);
+    const std::vector<double> best = train(session, objective, plan, options, fit);
     for (double& value : fit.trace) value *= static_cast<double>(rows);
     add_common_warnings(fit);
 
     Workspace memory(session.backend());
     const Weights weights(memory, plan.shapes);
     weights.put(best);
-    const Vector elbos = learner.elbos(weights, std::max<Index>(samples / rows, 8), Purpose::elbo);
+    const Vector elbos =
+        objective.elbos(weights, std::max<Index>(samples / rows, 8), Purpose::elbo);
     const auto count = static_cast<double>(elbos.size());
     const double error =
         (elbos.array() - elbos.mean()).matrix().norm() / std::sqrt(count * (count - 1));

@@ -28,8 +28,9 @@ constexpr double kAveragedSteps = 50;
 
 class Trainer {
  public:
-  Trainer(Session& session, Learner& learner, const TrainingPlan& plan, std::uint64_t seed)
-      : learner_(learner),
+  Trainer(Session& session, MinibatchObjective& objective, const TrainingPlan& plan,
+          std::uint64_t seed)
+      : objective_(objective),
         plan_(plan),
         seed_(seed),
         steps_(plan.round_steps),
@@ -45,7 +46,7 @@ class Trainer {
     TrainingState s{{}, plan_.start, {}, {}, {}, {}};
     return_to_best(s);
     average_.put(s.best);
-    s.trace = {s.best_value = s.last_gain = learner_.judge(average_)};
+    s.trace = {s.best_value = s.last_gain = objective_.evaluate(average_)};
     if (!std::isfinite(s.best_value))
       throw Error(
           "the untrained network's objective is not finite; use f64, or rescale wild values");
@@ -57,7 +58,7 @@ class Trainer {
     const std::pair<const Weights&, std::vector<double>&> kept[] = {
         {weights_, s.weights}, {average_, s.average}, {mean_, s.mean}, {square_, s.square}};
     for (const auto& [placed, host] : kept) placed.put(host);
-    learner_.prepare(s.average);
+    objective_.prepare(s.average);
     pick_rows(round);
     const double rate = plan_.rate * std::pow(kAfterPlateau, s.plateaus) *
                         std::pow(kAfterDivergence, s.divergences);
@@ -65,8 +66,8 @@ class Trainer {
     for (Index step = 0; step < steps_; ++step, ++s.age) {
       allow_interrupt();
       const Backend::Range range(backend, "cuelbo training step", /*holds=*/true);
-      learner_.differentiate(weights_, picks_ + step * plan_.batch_rows, round * steps_ + step,
-                             gradient_);
+      objective_.differentiate(weights_, picks_ + step * plan_.batch_rows, round * steps_ + step,
+                               gradient_);
       backend.run_neural(
           {kernels::AdamStep{weights_.cells(), weights_.whole(), gradient_.whole(), mean_.whole(),
                              square_.whole(), corrected_rate(rate, s.age), average_.whole(),
@@ -74,8 +75,8 @@ class Trainer {
     }
     bool finite = true;
     for (const auto& [placed, host] : kept) finite &= as_vector(host = placed.fetch()).allFinite();
-    weigh_up(s, finite ? learner_.judge(average_) : kernels::kNotANumber,
-             round * steps_ < plan_.warm_up);
+    update_schedule(s, finite ? objective_.evaluate(average_) : kernels::kNotANumber,
+                    round * steps_ < plan_.warm_up);
   }
 
  private:
@@ -85,7 +86,7 @@ class Trainer {
     s.age = s.idle = 0;
   }
 
-  void weigh_up(TrainingState& s, double value, bool warming) const {
+  void update_schedule(TrainingState& s, double value, bool warming) const {
     // Overfitting loses a little at a time. This is far worse than the network that it began with.
     if (!(value > s.trace[0] - 10 * (1 + std::abs(s.trace[0])))) {
       ++s.divergences;
@@ -120,7 +121,7 @@ class Trainer {
     memory_.backend().upload(picks_, picks.data(), picks.size() * sizeof(Index));
   }
 
-  Learner& learner_;
+  MinibatchObjective& objective_;
   const TrainingPlan& plan_;
   std::uint64_t seed_;
   Index steps_;
@@ -149,7 +150,7 @@ void describe_training(const TrainingState& s, Fit& fit) {
 
 }  // namespace
 
-std::vector<double> train(Session& session, Learner& learner, const TrainingPlan& plan,
+std::vector<double> train(Session& session, MinibatchObjective& objective, const TrainingPlan& plan,
                           const FitOptions& options, Fit& fit) {
   using Clock = std::chrono::steady_clock;
   const TrainingOptions& own = options.training;
@@ -161,7 +162,7 @@ std::vector<double> train(Session& session, Learner& learner, const TrainingPlan
                                                      plan.warm_up, size_of(plan.start)})
                                 .add_number(plan.rate)
                                 .value();
-  Trainer trainer(session, learner, plan, options.seed);
+  Trainer trainer(session, objective, plan, options.seed);
   std::optional<TrainingState> resumed;
   if (!own.checkpoint.empty()) resumed = load_training(own.checkpoint, job, plan.start.size());
   TrainingState s = resumed ? std::move(*resumed) : trainer.begin();

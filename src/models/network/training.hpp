@@ -1,5 +1,5 @@
-// Adam on minibatches, in rounds. After each round a running average of the weights is judged. When
-// it stops gaining, or diverges, training goes back to the best so far and on at a lower rate.
+// Adam on minibatches, in rounds. After each round a running average of the weights is evaluated.
+// When it stops gaining, or diverges, training goes back to the best so far and on at a lower rate.
 #pragma once
 
 #include "core/session.hpp"
@@ -8,15 +8,15 @@
 namespace cuelbo::detail {
 
 /// A network with its data.
-class Learner {
+class MinibatchObjective {
  public:
-  virtual ~Learner() = default;
+  virtual ~MinibatchObjective() = default;
 
   /// Sets the gradient for the picked rows. `step` counts from the start of training.
   virtual void differentiate(const Weights& weights, const Index* picks, Index step,
                              const Weights& gradient) = 0;
   /// The objective for a row, on average, by draws that are the same at each call.
-  virtual double judge(const Weights& weights) = 0;
+  virtual double evaluate(const Weights& weights) = 0;
   /// Before each round.
   virtual void prepare(std::span<const double> /*weights*/) {}
 };
@@ -29,19 +29,19 @@ struct TrainingPlan {
   Index round_steps = 0;
   double rate = 0;
   Index warm_up = 0;     ///< Steps before the patience starts to run out.
-  double tolerance = 0;  ///< The least gain in `judge` that counts.
+  double tolerance = 0;  ///< The least gain in `evaluate` that counts.
   /// Of all else that decides the result, so that another job's checkpoint is refused.
   std::uint64_t fingerprint = 0;
 };
 
 /// Returns the best weights, and sets the fit's trace, iterations and stop, and any warnings.
-std::vector<double> train(Session& session, Learner& learner, const TrainingPlan& plan,
+std::vector<double> train(Session& session, MinibatchObjective& objective, const TrainingPlan& plan,
                           const FitOptions& options, Fit& fit);
 
 inline Index batch_rows_of(const FitOptions& options) {
   return options.batch_rows > 0 ? options.batch_rows : 128;
 }
-/// By default a pass through the rows, unless that is too short to judge or too long to wait for.
+/// By default a pass through the rows, unless that is too short to show a gain, or very long.
 inline Index round_steps(const FitOptions& options, Index rows, Index least) {
   return options.training.round_steps.value_or(
       std::clamp(kernels::ceil_div(rows, batch_rows_of(options)), least, 8 * least));
@@ -52,7 +52,7 @@ Workload training_workload(const FitOptions& options, const std::vector<Shape>& 
                            Index steps_in_round, Index draws, Index final_draws);
 
 /// The KL term's weight. It starts low, or it would silence units before they had learned anything.
-inline double warmth(Index step, Index warm_up) {
+inline double kl_weight(Index step, Index warm_up) {
   return step < warm_up ? static_cast<double>(step + 1) / static_cast<double>(warm_up) : 1;
 }
 

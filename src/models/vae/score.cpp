@@ -11,7 +11,7 @@
 #include "core/options.hpp"
 #include "data/csv_fields.hpp"
 #include "data/table_parts.hpp"
-#include "models/vae/assessor.hpp"
+#include "models/vae/row_estimator.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -22,7 +22,7 @@ const Autoencoder& network_of(const Fit& fit) {
   throw InputError(fmt::format("score needs the fit of a vae, and this is of {}", fit.model.call));
 }
 
-Questions check_scoring(const ScoreOptions& options) {
+RowEstimateOptions check_scoring(const ScoreOptions& options) {
   check_options(options);
   return {options.seed, options.refine ? kGapDraws : 0, options.refine, options.k};
 }
@@ -34,9 +34,9 @@ class RowScorer {
       : network_(network_of(fit)),
         design_(*fit.model.design),
         options_(options),
-        questions_(check_scoring(options)),
+        wanted_(check_scoring(options)),
         ordinary_(network_.ordinary.at(options.refine ? 1 : 0)),
-        assessor_(session, network_, questions_),
+        estimator_(session, network_, wanted_),
         rounding_(session.backend().single() ? 0x1p-23 : 0x1p-52),
         used_(design_.inputs()) {
     set_threshold();
@@ -59,8 +59,8 @@ class RowScorer {
 
     const Rows rows(part, std::move(complete), used_, false);
     const RowMatrix encoded = encode(design_, network_.features, part, rows);
-    const Assessment a = assessor_.assess(encoded, result_.rows);
-    gaps_.add(a, questions_);
+    const RowEstimates a = estimator_.estimate(encoded, result_.rows);
+    gaps_.add(a, wanted_);
     Table numbered;
     numbered.add_numbers("row", each(a, [&](std::size_t i) {
                            return first_row + static_cast<Index>(rows.kept()[i]) + 1;
@@ -95,7 +95,7 @@ class RowScorer {
 
  private:
   template <class F>
-  static std::vector<double> each(const Assessment& a, const F& f) {
+  static std::vector<double> each(const RowEstimates& a, const F& f) {
     std::vector<double> values(a.scored.size());
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(f(i));
     return values;
@@ -113,7 +113,7 @@ class RowScorer {
         ordinary_.size(), result_.false_alarms));
   }
 
-  Table describe(const Assessment& a, const RowMatrix& encoded) {
+  Table describe(const RowEstimates& a, const RowMatrix& encoded) {
     const auto score = [&](std::size_t i) { return -a.scored[i].log_mean_weight; };
 
     const double enough = std::clamp(static_cast<double>(options_.k) / 2, 10.0, 20.0);
@@ -150,15 +150,15 @@ class RowScorer {
         .add_numbers("refined_elbo", each(a, [&](std::size_t i) { return a.refined[i].mean; }));
   }
 
-  void add_contributions(const Assessment& a, Table& table) const {
+  void add_contributions(const RowEstimates& a, Table& table) const {
     const std::vector<Feature>& features = network_.features;
     const std::size_t named = std::min(to_size(options_.columns), features.size());
     std::vector<std::vector<std::string>> names(named);
     std::vector<std::vector<double>> excesses(named);
     std::vector<std::pair<double, std::size_t>> order(features.size());
-    for (const auto& surprises : a.surprises.colwise()) {
+    for (const auto& surprisals : a.surprisals.colwise()) {
       for (std::size_t j = 0; j < order.size(); ++j)
-        order[j] = {features[j].typical - surprises[static_cast<Index>(j)], j};
+        order[j] = {features[j].typical - surprisals[static_cast<Index>(j)], j};
       std::ranges::partial_sort(order, order.begin() + static_cast<Index>(named));
       for (std::size_t place = 0; place < named; ++place) {
         const Expression& e = design_.predictors[order[place].second].expression;
@@ -187,9 +187,9 @@ class RowScorer {
   const Autoencoder& network_;
   const Design& design_;
   const ScoreOptions& options_;
-  Questions questions_;
+  RowEstimateOptions wanted_;
   const std::vector<double>& ordinary_;
-  Assessor assessor_;
+  RowEstimator estimator_;
   double rounding_;
   std::vector<std::string> used_;
   GapTotals gaps_;

@@ -11,8 +11,8 @@
 #include "cuelbo/score.hpp"
 #include "infer/fitters/ascent.hpp"
 #include "infer/report.hpp"
-#include "models/vae/assessor.hpp"
-#include "models/vae/autoencoder_learner.hpp"
+#include "models/vae/autoencoder_objective.hpp"
+#include "models/vae/row_estimator.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -89,9 +89,9 @@ class AutoencoderModel final : public NetworkModel {
  private:
   std::vector<double> train_network(Session& session, const Split& split, const FitOptions& options,
                                     Fit& fit) const {
-    const RowObjective objective = choose_objective(*this, options);
+    const RowObjective per_row = choose_objective(*this, options);
     const Index batch_rows = batch_rows_of(options);
-    require_between<Index>("batch_rows times k", batch_rows * objective.k, 1, Index{1} << 20);
+    require_between<Index>("batch_rows times k", batch_rows * per_row.k, 1, Index{1} << 20);
     Hash columns;
     for (const DesignColumn& column : info().design->columns) columns.add_text(column.name);
     const TrainingPlan plan{
@@ -105,13 +105,13 @@ class AutoencoderModel final : public NetworkModel {
         .tolerance = 0.002 + 3e-4 * static_cast<double>(untrained_.columns()),
         .fingerprint = columns.add_text(info().call)
                            .add(info().observations.fingerprint)
-                           .add_all(std::vector{static_cast<Index>(options.bound.kind), objective.k,
-                                                static_cast<Index>(objective.rule)})
+                           .add_all(std::vector{static_cast<Index>(options.bound.kind), per_row.k,
+                                                static_cast<Index>(per_row.rule)})
                            .add_number(options.bound.parameter)
                            .value()};
-    AutoencoderLearner learner(session.backend(), untrained_, encoded_, split.validation, objective,
-                               plan, options.seed);
-    return train(session, learner, plan, options, fit);
+    AutoencoderObjective objective(session.backend(), untrained_, encoded_, split.validation,
+                                   per_row, plan, options.seed);
+    return train(session, objective, plan, options, fit);
   }
 
   /// The true bounds of all the rows, whatever was trained on.
@@ -122,14 +122,14 @@ class AutoencoderModel final : public NetworkModel {
     const Index k = std::max<Index>(options.k, 2);
     const Index latent = network.latent;
     session.begin("estimating bounds", rows);
-    Assessor assessor(session, network, {.seed = options.seed, .bound_draws = k});
+    RowEstimator estimator(session, network, {.seed = options.seed, .bound_draws = k});
     Estimate elbo{.reliable = true, .samples = rows * k, .gradient = {}};
     Estimate weighted = elbo;
 
     Eigen::ArrayXXd units = Eigen::ArrayXXd::Zero(latent, 3);  // sums of means, squares and KL
     for (Index first = 0; first < rows; first += kPartRows) {
-      const Assessment a =
-          assessor.assess(encoded_.middleRows(first, std::min(kPartRows, rows - first)), first);
+      const RowEstimates a =
+          estimator.estimate(encoded_.middleRows(first, std::min(kPartRows, rows - first)), first);
       for (const kernels::RowSummary& row : a.encoded) {
         elbo.value += row.mean;
         elbo.standard_error += row.variance / static_cast<double>(k);
@@ -195,17 +195,17 @@ class AutoencoderModel final : public NetworkModel {
     session.begin("scoring the validation rows", 2 * rows.rows());
     GapTotals gaps;
     for (const bool refine : {false, true}) {
-      const Questions questions{~seed, refine ? kGapDraws : 0, refine, ScoreOptions().k};
-      const Assessment a = Assessor(session, network, questions).assess(rows);
+      const RowEstimateOptions wanted{~seed, refine ? kGapDraws : 0, refine, ScoreOptions().k};
+      const RowEstimates a = RowEstimator(session, network, wanted).estimate(rows);
       std::vector<double>& scores = network.ordinary.at(refine ? 1 : 0);
       for (const kernels::RowSummary& row : a.scored) scores.push_back(-row.log_mean_weight);
       std::ranges::sort(scores);
       if (!refine) continue;
-      gaps.add(a, questions);
+      gaps.add(a, wanted);
       for (Index j = 0; Feature& f : network.features) {
-        std::vector<double> surprises = flatten(a.surprises.row(j++));
-        std::ranges::nth_element(surprises, surprises.begin() + rows.rows() / 2);
-        f.typical = surprises[surprises.size() / 2];
+        std::vector<double> surprisals = flatten(a.surprisals.row(j++));
+        std::ranges::nth_element(surprisals, surprisals.begin() + rows.rows() / 2);
+        f.typical = surprisals[surprisals.size() / 2];
       }
     }
     for (Figure& part : gaps.figures("validation_")) fit.figures.push_back(std::move(part));

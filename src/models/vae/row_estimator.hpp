@@ -11,7 +11,7 @@ using RowSummaries = std::vector<kernels::RowSummary>;
 inline constexpr Index kGapDraws = 128;
 
 /// What to find out about each row. A count of 0 leaves that part out.
-struct Questions {
+struct RowEstimateOptions {
   std::uint64_t seed = 0;
   Index bound_draws = 0;  ///< From the encoder's q, and again from the refined one.
   bool refine = false;
@@ -19,23 +19,23 @@ struct Questions {
 };
 
 /// The values include every constant. The matrices have a column for each row.
-struct Assessment {
+struct RowEstimates {
   RowSummaries encoded;
   RowSummaries refined;
   RowSummaries scored;
   Matrix q;  ///< The encoder's.
   /// With scores: the posterior means, and each column's -log density there.
   Matrix codes;
-  Matrix surprises;
+  Matrix surprisals;
 };
 
-/// A trained autoencoder on a back end, which answers the same questions about any rows.
-class Assessor {
+/// A trained autoencoder on a back end, which estimates the bounds and scores of any rows.
+class RowEstimator {
  public:
-  Assessor(Session& session, const Autoencoder& network, const Questions& questions);
+  RowEstimator(Session& session, const Autoencoder& network, const RowEstimateOptions& options);
 
   /// The noise follows the rows' numbers, which start at `first_row`, and not how they are parted.
-  Assessment assess(const Eigen::Ref<const RowMatrix>& encoded, Index first_row = 0);
+  RowEstimates estimate(const Eigen::Ref<const RowMatrix>& encoded, Index first_row = 0);
 
  private:
   void summarise(const Eigen::Ref<const Vector>& constants, const RowNoise& noise, Index k,
@@ -44,7 +44,7 @@ class Assessor {
 
   Session& session_;
   const Autoencoder& network_;
-  Questions questions_;
+  RowEstimateOptions options_;
   Index chunk_;  ///< Draws at a time,
   Index block_;  ///< and rows.
   Workspace memory_;
@@ -64,7 +64,7 @@ inline double log_mean_error(const kernels::RowSummary& row, Index draws) {
 /// Sums over rows, from which come the bounds and gaps for a row, on average.
 class GapTotals {
  public:
-  void add(const Assessment& assessment, const Questions& questions);
+  void add(const RowEstimates& estimates, const RowEstimateOptions& options);
   /// Each name starts with `prefix`.
   [[nodiscard]] std::vector<Figure> figures(const std::string& prefix = {}) const;
 

@@ -8,16 +8,16 @@ namespace cuelbo::detail {
 /// Refuses a bound or gradient that cannot train an autoencoder, and says what to use instead.
 RowObjective choose_objective(const Target& target, const FitOptions& options);
 
-class AutoencoderLearner final : public Learner {
+class AutoencoderObjective final : public MinibatchObjective {
  public:
-  /// It judges the rows of `encoded` that `judged` lists.
-  AutoencoderLearner(Backend& backend, const Autoencoder& network, const RowMatrix& encoded,
-                     std::span<const Index> judged, const RowObjective& objective,
-                     const TrainingPlan& plan, std::uint64_t seed);
+  /// It is evaluated on the rows of `encoded` that `evaluated` lists.
+  AutoencoderObjective(Backend& backend, const Autoencoder& network, const RowMatrix& encoded,
+                       std::span<const Index> evaluated, const RowObjective& objective,
+                       const TrainingPlan& plan, std::uint64_t seed);
 
   void differentiate(const Weights& weights, const Index* picks, Index step,
                      const Weights& gradient) override;
-  double judge(const Weights& weights) override;
+  double evaluate(const Weights& weights) override;
 
  private:
   /// For the second half of a minibatch that two cores share.
@@ -32,13 +32,13 @@ class AutoencoderLearner final : public Learner {
   Index batch_rows_;
   Index warm_up_;
   std::uint64_t seed_;
-  Index judged_rows_;
-  Index judged_draws_;  ///< For each row.
+  Index evaluated_rows_;
+  Index evaluated_draws_;  ///< For each row.
   kernels::Batch table_;
-  const Index* judged_;
+  const Index* evaluated_;
   AutoencoderPass pass_;
   std::unique_ptr<Half> half_;
-  double constant_ = 0;  ///< Of a judged row, on average.
+  double constant_ = 0;  ///< Of an evaluated row, on average.
 };
 
 }  // namespace cuelbo::detail

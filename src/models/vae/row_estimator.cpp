@@ -1,4 +1,4 @@
-#include "models/vae/assessor.hpp"
+#include "models/vae/row_estimator.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -21,33 +21,34 @@ Index decoder_units(const Autoencoder& network) {
 
 }  // namespace
 
-Assessor::Assessor(Session& session, const Autoencoder& network, const Questions& questions)
+RowEstimator::RowEstimator(Session& session, const Autoencoder& network,
+                           const RowEstimateOptions& options)
     : session_(session),
       network_(network),
-      questions_(questions),
+      options_(options),
       chunk_(2 * session.backend().chunk_draws(decoder_units(network))),
       block_(chunk_ / kRefiningDraws),
       memory_(session.backend()),
       block_memory_(session.backend()),
       weights_(memory_, network.shapes()),
       pass_(session.backend(), network, block_,
-            std::max({chunk_, questions.bound_draws, questions.score_draws}), questions.refine),
+            std::max({chunk_, options.bound_draws, options.score_draws}), options.refine),
       summaries_(memory_.array<kernels::RowSummary>(block_)),
       codes_(memory_.batch(network.latent, block_)),
       moments_(memory_, std::vector<Shape>(4, {network.latent, block_})) {
   weights_.put(network.weights);
 }
 
-Assessment Assessor::assess(const Eigen::Ref<const RowMatrix>& encoded, Index first_row) {
+RowEstimates RowEstimator::estimate(const Eigen::Ref<const RowMatrix>& encoded, Index first_row) {
   const Index latent = network_.latent;
   const Index columns = network_.columns();
-  const Index scored = questions_.score_draws > 0 ? encoded.rows() : 0;
-  Assessment a{{},
-               {},
-               {},
-               Matrix(2 * latent, encoded.rows()),
-               Matrix(latent, scored),
-               Matrix(columns, scored)};
+  const Index scored = options_.score_draws > 0 ? encoded.rows() : 0;
+  RowEstimates a{{},
+                 {},
+                 {},
+                 Matrix(2 * latent, encoded.rows()),
+                 Matrix(latent, scored),
+                 Matrix(columns, scored)};
   for (Index first = 0; first < encoded.rows(); first += block_) {
     const Index rows = std::min(block_, encoded.rows() - first);
     const RowMatrix block = encoded.middleRows(first, rows);
@@ -63,21 +64,21 @@ Assessment Assessor::assess(const Eigen::Ref<const RowMatrix>& encoded, Index fi
     }
     const Vector totals = constants.colwise().sum();
     const auto noise = [&](Purpose purpose, int round = 0) {
-      return RowNoise{questions_.seed, stream_for(purpose, round), first_row + first};
+      return RowNoise{options_.seed, stream_for(purpose, round), first_row + first};
     };
     block_memory_.reset();
     pass_.encode(weights_, place_rows(block_memory_, block), 0, rows);
     a.q.middleCols(first, rows) =
         as_columns(memory_.fetch(pass_.q(), 2 * latent, rows), 2 * latent);
-    summarise(totals, noise(Purpose::elbo), questions_.bound_draws, false, a.encoded);
-    if (questions_.refine) {
+    summarise(totals, noise(Purpose::elbo), options_.bound_draws, false, a.encoded);
+    if (options_.refine) {
       refine(rows, noise(Purpose::optimise));
-      summarise(totals, noise(Purpose::elbo, 1), questions_.bound_draws, false, a.refined);
+      summarise(totals, noise(Purpose::elbo, 1), options_.bound_draws, false, a.refined);
     }
     if (scored > 0) {
-      summarise(totals, noise(Purpose::evidence), questions_.score_draws, true, a.scored);
+      summarise(totals, noise(Purpose::evidence), options_.score_draws, true, a.scored);
       a.codes.middleCols(first, rows) = as_columns(memory_.fetch(codes_, latent, rows), latent);
-      a.surprises.middleCols(first, rows) =
+      a.surprisals.middleCols(first, rows) =
           -constants -
           as_columns(memory_.fetch(pass_.explain(weights_, codes_), columns, rows), columns);
     }
@@ -86,8 +87,8 @@ Assessment Assessor::assess(const Eigen::Ref<const RowMatrix>& encoded, Index fi
   return a;
 }
 
-void Assessor::summarise(const Eigen::Ref<const Vector>& constants, const RowNoise& noise, Index k,
-                         bool scoring, RowSummaries& out) {
+void RowEstimator::summarise(const Eigen::Ref<const Vector>& constants, const RowNoise& noise,
+                             Index k, bool scoring, RowSummaries& out) {
   if (k == 0) return;
   // A q that maximises the ELBO is too narrow to sample from. This costs about a quarter of the
   // draws.
@@ -111,7 +112,7 @@ void Assessor::summarise(const Eigen::Ref<const Vector>& constants, const RowNoi
 }
 
 /// Classical variational Bayes, with all the rows' q as one batch of parameters.
-void Assessor::refine(Index rows, RowNoise noise) {
+void RowEstimator::refine(Index rows, RowNoise noise) {
   Backend& backend = session_.backend();
   const Index latent = network_.latent;
   const auto log_sds = [&](const kernels::Batch& both) {
@@ -134,21 +135,21 @@ void Assessor::refine(Index rows, RowNoise noise) {
   }
 }
 
-void GapTotals::add(const Assessment& assessment, const Questions& questions) {
+void GapTotals::add(const RowEstimates& estimates, const RowEstimateOptions& options) {
   const auto add_elbos = [&](Total& total, const RowSummaries& rows) {
     for (const kernels::RowSummary& row : rows) {
       total.value += row.mean;
-      total.variance += row.variance / static_cast<double>(questions.bound_draws);
+      total.variance += row.variance / static_cast<double>(options.bound_draws);
     }
   };
-  add_elbos(encoded_, assessment.encoded);
-  add_elbos(refined_, assessment.refined);
-  for (const kernels::RowSummary& row : assessment.scored) {
+  add_elbos(encoded_, estimates.encoded);
+  add_elbos(refined_, estimates.refined);
+  for (const kernels::RowSummary& row : estimates.scored) {
     scored_.value += row.log_mean_weight;
-    scored_.variance += std::pow(log_mean_error(row, questions.score_draws), 2);
+    scored_.variance += std::pow(log_mean_error(row, options.score_draws), 2);
   }
-  rows_ += static_cast<double>(assessment.scored.size());
-  refines_ = questions.refine;
+  rows_ += static_cast<double>(estimates.scored.size());
+  refines_ = options.refine;
 }
 
 std::vector<Figure> GapTotals::figures(const std::string& prefix) const {

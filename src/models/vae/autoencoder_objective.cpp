@@ -1,4 +1,4 @@
-#include "models/vae/autoencoder_learner.hpp"
+#include "models/vae/autoencoder_objective.hpp"
 
 #include <fmt/format.h>
 
@@ -36,39 +36,40 @@ RowObjective choose_objective(const Target& target, const FitOptions& options) {
   return {recipe.options.bound.k, 1 / recipe.likelihood_weight, recipe.rule, recipe.weigh};
 }
 
-AutoencoderLearner::Half::Half(Workspace& memory, const Autoencoder& network, Index rows, Index k)
+AutoencoderObjective::Half::Half(Workspace& memory, const Autoencoder& network, Index rows, Index k)
     : pass(memory.backend(), network, rows, rows * k, true), gradient(memory, network.shapes()) {}
 
-AutoencoderLearner::AutoencoderLearner(Backend& backend, const Autoencoder& network,
-                                       const RowMatrix& encoded, std::span<const Index> judged,
-                                       const RowObjective& objective, const TrainingPlan& plan,
-                                       std::uint64_t seed)
+AutoencoderObjective::AutoencoderObjective(Backend& backend, const Autoencoder& network,
+                                           const RowMatrix& encoded,
+                                           std::span<const Index> evaluated,
+                                           const RowObjective& objective, const TrainingPlan& plan,
+                                           std::uint64_t seed)
     : memory_(backend),
       objective_(objective),
       batch_rows_(plan.batch_rows),
       warm_up_(plan.warm_up),
       seed_(seed),
-      judged_rows_(size_of(judged)),
+      evaluated_rows_(size_of(evaluated)),
       // More draws do not change an ELBO, and steady the verdict on a few rows.
-      judged_draws_(objective.weigh.blend == 1 ? std::clamp<Index>(4096 / judged_rows_, 1, 16)
-                                               : objective.k),
+      evaluated_draws_(objective.weigh.blend == 1 ? std::clamp<Index>(4096 / evaluated_rows_, 1, 16)
+                                                  : objective.k),
       table_(place_rows(memory_, encoded)),
-      judged_(memory_.copy_of(judged)),
-      pass_(backend, network, batch_rows_, batch_rows_ * std::max(objective.k, judged_draws_),
+      evaluated_(memory_.copy_of(evaluated)),
+      pass_(backend, network, batch_rows_, batch_rows_ * std::max(objective.k, evaluated_draws_),
             true) {
   const Index largest = std::ranges::max(network.shapes(), {}, &Shape::size).size();
   if (batch_rows_ > 1 && backend.halves_minibatch(batch_rows_ * objective.k, largest))
     half_ = std::make_unique<Half>(memory_, network, batch_rows_ / 2, objective.k);
-  for (const Index row : judged) {
+  for (const Index row : evaluated) {
     for (Index j = 0; const Feature& f : network.features)
-      constant_ += constant_of(f, encoded(row, j++)) / static_cast<double>(judged_rows_);
+      constant_ += constant_of(f, encoded(row, j++)) / static_cast<double>(evaluated_rows_);
   }
 }
 
-void AutoencoderLearner::differentiate(const Weights& weights, const Index* picks, Index step,
-                                       const Weights& gradient) {
+void AutoencoderObjective::differentiate(const Weights& weights, const Index* picks, Index step,
+                                         const Weights& gradient) {
   RowObjective now = objective_;
-  now.beta *= warmth(step, warm_up_);
+  now.beta *= kl_weight(step, warm_up_);
   const auto take = [&](AutoencoderPass& pass, Index first, Index rows, const Weights& into) {
     pass.encode(weights, table_, 0, rows, picks + first);
     pass.draw(weights, {0, rows}, now.k,
@@ -87,17 +88,18 @@ void AutoencoderLearner::differentiate(const Weights& weights, const Index* pick
       {cells.draws, cells.rows}, {}, half_->gradient.whole(), gradient.whole(), gradient.whole()});
 }
 
-double AutoencoderLearner::judge(const Weights& weights) {
+double AutoencoderObjective::evaluate(const Weights& weights) {
   double total = 0;
-  for (Index first = 0; first < judged_rows_; first += batch_rows_) {
-    const Index rows = std::min(batch_rows_, judged_rows_ - first);
+  for (Index first = 0; first < evaluated_rows_; first += batch_rows_) {
+    const Index rows = std::min(batch_rows_, evaluated_rows_ - first);
     const Backend::Range range(memory_.backend(), "cuelbo validation", /*holds=*/true);
-    pass_.encode(weights, table_, 0, rows, judged_ + first);
-    pass_.draw(weights, {0, rows}, judged_draws_, {seed_, stream_for(Purpose::adam_check), first},
-               objective_.beta, kernels::Keep::nothing);
+    pass_.encode(weights, table_, 0, rows, evaluated_ + first);
+    pass_.draw(weights, {0, rows}, evaluated_draws_,
+               {seed_, stream_for(Purpose::adam_check), first}, objective_.beta,
+               kernels::Keep::nothing);
     total += as_vector(memory_.fetch(pass_.weigh(objective_), rows)).sum();
   }
-  return total / static_cast<double>(judged_rows_) + constant_;
+  return total / static_cast<double>(evaluated_rows_) + constant_;
 }
 
 }  // namespace cuelbo::detail
