@@ -44,7 +44,8 @@ ordered_json describe_design(const Design& design) {
   for (const DesignColumn& column : design.columns) {
     json["columns"].push_back(
         {{"name", column.name},
-         {"term", column.term < 0 ? ordered_json() : ordered_json(column.term)},
+         {"term",
+          column.term < 0 ? ordered_json() : ordered_json(static_cast<unsigned>(column.term))},
          {"place", column.place},
          {"centre", column.centre},
          {"scale", column.scale}});

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "schema/design_json.hpp"
 #include "support/stored_jobs.hpp"
 #include "support/temp_dir.hpp"
 
@@ -61,6 +62,13 @@ TEST_F(Stored, ANetworkStillGivesItsLikelihood) {
   const Figure& mean = scores.figures.at(0);
   EXPECT_NEAR(rows * mean.value, saved.log_evidence.value,
               4 * std::hypot(rows * mean.standard_error, saved.log_evidence.standard_error));
+}
+
+TEST_F(Stored, AVaeOfFormatOneRegainsItsDesign) {
+  const Fit saved = load_fit(test_file("stored/fit-1-vae.json"));
+  EXPECT_EQ(detail::describe_design(*saved.model.design),
+            detail::describe_design(*model_of("leuk.csv", saved.model.call).info().design));
+  EXPECT_EQ(load_fit(test_file("stored/fit-1-fullrank.json")).model.design, nullptr);
 }
 
 TEST_F(Stored, ASweepResumes) {
