@@ -15,7 +15,8 @@ namespace cuelbo {
 
 namespace detail {
 struct Autoencoder;
-}
+struct WeightedSample;
+}  // namespace detail
 
 enum class Optimiser {
   automatic,  ///< L-BFGS wherever it applies.
@@ -63,8 +64,15 @@ struct FitOptions {
   TrainingOptions training{};
 };
 
-/// log p(x): by importance sampling, or exact if there are no samples.
+/// log p(x), with its error and verdict.
 struct Evidence {
+  enum class Method {
+    importance,  ///< Importance sampling.
+    exact,       ///< A closed form, a sum or a quadrature, with no draws.
+    bridge,      ///< Bridge sampling, between a proposal and Markov chains.
+    bound,       ///< The best lower bound, in place of an estimate.
+  };
+
   double value = 0;
   double standard_error = 0;
   /// The weights' tail index. Unset if the tail is too short or too flat to fit.
@@ -74,6 +82,7 @@ struct Evidence {
   bool reliable = false;
   /// Whether a lower bound stands in for an estimate that could not be trusted. It is not reliable.
   bool lower_bound = false;
+  Method method = Method::importance;
 };
 
 /// The posterior mean and standard deviation of one of Model::reported(), corrected by importance
@@ -92,9 +101,17 @@ enum class Stop {
   diverged,         ///< A network kept diverging, and has the best weights from before that.
 };
 
+/// A reason for doubt. Programs should read its code, because its wording may change.
+struct Finding {
+  std::string code;     ///< Such as "uneven_weights". docs/diagnostics.md lists them.
+  std::string message;  ///< What was seen, and what to try.
+};
+
 struct NamedTable {
   std::string name;
   Table table;
+  /// If the rows are steps in time, the column of the fitted path. Those before it are the data's.
+  std::string series{};
 };
 
 struct Fit {
@@ -111,7 +128,7 @@ struct Fit {
   std::int64_t k = 0;
   Evidence log_evidence{};
   std::vector<Marginal> posterior{};
-  /// Reasons for doubt, as sentences. The model's own are in `model.warnings`.
+  /// The messages of the `findings`. The model's own warnings are in `model.warnings`.
   std::vector<std::string> warnings{};
   /// What was optimised, and its value from fresh draws.
   Bound bound{};
@@ -130,6 +147,10 @@ struct Fit {
   /// For the library's own use: what `score` needs of a vae.
   std::shared_ptr<const detail::Autoencoder> network{};
   Placement placement{};
+  /// Every reason for doubt. A figure that is not reliable always has one.
+  std::vector<Finding> findings{};
+  /// For the library's own use: weighted draws of the posterior, if the evidence made any.
+  std::shared_ptr<const detail::WeightedSample> sample{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
   /// Throws an InputError that lists the tables, if none has this name.

@@ -20,6 +20,7 @@ CUELBO_API std::string_view name(Optimiser optimiser);
 CUELBO_API std::string_view name(Likelihood likelihood);
 CUELBO_API std::string_view name(ModelStatus status);
 CUELBO_API std::string_view name(EvidenceKind kind);
+CUELBO_API std::string_view name(Evidence::Method method);
 
 /// Each sets `choice` from its name, in any letter case, or throws an InputError that lists them.
 CUELBO_API void parse(std::string_view text, Device& choice);

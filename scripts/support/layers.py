@@ -6,8 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Folders under src, lowest first. `models/*` stands for any other model, and those are
-# independent of each other. Everything may use include/ and kernels/, which use nothing here.
+# Folders under src, lowest first. A star stands for the other folders there, which are independent
+# of each other. Everything may use include/ and kernels/, which use nothing here.
 LAYERS = [
     "base",
     "data",
@@ -16,8 +16,8 @@ LAYERS = [
     "core",
     "families",
     "estimate",
-    "infer/fitters",
-    "infer/evidence",
+    "infer/common",
+    "infer/*",
     "infer",
     "models/traced",
     "models/regression",
@@ -35,11 +35,10 @@ LAYERS = [
 
 def layer_of(folder: str) -> int:
     """The folder's place in LAYERS."""
-    if folder.startswith("models/") and folder not in LAYERS:
-        return LAYERS.index("models/*")
-    if folder not in LAYERS:
-        sys.exit(f"src/{folder} has no place in {Path(__file__).name}")
-    return LAYERS.index(folder)
+    for name in (folder, re.sub("/.*", "/*", folder)):
+        if name in LAYERS:
+            return LAYERS.index(name)
+    sys.exit(f"src/{folder} has no place in {Path(__file__).name}")
 
 
 def faults_in(path: Path, root: Path) -> list[str]:

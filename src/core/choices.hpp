@@ -57,6 +57,9 @@ template <>
 inline constexpr auto kChoices<EvidenceKind> =
     list_choices("kind of evidence", "evidence", "lower_bound", "optimised", "unnormalised");
 template <>
+inline constexpr auto kChoices<Evidence::Method> =
+    list_choices("evidence method", "importance", "exact", "bridge", "bound");
+template <>
 inline constexpr auto kChoices<Sampling> = list_choices("sampling", "iid", "antithetic", "rqmc");
 template <>
 inline constexpr auto kChoices<Stop> =

@@ -49,6 +49,7 @@ std::string_view name(Meaning meaning) { return name_of_choice(meaning); }
 std::string_view name(Optimiser optimiser) { return name_of_choice(optimiser); }
 std::string_view name(Likelihood likelihood) { return name_of_choice(likelihood); }
 std::string_view name(ModelStatus status) { return name_of_choice(status); }
+std::string_view name(Evidence::Method method) { return name_of_choice(method); }
 std::string_view name(EvidenceKind kind) { return name_of_choice(kind); }
 
 void parse(std::string_view text, Device& choice) {
@@ -63,6 +64,7 @@ void parse(std::string_view text, Bound::Kind& choice) { parse_choice(text, choi
 void parse(std::string_view text, Gradient& choice) { parse_choice(text, choice); }
 void parse(std::string_view text, Sampling& choice) { parse_choice(text, choice); }
 void parse(std::string_view text, Stop& choice) { parse_choice(text, choice); }
+void parse(std::string_view text, Evidence::Method& choice) { parse_choice(text, choice); }
 void parse(std::string_view text, Meaning& choice) { parse_choice(text, choice); }
 void parse(std::string_view text, Optimiser& choice) { parse_choice(text, choice); }
 void parse(std::string_view text, Likelihood& choice) { parse_choice(text, choice); }

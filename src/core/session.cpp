@@ -15,7 +15,7 @@ Evaluator& Session::evaluator(const Model& model) {
     // Released first, both to make room and so that a failure leaves no half-bound model.
     evaluator_.reset();
     target_.reset();
-    evaluator_ = model.target()->bind(*backend_);
+    evaluator_ = density_of(model).bind(*backend_);
     target_ = model.target();
   }
   return *evaluator_;

@@ -60,14 +60,20 @@ Guess Guess::cold(std::vector<double> mean) {
   return guess;
 }
 
-Workload Target::draw_workload() const { return {.operations = cost(), .span = cost()}; }
+const Density& density_of(const Model& model) {
+  if (const Density* density = model.target()->density()) return *density;
+  throw InputError(model.info().call + " has a q of its own form, so only fit and compare take it");
+}
+
+Workload Density::draw_workload() const { return {.operations = cost(), .span = cost()}; }
 
 Workload Target::fit_workload(const FitOptions& options) const {
   constexpr double kUsualDraws = 8000;  // most have no gradient, and count as half
   constexpr double kUsualPasses = 100;
   constexpr double kMostDraws = 0x1p23;
+  if (density() == nullptr) return {};
   const double stricter = std::max(FitOptions().target_error / options.target_error, 1.0);
-  Workload draw = draw_workload();
+  Workload draw = density()->draw_workload();
   draw.operations += static_cast<double>(dim() * 100);
   return draw.times(std::min(kUsualDraws * stricter * stricter, kMostDraws), kUsualPasses);
 }

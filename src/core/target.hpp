@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/options.hpp"
 #include "cuelbo/fit.hpp"
 #include "formula/prior.hpp"
 #include "runtime/chunk.hpp"
@@ -64,14 +65,12 @@ struct Abilities {
   bool by_user = false;
   bool normalised = true;              ///< False if its prior is known not to integrate to 1.
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
-  bool density = true;                 ///< False if it can only fit itself, and cannot be bound.
-  bool trains = false;                 ///< Whether it is a network.
 };
 
-struct Regression;
-class Session;
+class Density;
 
-/// A log joint density.
+/// A model, as a description: it fits nothing. Beside what every model has, it offers whichever
+/// small interfaces it can, and a Fitter asks for the one that it needs.
 class Target {
  public:
   explicit Target(ModelInfo info) : info_(std::move(info)) {}
@@ -80,12 +79,22 @@ class Target {
   [[nodiscard]] const ModelInfo& info() const { return info_; }
   [[nodiscard]] Index dim() const { return size_of(info_.parameters); }
 
-  /// The target must outlive the evaluator.
-  [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
+  /// The log joint density of its unknowns, if it has one that stands alone.
+  [[nodiscard]] virtual const Density* density() const { return nullptr; }
+  /// Any other interface that it implements.
+  template <class Offer>
+  [[nodiscard]] const Offer* offers() const {
+    return dynamic_cast<const Offer*>(this);
+  }
+
   [[nodiscard]] virtual Abilities abilities() const { return {}; }
-  /// Its data, if a sweep's kernels can fit it.
-  [[nodiscard]] virtual const Regression* regression() const { return nullptr; }
+  /// The options of a fit that it reads, beyond those of its fitter.
+  [[nodiscard]] virtual std::vector<OptionGroup> options() const { return {}; }
+  /// What a back end does in a whole fit. By default, that is its density's usual draws.
+  [[nodiscard]] virtual Workload fit_workload(const FitOptions& options) const;
   [[nodiscard]] virtual std::vector<double> initial_tuned() const { return {}; }
+  /// If its unknowns are the indicators of categorical choices, how many outcomes each has.
+  [[nodiscard]] virtual std::vector<Index> outcomes() const { return {}; }
 
   /// Whether reports hold anything but the unknowns, with the positive ones exponentiated. If so,
   /// the next two are overridden. They are as in Model.
@@ -94,36 +103,40 @@ class Target {
   [[nodiscard]] virtual std::vector<double> constrain(std::span<const double> draws,
                                                       std::span<const double> tuned) const;
 
-  /// If its unknowns are the indicators of categorical choices, how many outcomes each has.
-  [[nodiscard]] virtual std::vector<Index> outcomes() const { return {}; }
-  /// The fit, if the model has a method of its own. `model` is that of this target.
-  [[nodiscard]] virtual std::optional<Fit> fit_itself(Session& /*session*/, const Model& /*model*/,
-                                                      const FitOptions& /*options*/) const {
-    return {};
-  }
-  /// Whether that method takes FitOptions::predict.
-  [[nodiscard]] virtual bool predicts() const { return false; }
-
+  /// The priors that the user gave.
   [[nodiscard]] virtual std::vector<StatedPrior> stated_priors() const { return {}; }
-  /// Roughly where the data alone put the values that have those priors, as far as that is known.
-  [[nodiscard]] virtual std::vector<Marginal> data_estimates(Session& /*session*/) const {
-    return {};
-  }
-
-  /// Where a fit starts.
-  [[nodiscard]] virtual Guess guess() const = 0;
-  /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
-  [[nodiscard]] virtual double cost() const = 0;
-  /// What a back end does for one draw. By default, one GPU thread does it all.
-  [[nodiscard]] virtual Workload draw_workload() const;
-  /// The same for a whole fit. By default, that of a density's usual draws.
-  [[nodiscard]] virtual Workload fit_workload(const FitOptions& options) const;
+  /// Roughly where the data alone put the values that have those priors, if that needs no fit.
+  [[nodiscard]] virtual std::vector<Marginal> data_estimates() const { return {}; }
+  /// If it does need one: the same model, with priors that say little.
+  [[nodiscard]] virtual std::optional<Model> under_vague_priors() const { return {}; }
 
  private:
   ModelInfo info_;
 };
 
-/// As Target::cost, for a regression.
+/// A target whose log joint density a back end can evaluate.
+class Density : public Target {
+ public:
+  using Target::Target;
+
+  [[nodiscard]] const Density* density() const final { return this; }
+
+  /// The density must outlive the evaluator.
+  [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
+  /// Where a fit starts.
+  [[nodiscard]] virtual Guess guess() const {
+    return Guess::cold(std::vector<double>(to_size(dim())));
+  }
+  /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.
+  [[nodiscard]] virtual double cost() const = 0;
+  /// What a back end does for one draw. By default, one GPU thread does it all.
+  [[nodiscard]] virtual Workload draw_workload() const;
+};
+
+/// Refuses a model that has none.
+const Density& density_of(const Model& model);
+
+/// As Density::cost, for a regression.
 constexpr double regression_cost(Index rows, Index features) {
   constexpr Index kTermCost = 25;
   return static_cast<double>(rows * (features + kTermCost));

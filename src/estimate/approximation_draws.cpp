@@ -12,13 +12,12 @@ namespace {
 
 using namespace detail;
 
-class Flat final : public Target {
+class Flat final : public Density {
  public:
-  Flat() : Target({}) {}
+  Flat() : Density({}) {}
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& /*backend*/) const override {
     return std::make_unique<Nothing>();
   }
-  [[nodiscard]] Guess guess() const override { return {}; }
   [[nodiscard]] double cost() const override { return 0; }
 
  private:

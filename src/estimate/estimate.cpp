@@ -7,13 +7,8 @@
 namespace cuelbo {
 namespace detail {
 
-void require_density(const Model& model) {
-  if (model.target()->abilities().density) return;
-  throw InputError(model.info().call + " has a q of its own form, so only fit and compare take it");
-}
-
 void require_same_dim(const Model& model, const Approximation& q) {
-  require_density(model);
+  density_of(model);
   if (q.dim() == model.dim()) return;
   throw InputError(fmt::format("the approximation has {} dimensions, but {} has {}", q.dim(),
                                model.info().call, model.dim()));
@@ -23,7 +18,7 @@ Workload estimate_workload(const Model& model, const Approximation& q,
                            const EstimateOptions& options) {
   constexpr double kNormalCost = 40;
   constexpr double kDrawsAtOnce = 0x1p15;
-  Workload draw = model.target()->draw_workload();
+  Workload draw = density_of(model).draw_workload();
   if (const Index rows = model.target()->abilities().rows; options.batch_rows > 0 && rows > 0)
     draw.operations *= static_cast<double>(options.batch_rows) / static_cast<double>(rows);
   // A callback on the host takes every draw there anyway.

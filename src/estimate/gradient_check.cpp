@@ -93,7 +93,7 @@ GradientCheck check_gradient(Context& context, const Model& model, std::span<con
     throw InputError("differences in f32 are too rough to check a gradient; use an f64 context");
   }
   return context.dispatcher().run(
-      [&] { return Workload{.need = model.target()->draw_workload().need}; },
+      [&] { return Workload{.need = density_of(model).draw_workload().need}; },
       [&](Session& session) { return compare_slopes(session, model, z, tolerance); });
 }
 

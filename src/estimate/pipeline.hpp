@@ -17,9 +17,7 @@ Estimate run_vetted(Session& session, const Model& model, const Distribution& q,
 std::optional<double> pilot_baseline(Session& session, const Model& model, const Distribution& q,
                                      const Request& request);
 
-/// Refuses a model that the pipeline cannot evaluate.
-void require_density(const Model& model);
-/// The same, or one that is not over q's unknowns.
+/// Refuses a model that has no density, or whose density is not over q's unknowns.
 void require_same_dim(const Model& model, const Approximation& q);
 
 /// `options` has its number of samples.

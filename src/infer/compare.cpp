@@ -12,7 +12,7 @@
 #include "core/target.hpp"
 #include "cuelbo/error.hpp"
 #include "infer/evidence_kind.hpp"
-#include "infer/fit_on.hpp"
+#include "infer/fit.hpp"
 
 namespace cuelbo {
 namespace {
@@ -84,14 +84,13 @@ Comparison fit_and_rank(Context& context, const std::vector<Model>& models,
     } catch (const Error& error) {
       // What a user's code threw must arrive as it is.
       if (model.target()->abilities().calls_back) throw;
-      if (std::string_view(error.what()).starts_with(model.info().call)) throw;
       const std::string message = fmt::format("{}: {}", model.info().call, error.what());
       if (typeid(error) == typeid(InputError)) throw InputError(message);
       if (typeid(error) == typeid(Error)) throw Error(message);
       throw;
     }
     ComparedModel& fitted = comparison.models.back();
-    fitted.evidence_kind = detail::kind_of_evidence(model, fitted.fit);
+    fitted.evidence_kind = detail::kind_of_evidence(fitted.fit);
     ++own.seed;
   }
   rank(comparison);
@@ -104,7 +103,7 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
   if (models.empty()) throw InputError("there are no models to compare");
   for (const Model& model : models) {
     detail::require_comparable(models.front().info(), model.info());
-    if (model.target()->regression() != nullptr) detail::require_few_unknowns(model);
+    detail::check_fit(model, options);
   }
 
   const auto describe = [&] {

@@ -2,13 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "core/target.hpp"
+#include <algorithm>
+
+#include "core/doubts.hpp"
 
 namespace cuelbo::detail {
 
-EvidenceKind kind_of_evidence(const Model& model, const Fit& fit) {
-  if (!model.target()->abilities().normalised) return EvidenceKind::unnormalised;
-  if (!fit.tuned.empty() || fit.network) return EvidenceKind::optimised;
+EvidenceKind kind_of_evidence(const Fit& fit) {
+  const auto has = [&](const Doubt& doubt) {
+    return std::ranges::count(fit.findings, doubt.code, &Finding::code) > 0;
+  };
+  if (has(doubt::kUnnormalisedPrior)) return EvidenceKind::unnormalised;
+  if (has(doubt::kTunedParameters) || fit.network) return EvidenceKind::optimised;
   return fit.log_evidence.lower_bound ? EvidenceKind::lower_bound : EvidenceKind::evidence;
 }
 

@@ -7,7 +7,7 @@
 
 namespace cuelbo::detail {
 
-EvidenceKind kind_of_evidence(const Model& model, const Fit& fit);
+EvidenceKind kind_of_evidence(const Fit& fit);
 
 /// Why a figure of this kind gives no probability, as a clause.
 std::string_view why_no_probability(EvidenceKind kind);

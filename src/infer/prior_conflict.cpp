@@ -2,14 +2,12 @@
 // noise swells to cover the misfit. So each prior is set against what the data alone say.
 #include "infer/prior_conflict.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <typeinfo>
 
 #include "base/text.hpp"
-#include "infer/fit_on.hpp"
+#include "infer/fit.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -87,9 +85,10 @@ MarginalsByName by_name(std::span<const Marginal> marginals) {
   return named;
 }
 
-MarginalsByName estimates_of(Session& session, const Model& model) {
+MarginalsByName estimates_of(Session& session, const Target& target) {
   try {
-    return by_name(model.target()->data_estimates(session));
+    const std::optional<Model> vague = target.under_vague_priors();
+    return by_name(vague ? rough_posterior(session, *vague) : target.data_estimates());
   } catch (const Error& error) {
     // Without its priors a model may have no fit. Its posterior is then all there is to go by.
     if (typeid(error) != typeid(Error) && typeid(error) != typeid(InputError)) throw;
@@ -99,8 +98,8 @@ MarginalsByName estimates_of(Session& session, const Model& model) {
 
 }  // namespace
 
-std::vector<std::string> describe_prior_conflicts(Session& session, const Model& model,
-                                                  std::span<const Marginal> posterior) {
+Findings find_prior_conflicts(Session& session, const Model& model,
+                              std::span<const Marginal> posterior) {
   std::vector<StatedPrior> stated = model.target()->stated_priors();
   if (stated.empty()) return {};
   const MarginalsByName fitted = by_name(posterior);
@@ -110,33 +109,33 @@ std::vector<std::string> describe_prior_conflicts(Session& session, const Model&
       }))
     return {};
 
-  const MarginalsByName estimates = estimates_of(session, model);
+  const MarginalsByName estimates = estimates_of(session, *model.target());
   // Among many priors, one is further out by chance.
   const double limit = std::sqrt(kConflictingSds * kConflictingSds +
                                  2 * std::log(static_cast<double>(stated.size())));
-  std::multimap<double, std::string, std::greater<>> conflicts;
+  std::multimap<double, Findings, std::greater<>> conflicts;
   for (const auto& [name, prior, unit] : stated) {
     const Marginal& fit = fitted.at(name);
     const bool estimated = estimates.contains(name);
     const Marginal& data = estimated ? estimates.at(name) : fit;
     const double sds = sds_apart(prior, data);
     if (!(sds > limit)) continue;
-    const std::string figures =
-        estimated ? fmt::format("they alone put it at {:.4g} (sd {:.2g}), and the fit has {:.4g}",
-                                data.mean / unit, data.sd / unit, fit.mean / unit)
-                  : fmt::format("they pull it to {:.4g}", fit.mean / unit);
-    conflicts.emplace(sds,
-                      fmt::format("The prior of {}, {}, conflicts with the data by {:.1f} sds: {}.",
-                                  in_quotes(name), prior.text, sds, figures));
+    conflicts.emplace(sds, Findings())
+        ->second.add(estimated ? doubt::kPriorConflict : doubt::kStrainedPrior,
+                     {{"name", in_quotes(name)},
+                      {"prior", prior.text},
+                      {"sds", sds},
+                      {"estimate", data.mean / unit},
+                      {"sd", data.sd / unit},
+                      {"fitted", fit.mean / unit}});
   }
-  std::vector<std::string> warnings;
-  for (auto& [sds, warning] : conflicts) {
-    if (warnings.size() < kMostConflictsNamed) warnings.push_back(std::move(warning));
+  Findings findings;
+  for (std::size_t place = 0; const auto& [sds, conflict] : conflicts) {
+    if (place++ < kMostConflictsNamed) findings.add(conflict);
   }
-  if (conflicts.size() > warnings.size()) {
-    warnings.push_back(fmt::format("In all, {} priors conflict with the data.", conflicts.size()));
-  }
-  return warnings;
+  if (conflicts.size() > kMostConflictsNamed)
+    findings.add(doubt::kMorePriorConflicts, {{"count", conflicts.size()}});
+  return findings;
 }
 
 std::vector<Marginal> rough_posterior(Session& session, const Model& model) {

@@ -20,7 +20,7 @@ inline void add_description(Hash& hash, const Model& model, const ModelInfo& inf
   hash.add_text(info.call).add(info.observations.fingerprint).add_all(model.tuned());
   for (const Parameter& parameter : info.parameters)
     hash.add_text(parameter.name).add_text(parameter.prior);
-  const Regression* r = model.target()->regression();
+  const Regression* r = regression_of(model);
   if (r == nullptr) return;
   hash.add_all(r->design)
       .add_all(r->shift)

@@ -9,6 +9,7 @@
 #include "cuelbo/error.hpp"
 #include "cuelbo/names.hpp"
 #include "families/distribution.hpp"
+#include "infer/common/posterior.hpp"
 #include "models/vae/autoencoder_file.hpp"
 #include "schema/design_json.hpp"
 #include "schema/result_json.hpp"
@@ -119,8 +120,30 @@ void read_latent_results(const Json& json, Fit& fit) {
     fit.tables.push_back({name, read_columns(table)});
 }
 
-/// Format 1 kept no terms or levels, so only a vae regains its design.
+std::shared_ptr<const detail::WeightedSample> read_sample(const Json& json) {
+  if (json.is_null()) return nullptr;
+  auto sample = std::make_shared<detail::WeightedSample>();
+  json.at("names").get_to(sample->names);
+  json.at("weights").get_to(sample->weights);
+  for (const Json& value : json.at("values"))
+    sample->values.push_back(read_figure(value, kernels::kNotANumber));
+  if (sample->values.size() != sample->names.size() * sample->weights.size())
+    throw InputError("its sample does not have a value for each name and weight");
+  return sample;
+}
+
+/// Format 1 kept no draws, no codes for its warnings, and no terms or levels. Only a vae regains
+/// its design.
 void migrate_from_1(Json& json) {
+  Json& evidence = json.at("log_evidence");
+  evidence["method"] = name(evidence.value("lower_bound", false) ? Evidence::Method::bound
+                            : evidence.at("samples") == 0        ? Evidence::Method::exact
+                                                                 : Evidence::Method::importance);
+  json["sample"] = Json();
+  json["findings"] = Json::array();
+  const Json warnings = json.at("warnings");
+  for (const Json& warning : warnings)
+    json["findings"].push_back({{"code", "uncoded"}, {"message", warning}});
   json["design"] = json.contains("network")
                        ? detail::describe_design(detail::design_of_network(json["network"]))
                        : Json();
@@ -146,7 +169,12 @@ Fit read_fit(Json json) {
     fit.posterior.push_back({m.at("name"), read_figure(m.at("mean"), kernels::kInfinity),
                              read_figure(m.at("sd"), kernels::kInfinity)});
   }
-  json.at("warnings").get_to(fit.warnings);
+  fit.log_evidence.method = read_choice<Evidence::Method>(e.at("method"));
+  for (const Json& finding : json.at("findings")) {
+    fit.findings.push_back({.code = finding.at("code"), .message = finding.at("message")});
+    fit.warnings.push_back(fit.findings.back().message);
+  }
+  fit.sample = read_sample(json.at("sample"));
   for (const Json& p : json.at("tuned")) {
     fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
     fit.tuned.push_back(p.at("value"));
@@ -176,6 +204,10 @@ void save_fit(const Fit& fit, const std::filesystem::path& path) {
   json.update(describe(fit));
   const auto& design = fit.model.design;
   json["design"] = design ? detail::describe_design(*design) : Json();
+  json["sample"] = Json();
+  if (const auto& sample = fit.sample)
+    json["sample"] = {
+        {"names", sample->names}, {"weights", sample->weights}, {"values", sample->values}};
   if (fit.network && design) json["network"] = detail::describe_network(*fit.network, *design);
   detail::write_atomically(path, dump(json) + "\n");
 }

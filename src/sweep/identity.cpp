@@ -26,7 +26,7 @@ std::uint64_t identity_without_priors(Session& session, const Space& space,
                                       const SweepOptions& options, const Respell& respell) {
   Hash hash = space.hash_inputs(respell);
   for (const Model& model : space.given_models()) {
-    if (!options.checkpoint.empty() && model.target()->regression() == nullptr)
+    if (!options.checkpoint.empty() && regression_of(model) == nullptr)
       add_density(hash, *session.sibling(), model);
   }
   return hash.add(options.seed)

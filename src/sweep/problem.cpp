@@ -130,7 +130,7 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
 }
 
 Problem make_problem(const Model& model) {
-  const Regression* r = model.target()->regression();
+  const Regression* r = regression_of(model);
   Problem problem{model.info()};
   if (r == nullptr) return problem;
   problem.likelihood = r->name;

@@ -92,9 +92,12 @@ void name_prior_conflicts(WorkerPool& pool, const ScoredModels& scored, const Ra
     const SweptModel row = ranking.row(rank, true);
     pool.collective([&] {
       Session& session = pool.session(0);
-      for (const std::string& conflict : describe_prior_conflicts(
+      for (const std::string& conflict :
+           find_prior_conflicts(
                session, model,
-               row.posterior.empty() ? rough_posterior(session, model) : row.posterior))
+               row.posterior.empty() ? rough_posterior(session, model) : row.posterior)
+               .judge()
+               .warnings)
         sweep.warnings.push_back(
             fmt::format("{}: {}", row.group.empty() ? row.call : row.group, conflict));
       return "";

@@ -4,7 +4,7 @@
 
 #include "estimate/importance.hpp"
 #include "infer/evidence_kind.hpp"
-#include "infer/fit_on.hpp"
+#include "infer/fit.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -93,7 +93,7 @@ void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
                     static_cast<double>(e.samples),
                     observed_by(fit.model.observations),
                     e.reliable ? State::ok : State::unreliable,
-                    kind_of_evidence(model, fit),
+                    kind_of_evidence(fit),
                     effort_};
   // A value that the fit left out is NaN here, and is left out again in the report.
   std::vector<MeanAndSd> posterior;

@@ -40,7 +40,7 @@ Sweep score_and_report(WorkerPool& pool, const Space& space, const SweepOptions&
 Workload workload_of(Precision precision, const Space& space, const SweepOptions& options) {
   Workload work = sweep_workload(space);
   for (const Model& model : space.given_models()) {
-    if (!work.need) work.need = model.target()->draw_workload().need;
+    if (!work.need) work.need = model.target()->fit_workload({}).need;
   }
   if (!work.need) work.need = checkpoint_need(checkpoint_device(precision, space, options));
   return work;

@@ -68,7 +68,7 @@ std::string FirstReleasePriors::advice() const {
 }
 
 std::optional<ModelCall> FirstReleasePriors::call_of(const Model& model) {
-  const Regression* regression = model.target()->regression();
+  const Regression* regression = regression_of(model);
   if (regression == nullptr) return {};
   try {
     return parse_model_call(model.info().call);

@@ -24,7 +24,7 @@ TEST(Interrupt, StopsThePhasesThatHaveNoContext) {
   const Pressed pressed;
   EXPECT_THROW(read_table(data_file("pima.csv")), Cancelled);
   EXPECT_THROW(make_model(table, kPimaSmall), Cancelled);
-  EXPECT_THROW(static_cast<void>(model.target()->guess()), Cancelled);
+  EXPECT_THROW(static_cast<void>(detail::density_of(model).guess()), Cancelled);
 }
 
 TEST(Interrupt, NeverLetsAHalfRunKernelGiveAResult) {

@@ -251,7 +251,7 @@ TEST_P(LatentOnCpu, BadGpInputNamesItsCause) {
   EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(noise_sd=normal(0, 1)))"), HasSubstr("above 0"));
   EXPECT_THAT(refusal(t, "gp(y ~ x, priors=c(Intercept=cauchy(0, 1)))"),
               HasSubstr("must be normal"));
-  EXPECT_THAT(refusal(t, "gaussian(y ~ x)", {.predict = t}), HasSubstr("only a gp"));
+  EXPECT_THAT(refusal(t, "gaussian(y ~ x)", {.predict = t}), HasSubstr("takes no predict"));
 }
 
 }  // namespace

@@ -15,11 +15,11 @@ constexpr int kRoundSteps = 150;
 constexpr int kDefaultSteps = 20000;
 constexpr double kFirstRate = 0.04;
 constexpr double kLastRate = 0.002;
-constexpr double kSmallGain = 0.002;
+constexpr double kSmallRoundGain = 0.002;
 
-class Moments {
+class AdamMoments {
  public:
-  explicit Moments(Index size) : mean_(Vector::Zero(size)), square_(Vector::Zero(size)) {}
+  explicit AdamMoments(Index size) : mean_(Vector::Zero(size)), square_(Vector::Zero(size)) {}
 
   /// The step for a rate of 1.
   Vector step(Vector gradient) {
@@ -71,31 +71,32 @@ class Adam {
         check_{step_.options, stream_for(Purpose::adam_check)},
         // Minimising an upper bound would move a model's own parameters the wrong way.
         coordinates_(job.model, job.tunes && uphill_ > 0, shape),
-        best_{{std::move(start), job.model.tuned()}, Stop::iteration_limit} {
+        best_{{std::move(start), job.model.tuned()}, {.stop = Stop::iteration_limit}} {
     check_.options.gradient = Gradient::none;
     check_.options.batch_rows = 0;
     check_.options.samples *= job.options.batch_rows > 0 ? 2 : 32;
   }
 
   Optimum run() {
-    best_.trace.push_back(evaluate(best_, check_).value);
-    if (!std::isfinite(best_.trace.back())) refuse_start(job_, best_.q, check_);
+    best_.convergence.trace.push_back(evaluate(best_, check_).value);
+    if (!std::isfinite(best_.convergence.trace.back())) refuse_start(job_, best_.q, check_);
     const int most_steps = job_.options.max_iterations.value_or(kDefaultSteps);
-    while (best_.iterations < most_steps && rate_ >= kLastRate) {
-      const int steps = std::min(kRoundSteps, most_steps - best_.iterations);
+    while (best_.convergence.iterations < most_steps && rate_ >= kLastRate) {
+      const int steps = std::min(kRoundSteps, most_steps - best_.convergence.iterations);
       const Vector average = run_round(steps);
       const Candidate candidate = coordinates_.at(average);
       const double value = evaluate(candidate, check_).value;
-      const double gain = std::isfinite(value) ? uphill_ * (value - best_.trace.back()) : -1;
+      const double gain =
+          std::isfinite(value) ? uphill_ * (value - best_.convergence.trace.back()) : -1;
       if (gain > 0) static_cast<Candidate&>(best_) = candidate;
-      best_.trace.push_back(gain > 0 ? value : best_.trace.back());
-      if (gain < kSmallGain && steps == kRoundSteps && stride_ == 1) rate_ /= 2;
+      best_.convergence.trace.push_back(gain > 0 ? value : best_.convergence.trace.back());
+      if (gain < kSmallRoundGain && steps == kRoundSteps && stride_ == 1) rate_ /= 2;
       // A centre that ran one way for a whole round has far to go, as after a cold start.
       const double run =
           average.head(best_.q.dim()).cwiseAbs().maxCoeff() / (stride_ * rate_ * steps);
       stride_ = gain > 1 && run > 0.3 ? 3 * stride_ : std::max(stride_ / 9, 1.0);
     }
-    if (rate_ < kLastRate) best_.stop = Stop::converged;
+    if (rate_ < kLastRate) best_.convergence.stop = Stop::converged;
     return best_;
   }
 
@@ -107,15 +108,15 @@ class Adam {
 
   /// The average of the later iterates.
   Vector run_round(int steps) {
-    step_.baseline = best_.trace.back();
+    step_.baseline = best_.convergence.trace.back();
     coordinates_.centre_on(best_, [this](const Candidate& c) { return evaluate(c, step_); });
-    Moments moments(coordinates_.size());
+    AdamMoments moments(coordinates_.size());
     Vector x = Vector::Zero(coordinates_.size());
     Vector average = x;
     const int settling = steps / 3;
     for (int s = 0; s < steps; ++s) {
       const Candidate candidate = coordinates_.at(x);
-      step_.stream = stream_for(Purpose::adam_step, best_.iterations++);
+      step_.stream = stream_for(Purpose::adam_step, best_.convergence.iterations++);
       const Estimate e = evaluate(candidate, step_);
       const Vector gradient = is_finite(e) ? coordinates_.pull_back(candidate, e) : Vector();
       if (gradient.size() > 0 && gradient.allFinite()) {

@@ -38,12 +38,12 @@ class Lbfgs {
       noise_ = matched_noise(job_.session, dim, first << stage, job_.options.seed, stage);
       begin_stage();
       const double before = current_.value;
-      if (result_.trace.empty()) result_.trace.push_back(current_.value);
-      result_.stop = finish_stage();
-      if (result_.stop == Stop::iteration_limit) return result_;
+      if (result_.convergence.trace.empty()) result_.convergence.trace.push_back(current_.value);
+      result_.convergence.stop = finish_stage();
+      if (result_.convergence.stop == Stop::iteration_limit) return result_;
       if (stage > 0 && current_.value - before < kStageTolerance) return result_;
     }
-    result_.stop = Stop::sample_limit;
+    result_.convergence.stop = Stop::sample_limit;
     return result_;
   }
 
@@ -146,7 +146,8 @@ class Lbfgs {
   [[nodiscard]] double tolerance() const { return tunes() ? 1e-16 : kRoundTolerance; }
 
   [[nodiscard]] bool out_of_iterations() const {
-    return result_.iterations >= job_.options.max_iterations.value_or(kDefaultIterations);
+    return result_.convergence.iterations >=
+           job_.options.max_iterations.value_or(kDefaultIterations);
   }
 
   void run_round(Vector start_gradient, bool hold_scales = false) {
@@ -167,8 +168,8 @@ class Lbfgs {
       if (hold_scales) gradient.segment(dim, dim).setZero();
       if (e.value > current_.value) {
         accept(candidate, e);
-        ++result_.iterations;
-        result_.trace.push_back(current_.value);
+        ++result_.convergence.iterations;
+        result_.convergence.trace.push_back(current_.value);
       }
       return start_value - e.value;
     };

@@ -19,7 +19,7 @@ std::vector<Mode> find_modes(const Job& job, const Normal& fitted, const Matrix&
   std::vector<Mode> found;
   const auto search_from = [&](const Normal& start) {
     const Optimum o = fit_full_rank({job.session, job.model, brief, false}, start);
-    found.push_back({Normal::from(o.q), o.trace.back()});
+    found.push_back({Normal::from(o.q), o.convergence.trace.back()});
   };
   search_from(fitted);
   for (Index i = 0; i < directions.cols(); ++i) {

@@ -1,25 +1,21 @@
 #pragma once
 
-#include "cuelbo/fit.hpp"
 #include "estimate/draws.hpp"
-#include "families/normal.hpp"
+#include "infer/common/slots.hpp"
 #include "infer/fitters/coordinates.hpp"
 
 namespace cuelbo::detail {
 
+/// Up to this many unknowns, a full-rank fit is affordable.
+inline constexpr std::size_t kMostFullRank = 200;
+
 struct Optimum : Candidate {
-  Stop stop = Stop::converged;
-  int iterations = 0;
-  std::vector<double> trace{};
+  Convergence convergence{};
 };
 
-/// A model on a device, and how to fit it.
-struct Job {
-  Session& session;
-  const Model& model;
-  const FitOptions& options;
-  bool tunes = true;  ///< Whether the model's own parameters move too.
-};
+inline Approximation share(const Distribution& q) {
+  return Approximation(std::make_shared<Distribution>(q));
+}
 
 /// Throws an error that says why an optimiser cannot start from this request's draws.
 [[noreturn]] void refuse_start(const Job& job, const Distribution& q, const Request& request);
@@ -28,6 +24,9 @@ struct Job {
 /// exact. There must be at least 2 `dim` of them.
 std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
                                   int stage);
+
+/// A few draws of a normal q that have its exact mean and covariance, as columns.
+Matrix matched_draws(Session& session, const Distribution& q, Index least, std::uint64_t seed);
 
 /// Maximises the ELBO of a mean-field or full-rank q by L-BFGS on fixed draws. `shape` is as for
 /// Whitening.

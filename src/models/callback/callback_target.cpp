@@ -63,10 +63,10 @@ class CallbackEvaluator final : public Evaluator {
   std::vector<double> on_host_;
 };
 
-class CallbackTarget final : public Target {
+class CallbackTarget final : public Density {
  public:
   CallbackTarget(ModelInfo info, Callback callback)
-      : Target(std::move(info)), callback_(std::move(callback)) {}
+      : Density(std::move(info)), callback_(std::move(callback)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
     return std::make_unique<CallbackEvaluator>(callback_, backend);

@@ -8,10 +8,6 @@
 
 namespace cuelbo::detail {
 
-inline constexpr const char* kGivenParameters =
-    "The parameters are given, not integrated, so this evidence is their likelihood. It is "
-    "flattered if they were chosen to suit the data.";
-
 struct Series {
   std::vector<double> values;  ///< (y - centre) / scale
   double centre = 0;

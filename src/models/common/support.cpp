@@ -4,21 +4,15 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
-#include <bit>
 #include <boost/math/special_functions/erf.hpp>
 #include <numbers>
 
 #include "base/text.hpp"
-#include "infer/fitters/optimise.hpp"
 
 namespace cuelbo::detail {
 
 double band_sds(const FitOptions& options) {
   return std::numbers::sqrt2 * boost::math::erf_inv(options.coverage);
-}
-
-std::unique_ptr<Evaluator> OwnForm::bind(Backend& /*backend*/) const {
-  throw InputError(info().call + " has a q of its own form, so only fit and compare take it");
 }
 
 std::pair<Vector, Vector> pool_moments(const RowMatrix& moments) {
@@ -105,15 +99,6 @@ kernels::Quadrature place_quadrature(Workspace& workspace, Index nodes) {
     weights.push_back(1 / squares);
   }
   return {nodes, workspace.copy_of<double>(points), workspace.copy_of<double>(weights)};
-}
-
-Matrix matched_draws(Session& session, const Distribution& q, Index least, std::uint64_t seed) {
-  constexpr int kStage = 1000;  // past those of any optimiser
-  const auto draws = static_cast<Index>(std::bit_ceil(to_size(std::max(least, 2 * q.dim() + 2))));
-  const Normal normal = Normal::from(q);
-  return (normal.factor * as_columns(matched_noise(session, q.dim(), draws, seed, kStage), q.dim()))
-             .colwise() +
-         normal.mean;
 }
 
 Moments varying_moments(std::span<const double> values, std::string_view label) {

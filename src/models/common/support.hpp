@@ -24,19 +24,6 @@ inline auto every_other(const RowMatrix& pairs, Index first) {
 /// The mean and the sd of quantities whose means and variances alternate, over the columns' draws.
 std::pair<Vector, Vector> pool_moments(const RowMatrix& moments);
 
-/// A model that only fits itself, because its q has a form of its own.
-class OwnForm : public Target {
- public:
-  using Target::Target;
-
-  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override;
-  [[nodiscard]] Abilities abilities() const override { return {.density = false}; }
-  [[nodiscard]] Guess guess() const override { return {}; }
-  [[nodiscard]] double cost() const override { return 0; }
-  /// Nothing that a GPU would speed up, unless the model says more.
-  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override { return {}; }
-};
-
 /// For a model with few unknowns and a long likelihood: the host transforms each draw, and the back
 /// end walks through the data.
 class HostEvaluator : public Evaluator {
@@ -80,9 +67,6 @@ Index draws_at_once(const Backend& backend, Index scratch_numbers);
 
 /// Gauss-Hermite, in the back end's memory.
 kernels::Quadrature place_quadrature(Workspace& workspace, Index nodes);
-
-/// A few draws of a normal q that have its exact mean and covariance, as columns.
-Matrix matched_draws(Session& session, const Distribution& q, Index least, std::uint64_t seed);
 
 /// Refuses values that do not vary, or whose variance a double cannot hold.
 Moments varying_moments(std::span<const double> values, std::string_view label);

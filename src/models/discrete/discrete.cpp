@@ -19,15 +19,8 @@ class TabulatedTarget final : public Target {
   TabulatedTarget(ModelInfo info, Model traced, std::vector<Index> outcomes)
       : Target(std::move(info)), traced_(std::move(traced)), outcomes_(std::move(outcomes)) {}
 
-  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return traced_.target()->bind(backend);
-  }
+  [[nodiscard]] const Density* density() const override { return &density_of(traced_); }
   [[nodiscard]] std::vector<Index> outcomes() const override { return outcomes_; }
-  [[nodiscard]] Guess guess() const override { return {}; }
-  [[nodiscard]] double cost() const override { return traced_.target()->cost(); }
-  [[nodiscard]] Workload draw_workload() const override {
-    return traced_.target()->draw_workload();
-  }
 
  private:
   Model traced_;

@@ -1,18 +1,12 @@
-// gp(y ~ x): its options and priors, its evidence, and its predictions.
+// gp(y ~ x): its options, its data and its priors.
 #include <fmt/format.h>
 
 #include <array>
-#include <numbers>
 
-#include "base/require.hpp"
 #include "base/text.hpp"
 #include "formula/given_priors.hpp"
 #include "formula/likelihood_traits.hpp"
-#include "infer/report.hpp"
-#include "models/common/source.hpp"
-#include "models/gp/hyper_integral.hpp"
-#include "models/gp/hyper_search.hpp"
-#include "models/gp/process_bands.hpp"
+#include "models/gp/process_q.hpp"
 #include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {
@@ -24,30 +18,11 @@ constexpr auto kKernels =
 constexpr Index kMostInducing = 2048;
 constexpr Index kMostInputs = 64;
 
-struct ProcessSpec {
-  ProcessData data;
-  HyperSpace space;
-  std::optional<Index> inducing;
-  Formula formula;
-  double level = 0;  ///< The intercept's prior mean.
-  std::vector<double> offsets;
-  Table labels;
-  std::vector<StatedPrior> stated_priors{};
-};
-
-/// The rows' own labels, and then the inputs in their own units.
-Table label_inputs(const Source& source) {
-  Table raw;
-  for (const Expression& e : source.formula.terms.variables)
-    raw.add_numbers(label_of(e), evaluate_numbers(e, source.table, source.rows));
-  return with_labels(source.labels(), raw);
-}
-
-class ProcessModel final : public OwnForm {
+class ProcessModel : public Target {
  public:
-  ProcessModel(ModelInfo info, ProcessSpec spec) : OwnForm(std::move(info)), s_(std::move(spec)) {}
+  ProcessModel(ModelInfo info, ProcessSpec spec) : Target(std::move(info)), s_(std::move(spec)) {}
 
-  [[nodiscard]] bool predicts() const override { return true; }
+  [[nodiscard]] std::vector<OptionGroup> options() const override { return {OptionGroup::predict}; }
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
   [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
     constexpr double kTypicalPoints = 64;
@@ -61,149 +36,24 @@ class ProcessModel final : public OwnForm {
     return pass.times(passes, passes);
   }
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
-    refuse_choices_of_q(model, options);
-    const std::optional<NewRows> fresh =
-        options.predict ? std::optional(read_new_rows(options.predict->data())) : std::nullopt;
-    const Backend::InDouble precision(session.backend());
-    ProcessLadder ladder(session, s_.data, s_.inducing, s_.space.dim() > 0);
-    Fit fit{info(), no_approximation()};
-    const HyperPosterior posterior = s_.space.dim() > 0 ? integrate(session, ladder, options, fit)
-                                                        : fit_given(session, ladder, options, fit);
-    add_common_warnings(fit);
-    allow_for_slack(ladder, posterior.slack, fit);
-    fall_back_if_unreliable(fit);
-    const auto table = [&](const NewRows& rows) {
-      return predictions({ladder.process(), posterior.draws, s_.space.dim() > 0, rows.inputs}, rows,
-                         band_sds(options));
-    };
-    if (fresh) fit.tables.push_back({"predictions", table(*fresh)});
-    fit.tables.push_back({"rows", table({s_.data.inputs, s_.offsets, s_.labels})});
-    return fit;
-  }
-
- private:
-  struct NewRows {
-    RowMatrix inputs;
-    std::vector<double> offsets;
-    Table labels;
-  };
-
-  HyperPosterior integrate(Session& session, ProcessLadder& ladder, const FitOptions& options,
-                           Fit& fit) const {
-    std::vector<WeightedNormal> modes =
-        find_modes(ladder, s_.space, has_identity_link(s_.data.rows.name), options, fit);
-    session.begin("estimating the evidence");
-    HyperPosterior posterior =
-        integrate_hyperparameters(ladder, s_.space, std::move(modes), options, fit);
-    fit.notes.push_back(fmt::format(
-        "The hyperparameters are integrated, and the bands allow for them. Given them, {}.",
-        ladder.is_exact() ? "the process is exact"
-                          : fmt::format("the process has {} inducing points", ladder.points())));
-    const auto is_flat = [&](const Hyperparameters& h) {
-      return h.signal_sd < 0.1 * s_.space.values[s_.space.inputs()];
-    };
-    if (!ladder.has_every_input() &&
-        2 * std::ranges::count_if(posterior.draws, is_flat) > size_of(posterior.draws)) {
-      fit.warnings.emplace_back(
-          "The process is nearly flat. If the function has more cycles than a third of the "
-          "inducing points, give more of them, and a lengthscale.");
-    }
-    return posterior;
-  }
-
-  HyperPosterior fit_given(Session& session, ProcessLadder& ladder, const FitOptions& options,
-                           Fit& fit) const {
-    const Hyperparameters h = s_.space.at(Vector());
-    SparseProcess& process = ladder.sparse();
-    for (Index rung = 0; rung == 0 || (rung <= ladder.top() && process.slack() > kSmallSlack);
-         ++rung) {
-      fit.trace = {ladder.use(rung).fit(h)};
-      fit.bounds.push_back({fmt::format("{} inducing points", ladder.points()), fit.trace.back()});
-    }
-    if (!process.settled()) fit.stop = Stop::stalled;
-    set_elbo(fit, exactly(fit.trace.back()));
-    const Index points = ladder.points();
-    if (s_.data.rows.name == Likelihood::gaussian) {
-      fit.log_evidence = exact_evidence(fit.elbo.value);
-      fit.notes.push_back(
-          fmt::format("The ELBO is the collapsed bound, with {} inducing points.", points));
-    } else {
-      session.begin("estimating the evidence");
-      Random random(options.seed);
-      const Budget budget(
-          static_cast<double>(s_.data.rows.rows * (points + 400) + 20 * points * points), options);
-      fit.elbo = fit.objective = report_weights(
-          session, fit, [&](Index count) { return process.draw_weights(h, count, random); }, budget,
-          options.k, process.slack() < kHarmlessSlack);
-      fit.notes.push_back(
-          fmt::format("The ELBO is from draws of the {} inducing values. The bounds beside it are "
-                      "by quadrature.",
-                      points));
-    }
-    fit.warnings.emplace_back(
-        "The hyperparameters are given, not integrated, so this evidence is flattered if they "
-        "were chosen to suit the data.");
-    return {.draws = {h}, .slack = process.slack()};
-  }
-
-  static void allow_for_slack(const ProcessLadder& ladder, double slack, Fit& fit) {
-    if (slack < kHarmlessSlack) {
-      // The whole divergence from the sparse q is about twice its slack (Burt et al. 2019).
-      fit.log_evidence.standard_error = std::hypot(fit.log_evidence.standard_error, 2 * slack);
-    } else if (ladder.has_every_input()) {
-      fall_back_on_bound(fit, "The noise is so small beside the signal that rounding hides it");
-    } else {
-      fall_back_on_bound(
-          fit,
-          fmt::format("With more inducing points the ELBO could gain {:.2g} nat or more", slack));
-    }
-  }
-
-  [[nodiscard]] NewRows read_new_rows(const TableData& table) const {
-    return for_option(kInNewRows, [&] {
-      const Design& design = *info().design;
-      const Rows rows = design.new_rows(table);
-      std::vector<double> inputs = design.encode(table, rows);
-      for (double& x : inputs) x = std::clamp(x, -1e100, 1e100);
-      return NewRows{.inputs = as_columns(inputs, size_of(design.columns)),
-                     .offsets = design.offset(table, rows),
-                     .labels = label_inputs({s_.formula, table, rows})};
-    });
-  }
-
-  [[nodiscard]] double response_mean(double predictor) const {
-    const Likelihood name = s_.data.rows.name;
-    if (name == Likelihood::logistic) return 1 / (1 + std::exp(-predictor));
-    if (name == Likelihood::probit) return std::erfc(-predictor / std::numbers::sqrt2) / 2;
-    return has_identity_link(name) ? predictor : std::exp(std::min(predictor, 700.0));
-  }
-
-  [[nodiscard]] Table predictions(const ProcessBands& bands, const NewRows& rows,
-                                  double band) const {
-    const auto shifted = [&](Vector f) {
-      f.array() += s_.level;
-      if (!rows.offsets.empty()) f += as_vector(rows.offsets);
-      return f;
-    };
-    const auto linked = [&](const Vector& f) {
-      return flatten(shifted(f).unaryExpr([this](double own) { return response_mean(own); }));
-    };
-    Table results;
-    results.add_numbers("fitted", linked(bands.mean()))
-        .add_numbers("low", linked(bands.quantile(-band, false)))
-        .add_numbers("high", linked(bands.quantile(band, false)));
-    if (s_.data.rows.name == Likelihood::gaussian) {
-      results.add_numbers("y_low", linked(bands.quantile(-band, true)))
-          .add_numbers("y_high", linked(bands.quantile(band, true)));
-    }
-    results.add_numbers("f", flatten(shifted(bands.mean())))
-        .add_numbers("f_sd", flatten(bands.sd()));
-    return with_labels(rows.labels, results);
-  }
-
+ protected:
   ProcessSpec s_;
+};
+
+class GivenProcessModel final : public ProcessModel, public Conjugate {
+ public:
+  using ProcessModel::ProcessModel;
+  [[nodiscard]] std::unique_ptr<FactorisedQ> factorise(const Job& job) const override {
+    return process_given_hyperparameters(job, s_);
+  }
+};
+
+class IntegratedProcessModel final : public ProcessModel, public LatentField {
+ public:
+  using ProcessModel::ProcessModel;
+  [[nodiscard]] std::unique_ptr<FieldQ> field(const Job& job) const override {
+    return process_given_unknowns(job, s_);
+  }
 };
 
 void read_intercept(GivenPriors& given, const RegressionSpec& spec, ProcessSpec& s,
@@ -325,7 +175,9 @@ Model make_process_model(const Source& source) {
   for (double& shift : s.data.rows.shift) shift += s.level;
   read_hyperparameters(source, given, spec, s, info);
   given.refuse_unknown();
-  return Model(std::make_shared<ProcessModel>(std::move(info), std::move(s)));
+  if (s.space.dim() == 0)
+    return Model(std::make_shared<GivenProcessModel>(std::move(info), std::move(s)));
+  return Model(std::make_shared<IntegratedProcessModel>(std::move(info), std::move(s)));
 }
 
 }  // namespace cuelbo::detail

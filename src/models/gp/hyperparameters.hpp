@@ -37,9 +37,11 @@ struct HyperSpace {
       return std::isfinite(z) ? z : own.prior.mode();
     });
   }
-  [[nodiscard]] Hyperparameters at(const Vector& z) const {
+  [[nodiscard]] Hyperparameters at(const Vector& z) const { return with(constrain(z)); }
+
+  /// With the free ones at these values, in the data's own units.
+  [[nodiscard]] Hyperparameters with(const Vector& constrained) const {
     Vector all = values;
-    const Vector constrained = constrain(z);
     for (Index i = 0; const FreeHyperparameter& own : free)
       all[own.place] = constrained[i++] / own.unit;
     return {

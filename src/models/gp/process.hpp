@@ -1,7 +1,7 @@
 // A Gaussian process given its hyperparameters, whether exact or sparse.
 #pragma once
 
-#include "infer/fitters/ascent.hpp"
+#include "base/random.hpp"
 #include "models/common/support.hpp"
 #include "models/regression/target.hpp"
 

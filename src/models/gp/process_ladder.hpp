@@ -6,11 +6,6 @@
 
 namespace cuelbo::detail {
 
-/// In nats: the slack at which no more points are added.
-inline constexpr double kSmallSlack = 0.005;
-/// The slack from which only a bound is left.
-inline constexpr double kHarmlessSlack = 0.05;
-
 class ProcessLadder {
  public:
   /// With `inducing` there is one rung. With `integrates`, the process will be fitted thousands of

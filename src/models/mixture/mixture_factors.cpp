@@ -258,7 +258,7 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
   next_ = rows.expect(coefficients).statistics;
 }
 
-std::vector<double> MixtureFactors::landmarks() const {
+std::vector<double> MixtureFactors::signature() const {
   RowMatrix means(prior_.mean.size(), statistics_.rows());
   for (Index k = 0; const Component& c : components()) means.col(k++) = c.mean;
   for (Index i = 0; i < means.rows(); ++i)
@@ -291,7 +291,7 @@ RowMatrix MixtureFactors::expected_coefficients() const {
   return coefficients;
 }
 
-double MixtureFactors::sweep() {
+double MixtureFactors::update() {
   statistics_ = next_;
   const RowMatrix coefficients = expected_coefficients();
   MixtureRows::Expectation e = rows_.expect(coefficients);

@@ -4,7 +4,7 @@
 
 #include <Eigen/Cholesky>
 
-#include "infer/fitters/ascent.hpp"
+#include "infer/fitters/coordinate_ascent.hpp"
 #include "models/common/support.hpp"
 
 namespace cuelbo::detail {
@@ -80,9 +80,9 @@ class MixtureFactors final : public Factors {
   MixtureFactors(MixtureRows& rows, const Component& prior, RowMatrix statistics)
       : rows_(rows), prior_(prior), next_(std::move(statistics)) {}
 
-  double sweep() override;
+  double update() override;
   /// The components' means, sorted in each coordinate.
-  [[nodiscard]] std::vector<double> landmarks() const override;
+  [[nodiscard]] std::vector<double> signature() const override;
 
   /// Orders the components by falling weight.
   void sort();

@@ -111,7 +111,7 @@ PartitionChain::PartitionChain(const RowMatrix& points, std::span<const Componen
   count_clusters();
 }
 
-void PartitionChain::sweep() {
+void PartitionChain::step() {
   constexpr int kJumps = 3;
   reassign_rows();
   count_clusters();

@@ -15,7 +15,8 @@ class PartitionChain {
   PartitionChain(const RowMatrix& points, std::span<const Component> priors,
                  const RowMatrix& responsibilities, std::uint64_t seed);
 
-  void sweep();
+  /// Visits every row, and tries to split or merge.
+  void step();
 
   /// A row for each cluster that is not empty.
   [[nodiscard]] const RowMatrix& statistics() const { return statistics_; }

@@ -6,7 +6,6 @@
 #include "base/records.hpp"
 #include "base/require.hpp"
 #include "estimate/draws.hpp"
-#include "infer/report.hpp"
 #include "models/mlp/mlp_predictions.hpp"
 #include "models/network/training.hpp"
 #include "models/regression/priors.hpp"
@@ -92,7 +91,7 @@ class PerceptronModel final : public NetworkModel {
   PerceptronModel(ModelInfo info, PerceptronSpec spec)
       : NetworkModel(std::move(info)), s_(std::move(spec)) {}
 
-  [[nodiscard]] bool predicts() const override { return true; }
+  [[nodiscard]] std::vector<OptionGroup> options() const override { return {OptionGroup::predict}; }
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
   [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
     // Each weight has a mean and a variance to carry forward.
@@ -101,8 +100,8 @@ class PerceptronModel final : public NetworkModel {
                              options.max_samples.value_or(Index{1} << 22));
   }
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
+  [[nodiscard]] Fit train_all(Session& session, const Model& model,
+                              const FitOptions& options) const override {
     check_training(model, options);
     const TrainingOptions& own = options.training;
     if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.validation) {
@@ -119,7 +118,6 @@ class PerceptronModel final : public NetworkModel {
     Fit fit{info(), no_approximation()};
     const std::vector<double> best = train(session, objective, plan, options, fit);
     for (double& value : fit.trace) value *= static_cast<double>(rows);
-    add_common_warnings(fit);
 
     Workspace memory(session.backend());
     const Weights weights(memory, plan.shapes);
@@ -129,7 +127,7 @@ class PerceptronModel final : public NetworkModel {
     const auto count = static_cast<double>(elbos.size());
     const double error =
         (elbos.array() - elbos.mean()).matrix().norm() / std::sqrt(count * (count - 1));
-    set_elbo(fit, {elbos.mean(), error, true, elbos.size(), {}});
+    fit.elbo = {elbos.mean(), error, true, elbos.size(), {}};
     fit.log_evidence = {fit.elbo.value, error, {}, 0, 0, false, true};
     const double kl = s_.network.priors_at(best).kl;
     fit.figures = {{"expected_log_likelihood", fit.elbo.value + kl, error}, {"kl_to_prior", kl, 0}};

@@ -4,8 +4,8 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/random/poisson_distribution.hpp>
 
+#include "base/random.hpp"
 #include "estimate/draws.hpp"
-#include "infer/fitters/ascent.hpp"
 
 namespace cuelbo::detail {
 namespace {

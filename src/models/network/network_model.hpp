@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "infer/fitters/network.hpp"
 #include "models/common/source.hpp"
 #include "models/common/support.hpp"
 #include "neural/outputs.hpp"
@@ -21,13 +22,11 @@ inline std::string_view name_of(Output output) {
 inline constexpr Index kMostUnits = 4096;
 inline constexpr Index kMostHiddenLayers = 8;
 
-class NetworkModel : public OwnForm {
+class NetworkModel : public Target, public Network {
  public:
-  using OwnForm::OwnForm;
+  using Target::Target;
 
-  [[nodiscard]] Abilities abilities() const override {
-    return {.likelihood = true, .density = false, .trains = true};
-  }
+  [[nodiscard]] Abilities abilities() const override { return {.likelihood = true}; }
 };
 
 /// The option `hidden`: widths from the inputs on, or 0 for none.

@@ -7,9 +7,9 @@
 
 #include "base/interrupt.hpp"
 #include "base/linear_algebra.hpp"
+#include "base/random.hpp"
 #include "base/records.hpp"
 #include "base/require.hpp"
-#include "infer/fitters/ascent.hpp"
 #include "models/network/training_state.hpp"
 
 namespace cuelbo::detail {

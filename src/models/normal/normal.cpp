@@ -5,8 +5,8 @@
 #include <boost/random/gamma_distribution.hpp>
 #include <boost/random/normal_distribution.hpp>
 
-#include "infer/fitters/ascent.hpp"
-#include "infer/report.hpp"
+#include "infer/fitters/coordinate_ascent.hpp"
+#include "math/verdict.hpp"
 #include "models/common/source.hpp"
 #include "models/common/support.hpp"
 #include "models/normal/normal_model.hpp"
@@ -29,7 +29,7 @@ class NormalFactors final : public Factors {
         p_(posterior),
         log_evidence_(log_evidence) {}
 
-  double sweep() override {
+  double update() override {
     variance = rate / (p_.weight * shape);
     rate = p_.rate + 0.5 * p_.weight * variance;
     return log_weight(1, shape / rate, kernels::digamma(shape) - std::log(rate));
@@ -60,10 +60,73 @@ class NormalFactors final : public Factors {
   double log_evidence_;
 };
 
-class NormalModel final : public OwnForm {
+class NormalQ final : public FactorisedQ {
+ public:
+  NormalQ(const Job& job, const NormalGamma& prior, const NormalGamma& posterior, std::size_t rows)
+      : job_(job),
+        first_precision_(prior.shape / prior.rate),
+        p_(posterior),
+        log_evidence_(p_.log_normaliser() - prior.log_normaliser() -
+                      kHalfLogTwoPi * static_cast<double>(rows)) {}
+
+  Convergence search() override {
+    ascent_ = ascend(job_, {.each = {1e-9, 1e-13}, .best = {1e-13, 1e-15}},
+                     [&](int /*start*/, Random& /*random*/) {
+                       return std::make_unique<NormalFactors>(p_, log_evidence_, first_precision_);
+                     });
+    return ascent_.convergence;
+  }
+
+  [[nodiscard]] std::optional<double> log_evidence() const override { return log_evidence_; }
+
+  [[nodiscard]] std::optional<DrawsOfQ> draws() override {
+    const auto draw = [this, random = Random(job_.options.seed)](Index count) mutable {
+      std::vector<double> log_weights(to_size(count));
+      for (double& own : log_weights) own = ascent_.as<NormalFactors>().draw(random);
+      return log_weights;
+    };
+    return DrawsOfQ{.draw = draw, .bound = "elbo_by_monte_carlo"};
+  }
+
+  [[nodiscard]] Posterior posterior() const override {
+    if (!has_variance()) return {};
+    const double variance = p_.rate / (p_.shape - 1);
+    const double log_ratio = kernels::log_gamma(p_.shape - 0.5) - kernels::log_gamma(p_.shape) +
+                             0.5 * std::log(p_.shape - 1);
+    // The ratio's logarithm tends to this, and rounding swamps it for a large shape.
+    const double log_share = p_.shape > 1e4 ? -0.125 / (p_.shape - 1) : log_ratio;
+    return Posterior({{"mu", p_.mean, std::sqrt(variance / p_.weight)},
+                      {"sigma", std::sqrt(variance) * std::exp(log_share),
+                       std::sqrt(-variance * std::expm1(2 * log_share))}});
+  }
+
+  [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {
+    const auto& q = ascent_.as<NormalFactors>();
+    Details details;
+    details.tables.push_back({"factors", Table()
+                                             .add_numbers("mu_mean", {p_.mean})
+                                             .add_numbers("mu_variance", {q.variance})
+                                             .add_numbers("tau_shape", {q.shape})
+                                             .add_numbers("tau_rate", {q.rate})});
+    details.notes = {"The ELBO, the log evidence and the posterior are in closed form."};
+    if (!has_variance()) details.findings.add(doubt::kNoVariance);
+    return details;
+  }
+
+ private:
+  [[nodiscard]] bool has_variance() const { return p_.shape > 1; }
+
+  const Job& job_;
+  double first_precision_;
+  NormalGamma p_;
+  double log_evidence_;
+  Ascent ascent_;
+};
+
+class NormalModel final : public Target, public Conjugate {
  public:
   NormalModel(ModelInfo info, const NormalGamma& prior, bool states_mean, std::vector<double> y)
-      : OwnForm(std::move(info)), prior_(prior), states_mean_(states_mean), y_(std::move(y)) {}
+      : Target(std::move(info)), prior_(prior), states_mean_(states_mean), y_(std::move(y)) {}
 
   /// At the data's own sd, since a conflict swells the fitted one.
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override {
@@ -73,54 +136,13 @@ class NormalModel final : public OwnForm {
     const StatedPrior stated{.name = "mu", .prior = make_prior("normal", {prior_.mean, sd})};
     return {stated};
   }
-  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
     const Moments moments = column_moments(y_, 1)[0];
     return {{"mu", moments.mean, moments.sd / std::sqrt(static_cast<double>(y_.size()))}};
   }
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
-    refuse_choices_of_q(model, options);
-    const NormalGamma p = posterior(session);
-    const double log_evidence = p.log_normaliser() - prior_.log_normaliser() -
-                                kHalfLogTwoPi * static_cast<double>(y_.size());
-    const Ascent ascent = ascend(session, {1, {1e-9, 1e-13}, {1e-13, 1e-15}}, options,
-                                 [&](int /*start*/, Random& /*random*/) {
-                                   return std::make_unique<NormalFactors>(
-                                       p, log_evidence, prior_.shape / prior_.rate);
-                                 });
-    const auto& q = ascent.as<NormalFactors>();
-    Fit fit = ascent.to_fit(model);
-
-    session.begin("estimating bounds");
-    Random random(options.seed);
-    const auto draw = [&](Index count) {
-      return flatten(Vector::NullaryExpr(count, [&] { return q.draw(random); }));
-    };
-    const Estimate sampled =
-        report_weights(session, fit, draw, Budget(0, options), options.k, /*refines=*/false);
-    fit.log_evidence = exact_evidence(log_evidence);
-    fit.bounds = {{"elbo_by_monte_carlo", sampled.value, sampled.standard_error}};
-    fit.tables = {{"factors", Table()
-                                  .add_numbers("mu_mean", {p.mean})
-                                  .add_numbers("mu_variance", {q.variance})
-                                  .add_numbers("tau_shape", {q.shape})
-                                  .add_numbers("tau_rate", {q.rate})}};
-    if (p.shape > 1) {
-      const double variance = p.rate / (p.shape - 1);
-      const double log_ratio = kernels::log_gamma(p.shape - 0.5) - kernels::log_gamma(p.shape) +
-                               0.5 * std::log(p.shape - 1);
-      // The ratio's logarithm tends to this, and rounding swamps it for a large shape.
-      const double log_share = p.shape > 1e4 ? -0.125 / (p.shape - 1) : log_ratio;
-      fit.posterior = {{"mu", p.mean, std::sqrt(variance / p.weight)},
-                       {"sigma", std::sqrt(variance) * std::exp(log_share),
-                        std::sqrt(-variance * std::expm1(2 * log_share))}};
-    } else {
-      fit.warnings.emplace_back("The posterior has no finite variance, so it is not summarised.");
-    }
-    fit.notes.emplace_back("The ELBO, the log evidence and the posterior are in closed form.");
-    add_common_warnings(fit);
-    return fit;
+  [[nodiscard]] std::unique_ptr<FactorisedQ> factorise(const Job& job) const override {
+    return std::make_unique<NormalQ>(job, prior_, posterior(job.session), y_.size());
   }
 
  private:

@@ -49,10 +49,10 @@ class NormalEvaluator final : public HostEvaluator {
   const NormalProblem& p_;
 };
 
-class NormalUnderPriors final : public Target {
+class NormalUnderPriors final : public Density {
  public:
   NormalUnderPriors(ModelInfo info, NormalProblem problem, std::vector<StatedPrior> stated)
-      : Target(std::move(info)), p_(std::move(problem)), stated_(std::move(stated)) {}
+      : Density(std::move(info)), p_(std::move(problem)), stated_(std::move(stated)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& /*backend*/) const override {
     return std::make_unique<NormalEvaluator>(p_);
@@ -66,7 +66,7 @@ class NormalUnderPriors final : public Target {
   [[nodiscard]] double cost() const override { return 200; }
 
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return stated_; }
-  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
     if (p_.y.sd == 0) return {};
     return {{.name = "mu", .mean = p_.y.mean, .sd = p_.y.sd / std::sqrt(p_.rows)},
             {.name = "sigma", .mean = p_.y.sd, .sd = p_.y.sd / std::sqrt(2 * (p_.rows - 1))}};

@@ -4,10 +4,9 @@
 #include <boost/random/normal_distribution.hpp>
 #include <numeric>
 
-#include "infer/fit_on.hpp"
-#include "infer/fitters/ascent.hpp"
-#include "infer/prior_conflict.hpp"
-#include "infer/report.hpp"
+#include "infer/fitters/coordinate_ascent.hpp"
+#include "infer/fitters/optimise.hpp"
+#include "infer/fitters/variational_em.hpp"
 #include "models/common/series.hpp"
 #include "models/regimes/regime_chain.hpp"
 
@@ -60,7 +59,7 @@ Regimes evenly_spread(Index k) {
   return r;
 }
 
-Table regime_table(const Series& series, const RowMatrix& probabilities) {
+NamedTable regime_table(const Series& series, const RowMatrix& probabilities) {
   Vector likeliest(probabilities.rows());
   for (Index t = 0, state = 0; t < likeliest.size(); ++t) {
     probabilities.row(t).maxCoeff(&state);
@@ -70,25 +69,40 @@ Table regime_table(const Series& series, const RowMatrix& probabilities) {
   results.add_numbers("regime", flatten(likeliest));
   for (Index j = 0; j < probabilities.cols(); ++j)
     results.add_numbers(fmt::format("p{}", j + 1), flatten(probabilities.col(j).cwiseMin(1)));
-  return with_labels(series.labels, results);
+  return {.name = "rows", .table = with_labels(series.labels, results), .series = "regime"};
 }
 
-class KnownRegimes final : public OwnForm {
+/// With the parameters given, the forward-backward pass makes q the posterior.
+class KnownStates final : public FactorisedQ {
+ public:
+  KnownStates(Backend& backend, const Series& series, const Regimes& regimes)
+      : series_(series),
+        pass_(RegimeSeries(backend, series, regimes.means.size())
+                  .run({regimes}, Wanted::probabilities)) {}
+
+  Convergence search() override { return {.trace = {pass_.log_likelihoods[0]}}; }
+  [[nodiscard]] std::optional<double> log_evidence() const override {
+    return pass_.log_likelihoods[0];
+  }
+  [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {
+    Details details;
+    details.tables = {regime_table(series_, pass_.probabilities)};
+    details.findings.add(doubt::kGivenParameters);
+    return details;
+  }
+
+ private:
+  const Series& series_;
+  RegimeSeries::Pass pass_;
+};
+
+class KnownRegimes final : public Target, public Conjugate {
  public:
   KnownRegimes(ModelInfo info, Series series, Regimes regimes)
-      : OwnForm(std::move(info)), series_(std::move(series)), regimes_(std::move(regimes)) {}
+      : Target(std::move(info)), series_(std::move(series)), regimes_(std::move(regimes)) {}
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
-    refuse_choices_of_q(model, options);
-    const RegimeSeries::Pass pass = RegimeSeries(session.backend(), series_, regimes_.means.size())
-                                        .run({regimes_}, Wanted::probabilities);
-    Fit fit{info(), no_approximation(), Stop::converged, 0, {pass.log_likelihoods[0]}};
-    set_elbo(fit, exactly(pass.log_likelihoods[0]));
-    fit.log_evidence = exact_evidence(fit.elbo.value);
-    fit.tables = {{"rows", regime_table(series_, pass.probabilities)}};
-    fit.warnings.emplace_back(kGivenParameters);
-    return fit;
+  [[nodiscard]] std::unique_ptr<FactorisedQ> factorise(const Job& job) const override {
+    return std::make_unique<KnownStates>(job.session.backend(), series_, regimes_);
   }
 
  private:
@@ -96,10 +110,82 @@ class KnownRegimes final : public OwnForm {
   Regimes regimes_;
 };
 
-class RegimeModel final : public Target {
+/// The states given the unknowns, which the forward pass sums out exactly.
+class StatesQ final : public LocalQ {
+ public:
+  StatesQ(const Job& job, const Series& series, const RegimePriors& priors)
+      : job_(job),
+        series_(series),
+        k_(size_of(priors.means)),
+        variance_scale_(priors.variance_scale),
+        chain_(job.session.backend(), series, k_) {}
+
+  [[nodiscard]] Model density() const override { return job_.model; }
+
+  /// The likelihood has several modes, so 32 starts climb it side by side.
+  [[nodiscard]] Guess start() override {
+    constexpr int kSteps = 50;
+    Random random(job_.options.seed);
+    const auto noise = [&] {
+      return Eigen::ArrayXd::NullaryExpr(
+                 k_, [&] { return boost::random::normal_distribution<double>()(random); })
+          .eval();
+    };
+    std::vector<Regimes> starts(32, evenly_spread(k_));
+    for (std::size_t i = 1; i < starts.size(); ++i) {
+      starts[i].means = noise() * (i % 2 == 0 ? 0.1 : 0.7);
+      starts[i].sds = (0.5 * noise() - 0.2).exp();
+    }
+    RegimeSeries::Pass pass;
+    for (int step = 0; step < kSteps; ++step) {
+      pass = chain_.run(starts, Wanted::counts);
+      for (Index i = 0; i < size_of(starts); ++i)
+        move_to_counts(starts[to_size(i)], pass.counts.col(i), variance_scale_);
+      job_.session.advance(size_of(starts));
+    }
+    Index best = 0;
+    pass.log_likelihoods.maxCoeff(&best);
+    const Regimes& r = starts[to_size(best)];
+    std::vector<Index> order(to_size(k_));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](Index j) { return r.sds[j]; });
+    return guess_about({r.means(order), r.sds(order), r.transition(order, order)},
+                       pass.counts.col(best)(order));
+  }
+
+  [[nodiscard]] Details describe(const Fitted& fitted, const Integral& integral) override {
+    std::vector<Regimes> sets;
+    const Matrix draws =
+        matched_draws(job_.session, fitted.q.distribution(), 32, job_.options.seed);
+    for (const auto& z : draws.colwise()) sets.push_back(Regimes::from_unknowns(z, k_));
+    Details details;
+    details.tables = {regime_table(series_, chain_.run(sets, Wanted::probabilities).probabilities)};
+    details.notes = {
+        "Regimes are numbered by rising sd. Each row's probabilities use the whole series, later "
+        "rows too."};
+
+    const std::vector<Marginal> marginals = integral.posterior.marginals();
+    const auto sds = std::span(marginals).subspan(to_size(k_), to_size(k_));
+    const auto overlap = [](const Marginal& low, const Marginal& high) {
+      return !(high.mean - low.mean > 2.5 * std::hypot(high.sd, low.sd));
+    };
+    if (integral.evidence.reliable && std::ranges::adjacent_find(sds, overlap) != sds.end())
+      details.findings.add(doubt::kSwappedRegimes);
+    return details;
+  }
+
+ private:
+  const Job& job_;
+  const Series& series_;
+  Index k_;
+  double variance_scale_;
+  RegimeSeries chain_;
+};
+
+class RegimeModel final : public Density, public LocalLatents {
  public:
   RegimeModel(ModelInfo info, Series series, RegimePriors priors)
-      : Target(std::move(info)),
+      : Density(std::move(info)),
         series_(std::move(series)),
         k_(size_of(priors.means)),
         priors_(std::move(priors)) {}
@@ -108,19 +194,14 @@ class RegimeModel final : public Target {
     return std::make_unique<RegimeSeries>(backend, series_, k_, &priors_);
   }
   [[nodiscard]] Abilities abilities() const override { return {.calls_back = Memory::host}; }
-  [[nodiscard]] Guess guess() const override {
-    return guess_about(evenly_spread(k_),
-                       Eigen::ArrayXd::Constant(k_, static_cast<double>(size_of(series_.values))));
-  }
   [[nodiscard]] double cost() const override {
     return static_cast<double>(size_of(series_.values) * k_ * (50 + k_) + 20'000);
   }
   [[nodiscard]] bool derives() const override { return true; }
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return priors_.stated; }
-  [[nodiscard]] std::vector<Marginal> data_estimates(Session& session) const override {
-    RegimePriors defaults = choose_regime_priors(series_, k_, {});
-    return rough_posterior(
-        session, Model(std::make_shared<RegimeModel>(info(), series_, std::move(defaults))));
+  [[nodiscard]] std::optional<Model> under_vague_priors() const override {
+    return Model(
+        std::make_shared<RegimeModel>(info(), series_, choose_regime_priors(series_, k_, {})));
   }
 
   [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
@@ -138,64 +219,11 @@ class RegimeModel final : public Target {
     return values;
   }
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
-    RegimeSeries chain(session.backend(), series_, k_);
-    FitOptions own = options;
-    if (!own.start) own.start = best_start(session, chain, options.seed);
-    Fit fit = fit_continuous(session, model, own);
-    fall_back_if_unreliable(fit);
-    for (auto sd = fit.posterior.begin() + k_ + 1;
-         sd != fit.posterior.begin() + 2 * k_ && !fit.log_evidence.lower_bound; ++sd) {
-      if (sd->mean - (sd - 1)->mean > 2.5 * std::hypot(sd->sd, (sd - 1)->sd)) continue;
-      fall_back_on_bound(fit,
-                         "Regimes are labelled by their sds, and two of those could swap places in "
-                         "a way that q does not cover");
-    }
-    std::vector<Regimes> sets;
-    const Matrix draws = matched_draws(session, fit.q.distribution(), 32, options.seed);
-    for (const auto& z : draws.colwise()) sets.push_back(Regimes::from_unknowns(z, k_));
-    fit.tables = {
-        {"rows", regime_table(series_, chain.run(sets, Wanted::probabilities).probabilities)}};
-    fit.notes.emplace_back(
-        "Regimes are numbered by rising sd. Each row's probabilities use the whole series, later "
-        "rows too.");
-    return fit;
+  [[nodiscard]] std::unique_ptr<LocalQ> localise(const Job& job) const override {
+    return std::make_unique<StatesQ>(job, series_, priors_);
   }
 
  private:
-  /// The likelihood has several modes, so 32 starts climb it side by side.
-  Approximation best_start(Session& session, RegimeSeries& chain, std::uint64_t seed) const {
-    constexpr int kSteps = 50;
-    Random random(seed);
-    const auto noise = [&] {
-      return Eigen::ArrayXd::NullaryExpr(
-                 k_, [&] { return boost::random::normal_distribution<double>()(random); })
-          .eval();
-    };
-    std::vector<Regimes> starts(32, evenly_spread(k_));
-    for (std::size_t i = 1; i < starts.size(); ++i) {
-      starts[i].means = noise() * (i % 2 == 0 ? 0.1 : 0.7);
-      starts[i].sds = (0.5 * noise() - 0.2).exp();
-    }
-    RegimeSeries::Pass pass;
-    for (int step = 0; step < kSteps; ++step) {
-      pass = chain.run(starts, Wanted::counts);
-      for (Index i = 0; i < size_of(starts); ++i)
-        move_to_counts(starts[to_size(i)], pass.counts.col(i), priors_.variance_scale);
-      session.advance(size_of(starts));
-    }
-    Index best = 0;
-    pass.log_likelihoods.maxCoeff(&best);
-    const Regimes& r = starts[to_size(best)];
-    std::vector<Index> order(to_size(k_));
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](Index j) { return r.sds[j]; });
-    const Guess guess = guess_about({r.means(order), r.sds(order), r.transition(order, order)},
-                                    pass.counts.col(best)(order));
-    return Approximation::full_rank(guess.mean, guess.cholesky);
-  }
-
   Series series_;
   Index k_;
   RegimePriors priors_;

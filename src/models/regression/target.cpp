@@ -56,9 +56,9 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   }
 }
 
-class RegressionTarget final : public Target {
+class RegressionTarget final : public Density {
  public:
-  explicit RegressionTarget(RegressionSpec spec) : Target(std::move(spec.info)) {
+  explicit RegressionTarget(RegressionSpec spec) : Density(std::move(spec.info)) {
     const double constant = spec.g_prior ? express_g_prior(spec) : 0;
     r_ = make_kernel_form(spec);
     r_.constant += constant;
@@ -73,10 +73,10 @@ class RegressionTarget final : public Target {
     return {.likelihood = !r_.g_prior, .rows = r_.g_prior ? 0 : r_.rows, .local_noise = true};
   }
 
-  [[nodiscard]] const Regression* regression() const override { return r_.g_prior ? nullptr : &r_; }
+  [[nodiscard]] const Regression* regression() const { return r_.g_prior ? nullptr : &r_; }
 
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return r_.stated_priors; }
-  [[nodiscard]] std::vector<Marginal> data_estimates(Session& /*session*/) const override {
+  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
     std::vector<Marginal> estimates = laplace_marginals(r_.under_wide_priors());
     for (std::size_t j = 0; j < estimates.size(); ++j)
       estimates[j].name = info().parameters[j].name;
@@ -122,6 +122,11 @@ Regression make_kernel_form(RegressionSpec& spec) {
   r.wide_priors = std::move(spec.wide_priors);
   r.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r); });
   return r;
+}
+
+const Regression* regression_of(const Model& model) {
+  const auto* target = model.target()->offers<RegressionTarget>();
+  return target == nullptr ? nullptr : target->regression();
 }
 
 Model make_regression_model(RegressionSpec spec) {

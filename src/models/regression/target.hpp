@@ -40,6 +40,8 @@ struct Regression {
 /// It takes the spec's design and priors, and leaves a g-prior unexpressed.
 Regression make_kernel_form(RegressionSpec& spec);
 Model make_regression_model(RegressionSpec spec);
+/// The model's data, if a sweep's kernels can fit it.
+const Regression* regression_of(const Model& model);
 
 std::unique_ptr<Evaluator> bind_regression(const Regression& regression, Backend& backend);
 

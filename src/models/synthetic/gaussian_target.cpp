@@ -11,11 +11,11 @@ namespace cuelbo {
 namespace detail {
 namespace {
 
-class NormalTarget final : public Target {
+class NormalTarget final : public Density {
  public:
   /// `factor` is the sds as one column, or the covariance's Cholesky factor.
   NormalTarget(ModelInfo info, const GaussianTarget& target, Matrix factor)
-      : Target(std::move(info)),
+      : Density(std::move(info)),
         mean_(target.mean),
         factor_(std::move(factor)),
         log_evidence_(target.log_evidence) {}

@@ -32,9 +32,9 @@ class ShapedEvaluator final : public Evaluator {
   kernels::Reshape reshape_;
 };
 
-class ShapedTarget final : public Target {
+class ShapedTarget final : public Density {
  public:
-  ShapedTarget(ModelInfo info, kernels::Shape shape, double size) : Target(std::move(info)) {
+  ShapedTarget(ModelInfo info, kernels::Shape shape, double size) : Density(std::move(info)) {
     reshape_.rows = 2;
     reshape_.shape = shape;
     reshape_.size = size;
@@ -42,10 +42,6 @@ class ShapedTarget final : public Target {
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
     return std::make_unique<ShapedEvaluator>(backend, reshape_);
-  }
-
-  [[nodiscard]] Guess guess() const override {
-    return Guess::cold(std::vector<double>(to_size(dim())));
   }
 
   [[nodiscard]] double cost() const override { return static_cast<double>(dim()); }

@@ -228,7 +228,7 @@ void TopicFactors::run_epoch(Session& session) {
   }
 }
 
-double TopicFactors::sweep() {
+double TopicFactors::update() {
   if (counted_) update_topics(1, 1);
   for (const PlacedCorpus::Batch& batch : corpus_.batches) infer(batch, restarts_);
   counted_ = true;

@@ -1,7 +1,7 @@
 // A topic model's q: a Dirichlet for each topic's words, and one for each document's topics.
 #pragma once
 
-#include "infer/fitters/ascent.hpp"
+#include "infer/fitters/coordinate_ascent.hpp"
 #include "models/common/support.hpp"
 #include "models/topics/corpus.hpp"
 
@@ -51,7 +51,7 @@ class TopicFactors final : public Factors {
 
   /// One pass of stochastic natural-gradient steps (Hoffman et al. 2013), a batch at a time.
   void run_epoch(Session& session);
-  double sweep() override;
+  double update() override;
   /// After the corpus's counts have changed.
   void forget_elbo() {
     elbo_ = -kernels::kInfinity;

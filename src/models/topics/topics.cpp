@@ -6,7 +6,6 @@
 
 #include "base/memory_limit.hpp"
 #include "base/require.hpp"
-#include "infer/report.hpp"
 #include "models/topics/topic_factors.hpp"
 
 namespace cuelbo::detail {
@@ -26,65 +25,60 @@ RowMatrix normalised_rows(const RowMatrix& x) {
   return x.array().colwise() / x.array().rowwise().sum();
 }
 
-class TopicModel final : public OwnForm {
+class TopicQ final : public FactorisedQ {
  public:
-  TopicModel(ModelInfo info, Corpus corpus, const TopicPrior& prior, int starts)
-      : OwnForm(std::move(info)), corpus_(std::move(corpus)), prior_(prior), starts_(starts) {}
+  TopicQ(const Job& job, const Corpus& corpus, const TopicPrior& prior, int starts)
+      : job_(job), corpus_(corpus), prior_(prior), starts_(starts) {}
 
-  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
-    constexpr double kSweeps = 100;
-    constexpr double kEntryCost = 40;  // for one topic, over a document's inner steps
-    const double sweep = kEntryCost * static_cast<double>(size_of(corpus_.words) * prior_.topics);
-    const Workload one{.operations = sweep,
-                       .span = sweep / static_cast<double>(corpus_.documents()) / 32,
-                       .bytes = 12 * static_cast<double>(corpus_.words.size()),
-                       .in_double = true};
-    return one.times(kSweeps * starts_, kSweeps * starts_);
-  }
-
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
-    refuse_choices_of_q(model, options, /*takes_batches=*/true);
+  /// The starts compete on nine tenths of the tokens. The best is judged on the rest, and then
+  /// goes on with them all.
+  Convergence search() override {
     const Index documents = corpus_.documents();
-    require_between<Index>("batch_rows", options.batch_rows, 0, documents);
-    const bool stochastic = options.batch_rows > 0 || documents > kLongCorpus;
-    Random random(~options.seed);
-    PlacedCorpus placed(session.backend(), corpus_, prior_.topics,
-                        options.batch_rows > 0 ? options.batch_rows
-                        : stochastic           ? kBatchDocuments
-                                               : documents,
-                        random);
+    const Index batch = job_.options.batch_rows;
+    require_between<Index>("batch_rows", batch, 0, documents);
+    const bool stochastic = batch > 0 || documents > kLongCorpus;
+    Backend& backend = job_.session.backend();
+    Random random(~job_.options.seed);
+    PlacedCorpus& placed = placed_.emplace(backend, corpus_, prior_.topics,
+                                           batch > 0    ? batch
+                                           : stochastic ? kBatchDocuments
+                                                        : documents,
+                                           random);
 
-    // The starts compete on nine tenths of the tokens. The best is judged on the rest, and then
-    // goes on with them all.
     const std::vector<double> held_out = hold_out(random);
     placed.set_counts(flatten(as_vector(corpus_.counts) - as_vector(held_out)));
-    const Tolerance rough{1e-6, stochastic ? 1e-3 : 1e-4};
-    Ascent ascent = ascend(
-        session, {prior_.topics == 1 ? 1 : starts_, rough, rough}, options,
+    const Tolerance rough{.nats = 1e-6, .share = stochastic ? 1e-3 : 1e-4};
+    ascent_ = ascend(
+        job_, {.starts = prior_.topics == 1 ? 1 : starts_, .each = rough, .best = rough},
         [&](int /*start*/, Random& own) {
-          auto factors = std::make_unique<TopicFactors>(session.backend(), placed, prior_, own);
+          auto factors = std::make_unique<TopicFactors>(backend, placed, prior_, own);
           constexpr Index kLeastSteps = 60;
           for (Index steps = 0; stochastic && steps < kLeastSteps; steps += size_of(placed.batches))
-            factors->run_epoch(session);
+            factors->run_epoch(job_.session);
           return factors;
         });
-    auto& q = ascent.as<TopicFactors>();
-    std::vector<Figure> figures = perplexities(q, held_out);
+    auto& q = ascent_.as<TopicFactors>();
+    perplexities_ = perplexities(q, held_out);
+
     placed.set_counts(corpus_.counts);
     q.forget_elbo();
-    ascent.trace.clear();
-    session.begin("optimising on every token");
-    ascent.stop = ascent.climb(session, {1e-9, stochastic ? 1e-5 : 1e-6}, options);
+    ascent_.convergence = {};
+    job_.session.begin("optimising on every token");
+    ascent_.convergence.stop =
+        ascent_.climb(job_, {.nats = 1e-9, .share = stochastic ? 1e-5 : 1e-6});
+    return ascent_.convergence;
+  }
 
-    Fit fit = ascent.to_fit(model);
-    fit.figures = std::move(figures);
-    add_common_warnings(fit);
-    fit.log_evidence = exact_evidence(fit.elbo.value);
-    if (prior_.topics > 1 || !fit.converged())
-      fall_back_on_bound(fit, "Importance sampling cannot be trusted with so many unknowns");
-    add_tables(q, fit);
-    return fit;
+  /// With one topic, q is the posterior.
+  [[nodiscard]] std::optional<double> log_evidence() const override {
+    if (prior_.topics > 1 || ascent_.convergence.stop != Stop::converged) return {};
+    return ascent_.elbo();
+  }
+
+  [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {
+    Details details{.figures = perplexities_};
+    add_tables(ascent_.as<TopicFactors>(), details);
+    return details;
   }
 
  private:
@@ -150,7 +144,7 @@ class TopicModel final : public OwnForm {
     return text;
   }
 
-  void add_tables(const TopicFactors& q, Fit& fit) const {
+  void add_tables(const TopicFactors& q, Details& details) const {
     const RowMatrix dirichlets = q.word_dirichlets();
     const Vector sizes = (dirichlets.array() - prior_.of_words).colwise().sum().max(0);
     std::vector<Index> order(to_size(prior_.topics));
@@ -169,16 +163,49 @@ class TopicModel final : public OwnForm {
       words.add_numbers(fmt::format("topic{}", k + 1), flatten(topics.row(k)));
       telling.push_back(telling_words(topics.row(k), overall));
     }
-    fit.tables = {{"rows", with_labels(corpus_.labels, documents)},
-                  {"topics", Table()
-                                 .add_numbers("share", flatten(sizes(order) / sizes.sum()))
-                                 .add_text("words", telling)},
-                  {"words", words}};
-    fit.notes.push_back(fmt::format("{} documents, {:.0f} tokens, {} distinct words.",
-                                    corpus_.documents(), as_vector(corpus_.counts).sum(),
-                                    corpus_.vocabulary.size()));
+    details.tables = {{"rows", with_labels(corpus_.labels, documents)},
+                      {"topics", Table()
+                                     .add_numbers("share", flatten(sizes(order) / sizes.sum()))
+                                     .add_text("words", telling)},
+                      {"words", words}};
+    details.notes.push_back(fmt::format("{} documents, {:.0f} tokens, {} distinct words.",
+                                        corpus_.documents(), as_vector(corpus_.counts).sum(),
+                                        corpus_.vocabulary.size()));
   }
 
+  const Job& job_;
+  const Corpus& corpus_;
+  TopicPrior prior_;
+  int starts_;
+  std::optional<PlacedCorpus> placed_;
+  Ascent ascent_;
+  std::vector<Figure> perplexities_;
+};
+
+class TopicModel final : public Target, public Conjugate {
+ public:
+  TopicModel(ModelInfo info, Corpus corpus, const TopicPrior& prior, int starts)
+      : Target(std::move(info)), corpus_(std::move(corpus)), prior_(prior), starts_(starts) {}
+
+  [[nodiscard]] std::vector<OptionGroup> options() const override {
+    return {OptionGroup::minibatches};
+  }
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
+    constexpr double kUpdates = 100;
+    constexpr double kEntryCost = 40;  // for one topic, over a document's inner steps
+    const double update = kEntryCost * static_cast<double>(size_of(corpus_.words) * prior_.topics);
+    const Workload one{.operations = update,
+                       .span = update / static_cast<double>(corpus_.documents()) / 32,
+                       .bytes = 12 * static_cast<double>(corpus_.words.size()),
+                       .in_double = true};
+    return one.times(kUpdates * starts_, kUpdates * starts_);
+  }
+
+  [[nodiscard]] std::unique_ptr<FactorisedQ> factorise(const Job& job) const override {
+    return std::make_unique<TopicQ>(job, corpus_, prior_, starts_);
+  }
+
+ private:
   Corpus corpus_;
   TopicPrior prior_;
   int starts_;

@@ -70,10 +70,10 @@ class TracedEvaluator final : public Evaluator {
   kernels::Frame frame_;
 };
 
-class TracedTarget final : public Target {
+class TracedTarget final : public Density {
  public:
   explicit TracedTarget(TracedModel model)
-      : Target(std::move(model.info)),
+      : Density(std::move(model.info)),
         abilities_{.likelihood = !model.terms.likelihoods.empty(),
                    .rows = model.rows,
                    .by_user = true,
@@ -95,9 +95,6 @@ class TracedTarget final : public Target {
   }
   [[nodiscard]] Abilities abilities() const override { return abilities_; }
   [[nodiscard]] std::vector<double> initial_tuned() const override { return tuned_; }
-  [[nodiscard]] Guess guess() const override {
-    return Guess::cold(std::vector<double>(to_size(dim())));
-  }
 
   [[nodiscard]] double cost() const override {
     constexpr Index kInstructionCost = 6;

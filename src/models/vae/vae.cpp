@@ -4,13 +4,12 @@
 #include <boost/random/uniform_int_distribution.hpp>
 #include <numeric>
 
+#include "base/random.hpp"
 #include "base/records.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "cuelbo/names.hpp"
 #include "cuelbo/score.hpp"
-#include "infer/fitters/ascent.hpp"
-#include "infer/report.hpp"
 #include "models/vae/autoencoder_objective.hpp"
 #include "models/vae/row_estimator.hpp"
 
@@ -71,14 +70,13 @@ class AutoencoderModel final : public NetworkModel {
                              rows * options.k + std::min(rows, kMostValidationRows) * 200);
   }
 
-  [[nodiscard]] std::optional<Fit> fit_itself(Session& session, const Model& model,
-                                              const FitOptions& options) const override {
+  [[nodiscard]] Fit train_all(Session& session, const Model& model,
+                              const FitOptions& options) const override {
     check_training(model, options);
     const Split split = split_rows(encoded_.rows(), options);
     Fit fit{info(), no_approximation()};
     auto network = std::make_shared<Autoencoder>(untrained_);
     network->weights = train_network(session, split, options, fit);
-    add_common_warnings(fit);
     add_bounds(session, *network, options, fit);
     calibrate(session, *network, split, options.seed, fit);
     add_columns(*network, fit);
@@ -144,7 +142,7 @@ class AutoencoderModel final : public NetworkModel {
       units.col(2) += (0.5 * (means.square() + (2 * log_sds).exp() - 1) - log_sds).rowwise().sum();
     }
     for (Estimate* e : {&elbo, &weighted}) e->standard_error = std::sqrt(e->standard_error);
-    set_elbo(fit, elbo);
+    fit.elbo = elbo;
     fit.iw_bound = weighted;
     fit.k = k;
     fit.log_evidence = {weighted.value, weighted.standard_error, {}, 0, 0, false, true};

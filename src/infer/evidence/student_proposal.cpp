@@ -1,6 +1,6 @@
 // The best normal in the ELBO's sense is narrower than the posterior, and much so when that is
 // skewed. Importance sampling needs the opposite: the posterior's moments, and heavier tails.
-#include "infer/evidence/proposal.hpp"
+#include "infer/evidence/student_proposal.hpp"
 
 #include <Eigen/Cholesky>
 #include <array>
@@ -150,7 +150,6 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
                                    {{.gradient = Gradient::none, .samples = draws, .seed = seed},
                                     stream_for(Purpose::adapt, round)});
     // No draw had any weight.
-
     if (pilot.log_weights.hasNaN()) return shape.convert(Family::student, kPilotDegrees);
     const Normal moved = weighted_moments(pilot);
     shape = {shape.mean + shape.factor * moved.mean, shape.lower() * moved.factor};

@@ -1,5 +1,5 @@
-#include "infer/fitters/discrete_fit.hpp"
-
+// Fits independent choices to a density whose unknowns are indicators: exactly where every outcome
+// can be listed, and otherwise by natural gradients.
 #include <fmt/format.h>
 
 #include <boost/random/normal_distribution.hpp>
@@ -7,9 +7,10 @@
 #include "cuelbo/names.hpp"
 #include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
-#include "infer/evidence/evidence.hpp"
-#include "infer/fitters/ascent.hpp"
-#include "infer/report.hpp"
+#include "infer/common/bounds.hpp"
+#include "infer/fitters/coordinate_ascent.hpp"
+#include "infer/fitters/fitters.hpp"
+#include "infer/fitters/optimise.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -26,7 +27,7 @@ class ChoiceFactors final : public Factors {
  public:
   ChoiceFactors(const Enumeration& all, Distribution start) : q(std::move(start)), all_(all) {}
 
-  double sweep() override {
+  double update() override {
     for (std::size_t c = 0, count = choices_of(q).size(); c < count; ++c) {
       const std::vector<Choice> choices = choices_of(q);
       const std::vector<double> means = all_.conditional_means(choices, c);
@@ -45,61 +46,74 @@ class ChoiceFactors final : public Factors {
   const Enumeration& all_;
 };
 
-Approximation wrapped(const Distribution& q) {
-  return Approximation(std::make_shared<Distribution>(q));
-}
+/// What a sum over every outcome gives.
+class Enumerated final : public LatentQ {
+ public:
+  Enumerated(const Model& model, const Enumeration& all, const Distribution& q)
+      : log_evidence_(all.log_evidence()) {
+    for (const double mean : all.posterior(q)) {
+      marginals_.push_back({.name = model.info().parameters[marginals_.size()].name,
+                            .mean = mean,
+                            .sd = std::sqrt(std::max(mean * (1 - mean), 0.0))});
+    }
+  }
 
-Fit fit_listed(Session& session, const Model& model, const Distribution& start,
-               const FitOptions& options) {
-  const Enumeration all(session, model, start);
-  if (!std::isfinite(all.elbo(start).value)) refuse_impossible(model);
+  [[nodiscard]] std::optional<double> log_evidence() const override { return log_evidence_; }
+  [[nodiscard]] Posterior posterior() const override { return Posterior(marginals_); }
+  [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {
+    return {.notes = {"Every outcome was enumerated, so the ELBO, the log evidence and the "
+                      "posterior probabilities are exact."}};
+  }
+
+ private:
+  double log_evidence_;
+  std::vector<Marginal> marginals_;
+};
+
+Fitted fit_listed(const Job& job, const Distribution& start) {
+  const Enumeration all(job.session, job.model, start);
+  if (!std::isfinite(all.elbo(start).value)) refuse_impossible(job.model);
   const Ascent ascent = ascend(
-      session, {choices_of(start).size() > 1 ? 8 : 1, {1e-6}, {1e-13}}, options,
+      job, {.starts = choices_of(start).size() > 1 ? 8 : 1, .each = {1e-6}, .best = {1e-13}},
       [&](int attempt, Random& random) {
         std::vector<double> logits = start.parameters();
         for (double& logit : logits)
           logit += attempt == 0 ? 0 : boost::random::normal_distribution<double>(0, 2)(random);
         return std::make_unique<ChoiceFactors>(all, with_logits(start, std::move(logits)));
       });
-  Fit fit = ascent.to_fit(model);
-  fit.q = wrapped(ascent.as<ChoiceFactors>().q);
-  fit.log_evidence = exact_evidence(all.log_evidence());
-  const std::vector<double> means = all.posterior(start);
-  for (std::size_t i = 0; i < means.size(); ++i) {
-    fit.posterior.push_back({model.info().parameters[i].name, means[i],
-                             std::sqrt(std::max(means[i] * (1 - means[i]), 0.0))});
-  }
-  fit.notes.emplace_back(
-      "Every outcome was enumerated, so the ELBO, the log evidence and the posterior probabilities "
-      "are exact.");
-  return fit;
+  Fitted fitted{.q = share(ascent.as<ChoiceFactors>().q), .convergence = ascent.convergence};
+  fitted.bounds.set_elbo(exactly(ascent.elbo()));
+  fitted.latents = std::make_shared<Enumerated>(job.model, all, start);
+  return fitted;
 }
 
 /// A whole natural-gradient step is the coordinate update of all the choices at once. Steps are
 /// shorter than that, and the later ones are averaged.
-Fit fit_sampled(Session& session, const Model& model, Distribution q, const FitOptions& options) {
+Fitted fit_sampled(const Job& job, Distribution q) {
   constexpr int kStepsInRound = 50;
   constexpr Index kDraws = 2048;
   // No outcome becomes so rare that the draws could never bring it back.
   const double rarest = std::log(0.1 / kDraws);
   const auto judge = [&](const Distribution& own) {
     const Estimate e =
-        run_vetted(session, model, own,
-                   {{.gradient = Gradient::none, .samples = 8 * kDraws, .seed = options.seed},
+        run_vetted(job.session, job.model, own,
+                   {{.gradient = Gradient::none, .samples = 8 * kDraws, .seed = job.options.seed},
                     stream_for(Purpose::adam_check)});
-    if (!std::isfinite(e.value)) refuse_impossible(model);
+    if (!std::isfinite(e.value)) refuse_impossible(job.model);
     return e.value;
   };
-  Fit fit{model.info(), wrapped(q), Stop::iteration_limit, 0, {judge(q)}};
-  for (double rate = 0.3;
-       fit.iterations < options.max_iterations.value_or(20000) && !fit.converged();) {
+  Fitted fitted{.q = share(q)};
+  Convergence& run = fitted.convergence;
+  run = {.stop = Stop::iteration_limit, .trace = {judge(q)}};
+  for (double rate = 0.3; run.iterations < job.options.max_iterations.value_or(20000) &&
+                          run.stop != Stop::converged;) {
     Vector average = Vector::Zero(q.dim());
     for (int step = 0; step < kStepsInRound; ++step) {
       const Estimate e =
-          run_vetted(session, model, q,
-                     {{.gradient = Gradient::rloo, .samples = kDraws, .seed = options.seed},
-                      stream_for(Purpose::adam_step, fit.iterations++)});
-      if (e.gradient.empty()) refuse_impossible(model);
+          run_vetted(job.session, job.model, q,
+                     {{.gradient = Gradient::rloo, .samples = kDraws, .seed = job.options.seed},
+                      stream_for(Purpose::adam_step, run.iterations++)});
+      if (e.gradient.empty()) refuse_impossible(job.model);
       const Eigen::ArrayXd p = as_vector(indicator_means(q));
       const Eigen::ArrayXd information = q.family() == Family::bernoulli ? p * (1 - p) : p;
       Vector logits =
@@ -115,28 +129,18 @@ Fit fit_sampled(Session& session, const Model& model, Distribution q, const FitO
     }
     q = with_logits(q, flatten(average));
     const double value = judge(q);
-    const double gain = value - fit.trace.back();
-    if (gain > 0) fit.q = wrapped(q);
-    fit.trace.push_back(std::max(value, fit.trace.back()));
+    const double gain = value - run.trace.back();
+    if (gain > 0) fitted.q = share(q);
+    run.trace.push_back(std::max(value, run.trace.back()));
     if (gain < 0.002) rate /= 2;
-    if (rate < 0.03) fit.stop = Stop::converged;
+    if (rate < 0.03) run.stop = Stop::converged;
   }
 
-  const Distribution& best = fit.q.distribution();
-  const Budget budget(*model.target(), options);
-  set_elbo(fit, report_elbo(session, model, best, budget, options.seed));
-  // Flatter than q, whose tails are too light.
-  Posterior posterior = sample_posterior(
-      session, model, with_logits(best, flatten(0.8 * as_vector(best.parameters()))), budget,
-      options.seed);
-  fit.log_evidence = posterior.evidence;
-  fit.posterior = std::move(posterior.marginals);
-  fit.warnings = std::move(posterior.warnings);
-  return fit;
+  fitted.bounds.set_elbo(report_elbo(job, fitted.q.distribution(), Budget(job.model, job.options)));
+  return fitted;
 }
 
-}  // namespace
-
+/// Nothing, unless the model or the options call for a discrete q.
 std::optional<Distribution> discrete_start(const Model& model, const FitOptions& options) {
   const auto dim = static_cast<Index>(model.dim());
   const std::vector<Index> outcomes = model.target()->outcomes();
@@ -159,12 +163,8 @@ std::optional<Distribution> discrete_start(const Model& model, const FitOptions&
   return start;
 }
 
-Fit fit_discrete(Session& session, const Model& model, const Distribution& start,
-                 const FitOptions& options) {
-  FitOptions others = options;
-  others.family.reset();
-  others.start.reset();
-  refuse_choices_of_q(model, others);
+void check_discrete(const Model& model, const FitOptions& options) {
+  take_options(model, options, {OptionGroup::family, OptionGroup::start});
   const Abilities able = model.target()->abilities();
   if (!model.tuned().empty() || model.target()->derives() ||
       std::ranges::any_of(model.info().parameters, &Parameter::positive) ||
@@ -173,16 +173,26 @@ Fit fit_discrete(Session& session, const Model& model, const Distribution& start
         "a discrete fit needs a model of your own whose unknowns are all indicators, declared "
         "real, with nothing tuned or derived");
   }
-  make_recipe({.gradient = Gradient::none}, *model.target(), start);
-  Fit fit = count_outcomes(start) <= kMostListed ? fit_listed(session, model, start, options)
-                                                 : fit_sampled(session, model, start, options);
-  fit.k = options.k;
-  fit.iw_bound = report_bound({session, model, options}, fit.q.distribution(),
-                              Bound::importance_weighted(options.k), Purpose::iw_bound,
-                              Budget(*model.target(), options));
-  add_common_warnings(fit);
-  fall_back_if_unreliable(fit);
-  return fit;
+  make_recipe({.gradient = Gradient::none}, *model.target(),
+              discrete_start(model, options).value());
 }
+
+Fitted fit_discrete(const Job& job) {
+  const Distribution start = discrete_start(job.model, job.options).value();
+  Fitted fitted =
+      count_outcomes(start) <= kMostListed ? fit_listed(job, start) : fit_sampled(job, start);
+  fitted.bounds.k = job.options.k;
+  fitted.bounds.iw_bound =
+      report_iw_bound(job, fitted.q.distribution(), Budget(job.model, job.options));
+  return fitted;
+}
+
+}  // namespace
+
+const Fitter kDiscrete{
+    .applies = [](const Model& model,
+                  const FitOptions& options) { return discrete_start(model, options).has_value(); },
+    .check = check_discrete,
+    .fit = fit_discrete};
 
 }  // namespace cuelbo::detail

@@ -1,4 +1,4 @@
-#include "models/gp/hyper_proposal.hpp"
+#include "infer/evidence/defensive_mixture.hpp"
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
@@ -42,7 +42,7 @@ void split_heaviest(std::vector<WeightedNormal>& normals) {
 
 }  // namespace
 
-HyperProposal::HyperProposal(std::vector<WeightedNormal> normals, PriorReach reach)
+DefensiveMixture::DefensiveMixture(std::vector<WeightedNormal> normals, PriorReach reach)
     : normals_(std::move(normals)), reach_(std::move(reach)) {
   // No mode is starved of draws for a poor first guess at its mass.
   constexpr double kLeastShare = 0.02;
@@ -60,7 +60,7 @@ HyperProposal::HyperProposal(std::vector<WeightedNormal> normals, PriorReach rea
   }
 }
 
-HyperProposal::Draw HyperProposal::draw(Random& random) const {
+DefensiveMixture::Draw DefensiveMixture::draw(Random& random) const {
   boost::random::uniform_01<double> uniform;
   boost::random::normal_distribution<double> normal;
   Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return normal(random); });
@@ -82,7 +82,7 @@ HyperProposal::Draw HyperProposal::draw(Random& random) const {
 }
 
 // A normal's density without a coordinate is its whole density over that one's conditional.
-Vector HyperProposal::log_density_of_freed(const Matrix& points) const {
+Vector DefensiveMixture::log_density_of_freed(const Matrix& points) const {
   const Index dim = points.rows();
   const Matrix whole = log_terms(points, false);
   Matrix logs(whole.rows() * dim, points.cols());
@@ -102,7 +102,7 @@ Vector HyperProposal::log_density_of_freed(const Matrix& points) const {
   return log_column_sums(logs).array() - std::log(dim);
 }
 
-Matrix HyperProposal::log_terms(const Matrix& points, bool heavy) const {
+Matrix DefensiveMixture::log_terms(const Matrix& points, bool heavy) const {
   const Index dim = points.rows();
   Matrix logs(size_of(normals_), points.cols());
   for (std::size_t i = 0; i < normals_.size(); ++i) {
@@ -120,11 +120,11 @@ Matrix HyperProposal::log_terms(const Matrix& points, bool heavy) const {
   return logs;
 }
 
-Vector HyperProposal::log_q(const Matrix& points) const {
+Vector DefensiveMixture::log_q(const Matrix& points) const {
   return log_column_sums(log_terms(points, false));
 }
 
-Vector HyperProposal::log_density(const Matrix& points) const {
+Vector DefensiveMixture::log_density(const Matrix& points) const {
   const Matrix scores =
       reach_.scales.cwiseInverse().asDiagonal() * (points.colwise() - normals_[0].mean);
   Matrix parts(4, points.cols());
@@ -136,7 +136,7 @@ Vector HyperProposal::log_density(const Matrix& points) const {
   return log_column_sums(parts);
 }
 
-HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_weights) const {
+DefensiveMixture DefensiveMixture::adapted(const Matrix& points, const Vector& log_weights) const {
   constexpr std::size_t kMostNormals = 6;
   constexpr double kDrawsPerNumber = 5;
   constexpr int kSteps = 8;
@@ -154,7 +154,7 @@ HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_wei
 
   // The old normals count as a few draws, which keeps every covariance positive definite.
   const double kept = dim + 2;
-  HyperProposal next(before, reach_);
+  DefensiveMixture next(before, reach_);
   for (int step = 0; step < kSteps; ++step) {
     const Matrix logs = next.log_terms(points, false);
     const Matrix shares =
@@ -169,7 +169,7 @@ HyperProposal HyperProposal::adapted(const Matrix& points, const Vector& log_wei
           (deviations * own.asDiagonal() * deviations.transpose() + kept * normal.covariance) /
           (own.sum() + kept);
     }
-    next = HyperProposal(std::move(moved), reach_);
+    next = DefensiveMixture(std::move(moved), reach_);
   }
   return next;
 }

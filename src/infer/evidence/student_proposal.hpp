@@ -2,7 +2,7 @@
 
 #include "core/session.hpp"
 #include "families/normal.hpp"
-#include "infer/budget.hpp"
+#include "infer/common/budget.hpp"
 
 namespace cuelbo::detail {
 

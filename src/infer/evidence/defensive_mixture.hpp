@@ -5,27 +5,14 @@
 // say only that an unknown is large, or small, and its prior decides the rest.
 #pragma once
 
-#include "base/linear_algebra.hpp"
-#include "infer/fitters/ascent.hpp"
+#include "infer/common/latent_field.hpp"
 
 namespace cuelbo::detail {
 
-struct WeightedNormal {
-  double weight = 1;
-  Vector mean;
-  Matrix covariance;
-};
-
-/// Roughly where each coordinate's prior lies.
-struct PriorReach {
-  Vector centres;
-  Vector scales;
-};
-
-class HyperProposal {
+class DefensiveMixture {
  public:
   /// The weights need not add up to 1.
-  HyperProposal(std::vector<WeightedNormal> normals, PriorReach reach);
+  DefensiveMixture(std::vector<WeightedNormal> normals, PriorReach reach);
 
   struct Draw {
     Vector z;
@@ -37,7 +24,7 @@ class HyperProposal {
   [[nodiscard]] Vector log_q(const Matrix& points) const;
 
   /// Moved to weighted draws as far as their worth allows, with one more normal if they can tell.
-  [[nodiscard]] HyperProposal adapted(const Matrix& points, const Vector& log_weights) const;
+  [[nodiscard]] DefensiveMixture adapted(const Matrix& points, const Vector& log_weights) const;
 
  private:
   /// With a row for each normal: the log of its weight times its density, or that of its t.

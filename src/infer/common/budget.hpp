@@ -11,17 +11,24 @@ namespace cuelbo::detail {
 /// Weights are nearly equal if their effective size is this share of their number.
 inline constexpr double kNearlyEqual = 0.9;
 
+inline bool are_nearly_equal(const Evidence& evidence) {
+  return evidence.ess >= kNearlyEqual * static_cast<double>(evidence.samples);
+}
+
 /// How many draws a fit may spend on each figure that it reports. It follows the model's cost
 /// rather than the clock, so that results repeat.
 struct Budget {
   Index first;  ///< Made unless a quick look shows that the weights are nearly equal.
   Index most;
   double target_error;
+  /// If given, the draws of an unreliable evidence double up to this, and stop if that is hopeless.
+  std::optional<Index> most_in_doubt{};
 
-  Budget(const Target& target, const FitOptions& options)
-      : Budget(target.cost() + static_cast<double>(target.dim() * (target.dim() + 100)), options) {}
+  Budget(const Model& model, const FitOptions& options)
+      : Budget(density_of(model).cost() + static_cast<double>(model.dim() * (model.dim() + 100)),
+               options) {}
 
-  /// `cost` is as in Target, for one draw.
+  /// `cost` is as in Density, for one draw.
   Budget(double cost, const FitOptions& options) : target_error(options.target_error) {
     most =
         options.max_samples.value_or(static_cast<Index>(std::clamp(2e11 / cost, 0x1p14, 0x1p22)));
@@ -41,6 +48,10 @@ struct Budget {
   [[nodiscard]] Index next(const Evidence& evidence) const {
     constexpr double kEven = 0.5;
     constexpr double kLightTail = 0.3;
+    if (!evidence.reliable && most_in_doubt) {
+      const bool promising = evidence.ess > 0.002 * static_cast<double>(evidence.samples) + 10;
+      return promising ? std::min(2 * evidence.samples, *most_in_doubt) : evidence.samples;
+    }
     const double efficiency = evidence.ess / static_cast<double>(evidence.samples);
     const bool plain = evidence.reliable && efficiency >= kEven &&
                        (efficiency >= kNearlyEqual || evidence.pareto_k.value_or(0) < kLightTail);

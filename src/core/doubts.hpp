@@ -1,0 +1,155 @@
+// Every reason for doubt, with what it does to the verdict. docs/diagnostics.md lists the codes.
+#pragma once
+
+namespace cuelbo::detail {
+
+/// Which figures a doubt makes unreliable.
+enum class Effect {
+  none,
+  elbo,
+  evidence,
+  bound_only,  ///< The evidence, and the best lower bound takes its place.
+  every_figure,
+};
+
+/// Its texts have no full stop. Doubts that differ only in their wording share a code.
+struct Doubt {
+  const char* code;
+  Effect effect;
+  const char* message;  ///< With a `{name}` for each Fact.
+  const char* advice = nullptr;
+};
+
+namespace doubt {
+
+// The model and its priors.
+
+inline constexpr Doubt kPriorConflict{
+    "prior_conflict", Effect::none,
+    "The prior of {name}, {prior}, conflicts with the data by {sds:.1f} sds: they alone put it at "
+    "{estimate:.4g} (sd {sd:.2g}), and the fit has {fitted:.4g}"};
+inline constexpr Doubt kStrainedPrior{
+    "prior_conflict", Effect::none,
+    "The prior of {name}, {prior}, conflicts with the data by {sds:.1f} sds: they pull it to "
+    "{fitted:.4g}"};
+inline constexpr Doubt kMorePriorConflicts{"prior_conflict", Effect::none,
+                                           "In all, {count:.0f} priors conflict with the data"};
+inline constexpr Doubt kUnnormalisedPrior{
+    "unnormalised_prior", Effect::evidence,
+    "The prior is not normalised, so the log evidence is off by an unknown constant"};
+inline constexpr Doubt kTunedParameters{
+    "optimised_parameters", Effect::none,
+    "The tuned parameters are optimised, not integrated, so this evidence is flattered beside that "
+    "of a model with priors on them"};
+inline constexpr Doubt kGivenParameters{
+    "given_parameters", Effect::none,
+    "The parameters are given, not integrated, so this evidence is their likelihood. It is "
+    "flattered if they were chosen to suit the data"};
+inline constexpr Doubt kGivenHyperparameters{
+    "given_parameters", Effect::none,
+    "The hyperparameters are given, not integrated, so this evidence is flattered if they were "
+    "chosen to suit the data"};
+
+// The optimiser and the bounds.
+
+inline constexpr Doubt kNotConverged{
+    "not_converged", Effect::none,
+    "The fit did not converge, so the ELBO may be below its maximum"};
+inline constexpr Doubt kNoDensity{
+    "no_density", Effect::elbo,
+    "The true ELBO is minus infinity, because q draws where the model has no density. The log "
+    "evidence counts those draws as zero weights",
+    "Transform the unknowns so that every value is allowed"};
+inline constexpr Doubt kNoisyBound{
+    "noisy_bound", Effect::none,
+    "A few draws dominate the {bound}, so its standard error may be too small"};
+
+// Arithmetic.
+
+inline constexpr Doubt kHugeDensity{"huge_density", Effect::every_figure,
+                                    "The log density is too large for a double to keep its digits",
+                                    "The priors are probably far from the data's scale"};
+inline constexpr Doubt kRounding{"rounding", Effect::every_figure,
+                                 "Rounding in f32 moves this model's log density by {nats:.2g} nat",
+                                 "Use f64"};
+inline constexpr Doubt kQuadrature{
+    "quadrature", Effect::every_figure,
+    "Twice as many quadrature nodes move the log density by {nats:.2g} nat, so no figure is surer "
+    "than that"};
+
+// The evidence.
+
+inline constexpr Doubt kUnevenWeights{
+    "uneven_weights", Effect::evidence,
+    "The log evidence and posterior summary are unreliable: the posterior is far from normal, and "
+    "{draws:.0f} draws are worth only {ess:.0f}. The evidence may be too low",
+    "A smaller prior_scale or fewer predictors usually helps"};
+inline constexpr Doubt kUnevenWeightsOfUser{
+    kUnevenWeights.code, Effect::evidence, kUnevenWeights.message,
+    "Another parameterisation, such as a non-centred one, or the flow or mixture family may help"};
+inline constexpr Doubt kUnevenWeightsOfLatents{
+    kUnevenWeights.code, Effect::bound_only,
+    "Importance sampling cannot be trusted here ({draws:.0f} draws are worth {ess:.0f}, with k-hat "
+    "{pareto_k})"};
+inline constexpr Doubt kNoEstimate{"no_estimate", Effect::bound_only,
+                                   "Importance sampling cannot be trusted with so many unknowns"};
+inline constexpr Doubt kChainsDisagree{
+    "chains_disagree", Effect::bound_only,
+    "The Markov chains cannot weigh all of the posterior's modes"};
+inline constexpr Doubt kFailedDraws{
+    "failed_draws", Effect::evidence,
+    "The model failed at {failed:.0f} of the evidence's {draws:.0f} draws, which reach further "
+    "than "
+    "q's, and they count as zero weights: {fault}",
+    "If the posterior is negligible there, make the log density minus infinity"};
+inline constexpr Doubt kMissedTarget{
+    "missed_target", Effect::none,
+    "The log evidence missed its target error of {target} within {draws:.0f} draws"};
+
+// The posterior's summary.
+
+inline constexpr Doubt kNormalSummary{"normal_summary", Effect::none,
+                                      "The importance weights are too uneven to correct the "
+                                      "posterior, so its means and sds are those "
+                                      "of a normal approximation"};
+inline constexpr Doubt kLeftOutOfSummary{
+    "not_summarised", Effect::none,
+    "{name} is left out of the summary, because it is not finite at some of the posterior's draws"};
+inline constexpr Doubt kNoVariance{"not_summarised", Effect::none,
+                                   "The posterior has no finite variance, so it is not summarised"};
+
+// Mixtures and regimes.
+
+inline constexpr Doubt kRivalMode{"rival_mode", Effect::bound_only,
+                                  "Another start found a different mode that is nearly as good"};
+inline constexpr Doubt kEmptyComponent{
+    "empty_component", Effect::bound_only,
+    "The posterior can fill an empty component in ways that q does not cover"};
+inline constexpr Doubt kTooManyRelabellings{"label_switching", Effect::bound_only,
+                                            "Relabellings are counted only up to k = {most:.0f}"};
+inline constexpr Doubt kSwappedRegimes{"label_switching", Effect::bound_only,
+                                       "Regimes are labelled by their sds, and two of those could "
+                                       "swap places in a way that q does not "
+                                       "cover"};
+inline constexpr Doubt kLargestK{"largest_k", Effect::none,
+                                 "The data favour the largest k that is allowed", "Raise max_k"};
+inline constexpr Doubt kThinClusters{
+    "largest_k", Effect::none,
+    "The data favour the largest k only for its tighter prior on the covariances, so the evidence "
+    "depends on max_k",
+    "The clusters are thinner than that prior expects; give a covariance_prior"};
+
+// Gaussian processes.
+
+inline constexpr Doubt kFewInducingPoints{
+    "few_inducing_points", Effect::bound_only,
+    "With more inducing points the ELBO could gain {nats:.2g} nat or more"};
+inline constexpr Doubt kTinyNoise{"tiny_noise", Effect::bound_only,
+                                  "The noise is so small beside the signal that rounding hides it"};
+inline constexpr Doubt kFlatProcess{
+    "flat_process", Effect::none, "The process is nearly flat",
+    "If the function has more cycles than a third of the inducing points, give more of them, and a "
+    "lengthscale"};
+
+}  // namespace doubt
+}  // namespace cuelbo::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <span>
+
+#include "base/linear_algebra.hpp"
+#include "base/random.hpp"
+#include "cuelbo/fit.hpp"
+#include "runtime/workspace.hpp"
+
+namespace cuelbo::detail {
+
+/// Draws of the values that a fit reports, which stand for the posterior once they are weighted.
+struct WeightedSample {
+  std::vector<std::string> names;
+  std::vector<double> values;   ///< One draw after another.
+  std::vector<double> weights;  ///< They add up to 1.
+
+  /// `count` draws of equal weight, as columns. Resampling is systematic along the first value,
+  /// which so keeps its quantiles.
+  [[nodiscard]] Matrix resample(Index count) const;
+};
+
+/// What a fit knows of the posterior. Every summary comes from here.
+///
+/// Means and sds use all the weighted draws. The draws themselves are kept in bounded memory: once
+/// there are too many, one of each run stays, chosen by weight and with the weight of the run.
+class Posterior {
+ public:
+  Posterior() = default;
+  /// One whose summary has a closed form.
+  explicit Posterior(std::vector<Marginal> marginals) : closed_form_(std::move(marginals)) {}
+  /// One that awaits draws. A value is `origin + scale * offset`, because small offsets would lose
+  /// their digits beside a large origin.
+  Posterior(std::vector<std::string> names, Vector origin, Vector scale, std::uint64_t seed);
+
+  /// `offsets` has a column for each draw.
+  void add(Matrix offsets, std::span<const double> log_weights);
+  /// With nearly equal weights, most of the noise in the weighted moments is that in the plain
+  /// ones. This takes it out, given the plain moments in units of their true sds.
+  void control(const Vector& plain_means, const Vector& plain_variances);
+
+  [[nodiscard]] bool has_draws() const { return total_ > 0; }
+  /// A value that is not finite at some draws has a marginal that is not finite.
+  [[nodiscard]] std::vector<Marginal> marginals() const;
+  [[nodiscard]] WeightedSample sample() const;
+
+ private:
+  void keep(const double* offsets, double weight);
+  /// Merges a draw into the kept one at `place`.
+  void merge(Index place, const double* offsets, double weight);
+
+  std::vector<Marginal> closed_form_;
+  std::vector<std::string> names_;
+  Vector origin_;
+  Vector scale_;
+  Vector units_;                       ///< Of the sums, so that no square overflows.
+  double peak_ = -kernels::kInfinity;  ///< The log weight that counts as 1.
+  double total_ = 0;
+  Vector sums_;
+  Vector squares_;
+  std::vector<double> kept_;
+  std::vector<double> kept_weights_;
+  Index seen_ = 0;
+  Index run_ = 1;  ///< How many draws each kept one stands for.
+  Random random_{0};
+};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,95 @@
+// The evidence of a density, by importance sampling from a proposal that is made to suit it.
+#include "families/discrete.hpp"
+#include "infer/evidence/density_draws.hpp"
+#include "infer/evidence/methods.hpp"
+#include "infer/evidence/poisson_limit.hpp"
+#include "infer/evidence/student_proposal.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+Integral sample_adapted(Session& session, const Located& density, const Budget& budget,
+                        std::uint64_t seed) {
+  const auto& [model, normal] = density;
+  if (const auto shelf = reach_poisson_limit(session, model, normal, seed)) {
+    Integral integral = sample_density(session, model, *shelf, budget, seed);
+    if (integral.evidence.reliable) return integral;
+  }
+  return sample_density(session, model, adapt_proposal(session, model, normal, budget, seed),
+                        budget, seed);
+}
+
+/// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
+Integral sample_best(const Job& job, const Located& density, const Distribution& q) {
+  const std::uint64_t seed = job.options.seed;
+  const Budget budget(density.model, job.options);
+  Integral from_t = sample_adapted(job.session, density, budget, seed);
+  if (q.base_parameters().empty()) return from_t;
+  Integral from_q = sample_density(job.session, density.model, q, budget, ~seed);
+  const Evidence& t = from_t.evidence;
+  const Evidence& own = from_q.evidence;
+  const bool finds_more =
+      own.value - t.value > 4 * std::hypot(own.standard_error, t.standard_error);
+  return finds_more || (own.reliable && !t.reliable) ? from_q : from_t;
+}
+
+/// `bounded` has the latent variables bounded out, so it gives one more bound. Its posterior stands
+/// unless that with them sampled is reliable.
+Integral sample_pseudo_marginal(const Job& job, Fitted& fitted, const Model& bounded_model,
+                                const Model& sampled, Integral bounded) {
+  constexpr double kHopelessGap = 3;
+  Bounds& bounds = fitted.bounds;
+  bounds.others.push_back(
+      {"unknowns integrated", bounded.evidence.value, bounded.evidence.standard_error});
+  Budget budget(sampled, job.options);
+  if (bounds.iw_bound.value - bounds.elbo.value > kHopelessGap) budget.most = budget.first;
+  const Distribution proposal = adapt_proposal(
+      job.session, bounded_model, Normal::from(fitted.q.distribution()), budget, job.options.seed);
+  Integral integral = sample_density(job.session, sampled, proposal, budget, ~job.options.seed);
+  if (integral.evidence.reliable) return integral;
+  bounded.evidence = integral.evidence;
+  return bounded;
+}
+
+std::optional<Integral> integrate_density(const Job& job, Fitted& fitted) {
+  // A handful of weights would give sds near 0.
+  constexpr double kLeastEss = 20;
+  if (!fitted.density) return {};
+  const auto& [model, normal] = *fitted.density;
+  Integral integral = sample_best(job, *fitted.density, fitted.q.distribution());
+  if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss) {
+    Posterior plain =
+        take_as_posterior(job.session, model, normal.convert(Family::full_rank), job.options.seed);
+    if (plain.has_draws()) {
+      integral.posterior = std::move(plain);
+      integral.findings.add(doubt::kNormalSummary);
+    }
+  }
+  if (fitted.pseudo_marginal)
+    integral =
+        sample_pseudo_marginal(job, fitted, model, *fitted.pseudo_marginal, std::move(integral));
+  const Evidence& evidence = integral.evidence;
+  if (evidence.reliable && evidence.standard_error > 3 * job.options.target_error) {
+    integral.findings.add(doubt::kMissedTarget,
+                          {{"target", job.options.target_error}, {"draws", evidence.samples}});
+  }
+  return integral;
+}
+
+std::optional<Integral> integrate_choices(const Job& job, Fitted& fitted) {
+  const Distribution& q = fitted.q.distribution();
+  if (!q.is_discrete()) return {};
+  // Flatter than q, whose tails are too light.
+  return sample_density(job.session, job.model,
+                        with_logits(q, flatten(0.8 * as_vector(q.parameters()))),
+                        Budget(job.model, job.options), job.options.seed);
+}
+
+}  // namespace
+
+const EvidenceMethod kAdaptiveImportance{.name = Evidence::Method::importance,
+                                         .integrate = integrate_density};
+const EvidenceMethod kFlattenedQ{.name = Evidence::Method::importance,
+                                 .integrate = integrate_choices};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,63 @@
+#include "infer/fitters/coordinate_ascent.hpp"
+
+#include <cmath>
+
+#include "infer/common/bounds.hpp"
+#include "infer/fitters/fitters.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+bool has_settled(const std::vector<double>& trace, Tolerance tolerance) {
+  return trace.size() > 1 && trace.back() - trace[trace.size() - 2] <
+                                 tolerance.nats + tolerance.share * std::abs(trace.back());
+}
+
+Fitted fit_conjugate(const Job& job) {
+  std::shared_ptr<FactorisedQ> q = job.model.target()->offers<Conjugate>()->factorise(job);
+  Fitted fitted;
+  fitted.convergence = q->search();
+  fitted.bounds.set_elbo(exactly(fitted.convergence.trace.back()));
+  fitted.bounds.others = q->other_bounds();
+  fitted.latents = std::move(q);
+  return fitted;
+}
+
+}  // namespace
+
+Stop Ascent::climb(const Job& job, Tolerance tolerance) {
+  constexpr int kDefaultUpdates = 2000;
+  std::vector<double>& trace = convergence.trace;
+  while (!has_settled(trace, tolerance)) {
+    if (size_of(trace) > job.options.max_iterations.value_or(kDefaultUpdates))
+      return Stop::iteration_limit;
+    convergence.iterations = static_cast<int>(trace.size());
+    trace.push_back(factors->update());
+    require_finite(elbo(), "the ELBO");
+    job.session.advance(1);
+  }
+  return Stop::converged;
+}
+
+Ascent ascend(const Job& job, const Schedule& schedule,
+              const std::function<std::unique_ptr<Factors>(int, Random&)>& make) {
+  Random random(job.options.seed);
+  Ascent best;
+  std::vector<LocalOptimum> others;
+  for (int start = 0; start < schedule.starts; ++start) {
+    Ascent own{make(start, random)};
+    own.convergence.stop = own.climb(job, schedule.each);
+    if (start == 0 || own.elbo() > best.elbo()) std::swap(own, best);
+    if (start > 0) others.push_back({.elbo = own.elbo(), .signature = own.factors->signature()});
+  }
+  best.climb(job, schedule.best);
+  best.others = std::move(others);
+  return best;
+}
+
+const Fitter kCoordinateAscent{
+    .applies = target_offers<Conjugate>,
+    .check = [](const Model& model, const FitOptions& options) { take_options(model, options); },
+    .fit = fit_conjugate};
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,72 @@
+// Coordinate ascent: q is a product of factors, each with a closed-form best given the others.
+#pragma once
+
+#include "infer/common/slots.hpp"
+
+namespace cuelbo::detail {
+
+class Factors {
+ public:
+  virtual ~Factors() = default;
+
+  /// Updates every factor once, and returns the ELBO, which cannot have fallen.
+  virtual double update() = 0;
+  /// Numbers that tell one mode from another, whatever the order of its labels.
+  [[nodiscard]] virtual std::vector<double> signature() const { return {}; }
+};
+
+/// An update that gains less than this, in nats and as a share of the ELBO, is the last.
+struct Tolerance {
+  double nats = 0;
+  double share = 0;
+};
+
+struct Schedule {
+  int starts = 1;
+  Tolerance each;  ///< For every start. The fit has converged if the best one meets it.
+  Tolerance best;  ///< For the best one, which then goes on.
+};
+
+/// Where another start ended.
+struct LocalOptimum {
+  double elbo = 0;
+  std::vector<double> signature;
+};
+
+struct Ascent {
+  std::unique_ptr<Factors> factors;
+  Convergence convergence{};
+  std::vector<LocalOptimum> others{};
+
+  [[nodiscard]] double elbo() const { return convergence.trace.back(); }
+  template <class Own>
+  [[nodiscard]] Own& as() const {
+    return static_cast<Own&>(*factors);
+  }
+
+  /// Updates until the tolerance is met, or the trace is as long as the options allow.
+  Stop climb(const Job& job, Tolerance tolerance);
+};
+
+/// Keeps the best of several starts.
+Ascent ascend(const Job& job, const Schedule& schedule,
+              const std::function<std::unique_ptr<Factors>(int start, Random& random)>& make);
+
+/// A q made of factors.
+class FactorisedQ : public LatentQ {
+ public:
+  /// Names the starts to ascend from, keeps the factors that win, and returns their ascent.
+  virtual Convergence search() = 0;
+  /// Those of the other candidates, such as a mixture's at each k.
+  [[nodiscard]] virtual std::vector<Figure> other_bounds() const { return {}; }
+};
+
+/// What a target offers if each factor of its q has a closed-form update.
+class Conjugate {
+ public:
+  virtual ~Conjugate() = default;
+  /// The job must outlive the q.
+  [[nodiscard]] virtual std::unique_ptr<FactorisedQ> factorise(const Job& job) const = 0;
+};
+
+}  // namespace cuelbo::detail
