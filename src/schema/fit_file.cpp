@@ -117,7 +117,8 @@ void read_latent_results(const Json& json, Fit& fit) {
   fit.figures = read_parts(json.value("figures", Json::object()));
   if (!json.contains("tables")) return;
   for (const auto& [name, table] : json.at("tables").items())
-    fit.tables.push_back({name, read_columns(table)});
+    fit.tables.push_back(
+        {.name = name, .table = read_columns(table), .series = json.at("series").value(name, "")});
 }
 
 std::shared_ptr<const detail::WeightedSample> read_sample(const Json& json) {
@@ -140,6 +141,7 @@ void migrate_from_1(Json& json) {
                             : evidence.at("samples") == 0        ? Evidence::Method::exact
                                                                  : Evidence::Method::importance);
   json["sample"] = Json();
+  json["series"] = Json::object();
   json["findings"] = Json::array();
   const Json warnings = json.at("warnings");
   for (const Json& warning : warnings)
@@ -208,6 +210,10 @@ void save_fit(const Fit& fit, const std::filesystem::path& path) {
   if (const auto& sample = fit.sample)
     json["sample"] = {
         {"names", sample->names}, {"weights", sample->weights}, {"values", sample->values}};
+  json["series"] = Json::object();
+  for (const NamedTable& own : fit.tables) {
+    if (!own.series.empty()) json["series"][own.name] = own.series;
+  }
   if (fit.network && design) json["network"] = detail::describe_network(*fit.network, *design);
   detail::write_atomically(path, dump(json) + "\n");
 }

@@ -46,6 +46,16 @@ TEST_F(FitFile, KeepsFiguresThatAreNotFinite) {
   EXPECT_EQ(loaded.table("empty").column_names(), std::vector<std::string>{"x"});
 }
 
+TEST_F(FitFile, KeepsWhichColumnIsAPath) {
+  const Table steps = Table().add_numbers("sd", {1, 2});
+  fit_.tables = {{.name = "plain", .table = steps},
+                 {.name = "rows", .table = steps, .series = "sd"}};
+  save_fit(fit_, path_);
+  const Fit loaded = load_fit(path_);
+  EXPECT_EQ(loaded.tables.at(0).series, "");
+  EXPECT_EQ(loaded.tables.at(1).series, "sd");
+}
+
 TEST_F(FitFile, OtherFilesAreRefusedWithTheCause) {
   const auto refusal = [&](const std::string& text) {
     return error_from([&] { return load_fit(folder_.write("other", text)); });
