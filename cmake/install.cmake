@@ -10,7 +10,9 @@ install(DIRECTORY include/cuelbo TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 # A compiled Fortran module suits only one compiler, so users compile the source.
 set(fortran_dir ${CMAKE_INSTALL_DATADIR}/cuelbo)
-install(FILES fortran/cuelbo.f90 DESTINATION ${fortran_dir})
+include(cmake/fortran.cmake)
+write_fortran_module(${PROJECT_BINARY_DIR}/fortran/cuelbo.f90)
+install(FILES ${PROJECT_BINARY_DIR}/fortran/cuelbo.f90 DESTINATION ${fortran_dir})
 
 install(EXPORT cuelbo NAMESPACE cuelbo:: FILE cuelboTargets.cmake DESTINATION ${package_dir})
 configure_package_config_file(cmake/cuelboConfig.cmake.in cuelboConfig.cmake

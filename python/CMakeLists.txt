@@ -21,8 +21,8 @@ endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind REQUIRED CONFIG)
 
-# Like the program, it uses the public API alone, and it prints results as the program does.
-file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp ../src/cli/*_text.cpp ../src/cli/text_table.cpp)
+# Like the program, it calls the public API, and takes its options and results from src/schema.
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE ../src)
 target_link_libraries(_core PRIVATE cuelbo::cuelbo fmt::fmt nlohmann_json::nlohmann_json)

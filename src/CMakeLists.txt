@@ -21,6 +21,19 @@ target_link_libraries(cuelbo_internals INTERFACE cuelbo_warnings Boost::headers 
 # Eigen's own threads would make its sums depend on the thread count.
 target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
+find_file(CUELBO_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js
+          DOC "Chart.js 3, which --report writes into its pages")
+set(page_files page.html draw.js charts.js)
+if(CUELBO_CHART_JS)
+  list(APPEND page_files ${CUELBO_CHART_JS})
+else()
+  message(STATUS "cuelbo: Chart.js was not found, so --report will be refused")
+endif()
+embed_files(${CMAKE_CURRENT_BINARY_DIR}/generated/report_files.inc
+            ${CMAKE_CURRENT_SOURCE_DIR}/schema/report ${page_files})
+set_source_files_properties(schema/report_files.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set_source_files_properties(c_api/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CUELBO_VERSION="${PROJECT_VERSION}")

@@ -82,13 +82,13 @@ class Suite {
 
   void record(const char* axis, const Problem& problem, double distance,
               const VarianceOptions& options) {
-    const VarianceReport report = variance(context_, problem.model, problem.q, options);
-    for (const EstimatorVariance& row : report.rows) {
+    const json::Json report = json::describe(variance(context_, problem.model, problem.q, options));
+    for (const json::Json& row : report.at("rows")) {
       rows_.push_back({{"axis", axis},
                        {"device", name(context_.device())},
                        {"dim", problem.q.dim()},
                        {"distance", distance}});
-      rows_.back().update(json::describe(row));
+      rows_.back().update(row);
     }
   }
 

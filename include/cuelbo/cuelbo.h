@@ -72,6 +72,8 @@ CUELBO_API cuelbo_status cuelbo_options_set_texts(cuelbo_options* options, const
                                                   const char* const* texts, size_t count);
 CUELBO_API cuelbo_status cuelbo_options_set_approximation(cuelbo_options* options, const char* name,
                                                           const cuelbo_approximation* q);
+CUELBO_API cuelbo_status cuelbo_options_set_table(cuelbo_options* options, const char* name,
+                                                  const cuelbo_table* table);
 
 /// Gives memory on the context's device, aligned to 64 bytes, or null if it cannot.
 typedef void* (*cuelbo_allocate_function)(size_t bytes, void* user);

@@ -48,27 +48,17 @@ void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
   if (draws.gradient != nullptr) keep(1, "gradients", draws.gradient, {draws.count, draws.dim});
 }
 
-Model callback_model(nb::callable function, bool on_device, nb::dict options) {
+Model callback_model(nb::callable function, const nb::dict& given) {
   // The library may drop its last copy of a model while it runs without the interpreter.
   const std::shared_ptr<nb::callable> held(new nb::callable(std::move(function)),
                                            [](nb::callable* own) {
                                              const nb::gil_scoped_acquire locked;
                                              if (locked) delete own;
                                            });
-  Callback callback{.memory = on_device ? Memory::device : Memory::host};
+  Callback callback = settings_of(Scope::callback, given).callback;
   callback.evaluate = [held, memory = callback.memory](const Draws& draws) {
     evaluate(*held, memory, draws);
   };
-  Options given(std::move(options));
-  given.read("names", callback.names);
-  given.read("has_gradient", callback.has_gradient);
-  given.read("name", callback.name);
-  given.read("start", callback.start);
-  if (const auto values = given.find<std::vector<double>>("observations")) {
-    callback.observations = observations_of(given.find<std::string>("response").value_or("y"),
-                                            *values, given.find<bool>("discrete").value_or(false));
-  }
-  given.finish("a callback without observations");
   return make_callback_model(std::move(callback));
 }
 

@@ -1,20 +1,16 @@
+#include "schema/result_text.hpp"
 #include "unlocked.hpp"
 
 namespace cuelbo::python {
 namespace {
 
 Model regression(const HostArray& predictors, const HostArray& response, const HostArray& offset,
-                 const HostArray& trials, nb::dict options) {
-  RegressionArrays arrays{
-      {}, span_of(predictors), span_of(response), span_of(offset), span_of(trials)};
-  Options given(std::move(options));
-  given.read("likelihood", arrays.likelihood);
-  given.read("names", arrays.names);
-  given.read("intercept", arrays.intercept);
-  given.read("standardize", arrays.standardize);
-  given.read("prior_scale", arrays.prior_scale);
-  given.read("priors", arrays.priors);
-  given.read("adapt_priors", arrays.adapt_priors);
+                 const HostArray& trials, const nb::dict& given) {
+  RegressionArrays arrays = settings_of(Scope::arrays, given).arrays;
+  arrays.predictors = span_of(predictors);
+  arrays.response = span_of(response);
+  arrays.offset = span_of(offset);
+  arrays.trials = span_of(trials);
   return run_unlocked([&] { return make_regression(arrays); });
 }
 
@@ -57,26 +53,21 @@ void bind_approximations(nb::module_& module) {
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_prop_ro("call", [](const Model& model) { return model.info().call; })
-      .def_prop_ro("rows", [](const Model& model) { return model.info().observations.rows; })
-      .def_prop_ro("dropped_rows",
-                   [](const Model& model) { return model.info().observations.dropped_rows; })
-      .def("warnings", [](const Model& model) { return model.info().warnings; })
       .def("parameters",
            [](const Model& model) {
-             return to_python(json::describe_each(model.info().parameters));
+             return to_python(json::describe(model.info()).at("parameters"));
            })
       .def("reported", &Model::reported)
       .def("with_tuned", &Model::with_tuned)
       .def("constrain", [](const Model& model, const HostArray& draws) {
         return to_numpy(model.constrain(span_of(draws)));
       });
-  module.def("make_models", [](const Table& table, const std::vector<std::string>& calls,
-                               bool drop_missing, bool estimate_only) {
-    return run_unlocked([&] {
-      return make_models(table, calls,
-                         {.drop_missing = drop_missing, .estimate_only = estimate_only});
-    });
-  });
+  module.def("make_models",
+             [](const Table& table, const std::vector<std::string>& calls, const nb::dict& given) {
+               const ModelOptions options = settings_of(Scope::rows | Scope::call, given).model;
+               return run_unlocked([&] { return make_models(table, calls, options); });
+             });
+  module.def("warnings_of", nb::overload_cast<const std::vector<Model>&>(schema::warnings_of));
   module.def("make_regression", regression);
   bind_approximations(module);
 }

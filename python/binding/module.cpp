@@ -28,7 +28,7 @@ void bind_contexts(nb::module_& module) {
       .def_prop_ro("stream", [](const Runner& r) {
         return reinterpret_cast<std::uintptr_t>(r.context().stream());
       });
-  module.def("devices", [] { return to_python(json::describe_each(devices())); });
+  module.def("devices", [] { return to_python(json::describe(devices())); });
 }
 
 }  // namespace
@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = cuelbo::version();
+  bind_options(module);
   bind_contexts(module);
   bind_tables(module);
   bind_models(module);

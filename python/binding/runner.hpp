@@ -9,7 +9,7 @@ namespace cuelbo::python {
 /// A context whose work leaves the interpreter free, and stops at Ctrl-C.
 class Runner {
  public:
-  explicit Runner(nb::dict given) : context_(read_options(Options(std::move(given)))) {}
+  explicit Runner(const nb::dict& given) : context_(settings_of(Scope::context, given).context) {}
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
@@ -34,16 +34,6 @@ class Runner {
   struct Release {
     void operator()(std::atomic<bool>* busy) const { *busy = false; }
   };
-
-  static ContextOptions read_options(Options given) {
-    ContextOptions options;
-    given.read("device", options.device);
-    given.read("precision", options.precision);
-    given.read("threads", options.threads);
-    given.read("gpu", options.gpu);
-    given.finish("a context");
-    return options;
-  }
 
   std::atomic<bool> busy_ = false;
   Context context_;

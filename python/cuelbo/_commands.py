@@ -9,23 +9,22 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._approximation import Approximation
-from ._arrays import floats, gpu_of, whole
+from ._arrays import floats, gpu_of
 from ._errors import InputError, warn
 from ._figures import build
 from ._fits import Comparison, Fit, load_fit
-from ._model import Model, make_models, require_model
-from ._options import (
+from ._keywords import (
     CompareOptions,
     ContextOptions,
     EstimateOptions,
-    FileOptions,
     FitOptions,
     ScoreOptions,
     SweepOptions,
     VarianceOptions,
-    checked,
-    take_context,
+    WeightsOptions,
 )
+from ._model import Model, make_models, require_model
+from ._options import checked, documents, options_of, take_context
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
 from ._table import Data, PathLike, Table
 from .traced import Builder
@@ -81,42 +80,39 @@ def _fit_of(q: object) -> Fit:
     return q
 
 
-def _refuse_overwriting(options: dict[str, Any], *inputs: object) -> None:
+def _refuse_overwriting(command: str, options: dict[str, Any], *inputs: object) -> None:
     taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
-    for name in ("csv", "checkpoint"):
-        if isinstance(path := options.get(name), str | os.PathLike):
+    for name, own in options_of(command).items():
+        if own.is_output and isinstance(path := options.get(name), str | os.PathLike):
             if Path(path).resolve() in taken:
                 raise InputError(f"cannot write {path}: another argument names it too")
             taken.add(Path(path).resolve())
 
 
+@documents("fit")
 def fit(data: Data | Model, model: str | None = None, **options: Unpack[FitOptions]) -> Fit:
-    """Optimises q, then estimates the log evidence and the posterior.
-
-    Common options are `family`, `seed`, `target_error`, `drop_missing`, `device` and `precision`.
-    """
-    given = checked(options, FitOptions)
-    _refuse_overwriting(given, data, given.get("predict"))
+    """Optimises q, then estimates the log evidence and the posterior."""
+    given = checked(options, "fit")
+    _refuse_overwriting("fit", given, data, given.get("predict"))
     place = take_context(given)
     encoding = given.get("encoding")
     source = _only(_models(data, [model], given))
-    start = given.pop("start", None)
-    if not isinstance(start, Approximation | None):
-        raise InputError("start must be an Approximation, such as a fit's q")
-    predict = Table(given.pop("predict"), encoding=encoding)._handle if "predict" in given else None
+    if "predict" in given:
+        given["predict"] = Table(given["predict"], encoding=encoding)
     with place as context:
-        keys = _core.fit(context._handle, source._handle, start and start._handle, predict, given)
+        keys = _core.fit(context._handle, source._handle, given)
     warn(keys["warnings"])
     return build(Fit, keys | {"_source": source})
 
 
+@documents("compare")
 def compare(
     data: Data | Model | Sequence[Model],
     *models: str | Model | Sequence[str],
     **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Fits models of the same observations, and ranks them by log evidence."""
-    given = checked(options, CompareOptions)
+    given = checked(options, "compare")
     place = take_context(given)
     sources = _models(data, models, given)
     if len(sources) < 2:
@@ -125,10 +121,11 @@ def compare(
         keys = _core.compare(context._handle, [own._handle for own in sources], given)
     for own, source in zip(keys["models"], sources, strict=True):
         own["_source"] = source
-        warn(f"{source.call}: {message}" for message in own["warnings"])
+    warn(keys["_warnings"])
     return build(Comparison, keys)
 
 
+@documents("estimate")
 def estimate(
     data: Data | Model,
     model: str | None = None,
@@ -140,18 +137,16 @@ def estimate(
 
     The bound is the ELBO, or with `k` the importance-weighted one, unless `bound` names another.
     """
-    given = checked(options, EstimateOptions)
+    given = checked(options, "estimate")
     place = take_context(given)
     at, source = _approximation(q, _only(_models(data, [model], given, estimate_only=True)))
     with place as context:
-        result = build(Estimate, _core.estimate(context._handle, source._handle, at._handle, given))
-    if result.bound.biased:
-        warn(["The value and the gradient are those of a relaxation, and are biased."])
-    if not result.reliable:
-        warn(["This estimate rests on too few of its draws to be trusted."])
-    return result
+        keys = _core.estimate(context._handle, source._handle, at._handle, given)
+    warn(keys["_warnings"])
+    return build(Estimate, keys)
 
 
+@documents("variance")
 def variance(
     data: Data | Model,
     model: str | None = None,
@@ -160,8 +155,10 @@ def variance(
     **options: Unpack[VarianceOptions],
 ) -> VarianceReport:
     """Runs gradient estimators side by side, on the same draws. Without q, it fits first."""
-    given = checked(options, VarianceOptions)
+    given = checked(options, "variance")
     place = take_context(given)
+    if q is not None and "family" in given:
+        raise InputError("family does not go with q")
     source = _only(_models(data, [model], given, estimate_only=q is not None))
     with place as context:
         if q is None:
@@ -174,6 +171,7 @@ def variance(
         )
 
 
+@documents("sweep")
 def sweep(
     data: Data | Sequence[Model],
     model: str | Sequence[str] | None = None,
@@ -183,8 +181,8 @@ def sweep(
 
     With `responses` or `by`, it repeats the call for each column or each group of rows.
     """
-    given = checked(options, SweepOptions)
-    _refuse_overwriting(given, data)
+    given = checked(options, "sweep")
+    _refuse_overwriting("sweep", given, data)
     place = take_context(given)
     with place as context:
         if model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
@@ -195,13 +193,11 @@ def sweep(
             keys = _core.sweep(context._handle, _table(data, given), model, given)
         else:
             keys = _core.sweep_calls(context._handle, _table(data, given), list(model), given)
-    result = build(Sweep, keys)
-    if result.failed == result.evaluated:
-        raise InputError(f"every model failed, the first because: {result.troubled[0].failure}")
-    warn(result.warnings)
-    return result
+    warn(keys["warnings"])
+    return build(Sweep, keys)
 
 
+@documents("score")
 def score(
     data: Data, q: Fit | PathLike, *, keep_rows: bool = True, **options: Unpack[ScoreOptions]
 ) -> Scores:
@@ -209,8 +205,8 @@ def score(
 
     With `keep_rows=False`, a file of any length is scored in bounded memory; `csv` gets its rows.
     """
-    given = checked(options, ScoreOptions)
-    _refuse_overwriting(given, data, q)
+    given = checked(options, "score")
+    _refuse_overwriting("score", given, data, q)
     place, network = take_context(given), _fit_of(q)._handle
     with place as context:
         if not keep_rows and isinstance(data, str | os.PathLike):
@@ -221,37 +217,40 @@ def score(
     return build(Scores, keys)
 
 
+@documents("weights")
 def weights(
-    data: Any, column: str | None = None, *, k: int = 0, **options: Unpack[FileOptions]
+    data: Any, column: str | None = None, *, k: int = 0, **options: Unpack[WeightsOptions]
 ) -> WeightsSummary:
     """Reduces log p(x, z) - log q(z), at independent draws of q, to bounds and the evidence.
 
     Takes an array, or data and a column. A float64 GPU array is read in place, through DLPack.
-    `k` is the bound's group size; 0 takes up to 64.
     """
-    given = checked(options, FileOptions)
-    gpu, k = gpu_of(data), whole(k, "k")
+    given = checked(options, "weights") | {"k": k}
+    gpu = gpu_of(data)
     if gpu is not None and "context" not in given:
         given = {"device": "cuda", "gpu": gpu} | given
     place = take_context(given)
     with place as context:
         if column is not None:
-            keys = _core.weights_of_column(context._handle, _table(data, given), column, k)
+            keys = _core.weights_of_column(context._handle, _table(data, given), column, given)
         elif gpu is not None and context.device == "cuda":
-            keys = _core.weights(context._handle, data.__dlpack__(stream=context._handle.stream), k)
+            keys = _core.weights(
+                context._handle, data.__dlpack__(stream=context._handle.stream), given
+            )
         elif isinstance(data, str | os.PathLike):
             raise InputError("name the column that holds the log weights")
         else:
-            keys = _core.weights(context._handle, floats(data, "log weights", 1), k)
+            keys = _core.weights(context._handle, floats(data, "log weights", 1), given)
     warn(keys["warnings"])
     return build(WeightsSummary, keys)
 
 
+@documents("context")
 def check_gradient(
     model: Model, z: ArrayLike, *, tolerance: float = 1e-5, **options: Unpack[ContextOptions]
 ) -> GradientCheck:
     """Compares a model's gradient at z with extrapolated finite differences."""
-    place = take_context(checked(options, ContextOptions))
+    place = take_context(checked(options, "context"))
     source = require_model(model)._handle
     with place as context:
         keys = _core.check_gradient(context._handle, source, floats(z, "z", 1), tolerance)

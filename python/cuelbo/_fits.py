@@ -124,15 +124,7 @@ class Fit(Result):
         """q, and the model at the tuned values."""
         if self.q is None:
             raise InputError(f"{self.model} has a q of its own form; see the fit's tables")
-        # A saved fit of the same call and rows may spell a level in another way, such as 7 for 007.
-        ours = (self.model, self.rows, len(self.parameters))
-        same_job = (
-            ours == (model.call, model._handle.rows, len(model.names)) and "factor(" in model.call
-        )
-        if not same_job and model.names != [own.name for own in self.parameters]:
-            raise InputError(
-                f"this is a fit of {self.model}, whose unknowns are not those of {model.call}"
-            )
+        self._handle.require_same_unknowns(model._handle, "this")
         if self.tuned:
             model = Model(model._handle.with_tuned([own.value for own in self.tuned]))
         return self.q, model

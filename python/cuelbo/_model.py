@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,17 +8,13 @@ from . import _core
 from ._arrays import Floats, floats, gpu_of, points
 from ._errors import InputError, warn
 from ._frameworks import Function, batch_jax, batch_torch
-from ._options import checked
+from ._keywords import CallbackOptions
+from ._options import checked, documents
 from ._table import Data, Table
 
 
-class CallbackOptions(TypedDict, total=False):
-    name: str
-    memory: Literal["host", "device"]
-    start: ArrayLike
-    observations: ArrayLike
-    response: str
-    discrete: bool
+def _on_device(options: Mapping[str, object]) -> bool:
+    return str(options.get("memory")).lower() == "device"
 
 
 class Model:
@@ -74,10 +70,11 @@ class Model:
         given = {"offset": offset, "trials": trials}
         extras = [floats(() if own is None else own, name, 1) for name, own in given.items()]
         handle = _core.make_regression(x, y, *extras, settings)
-        warn(handle.warnings())
+        warn(_core.warnings_of([handle]))
         return cls(handle)
 
     @classmethod
+    @documents("callback")
     def from_callback(
         cls,
         log_density: Function,
@@ -92,13 +89,11 @@ class Model:
         shaped like z. `names` names the unknowns, or counts them. With `memory="device"`, z is a
         DLPack view of GPU memory that lasts for the call, and the results must be GPU arrays.
         """
-        given = checked(options, CallbackOptions)
-        memory = given.pop("memory", "host")
-        if memory not in ("host", "device"):
-            raise InputError(f"memory: there is no memory {memory!r}; choose 'host' or 'device'")
+        given = checked(options, "callback")
+        on_device = _on_device(given)
 
         def export(values: Any, stream: int) -> Any:
-            if memory == "host":
+            if not on_device:
                 return floats(values, "a callback's results", 1, 2)
             if gpu_of(values) is None:
                 raise InputError("a callback on device memory must return GPU arrays")
@@ -117,14 +112,14 @@ class Model:
                 raise InputError(f"a callback has from 1 to {2**20} unknowns, not {names}")
             names = [f"z{i + 1}" for i in range(names)]
         given.update(names=names, has_gradient=value_and_gradient is not None)
-        return cls(_core.make_callback_model(evaluate, memory == "device", given))
+        return cls(_core.make_callback_model(evaluate, given))
 
     @classmethod
     def from_jax(
         cls, log_density: Function, names: int | Sequence[str], **options: Unpack[CallbackOptions]
     ) -> "Model":
         """From a JAX function of one draw, which is batched, differentiated and run in float64."""
-        value, both = batch_jax(log_density, options.get("memory") == "device")
+        value, both = batch_jax(log_density, _on_device(options))
         return cls.from_callback(value, names, value_and_gradient=both, **options)
 
     @classmethod
@@ -185,10 +180,7 @@ def make_models(
     """A row that is dropped for one is dropped for all. `depth` is as for `warn`."""
     if not calls or not all(isinstance(call, str) for call in calls):
         raise InputError('give the data first, and then a call such as "logistic(y ~ a + b)"')
-    if not isinstance(drop_missing, bool | np.bool_):
-        raise InputError(f"drop_missing: {drop_missing!r} is not True or False")
-    handles = _core.make_models(Table(data)._handle, calls, bool(drop_missing), bool(estimate_only))
-    if dropped := handles[0].dropped_rows:
-        warn([f"Using {handles[0].rows} rows ({dropped} dropped for missing values)."], depth)
-    warn([message for handle in handles for message in handle.warnings()], depth)
+    given = {"drop_missing": drop_missing, "estimate_only": estimate_only}
+    handles = _core.make_models(Table(data)._handle, calls, given)
+    warn(_core.warnings_of(handles), depth)
     return [Model(handle) for handle in handles]

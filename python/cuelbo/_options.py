@@ -1,115 +1,53 @@
-"""Keyword options. Each has the name and the default that it has on the command line."""
+"""Keyword options, as the library's table has them. `_keywords` gives them to type checkers."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, TypedDict
+from typing import Any, NamedTuple, TypeVar
 
-from ._approximation import Approximation
+from . import _core
 from ._context import Context, kept_context
 from ._errors import InputError
-from ._table import Data, PathLike
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
-class ContextOptions(TypedDict, total=False):
-    context: Context | None
-    device: Literal["auto", "cpu", "cuda"]
-    precision: Literal["f64", "f32"]
-    threads: int
-    gpu: int
+class Option(NamedTuple):
+    hint: str
+    help: str
+    is_output: bool
 
 
-class FileOptions(ContextOptions, total=False):
-    encoding: str
+@functools.cache
+def options_of(command: str) -> dict[str, Option]:
+    found = {name: Option(*row) for name, row in _core.options(command).items()}
+    if "device" in found:
+        found["context"] = Option("Context | None", "A Context, in place of its options", False)
+    return found
 
 
-class _ModelOptions(FileOptions, total=False):
-    seed: int
-    drop_missing: bool
+def documents(command: str) -> Callable[[F], F]:
+    """Ends a function's docstring with the options of this command."""
+
+    def add(function: F) -> F:
+        lines = (
+            textwrap.fill(f"{name}: {own.help}", 88, subsequent_indent="    ")
+            for name, own in options_of(command).items()
+            if own.help
+        )
+        listed = textwrap.indent("\n".join(lines), "    ")
+        function.__doc__ = f"{inspect.getdoc(function) or ''}\n\nOptions:\n{listed}"
+        return function
+
+    return add
 
 
-class _BoundOptions(_ModelOptions, total=False):
-    bound: str
-    k: int
-    alpha: float
-    beta: float
-    steps: int
-    order: float
-    batch_rows: int
-
-
-class CompareOptions(_BoundOptions, total=False):
-    family: str
-    family_size: int
-    optimiser: Literal["auto", "lbfgs", "adam"]
-    target_error: float
-    max_samples: int
-    max_iterations: int
-
-
-class FitOptions(CompareOptions, total=False):
-    start: Approximation | None
-    predict: Data | None
-    coverage: float
-    rate: float
-    round_steps: int
-    warm_up: int
-    gradient: str
-    validation: float
-    checkpoint: PathLike | None
-    checkpoint_seconds: float
-
-
-class EstimateOptions(_BoundOptions, total=False):
-    gradient: str
-    samples: int
-    sampling: Literal["iid", "antithetic", "rqmc"]
-    scrambles: int
-    exact_entropy: bool
-    split: bool
-    curve: bool
-    batches: int
-    temperature: float
-
-
-class VarianceOptions(_ModelOptions, total=False):
-    family: str
-    gradient: str | Sequence[str]
-    k: int | Sequence[int]
-    sampling: str | Sequence[str]
-    samples: int
-    repeats: int
-
-
-class SweepOptions(_ModelOptions, total=False):
-    force: str | Sequence[str]
-    force_all: bool
-    max_terms: int
-    likelihoods: Sequence[str]
-    prior_scales: Sequence[float]
-    model_prior: str
-    search: int
-    responses: Sequence[str]
-    by: str
-    top: int
-    target_error: float
-    csv: PathLike | None
-    checkpoint: PathLike | None
-    checkpoint_seconds: float
-
-
-class ScoreOptions(_ModelOptions, total=False):
-    k: int
-    false_alarms: float
-    refine: bool
-    columns: int
-    top: int
-    csv: PathLike | None
-
-
-def checked(options: Mapping[str, object], kind: type) -> dict[str, Any]:
-    """A copy without the options that are None. Refuses any that `kind` does not have."""
-    known = list(kind.__annotations__)
+def checked(options: Mapping[str, object], command: str) -> dict[str, Any]:
+    """A copy without the options that are None. Refuses any that the command does not have."""
+    known = options_of(command)
     for name in options:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
@@ -120,7 +58,7 @@ def checked(options: Mapping[str, object], kind: type) -> dict[str, Any]:
 
 def take_context(options: dict[str, Any]) -> AbstractContextManager[Context]:
     """Removes the options that say where to compute. Enter the result for the call itself."""
-    own = {name: options.pop(name) for name in ContextOptions.__annotations__ if name in options}
+    own = {name: options.pop(name) for name in options_of("context") if name in options}
     if "context" not in own:
         return kept_context(own)
     context = own.pop("context")

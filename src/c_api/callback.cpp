@@ -1,6 +1,7 @@
 #include "cuelbo/callback.hpp"
+#include "base/require.hpp"
 #include "c_api/handles.hpp"
-#include "c_api/option_reader.hpp"
+#include "c_api/options.hpp"
 #include "c_api/result.hpp"
 
 using namespace cuelbo;
@@ -11,11 +12,8 @@ namespace {
 /// Checked before names are made up for the unknowns, which could otherwise exhaust memory.
 constexpr size_t kMostUnknowns = size_t{1} << 20;
 
-std::vector<std::string> read_names(OptionReader& reader, size_t dim) {
-  if (dim < 1 || dim > kMostUnknowns)
-    throw InputError(fmt::format("dim must be from 1 to {}, not {}", kMostUnknowns, dim));
-  std::vector<std::string> names;
-  reader.read_list("names", names);
+std::vector<std::string> names_for(size_t dim, std::vector<std::string> names) {
+  detail::require_between<size_t>("dim", dim, 1, kMostUnknowns);
   if (names.empty()) {
     for (size_t i = 1; i <= dim; ++i) names.push_back(fmt::format("z{}", i));
   }
@@ -24,35 +22,19 @@ std::vector<std::string> read_names(OptionReader& reader, size_t dim) {
   return names;
 }
 
-Observations read_observations(OptionReader& reader) {
-  const auto values = reader.find<std::vector<double>>("observations");
-  const auto response = reader.find<std::string>("response");
-  const auto discrete = reader.find<bool>("discrete");
-  if (values) return observations_of(response.value_or("y"), *values, discrete.value_or(false));
-  if (response || discrete) throw InputError("'response' and 'discrete' need 'observations'");
-  return {};
-}
-
 }  // namespace
 
 cuelbo_status cuelbo_model_from_callback(cuelbo_density_function evaluate, void* user, size_t dim,
                                          const cuelbo_options* options, cuelbo_model** model) {
   return create(__func__, model, [&] {
     non_null(evaluate, "the callback");
-    Callback callback;
+    Callback callback = settings_of(Scope::callback, options).callback;
+    callback.names = names_for(dim, std::move(callback.names));
     callback.evaluate = [=](const Draws& d) {
       const cuelbo_draws draws{d.count, d.dim, d.z, d.log_density, d.gradient, d.stream};
       const int code = evaluate(&draws, user);
       if (code != 0) throw StoppedByCaller(CUELBO_CALLBACK_FAILED, code);
     };
-    OptionReader reader(options);
-    callback.names = read_names(reader, dim);
-    callback.memory = read_memory(reader);
-    callback.observations = read_observations(reader);
-    reader.read("has-gradient", callback.has_gradient);
-    reader.read("name", callback.name);
-    reader.read("start", callback.start);
-    reader.finish();
     return make_callback_model(std::move(callback));
   });
 }
@@ -61,13 +43,7 @@ cuelbo_status cuelbo_check_gradient(cuelbo_context* context, const cuelbo_model*
                                     const double* z, size_t dim, const cuelbo_options* options,
                                     cuelbo_result** result) {
   return create(__func__, result, [&] {
-    OptionReader reader(options);
-    const auto tolerance = reader.find<double>("tolerance");
-    reader.finish();
-    const auto point = array(z, dim, "z");
-    const GradientCheck check =
-        tolerance ? check_gradient(unwrap(context), unwrap(model), point, *tolerance)
-                  : check_gradient(unwrap(context), unwrap(model), point);
-    return describe(check);
+    const double tolerance = settings_of(Scope::check_gradient, options).front_end.tolerance;
+    return describe(check_gradient(unwrap(context), unwrap(model), array(z, dim, "z"), tolerance));
   });
 }

@@ -1,22 +1,12 @@
 #include "c_api/handles.hpp"
-#include "c_api/option_reader.hpp"
+#include "c_api/options.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
 
 cuelbo_status cuelbo_context_create(const cuelbo_options* options, cuelbo_context** context) {
   return create(__func__, context, [&] {
-    ContextOptions chosen;
-    OptionReader reader(options);
-    reader.read("device", chosen.device);
-    reader.read("precision", chosen.precision);
-    reader.read("threads", chosen.threads);
-    reader.read("gpu", chosen.gpu);
-    reader.read("stream", chosen.stream);
-    reader.read("allocator", chosen.allocator);
-    reader.read("progress", chosen.progress);
-    reader.finish();
-    return std::make_shared<Context>(chosen);
+    return std::make_shared<Context>(settings_of(Scope::context, options).context);
   });
 }
 

@@ -15,13 +15,9 @@ cuelbo_status cuelbo_context_describe(const cuelbo_context* context, cuelbo_resu
 
 cuelbo_status cuelbo_model_describe(const cuelbo_model* model, cuelbo_result** result) {
   return create(__func__, result, [&] {
-    const ModelInfo& info = unwrap(model).info();
-    return Json{{"model", info.call},
-                {"rows", info.observations.rows},
-                {"dropped_rows", info.observations.dropped_rows},
-                {"parameters", json::describe_each(info.parameters)},
-                {"reported", unwrap(model).reported()},
-                {"model_warnings", info.warnings}};
+    Json json = describe(unwrap(model).info());
+    json["reported"] = unwrap(model).reported();
+    return json;
   });
 }
 

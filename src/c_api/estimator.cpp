@@ -1,6 +1,6 @@
 #include "cuelbo/estimator.hpp"
-#include "c_api/estimate_options.hpp"
 #include "c_api/handles.hpp"
+#include "c_api/options.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
@@ -20,7 +20,7 @@ cuelbo_status cuelbo_estimator_create(cuelbo_context* context, const cuelbo_mode
                                       const cuelbo_approximation* like,
                                       const cuelbo_options* options, cuelbo_estimator** estimator) {
   return create(__func__, estimator, [&] {
-    const EstimateOptions chosen = read_estimate_options(options);
+    const EstimateOptions chosen = settings_of(Scope::estimate, options).estimate;
     Estimator made(unwrap(context), unwrap(model), unwrap(like), chosen);
     return cuelbo_estimator{context->context, std::move(made),
                             chosen.gradient == Gradient::none ? 0 : like->q.parameters().size()};

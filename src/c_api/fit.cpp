@@ -1,31 +1,12 @@
-#include "c_api/bound_options.hpp"
 #include "c_api/handles.hpp"
+#include "c_api/options.hpp"
 #include "c_api/result.hpp"
 #include "cuelbo/compare.hpp"
-#include "schema/bound_settings.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
 
 namespace {
-
-FitOptions read_fit_options(const cuelbo_options* options) {
-  FitOptions chosen;
-  OptionReader reader(options);
-  reader.read("family", chosen.family);
-  reader.read("family-size", chosen.family_size);
-  reader.read("seed", chosen.seed);
-  reader.read("start", chosen.start);
-  reader.read("optimiser", chosen.optimiser);
-  reader.read("batch-rows", chosen.batch_rows);
-  reader.read("target-error", chosen.target_error);
-  reader.read("max-samples", chosen.max_samples);
-  reader.read("max-iterations", chosen.max_iterations);
-  reader.read("coverage", chosen.coverage);
-  detail::set_bound(chosen, reader.find<std::int64_t>("k"), read_bound(reader, Bound::Kind::elbo));
-  reader.finish();
-  return chosen;
-}
 
 cuelbo_result result_of(const Fit& fit) { return cuelbo_result(describe(fit), fit); }
 
@@ -43,7 +24,8 @@ const Fit& fit_of(const cuelbo_result* result) { return source_of<Fit>(result, "
 cuelbo_status cuelbo_fit(cuelbo_context* context, const cuelbo_model* model,
                          const cuelbo_options* options, cuelbo_result** fit) {
   return create(__func__, fit, [&] {
-    return result_of(cuelbo::fit(unwrap(context), unwrap(model), read_fit_options(options)));
+    const FitOptions chosen = settings_of(Scope::fit, options).fit;
+    return result_of(cuelbo::fit(unwrap(context), unwrap(model), chosen));
   });
 }
 
@@ -83,7 +65,7 @@ cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* model
     for (const cuelbo_model* model : array(models, count, "models")) {
       rivals.push_back(non_null(model, fmt::format("models[{}]", rivals.size()))->model);
     }
-    Comparison ranked = compare(unwrap(context), rivals, read_fit_options(options));
+    Comparison ranked = compare(unwrap(context), rivals, settings_of(Scope::compare, options).fit);
     Json json = describe(ranked);
     std::vector<Fit> fits;
     fits.reserve(count);

@@ -1,32 +1,15 @@
 #include "c_api/handles.hpp"
-#include "c_api/option_reader.hpp"
+#include "c_api/options.hpp"
+#include "cuelbo/names.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
 
-namespace {
-
-ModelOptions read_model_options(const cuelbo_options* options) {
-  ModelOptions chosen;
-  OptionReader reader(options);
-  reader.read("drop-missing", chosen.drop_missing);
-  reader.read("estimate-only", chosen.estimate_only);
-  reader.finish();
-  return chosen;
-}
-
-Likelihood parse_likelihood(std::string_view text) {
-  Likelihood likelihood{};
-  parse(text, likelihood);
-  return likelihood;
-}
-
-}  // namespace
-
 cuelbo_status cuelbo_model_from_call(const cuelbo_table* table, const char* call,
                                      const cuelbo_options* options, cuelbo_model** model) {
   return create(__func__, model, [&] {
-    return make_model(unwrap(table), non_null(call, "the call"), read_model_options(options));
+    return make_model(unwrap(table), non_null(call, "the call"),
+                      settings_of(Scope::rows | Scope::call, options).model);
   });
 }
 
@@ -36,7 +19,8 @@ cuelbo_status cuelbo_models_from_calls(const cuelbo_table* table, const char* co
   return guard(__func__, [&] {
     std::ranges::fill(array(models, count, "models"), nullptr);
     const std::vector<Model> made =
-        make_models(unwrap(table), copy_texts(calls, count, "calls"), read_model_options(options));
+        make_models(unwrap(table), copy_texts(calls, count, "calls"),
+                    settings_of(Scope::rows | Scope::call, options).model);
     // The caller gets all the handles or none.
     std::vector<std::unique_ptr<cuelbo_model>> handles(count);
     for (size_t i = 0; i < count; ++i)
@@ -49,23 +33,13 @@ cuelbo_status cuelbo_model_from_arrays(const char* likelihood, const double* pre
                                        const double* response, size_t rows, size_t columns,
                                        const cuelbo_options* options, cuelbo_model** model) {
   return create(__func__, model, [&] {
-    RegressionArrays arrays{parse_likelihood(non_null(likelihood, "the likelihood")),
-                            array(predictors, rows, columns, "predictors"),
-                            array(response, rows, "response")};
-    std::vector<double> offset;
-    std::vector<double> trials;
-    OptionReader reader(options);
-    reader.read_list("names", arrays.names);
-    reader.read("offset", offset);
-    reader.read("trials", trials);
-    reader.read("intercept", arrays.intercept);
-    reader.read("standardize", arrays.standardize);
-    reader.read("prior-scale", arrays.prior_scale);
-    reader.read("priors", arrays.priors);
-    reader.read("adapt-priors", arrays.adapt_priors);
-    reader.finish();
-    arrays.offset = offset;
-    arrays.trials = trials;
+    schema::Settings settings = settings_of(Scope::arrays, options);
+    RegressionArrays& arrays = settings.arrays;
+    parse(non_null(likelihood, "the likelihood"), arrays.likelihood);
+    arrays.predictors = array(predictors, rows, columns, "predictors");
+    arrays.response = array(response, rows, "response");
+    arrays.offset = settings.front_end.offset;
+    arrays.trials = settings.front_end.trials;
     return make_regression(arrays);
   });
 }

@@ -12,8 +12,9 @@ cuelbo_status set(const char* function, cuelbo_options* options, const char* nam
                   const Make& make) {
   return guard(function, [&] {
     std::string key = non_null(name, "the name");
-    std::ranges::replace(key, '_', '-');
-    non_null(options, "the options handle")->values.insert_or_assign(key, OptionValue(make()));
+    std::ranges::replace(key, '-', '_');
+    non_null(options, "the options handle")
+        ->values.insert_or_assign(key, schema::OptionValue(make()));
   });
 }
 
@@ -30,11 +31,11 @@ cuelbo_status cuelbo_options_set_text(cuelbo_options* options, const char* name,
 }
 
 cuelbo_status cuelbo_options_set_integer(cuelbo_options* options, const char* name, int64_t value) {
-  return set(__func__, options, name, [&] { return value; });
+  return set(__func__, options, name, [&] { return schema::Numeral{fmt::to_string(value)}; });
 }
 
 cuelbo_status cuelbo_options_set_number(cuelbo_options* options, const char* name, double value) {
-  return set(__func__, options, name, [&] { return value; });
+  return set(__func__, options, name, [&] { return schema::Numeral{fmt::to_string(value)}; });
 }
 
 cuelbo_status cuelbo_options_set_numbers(cuelbo_options* options, const char* name,
@@ -50,6 +51,11 @@ cuelbo_status cuelbo_options_set_texts(cuelbo_options* options, const char* name
 cuelbo_status cuelbo_options_set_approximation(cuelbo_options* options, const char* name,
                                                const cuelbo_approximation* q) {
   return set(__func__, options, name, [&] { return unwrap(q); });
+}
+
+cuelbo_status cuelbo_options_set_table(cuelbo_options* options, const char* name,
+                                       const cuelbo_table* table) {
+  return set(__func__, options, name, [&] { return unwrap(table); });
 }
 
 cuelbo_status cuelbo_options_set_stream(cuelbo_options* options, void* stream) {
@@ -71,7 +77,7 @@ cuelbo_status cuelbo_options_set_progress(cuelbo_options* options,
                                           cuelbo_progress_function progress, void* user) {
   return set(__func__, options, "progress", [&] {
     non_null(progress, "the progress function");
-    return ProgressFunction([=](const Progress& now) {
+    return decltype(ContextOptions::progress)([=](const Progress& now) {
       const int code = progress(std::string(now.task).c_str(), now.done, now.total, user);
       // Returning false would stop the call too, but would lose the code.
       if (code != 0) throw StoppedByCaller(CUELBO_CANCELLED, code);

@@ -1,26 +1,20 @@
-// Options as they were set. They take on a meaning when an OptionReader reads them.
+// Options as they were set. They take on a meaning when a function reads them.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <string>
-#include <variant>
-#include <vector>
-
-#include "cuelbo/approximation.hpp"
-#include "cuelbo/context.hpp"
 #include "cuelbo/cuelbo.h"
+#include "schema/settings.hpp"
+
+struct cuelbo_options {
+  cuelbo::schema::GivenOptions values;
+};
 
 namespace cuelbo::c_api {
 
-using ProgressFunction = std::function<bool(const Progress&)>;
-using OptionValue =
-    std::variant<std::string, std::int64_t, double, std::vector<double>, std::vector<std::string>,
-                 Approximation, void*, Allocator, ProgressFunction>;
+using schema::Scope;
+
+inline schema::Settings settings_of(Scope scope, const cuelbo_options* options) {
+  if (options == nullptr) return {};
+  return schema::read_settings(scope, schema::FrontEnd::c, options->values);
+}
 
 }  // namespace cuelbo::c_api
-
-struct cuelbo_options {
-  std::map<std::string, cuelbo::c_api::OptionValue, std::less<>> values;
-};

@@ -92,8 +92,7 @@ cuelbo_status cuelbo_result_text(const cuelbo_result* result, const char* key, s
 cuelbo_status cuelbo_result_json(const cuelbo_result* result, const char** json) {
   return guard(__func__, [&] {
     const std::scoped_lock lock(non_null(result, "the result")->json_mutex);
-    if (result->json.empty())
-      result->json = result->tree.dump(2, ' ', false, Json::error_handler_t::replace);
+    if (result->json.empty()) result->json = cuelbo::json::dump(result->tree);
     *non_null(json, "json") = result->json.c_str();
   });
 }

@@ -1,4 +1,4 @@
-#include "launch.hpp"
+#include "cli/launch.hpp"
 
 #include <sched.h>
 

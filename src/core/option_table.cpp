@@ -67,7 +67,7 @@ OptionRows rows_of(ModelOptions& o) {
       Row("drop_missing", &o.drop_missing,
           "Drop rows with a missing value in a column that is used")
           .of(Scope::rows),
-      Row("estimate_only", &o.estimate_only),
+      Row("estimate_only", &o.estimate_only).of(Scope::call),
   };
 }
 

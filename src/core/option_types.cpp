@@ -4,7 +4,7 @@
 
 namespace cuelbo::detail::option_types {
 
-void refuse(const Argument& given, ValueKind needed, bool is_signed) {
+void refuse(const OptionValue& given, ValueKind needed, bool is_signed) {
   constexpr std::array kNeeded{"true or false", "a whole number",   "a number",
                                "text",          "a file's name",    "the name of a choice",
                                "a table",       "an approximation", "from its own setter"};
@@ -16,15 +16,15 @@ void refuse(const Argument& given, ValueKind needed, bool is_signed) {
       kNeeded.at(static_cast<std::size_t>(needed)), is_signed ? "" : " of 0 or more"));
 }
 
-const std::string& text_of(const Argument& given, ValueKind needed) {
+const std::string& text_of(const OptionValue& given, ValueKind needed) {
   if (const auto* text = std::get_if<std::string>(&given)) return *text;
   const auto* number = std::get_if<Numeral>(&given);
   if (number == nullptr || needed > ValueKind::number) refuse(given, needed);
   return number->text;
 }
 
-std::vector<Argument> items_of(const Argument& list) {
-  std::vector<Argument> items;
+std::vector<OptionValue> items_of(const OptionValue& list) {
+  std::vector<OptionValue> items;
   if (const auto* texts = std::get_if<std::vector<std::string>>(&list)) {
     items.assign(texts->begin(), texts->end());
   } else if (const auto* numbers = std::get_if<std::vector<double>>(&list)) {

@@ -1,4 +1,4 @@
-// How a member of each C++ type is read from an Argument, written and checked.
+// How a member of each C++ type is read from an OptionValue, written and checked.
 #pragma once
 
 #include <fmt/format.h>
@@ -27,14 +27,14 @@ constexpr ValueKind kKind = std::same_as<T, bool>                    ? ValueKind
                             : std::same_as<T, Approximation>         ? ValueKind::approximation
                                                                      : ValueKind::object;
 
-[[noreturn]] void refuse(const Argument& given, ValueKind needed, bool is_signed = true);
+[[noreturn]] void refuse(const OptionValue& given, ValueKind needed, bool is_signed = true);
 /// The text of a number too, if that is what is `needed`.
-const std::string& text_of(const Argument& given, ValueKind needed);
+const std::string& text_of(const OptionValue& given, ValueKind needed);
 /// Splits text at the commas that are not within backticks.
-std::vector<Argument> items_of(const Argument& list);
+std::vector<OptionValue> items_of(const OptionValue& list);
 
 template <class T>
-T read_one(const Argument& given) {
+T read_one(const OptionValue& given) {
   constexpr ValueKind kind = kKind<T>;
   if constexpr (kind == ValueKind::flag) {
     const std::string word = lower_ascii(text_of(given, kind));
@@ -66,7 +66,7 @@ template <class T>
 struct Shape {
   using Item = T;
   static std::span<const T> items(const T& member) { return {&member, 1}; }
-  static T read(const Argument& given) { return read_one<T>(given); }
+  static T read(const OptionValue& given) { return read_one<T>(given); }
 };
 
 template <class T>
@@ -80,12 +80,12 @@ template <class T>
 struct Shape<std::vector<T>> {
   using Item = T;
   static std::span<const T> items(const std::vector<T>& member) { return member; }
-  static std::vector<T> read(const Argument& given) {
+  static std::vector<T> read(const OptionValue& given) {
     if constexpr (std::same_as<T, double>) {
       if (const auto* numbers = std::get_if<std::vector<double>>(&given)) return *numbers;
     }
     std::vector<T> values;
-    for (const Argument& item : items_of(given)) values.push_back(read_one<T>(item));
+    for (const OptionValue& item : items_of(given)) values.push_back(read_one<T>(item));
     return values;
   }
 };
@@ -130,7 +130,8 @@ inline constexpr Member::Type kType{
     .is_list = std::same_as<M, std::vector<Item>>,
     .is_optional = std::same_as<M, std::optional<Item>>,
     .choices = choices_of<Item>(),
-    .read = [](const Argument& given, void* to) { *static_cast<M*>(to) = Shape<M>::read(given); },
+    .read = [](const OptionValue& given,
+               void* to) { *static_cast<M*>(to) = Shape<M>::read(given); },
     .write = write<M>,
     .check = check<M>};
 

@@ -20,7 +20,7 @@ struct Numeral {
 };
 
 /// Text can stand for a flag, a number, a choice, a list with commas, or the file of a table.
-using Argument =
+using OptionValue =
     std::variant<std::string, Numeral, std::vector<std::string>, std::vector<double>, Approximation,
                  Table, void*, Allocator, decltype(ContextOptions::progress)>;
 
@@ -39,7 +39,7 @@ struct Member {
     bool is_list;
     bool is_optional;
     std::span<const std::string_view> choices;
-    void (*read)(const Argument& given, void* member);
+    void (*read)(const OptionValue& given, void* member);
     /// As the command line would have it. Empty if it is unset.
     std::string (*write)(const void* member);
     void (*check)(std::string_view name, const void* member, OptionRange range, bool allows_zero);
@@ -48,7 +48,7 @@ struct Member {
   void* address;
   const Type* type;
 
-  void read(const Argument& given) const { type->read(given, address); }
+  void read(const OptionValue& given) const { type->read(given, address); }
   [[nodiscard]] std::string text() const { return type->write(address); }
 };
 

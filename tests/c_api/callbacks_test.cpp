@@ -132,7 +132,7 @@ TEST_F(CApiCallbacks, OptionsAreChecked) {
   };
   EXPECT_THAT(make_with(0, {}), refused("dim must be"));
   EXPECT_THAT(make_with(3, {{"names", "a,b"}}), refused("2 names for 3 unknowns"));
-  EXPECT_THAT(make_with(2, {{"memory", "gpu"}}), refused("host, device"));
+  EXPECT_THAT(make_with(2, {{"memory", "gpu"}}), refused("'host', 'device'"));
   EXPECT_THAT(make_with(2, {{"discrete", "1"}}), refused("need 'observations'"));
   EXPECT_THAT(
       attempt(cuelbo_estimate, context, model_with(options({{"memory", "device"}})), q, nullptr),

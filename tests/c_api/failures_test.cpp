@@ -58,16 +58,17 @@ TEST_F(CApiFailures, Options) {
   EXPECT_THAT(estimate_with(options({{"gradient", "best"}})),
               refused("choose from 'none', 'reparam'"));
   EXPECT_THAT(estimate_with(options({{"samples", "8x"}})), refused("whole number"));
-  EXPECT_THAT(estimate_with(options({{"seed", "-1"}})), refused("from 0 to"));
-  EXPECT_THAT(estimate_with(options({{"scrambles", "4294967298"}})), refused("not '4294967298'"));
-  EXPECT_THAT(estimate_with(options({{"split", "2"}})), refused("1, 0, true or false"));
+  EXPECT_THAT(estimate_with(options({{"seed", "-1"}})), refused("of 0 or more"));
+  EXPECT_THAT(estimate_with(options({{"scrambles", "4294967298"}})),
+              refused("scrambles: 4294967298 is out of range"));
+  EXPECT_THAT(estimate_with(options({{"split", "2"}})), refused("split: '2' is not true or false"));
   EXPECT_THAT(estimate_with(options({{"alpha", "0.5"}})), refused("does not apply to the elbo"));
   EXPECT_THAT(estimate_with(options({{"k", "0"}})), refused("k must be"));
   const auto chosen = options();
   succeed(cuelbo_options_set_number(chosen, "samples", 100.5));
-  EXPECT_THAT(estimate_with(chosen), refused("not '100.5'"));
+  EXPECT_THAT(estimate_with(chosen), refused("samples: 100.5 is not a whole number"));
   succeed(cuelbo_options_set_approximation(chosen, "samples", q));
-  EXPECT_THAT(estimate_with(chosen), refused("'samples' must be a whole number"));
+  EXPECT_THAT(estimate_with(chosen), refused("samples: this value is not a whole number"));
   succeed(cuelbo_options_set_number(chosen, "samples", 1e3));
   EXPECT_EQ(estimate_with(chosen), CUELBO_OK);
   const double y[]{1, 2};

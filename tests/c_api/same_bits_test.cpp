@@ -202,6 +202,27 @@ TEST_F(CApiBits, AFitAndItsFile) {
   EXPECT_EQ(json(run(cuelbo_fit_load, path.c_str())), to_json(expected));
 }
 
+TEST_F(CApiBits, ANetworkThatPredicts) {
+  const char* call = "mlp(bmi ~ glu, hidden=2)";
+  const std::vector<double> glucose{80, 160};
+  FitOptions wanted{.max_iterations = 1, .max_samples = 1024};
+  wanted.predict = Table().add_numbers("glu", glucose);
+  wanted.training = {.rate = 0.02, .round_steps = 3, .warm_up = 2};
+  const Fit expected = fit(context, model_of("pima.csv", call), wanted);
+
+  const auto chosen = options({{"max-iterations", "1"},
+                               {"max-samples", "1024"},
+                               {"rate", "0.02"},
+                               {"round-steps", "3"},
+                               {"warm_up", "2"}});
+  const auto rows = make<cuelbo_table>(cuelbo_table_create);
+  succeed(cuelbo_table_add_numbers(rows, "glu", glucose.data(), glucose.size()));
+  succeed(cuelbo_options_set_table(chosen, "predict", rows));
+  const auto result = run(cuelbo_fit, c_context, pima(call), chosen);
+  EXPECT_EQ(json(result), to_json(expected));
+  EXPECT_EQ(numbers(result, "tables.predictions.row").size(), 2U);
+}
+
 TEST_F(CApiBits, AComparison) {
   const Comparison expected =
       compare(context, {model_of("pima.csv", kPimaLarge), model}, {.max_samples = 4096});

@@ -81,7 +81,8 @@ std::vector<Subject> commands() {
   const std::vector<OptionCase> fitting{
       {"--family", word, "meanfield"},  {"--family-size", count, "1", "--family lowrank"},
       {"--optimiser", word, "adam"},    {"--target-error", number, "1"},
-      {"--max-samples", count, "1024"}, {"--max-iterations", count, "1"}};
+      {"--max-samples", count, "1024"}, {"--max-iterations", count, "1"},
+      {"--coverage", number, "0.5"}};
   const OptionCase gpus{"--gpus", count, ""};
   return {
       {"fit", "fit data.csv gaussian(y~x)",
@@ -101,7 +102,7 @@ std::vector<Subject> commands() {
         {"--table", word, "columns", "--csv out.csv"}}},
       {"fit_process",
        "fit data.csv gp(y~x,lengthscale=1,signal_sd=1,noise_sd=1)",
-       {{"--predict", input, "data.csv"}, {"--coverage", number, "0.5"}}},
+       {{"--predict", input, "data.csv"}}},
       {"compare", "compare data.csv gaussian(y~x) gaussian(y~1)",
        joined({any, reading, bounds, fitting})},
       {"sweep", "sweep data.csv gaussian(y~x+z)",
@@ -367,8 +368,7 @@ TEST_F(EveryOption, OfACommandGetsBadValues) {
   };
   std::map<std::string, std::set<std::string>> offered;
   for (const std::string& command : matches(run({"--help"}).out, "\n  ([a-z]+)  "))
-    offered[command] =
-        matches(run({command, "--help"}).out, "\n  (--[a-z-]+) (?!Excludes|Needs)[A-Z]");
+    offered[command] = matches(run({command, "--help"}).out, "\n  (--[a-z-]+) [A-Z]");
   EXPECT_EQ(names_tried(commands()), offered);
 }
 

@@ -33,6 +33,7 @@ static void name_everything(void) {
   PIN(cuelbo_status, options_set_texts, cuelbo_options*, const char*, const char* const*, size_t);
   PIN(cuelbo_status, options_set_approximation, cuelbo_options*, const char*,
       const cuelbo_approximation*);
+  PIN(cuelbo_status, options_set_table, cuelbo_options*, const char*, const cuelbo_table*);
   PIN(cuelbo_status, options_set_stream, cuelbo_options*, void*);
   PIN(cuelbo_status, options_set_allocator, cuelbo_options*, cuelbo_allocate_function,
       cuelbo_release_function, void*);

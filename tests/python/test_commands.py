@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +122,8 @@ def test_results_survive_pickling(pima: Path, small: str, large: str, pima_fit: 
         ({"seed": -1}, "seed"),
         ({"seed": 1.5}, "seed"),
         ({"max_samples": "many"}, "max_samples"),
+        ({"checkpoint": True}, "checkpoint: True is not a file"),
+        ({"start": "q.json"}, "not an approximation"),
         ({"alpha": 0.5}, "alpha"),
         ({"device": "tpu"}, "tpu"),
         ({"context": cuelbo.Context("cpu"), "threads": 1}, "threads"),
@@ -128,6 +132,17 @@ def test_results_survive_pickling(pima: Path, small: str, large: str, pima_fit: 
 def test_a_bad_option_is_named(pima: Path, small: str, options: dict[str, Any], cause: str) -> None:
     with pytest.raises(cuelbo.InputError, match=cause):
         cuelbo.fit(pima, small, **options)
+
+
+def test_the_types_of_keywords_follow_the_table() -> None:
+    root = Path(__file__).resolve().parents[2]
+    script, typed = "scripts/python_keywords.py", "python/cuelbo/_keywords.py"
+    printed = subprocess.check_output([sys.executable, root / script], text=True)
+    assert (root / typed).read_text() == printed, f"run: python {script} > {typed}"
+
+
+def test_help_lists_each_option_with_its_default() -> None:
+    assert "target_error: Standard error to aim for, in nats (default: 0.003)" in cuelbo.fit.__doc__
 
 
 def test_an_input_is_never_written_over(pima: Path, small: str, tmp_path: Path) -> None:
