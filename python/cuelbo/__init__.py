@@ -11,7 +11,7 @@ from ._approximation import Approximation
 from ._commands import check_gradient, compare, estimate, fit, score, sweep, variance, weights
 from ._context import Context, DeviceInfo, devices
 from ._errors import DoubtWarning, Error, InputError
-from ._figures import Bound, Evidence, Figure, Marginal
+from ._figures import Bound, Evidence, Figure, Finding, Marginal
 from ._fits import BayesFactor, ComparedModel, Comparison, Fit, load_fit
 from ._model import Model
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
@@ -32,6 +32,7 @@ __all__ = [
     "Estimate",
     "Evidence",
     "Figure",
+    "Finding",
     "Fit",
     "GradientCheck",
     "InputError",

@@ -48,13 +48,25 @@ class Bound(Figure):
 
 @dataclass(frozen=True)
 class Evidence(Figure):
-    """log p(x). If `lower_bound`, a bound stands in for an estimate that could not be trusted."""
+    """log p(x). If `lower_bound`, a bound stands in for an estimate that could not be trusted.
+
+    `method` says how it was found, such as "importance" or "exact".
+    """
 
     pareto_k: float | None
     ess: float
     reliable: bool
     samples: int
     lower_bound: bool
+    method: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reason for doubt. Programs should read its code, because its wording may change."""
+
+    code: str
+    message: str
 
 
 @dataclass(frozen=True)

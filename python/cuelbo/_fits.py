@@ -16,6 +16,7 @@ from ._figures import (
     Bound,
     Evidence,
     Figure,
+    Finding,
     Marginal,
     Result,
     bound_columns,
@@ -83,6 +84,7 @@ class Fit(Result):
     figures: dict[str, Figure]
     tables: dict[str, Table]
     notes: list[str]
+    findings: list[Finding]
     warnings: list[str]
     model_warnings: list[str]
     q: Approximation | None

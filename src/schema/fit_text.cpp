@@ -135,7 +135,8 @@ std::string bounds_table(const Figures& figures) {
   }
   add(figures.log_evidence.lower_bound ? "Log evidence, at least" : "Log evidence",
       figures.log_evidence);
-  if (figures.log_evidence.samples == 0) return table.str();
+  // An exact figure, or a bound with no estimate behind it, has no weights to diagnose.
+  if (!(figures.log_evidence.ess > 0)) return table.str();
   return table.str() + fmt::format("Pareto k-hat {}, effective sample size {:.0f}.\n",
                                    format_pareto_k(figures.log_evidence), figures.log_evidence.ess);
 }

@@ -46,12 +46,7 @@ Json path_of(const Table& table, const std::string& first_result) {
 Json plots_of(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
   Json plots = Json::object();
   for (const NamedTable& own : fit.tables) {
-    if (own.name != "rows") continue;
-    const std::vector<std::string> columns = own.table.column_names();
-    for (const auto& pair : {std::array{"regime", "p1"}, std::array{"volatility", "low"}}) {
-      if (!std::ranges::search(columns, pair).empty())
-        plots["series"] = path_of(own.table, pair[0]);
-    }
+    if (!own.series.empty()) plots["series"] = path_of(own.table, own.series);
   }
   if (fit.q.dim() == 0 || fit.k < 2 || fit.iw_bound.samples == 0) return plots;
   const EstimateOptions options{.bound = Bound::importance_weighted(fit.k),

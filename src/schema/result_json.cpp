@@ -29,8 +29,11 @@ Json describe(const Evidence& e) {
           {"ess", e.ess},
           {"reliable", e.reliable},
           {"samples", e.samples},
-          {"lower_bound", e.lower_bound}};
+          {"lower_bound", e.lower_bound},
+          {"method", name(e.method)}};
 }
+
+Json describe(const Finding& f) { return {{"code", f.code}, {"message", f.message}}; }
 
 Json describe(const Marginal& m) { return {{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}}; }
 
@@ -181,6 +184,7 @@ Json describe(const Fit& fit) {
               {"outcomes", fit.q.outcomes()},
               {"parameters", fit.q.parameters()}}},
             {"trace", fit.trace},
+            {"findings", describe_each(fit.findings)},
             {"warnings", fit.warnings},
             {"model_warnings", fit.model.warnings},
             {"priors", fit.model.priors},

@@ -221,6 +221,8 @@ TEST_F(CApiBits, ANetworkThatPredicts) {
   const auto result = run(cuelbo_fit, c_context, pima(call), chosen);
   EXPECT_EQ(json(result), to_json(expected));
   EXPECT_EQ(numbers(result, "tables.predictions.row").size(), 2U);
+  EXPECT_EQ(text(result, "findings.code"), expected.findings.at(0).code);
+  EXPECT_EQ(text(result, "log_evidence.method"), "bound");
 }
 
 TEST_F(CApiBits, AComparison) {

@@ -287,7 +287,10 @@ void name_everything() {
                    .ess = some<double>(),
                    .samples = some<std::int64_t>(),
                    .reliable = some<bool>(),
-                   .lower_bound = some<bool>()});
+                   .lower_bound = some<bool>(),
+                   .method = some<Evidence::Method>()});
+  gives<Finding>({.code = some<std::string>(), .message = some<std::string>()});
+  gives<std::vector<Finding>>(some<Fit>().findings);
   gives<Fit>({.model = some<ModelInfo>(),
               .q = some<Approximation>(),
               .stop = some<Stop>(),

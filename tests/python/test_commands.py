@@ -35,6 +35,14 @@ def test_a_fit_is_the_command_lines(
     assert (program.folder / "own.json").read_text() == (program.folder / "fit.json").read_text()
 
 
+def test_doubts_have_codes(pima: Path, small: str, pima_fit: cuelbo.Fit) -> None:
+    assert (pima_fit.findings, pima_fit.log_evidence.method) == ([], "importance")
+    with pytest.warns(cuelbo.DoubtWarning):
+        fit = cuelbo.fit(pima, small, max_iterations=0, target_error=0.1)
+    assert "not_converged" in [own.code for own in fit.findings]
+    assert [own.message for own in fit.findings] == fit.warnings
+
+
 def test_an_estimate_is_the_command_lines(program: Any, pima: Path, small: str) -> None:
     program.text("fit", pima, small, "--save", "q.json")
     printed = program.json(
