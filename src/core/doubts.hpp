@@ -151,5 +151,36 @@ inline constexpr Doubt kFlatProcess{
     "If the function has more cycles than a third of the inducing points, give more of them, and a "
     "lengthscale"};
 
+// Networks.
+
+inline constexpr Doubt kUncertainWeights{
+    kNoEstimate.code, Effect::bound_only,
+    "Importance sampling cannot be trusted over a network's weights",
+    "It can be loose by many nats: a win over another model is sure, and a loss is not"};
+inline constexpr Doubt kOptimisedWeights{
+    kTunedParameters.code, Effect::bound_only,
+    "The weights are optimised, not integrated, which flatters this model beside one with priors. "
+    "The bounds are on the likelihood of all the rows"};
+inline constexpr Doubt kDiverged{
+    "diverged", Effect::none,
+    "Training diverged {times}. It went back to its best weights, and stopped there",
+    "Give a lower rate, or use f64"};
+inline constexpr Doubt kRecoveredFromDivergence{
+    kDiverged.code, Effect::none,
+    "Training diverged {times}. It went back to its best weights, and on at a lower rate"};
+inline constexpr Doubt kCollapsed{
+    "posterior_collapse", Effect::none,
+    "The posterior has collapsed: no latent unit is active, so the columns are treated as "
+    "independent",
+    "They may be; if not, try a longer warm-up or a beta below 1"};
+inline constexpr Doubt kPartlyCollapsed{
+    kCollapsed.code, Effect::none,
+    "The posterior has collapsed in {inactive:.0f} of the {units:.0f} latent units, so a smaller "
+    "latent may do as well"};
+inline constexpr Doubt kNoValidationRows{
+    "few_validation_rows", Effect::none,
+    "No rows were kept back, so the validation figures are of training rows, and new rows will "
+    "raise more false alarms than is asked for"};
+
 }  // namespace doubt
 }  // namespace cuelbo::detail

@@ -13,7 +13,7 @@ EvidenceKind kind_of_evidence(const Fit& fit) {
     return std::ranges::count(fit.findings, doubt.code, &Finding::code) > 0;
   };
   if (has(doubt::kUnnormalisedPrior)) return EvidenceKind::unnormalised;
-  if (has(doubt::kTunedParameters) || fit.network) return EvidenceKind::optimised;
+  if (has(doubt::kTunedParameters)) return EvidenceKind::optimised;
   return fit.log_evidence.lower_bound ? EvidenceKind::lower_bound : EvidenceKind::evidence;
 }
 

@@ -300,7 +300,7 @@ TEST_P(NeuralOnCpu, BadNetworkInputNamesItsCause) {
   EXPECT_THAT(refusal(t, "vae(.)", {.training = {.validation = 1}}),
               HasSubstr("validation must be from 0 to 0.9"));
   EXPECT_THAT(refusal(t, "mlp(x0 ~ .)", {.training = {.validation = 0.1}}),
-              HasSubstr("takes no bound"));
+              HasSubstr("takes no validation"));
   EXPECT_THAT(refusal(t, "gaussian(x0 ~ .)", {.training = {.rate = 0.1}}), HasSubstr("takes no"));
   EXPECT_THAT(error_from([&] { return score(context(), fitted(t, "normal(x0)"), t); }),
               HasSubstr("needs the fit of a vae"));

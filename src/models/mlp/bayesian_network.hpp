@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "models/network/layer.hpp"
 #include "models/network/network_model.hpp"
-#include "models/network/weights.hpp"
 #include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {

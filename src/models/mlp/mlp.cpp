@@ -6,12 +6,14 @@
 #include "base/records.hpp"
 #include "base/require.hpp"
 #include "estimate/draws.hpp"
+#include "estimate/importance.hpp"
 #include "models/mlp/mlp_predictions.hpp"
-#include "models/network/training.hpp"
 #include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {
 namespace {
+
+constexpr Index kDefaultSamples = Index{1} << 22;
 
 struct PerceptronSpec {
   Formula formula;
@@ -24,17 +26,17 @@ struct PerceptronSpec {
 
 class BayesianObjective final : public MinibatchObjective {
  public:
-  BayesianObjective(Session& session, const PerceptronSpec& spec, const TrainingPlan& plan,
-                    std::uint64_t seed, Index evaluated_draws)
+  BayesianObjective(const Job& job, const PerceptronSpec& spec, const TrainingPlan& plan,
+                    Index evaluated_draws)
       : s_(spec),
         rows_(spec.table.rows()),
         batch_rows_(plan.batch_rows),
         warm_up_(plan.warm_up),
-        chunk_(session.backend().chunk_draws(4 * std::ranges::max(spec.network.widths))),
-        seed_(seed),
+        chunk_(job.session.backend().chunk_draws(4 * std::ranges::max(spec.network.widths))),
+        seed_(job.options.seed),
         evaluated_draws_(evaluated_draws),
-        memory_(session.backend()),
-        pass_(session.backend(), spec.network, spec.table, std::max(batch_rows_, chunk_)) {}
+        memory_(job.session.backend()),
+        pass_(job.session.backend(), spec.network, spec.table, std::max(batch_rows_, chunk_)) {}
 
   void prepare(std::span<const double> weights) override {
     memory_.reset();
@@ -86,69 +88,60 @@ class BayesianObjective final : public MinibatchObjective {
   const double* precisions_ = nullptr;  ///< Until the round is evaluated.
 };
 
-class PerceptronModel final : public NetworkModel {
+/// A mean-field normal over the weights.
+class PerceptronQ final : public NetworkQ {
  public:
-  PerceptronModel(ModelInfo info, PerceptronSpec spec)
-      : NetworkModel(std::move(info)), s_(std::move(spec)) {}
-
-  [[nodiscard]] std::vector<OptionGroup> options() const override { return {OptionGroup::predict}; }
-  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
-  [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
-    // Each weight has a mean and a variance to carry forward.
-    return training_workload(options, s_.network.shapes(),
-                             round_steps(options, s_.table.rows(), 256), 1,
-                             options.max_samples.value_or(Index{1} << 22));
+  PerceptronQ(const Job& job, const PerceptronSpec& spec)
+      : job_(job),
+        design_(*job.model.info().design),
+        s_(spec),
+        samples_(job.options.max_samples.value_or(kDefaultSamples)),
+        plan_(make_plan(job.options)),
+        memory_(job.session.backend()),
+        placed_(memory_, plan_.shapes) {
+    // Bad rows are refused before the training, which is slow.
+    if (job.options.predict) new_rows_ = read_new_rows(job.options.predict->data());
   }
 
-  [[nodiscard]] Fit train_all(Session& session, const Model& model,
-                              const FitOptions& options) const override {
-    check_training(model, options);
-    const TrainingOptions& own = options.training;
-    if (options.bound.kind != Bound::Kind::elbo || own.gradient || own.validation) {
-      throw InputError(
-          "an mlp is trained on the ELBO of all its rows, and takes no bound, gradient or "
-          "validation share");
-    }
-    const std::optional<NewRows> fresh =
-        options.predict ? std::optional(read_new_rows(options.predict->data())) : std::nullopt;
-    const TrainingPlan plan = make_plan(options);
-    const Index rows = s_.table.rows();
-    const Index samples = options.max_samples.value_or(Index{1} << 22);
-    BayesianObjective objective(session, s_, plan, options.seed, samples / 128);
-    Fit fit{info(), no_approximation()};
-    const std::vector<double> best = train(session, objective, plan, options, fit);
-    for (double& value : fit.trace) value *= static_cast<double>(rows);
+  [[nodiscard]] const TrainingPlan& plan() const override { return plan_; }
+  [[nodiscard]] std::unique_ptr<MinibatchObjective> make_objective() const override {
+    return std::make_unique<BayesianObjective>(job_, s_, plan_, samples_ / 128);
+  }
 
-    Workspace memory(session.backend());
-    const Weights weights(memory, plan.shapes);
-    weights.put(best);
-    const Vector elbos =
-        objective.elbos(weights, std::max<Index>(samples / rows, 8), Purpose::elbo);
-    const auto count = static_cast<double>(elbos.size());
-    const double error =
-        (elbos.array() - elbos.mean()).matrix().norm() / std::sqrt(count * (count - 1));
-    fit.elbo = {elbos.mean(), error, true, elbos.size(), {}};
-    fit.log_evidence = {fit.elbo.value, error, {}, 0, 0, false, true};
-    const double kl = s_.network.priors_at(best).kl;
-    fit.figures = {{"expected_log_likelihood", fit.elbo.value + kl, error}, {"kl_to_prior", kl, 0}};
-    if (has_noise(s_.response.output)) {
-      const double variance = std::exp(2 * best.back());
-      const double sigma = s_.response.scale * std::exp(best[best.size() / 2 - 1] + variance / 2);
-      fit.posterior = {{"sigma", sigma, sigma * std::sqrt(std::expm1(variance))}};
-    }
-    fit.notes.emplace_back(
-        "Importance sampling cannot be trusted over a network's weights, so the ELBO stands in for "
-        "the log "
-        "evidence. It can be loose by many nats: a win over another model is sure, and a loss is "
-        "not.");
-    const auto predictions = [&](const RowMatrix& table, const Table& labels) {
-      return with_labels(labels,
-                         predict_rows(session, s_.network, weights, s_.response, table, options));
+  Bounds adopt(std::vector<double> weights) override {
+    placed_.put(weights_ = std::move(weights));
+    const Index count = std::max<Index>(samples_ / s_.table.rows(), 8);
+    const Vector elbos = BayesianObjective(job_, s_, plan_, 0).elbos(placed_, count, Purpose::elbo);
+    Bounds bounds;
+    bounds.set_elbo(bound_of_weights(flatten(elbos), 1));
+    return bounds;
+  }
+
+  [[nodiscard]] Posterior posterior() const override {
+    if (!has_noise(s_.response.output)) return {};
+    const double variance = std::exp(2 * weights_.back());
+    const double sigma =
+        s_.response.scale * std::exp(weights_[weights_.size() / 2 - 1] + variance / 2);
+    return Posterior(
+        {{.name = "sigma", .mean = sigma, .sd = sigma * std::sqrt(std::expm1(variance))}});
+  }
+
+  [[nodiscard]] Details describe(const Fitted& fitted, const Integral& /*integral*/) override {
+    const Estimate& elbo = fitted.bounds.elbo;
+    const double kl = s_.network.priors_at(weights_).kl;
+    Details details;
+    details.figures = {{"expected_log_likelihood", elbo.value + kl, elbo.standard_error},
+                       {"kl_to_prior", kl, 0}};
+    details.findings.add(doubt::kUncertainWeights);
+    const auto predict = [&](const RowMatrix& table, const Table& labels) {
+      return with_labels(labels, predict_rows(job_.session, s_.network, placed_, s_.response, table,
+                                              job_.options));
     };
-    if (fresh) fit.tables.push_back({"predictions", predictions(fresh->table, fresh->labels)});
-    fit.tables.push_back({"rows", predictions(s_.table, s_.labels)});
-    fit.tables.push_back({"weights", list_weights(best)});
-    return fit;
+    if (new_rows_)
+      details.tables.push_back({"predictions", predict(new_rows_->table, new_rows_->labels)});
+    details.tables.push_back({"rows", predict(s_.table, s_.labels)});
+    details.tables.push_back({"weights", list_weights(weights_)});
+    return details;
   }
 
  private:
@@ -159,8 +152,8 @@ class PerceptronModel final : public NetworkModel {
 
   [[nodiscard]] NewRows read_new_rows(const TableData& table) const {
     return for_option(kInNewRows, [&] {
-      const Rows rows = info().design->new_rows(table);
-      return NewRows{.table = encode_inputs(*info().design, table, rows),
+      const Rows rows = design_.new_rows(table);
+      return NewRows{.table = encode_inputs(design_, table, rows),
                      .labels = Source{s_.formula, table, rows}.labels()};
     });
   }
@@ -176,8 +169,9 @@ class PerceptronModel final : public NetworkModel {
         .rate = options.training.rate.value_or(0.01),
         .warm_up = options.training.warm_up.value_or(s_.network.layers() > 1 ? 8000 : 0),
         .tolerance = 0.05 / rows + 1e-4,
+        .trace_scale = rows,
         .fingerprint = Hash()
-                           .add_text(info().call)
+                           .add_text(job_.model.info().call)
                            .add_all(flatten(s_.table))
                            .add(to_size(options.max_samples.value_or(0)))
                            .value()};
@@ -199,7 +193,7 @@ class PerceptronModel final : public NetworkModel {
         const Index from = i / shape.columns;
         layers.push_back(layer);
         sources.push_back(from + 1 == shape.rows ? "(bias)"
-                          : layer == 1           ? info().design->columns[to_size(from + 1)].name
+                          : layer == 1           ? design_.columns[to_size(from + 1)].name
                                                  : fmt::format("unit {}", from + 1));
         units.push_back(static_cast<double>(i % shape.columns + 1));
       }
@@ -215,6 +209,36 @@ class PerceptronModel final : public NetworkModel {
             flatten(as_vector(weights.subspan(weights.size() / 2, units.size())).array().exp()));
   }
 
+  const Job& job_;
+  const Design& design_;
+  const PerceptronSpec& s_;
+  Index samples_;
+  TrainingPlan plan_;
+  std::optional<NewRows> new_rows_;
+  Workspace memory_;
+  Weights placed_;
+  std::vector<double> weights_;
+};
+
+class PerceptronModel final : public NetworkModel {
+ public:
+  PerceptronModel(ModelInfo info, PerceptronSpec spec)
+      : NetworkModel(std::move(info)), s_(std::move(spec)) {}
+
+  [[nodiscard]] std::vector<OptionGroup> options() const override { return {OptionGroup::predict}; }
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return s_.stated_priors; }
+  [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
+    // Each weight has a mean and a variance to carry forward.
+    return training_workload(options, s_.network.shapes(),
+                             round_steps(options, s_.table.rows(), 256), 1,
+                             options.max_samples.value_or(kDefaultSamples));
+  }
+
+  [[nodiscard]] std::unique_ptr<NetworkQ> initialise(const Job& job) const override {
+    return std::make_unique<PerceptronQ>(job, s_);
+  }
+
+ private:
   PerceptronSpec s_;
 };
 

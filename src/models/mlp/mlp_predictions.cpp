@@ -3,8 +3,8 @@
 #include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/random/poisson_distribution.hpp>
+#include <random>
 
-#include "base/random.hpp"
 #include "estimate/draws.hpp"
 
 namespace cuelbo::detail {
@@ -84,7 +84,7 @@ class RowSummariser {
   const ResponseCoding& response_;
   double tail_;
   Vector errors_;
-  Random random_;
+  std::mt19937_64 random_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "infer/fitters/network.hpp"
+#include "infer/fitters/training.hpp"
 #include "models/common/source.hpp"
 #include "models/common/support.hpp"
 #include "neural/outputs.hpp"

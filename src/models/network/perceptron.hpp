@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/network/weights.hpp"
+#include "models/network/layer.hpp"
 
 namespace cuelbo::detail {
 

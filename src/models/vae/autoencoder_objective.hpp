@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/network/training.hpp"
+#include "infer/fitters/training.hpp"
 #include "models/vae/autoencoder_pass.hpp"
 
 namespace cuelbo::detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/network/weights.hpp"
+#include "models/network/layer.hpp"
 #include "models/vae/features.hpp"
 
 namespace cuelbo::detail {

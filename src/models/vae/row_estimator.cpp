@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "estimate/draws.hpp"
-#include "models/network/training.hpp"
+#include "infer/fitters/training.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -136,24 +136,15 @@ void RowEstimator::refine(Index rows, RowNoise noise) {
 }
 
 void GapTotals::add(const RowEstimates& estimates, const RowEstimateOptions& options) {
-  const auto add_elbos = [&](Total& total, const RowSummaries& rows) {
-    for (const kernels::RowSummary& row : rows) {
-      total.value += row.mean;
-      total.variance += row.variance / static_cast<double>(options.bound_draws);
-    }
-  };
-  add_elbos(encoded_, estimates.encoded);
-  add_elbos(refined_, estimates.refined);
-  for (const kernels::RowSummary& row : estimates.scored) {
-    scored_.value += row.log_mean_weight;
-    scored_.variance += std::pow(log_mean_error(row, options.score_draws), 2);
-  }
+  for (const auto& row : estimates.encoded) encoded_ += mean_log_weight(row, options.bound_draws);
+  for (const auto& row : estimates.refined) refined_ += mean_log_weight(row, options.bound_draws);
+  for (const auto& row : estimates.scored) scored_ += log_mean_weight(row, options.score_draws);
   rows_ += static_cast<double>(estimates.scored.size());
   refines_ = options.refine;
 }
 
 std::vector<Figure> GapTotals::figures(const std::string& prefix) const {
-  const auto part = [&](const char* name, const Total& total, const Total& less = {0, 0}) {
+  const auto part = [&](const char* name, const RowFigure& total, const RowFigure& less = {}) {
     return Figure{prefix + name, (total.value - less.value) / rows_,
                   std::sqrt(total.variance + less.variance) / rows_};
   };

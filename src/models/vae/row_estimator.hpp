@@ -45,8 +45,8 @@ class RowEstimator {
   Session& session_;
   const Autoencoder& network_;
   RowEstimateOptions options_;
-  Index chunk_;  ///< Draws at a time,
-  Index block_;  ///< and rows.
+  Index chunk_;  ///< Draws at a time.
+  Index block_;  ///< Rows at a time.
   Workspace memory_;
   Workspace block_memory_;
   Weights weights_;
@@ -56,9 +56,25 @@ class RowEstimator {
   Weights moments_;
 };
 
-/// The standard error of a row's log mean weight.
-inline double log_mean_error(const kernels::RowSummary& row, Index draws) {
-  return std::sqrt(std::max(1 / row.ess - 1 / static_cast<double>(draws), 0.0));
+/// A figure of one row, or the sum of several, with its Monte Carlo variance.
+struct RowFigure {
+  double value = 0;
+  double variance = 0;
+
+  void operator+=(const RowFigure& other) {
+    value += other.value;
+    variance += other.variance;
+  }
+};
+
+inline RowFigure mean_log_weight(const kernels::RowSummary& row, Index draws) {
+  return {.value = row.mean, .variance = row.variance / static_cast<double>(draws)};
+}
+
+/// Its variance is by the delta method.
+inline RowFigure log_mean_weight(const kernels::RowSummary& row, Index draws) {
+  return {.value = row.log_mean_weight,
+          .variance = std::max(1 / row.ess - 1 / static_cast<double>(draws), 0.0)};
 }
 
 /// Sums over rows, from which come the bounds and gaps for a row, on average.
@@ -69,15 +85,11 @@ class GapTotals {
   [[nodiscard]] std::vector<Figure> figures(const std::string& prefix = {}) const;
 
  private:
-  struct Total {
-    double value = 0;
-    double variance = 0;
-  };
   double rows_ = 0;
   bool refines_ = false;
-  Total encoded_;
-  Total refined_;
-  Total scored_;
+  RowFigure encoded_;
+  RowFigure refined_;
+  RowFigure scored_;
 };
 
 }  // namespace cuelbo::detail

@@ -24,7 +24,10 @@ const Autoencoder& network_of(const Fit& fit) {
 
 RowEstimateOptions check_scoring(const ScoreOptions& options) {
   check_options(options);
-  return {options.seed, options.refine ? kGapDraws : 0, options.refine, options.k};
+  return {.seed = options.seed,
+          .bound_draws = options.refine ? kGapDraws : 0,
+          .refine = options.refine,
+          .score_draws = options.k};
 }
 
 /// Turns a table, a part at a time, into results.
@@ -129,8 +132,11 @@ class RowScorer {
     result_.unreliable += std::ranges::count(reliable, 0);
     Table table;
     table.add_numbers("score", each(a, score))
-        .add_numbers(
-            "se", each(a, [&](std::size_t i) { return log_mean_error(a.scored[i], options_.k); }))
+        .add_numbers("se",
+                     each(a,
+                          [&](std::size_t i) {
+                            return std::sqrt(log_mean_weight(a.scored[i], options_.k).variance);
+                          }))
         .add_numbers("ess", each(a, [&](std::size_t i) { return a.scored[i].ess; }))
         .add_numbers("reliable", reliable)
         .add_numbers("p_value", each(a,

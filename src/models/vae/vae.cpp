@@ -3,13 +3,14 @@
 
 #include <boost/random/uniform_int_distribution.hpp>
 #include <numeric>
+#include <random>
 
-#include "base/random.hpp"
 #include "base/records.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "cuelbo/names.hpp"
 #include "cuelbo/score.hpp"
+#include "math/verdict.hpp"
 #include "models/vae/autoencoder_objective.hpp"
 #include "models/vae/row_estimator.hpp"
 
@@ -31,7 +32,7 @@ struct Split {
 Split split_rows(Index rows, const FitOptions& options) {
   std::vector<Index> order(to_size(rows));
   std::iota(order.begin(), order.end(), 0);
-  Random random(options.seed);
+  std::mt19937_64 random(options.seed);
   for (std::size_t i = 1; i < order.size(); ++i)
     std::swap(order[i], order[boost::random::uniform_int_distribution<std::size_t>(0, i)(random)]);
   const std::optional<double> share = options.training.validation;
@@ -56,6 +57,222 @@ std::vector<double> starting_weights(const Autoencoder& network, std::uint64_t s
   return weights;
 }
 
+/// A bound of all the rows, which is the sum of each one's. Rows differ, so their spread says
+/// nothing of its error. That is tested on two more estimates of each of some rows.
+class SummedBound {
+ public:
+  SummedBound(RowFigure (*figure)(const kernels::RowSummary&, Index), Index k)
+      : figure_(figure), k_(k) {}
+
+  void add(const RowSummaries& rows) {
+    for (const kernels::RowSummary& row : rows) total_ += figure_(row, k_);
+    rows_ += size_of(rows);
+  }
+
+  [[nodiscard]] Estimate estimate(const RowSummaries& first, const RowSummaries& second) const {
+    constexpr double kLeastVariance = 1e-12;
+    kernels::Moments z_scores;
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      const RowFigure a = figure_(first[i], k_);
+      const RowFigure b = figure_(second[i], k_);
+      const double z = (a.value - b.value) / std::sqrt(a.variance + b.variance + kLeastVariance);
+      z_scores = merge(z_scores, {.count = 1, .mean = z});
+    }
+    return kernels::allow_for_rounding(Estimate{.value = total_.value,
+                                                .standard_error = std::sqrt(total_.variance),
+                                                .reliable = error_is_reliable(z_scores),
+                                                .samples = rows_ * k_,
+                                                .gradient = {}});
+  }
+
+ private:
+  RowFigure (*figure_)(const kernels::RowSummary&, Index);
+  Index k_;
+  Index rows_ = 0;
+  RowFigure total_;
+};
+
+/// The encoder's q of each row's latent units, with the decoder that is trained beside it.
+class AutoencoderQ final : public NetworkQ {
+ public:
+  AutoencoderQ(const Job& job, const Autoencoder& untrained, const RowMatrix& encoded)
+      : job_(job),
+        columns_(job.model.info().design->columns),
+        encoded_(encoded),
+        network_(std::make_shared<Autoencoder>(untrained)),
+        per_row_(choose_objective(*job.model.target(), job.options)),
+        split_(split_rows(encoded.rows(), job.options)),
+        plan_(make_plan()),
+        units_(Eigen::ArrayXXd::Zero(untrained.latent, 3)) {}
+
+  [[nodiscard]] const TrainingPlan& plan() const override { return plan_; }
+  [[nodiscard]] std::unique_ptr<MinibatchObjective> make_objective() const override {
+    return std::make_unique<AutoencoderObjective>(job_.session.backend(), *network_, encoded_,
+                                                  split_.validation, per_row_, plan_,
+                                                  job_.options.seed);
+  }
+
+  /// The bounds are the true ones of all the rows, whatever was trained on.
+  Bounds adopt(std::vector<double> weights) override {
+    constexpr Index kPartRows = 1 << 14;
+    network_->weights = std::move(weights);
+    const Index rows = encoded_.rows();
+    const Index repeated = std::clamp<Index>(rows, 64, 256);
+    const Index k = std::max<Index>(job_.options.k, 2);
+    job_.session.begin("estimating bounds", rows + 2 * repeated);
+    RowEstimator estimator(job_.session, *network_, {.seed = job_.options.seed, .bound_draws = k});
+    SummedBound elbo(mean_log_weight, k);
+    SummedBound iw_bound(log_mean_weight, k);
+    for (Index first = 0; first < rows; first += kPartRows) {
+      const RowEstimates part =
+          estimator.estimate(encoded_.middleRows(first, std::min(kPartRows, rows - first)), first);
+      elbo.add(part.encoded);
+      iw_bound.add(part.encoded);
+      add_units(part.q);
+    }
+    units_ /= static_cast<double>(rows);
+
+    RowMatrix sample(repeated, encoded_.cols());
+    for (Index i = 0; i < repeated; ++i) sample.row(i) = encoded_.row(i * rows / repeated);
+    const RowSummaries first = estimator.estimate(sample, rows).encoded;
+    const RowSummaries second = estimator.estimate(sample, rows + repeated).encoded;
+    return {
+        .elbo = elbo.estimate(first, second), .iw_bound = iw_bound.estimate(first, second), .k = k};
+  }
+
+  [[nodiscard]] Details describe(const Fitted& fitted, const Integral& /*integral*/) override {
+    Details details;
+    details.findings.add(doubt::kOptimisedWeights);
+    if (const Bound::Kind kind = job_.options.bound.kind; kind != Bound::Kind::elbo) {
+      details.notes.push_back(
+          fmt::format("It was trained on the {} bound, which the trace follows.", name(kind)));
+    }
+    details.tables.push_back({"columns", list_columns()});
+    describe_units(fitted.bounds.elbo, details);
+    calibrate(details);
+    details.network = network_;
+    return details;
+  }
+
+ private:
+  [[nodiscard]] TrainingPlan make_plan() const {
+    const FitOptions& options = job_.options;
+    const ModelInfo& info = job_.model.info();
+    const Index batch_rows = batch_rows_of(options);
+    require_between<Index>("batch_rows times k", batch_rows * per_row_.k, 1, Index{1} << 20);
+    Hash hash;
+    for (const DesignColumn& column : columns_) hash.add_text(column.name);
+    hash.add_text(info.call)
+        .add(info.observations.fingerprint)
+        .add_all(std::vector{static_cast<Index>(options.bound.kind), per_row_.k,
+                             static_cast<Index>(per_row_.rule)})
+        .add_number(options.bound.parameter);
+    return {.shapes = network_->shapes(),
+            .start = starting_weights(*network_, options.seed),
+            .rows = split_.training,
+            .batch_rows = batch_rows,
+            .round_steps = round_steps(options, size_of(split_.training), 64),
+            .rate = options.training.rate.value_or(network_->hidden.empty() ? 0.02 : 0.003),
+            .warm_up = options.training.warm_up.value_or(200),
+            .tolerance = 0.002 + 3e-4 * static_cast<double>(network_->columns()),
+            .fingerprint = hash.value()};
+  }
+
+  void add_units(const Matrix& q) {
+    const Eigen::ArrayXXd means = q.topRows(network_->latent);
+    const Eigen::ArrayXXd log_sds =
+        q.bottomRows(network_->latent).unaryExpr(&kernels::bounded_log_sd<double>);
+    units_.col(0) += means.rowwise().sum();
+    units_.col(1) += means.square().rowwise().sum();
+    units_.col(2) += (0.5 * (means.square() + (2 * log_sds).exp() - 1) - log_sds).rowwise().sum();
+  }
+
+  void describe_units(const Estimate& elbo, Details& details) const {
+    const Index latent = network_->latent;
+    const auto rows = static_cast<double>(encoded_.rows());
+    const Eigen::ArrayXd variances = units_.col(1) - units_.col(0).square();
+    const Index active = (variances > kActiveVariance).count();
+    const double kl = units_.col(2).sum();
+    const double error = elbo.standard_error / rows;
+    details.figures = {{"elbo_per_row", elbo.value / rows, error},
+                       {"reconstruction_per_row", elbo.value / rows + kl, error},
+                       {"kl_per_row", kl, 0},
+                       {"active_units", static_cast<double>(active), 0}};
+    std::vector<double> numbers(to_size(latent));
+    std::iota(numbers.begin(), numbers.end(), 1);
+    details.tables.push_back({"latents", Table()
+                                             .add_numbers("unit", numbers)
+                                             .add_numbers("variance", flatten(variances))
+                                             .add_numbers("kl", flatten(units_.col(2)))});
+    if (active == latent) return;
+    details.findings.add(active == 0 ? doubt::kCollapsed : doubt::kPartlyCollapsed,
+                         {{"inactive", latent - active}, {"units", latent}});
+  }
+
+  /// Scores the validation rows both ways, for the thresholds and the gaps.
+  void calibrate(Details& details) {
+    const RowMatrix rows =
+        encoded_(std::span(split_.validation)
+                     .first(to_size(std::min(size_of(split_.validation), kMostValidationRows))),
+                 Eigen::all);
+    job_.session.begin("scoring the validation rows", 2 * rows.rows());
+    GapTotals gaps;
+    for (const bool refine : {false, true}) {
+      const RowEstimateOptions wanted{.seed = ~job_.options.seed,
+                                      .bound_draws = refine ? kGapDraws : 0,
+                                      .refine = refine,
+                                      .score_draws = ScoreOptions().k};
+      const RowEstimates a = RowEstimator(job_.session, *network_, wanted).estimate(rows);
+      std::vector<double>& scores = network_->ordinary.at(refine ? 1 : 0);
+      for (const kernels::RowSummary& row : a.scored) scores.push_back(-row.log_mean_weight);
+      std::ranges::sort(scores);
+      if (!refine) continue;
+      gaps.add(a, wanted);
+      for (Index j = 0; Feature& f : network_->features) {
+        std::vector<double> surprisals = flatten(a.surprisals.row(j++));
+        std::ranges::nth_element(surprisals, surprisals.begin() + rows.rows() / 2);
+        f.typical = surprisals[surprisals.size() / 2];
+      }
+    }
+    for (Figure& part : gaps.figures("validation_")) details.figures.push_back(std::move(part));
+    if (!split_.kept_back) return details.findings.add(doubt::kNoValidationRows);
+    details.notes.push_back(
+        fmt::format("The validation figures are for a row, on average, of {} that were kept back.",
+                    rows.rows()));
+  }
+
+  [[nodiscard]] Table list_columns() const {
+    std::vector<std::string> names;
+    std::vector<std::string> outputs;
+    Matrix numbers = Matrix::Constant(network_->columns(), 3, kernels::kNotANumber);
+    const auto noises = std::span(network_->weights).last(to_size(network_->noises()));
+    for (const Feature& f : network_->features) {
+      const DesignColumn& column = columns_[names.size()];
+      const double noise = f.form.least_noise + std::exp(noises[names.size() % noises.size()]);
+      if (has_noise(f.form.output))
+        numbers.row(size_of(names)) << column.centre, column.scale, noise * column.scale;
+      names.push_back(column.name);
+      outputs.emplace_back(name_of(f.form.output));
+    }
+    return Table()
+        .add_text("column", names)
+        .add_text("output", outputs)
+        .add_numbers("centre", flatten(numbers.col(0)))
+        .add_numbers("scale", flatten(numbers.col(1)))
+        .add_numbers("noise", flatten(numbers.col(2)));
+  }
+
+  const Job& job_;
+  const std::vector<DesignColumn>& columns_;
+  const RowMatrix& encoded_;
+  std::shared_ptr<Autoencoder> network_;
+  RowObjective per_row_;
+  Split split_;
+  TrainingPlan plan_;
+  /// For each latent unit, the rows' average of its mean, of that squared, and of its KL term.
+  Eigen::ArrayXXd units_;
+};
+
 class AutoencoderModel final : public NetworkModel {
  public:
   AutoencoderModel(ModelInfo info, Autoencoder network, RowMatrix encoded)
@@ -63,184 +280,20 @@ class AutoencoderModel final : public NetworkModel {
         untrained_(std::move(network)),
         encoded_(std::move(encoded)) {}
 
+  [[nodiscard]] std::vector<OptionGroup> options() const override {
+    return {OptionGroup::bound, OptionGroup::encoder};
+  }
   [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
     const Index rows = encoded_.rows();
     return training_workload(options, untrained_.shapes(), round_steps(options, rows, 64),
                              options.bound.k,
                              rows * options.k + std::min(rows, kMostValidationRows) * 200);
   }
-
-  [[nodiscard]] Fit train_all(Session& session, const Model& model,
-                              const FitOptions& options) const override {
-    check_training(model, options);
-    const Split split = split_rows(encoded_.rows(), options);
-    Fit fit{info(), no_approximation()};
-    auto network = std::make_shared<Autoencoder>(untrained_);
-    network->weights = train_network(session, split, options, fit);
-    add_bounds(session, *network, options, fit);
-    calibrate(session, *network, split, options.seed, fit);
-    add_columns(*network, fit);
-    fit.network = std::move(network);
-    return fit;
+  [[nodiscard]] std::unique_ptr<NetworkQ> initialise(const Job& job) const override {
+    return std::make_unique<AutoencoderQ>(job, untrained_, encoded_);
   }
 
  private:
-  std::vector<double> train_network(Session& session, const Split& split, const FitOptions& options,
-                                    Fit& fit) const {
-    const RowObjective per_row = choose_objective(*this, options);
-    const Index batch_rows = batch_rows_of(options);
-    require_between<Index>("batch_rows times k", batch_rows * per_row.k, 1, Index{1} << 20);
-    Hash columns;
-    for (const DesignColumn& column : info().design->columns) columns.add_text(column.name);
-    const TrainingPlan plan{
-        .shapes = untrained_.shapes(),
-        .start = starting_weights(untrained_, options.seed),
-        .rows = split.training,
-        .batch_rows = batch_rows,
-        .round_steps = round_steps(options, size_of(split.training), 64),
-        .rate = options.training.rate.value_or(untrained_.hidden.empty() ? 0.02 : 0.003),
-        .warm_up = options.training.warm_up.value_or(200),
-        .tolerance = 0.002 + 3e-4 * static_cast<double>(untrained_.columns()),
-        .fingerprint = columns.add_text(info().call)
-                           .add(info().observations.fingerprint)
-                           .add_all(std::vector{static_cast<Index>(options.bound.kind), per_row.k,
-                                                static_cast<Index>(per_row.rule)})
-                           .add_number(options.bound.parameter)
-                           .value()};
-    AutoencoderObjective objective(session.backend(), untrained_, encoded_, split.validation,
-                                   per_row, plan, options.seed);
-    return train(session, objective, plan, options, fit);
-  }
-
-  /// The true bounds of all the rows, whatever was trained on.
-  void add_bounds(Session& session, const Autoencoder& network, const FitOptions& options,
-                  Fit& fit) const {
-    constexpr Index kPartRows = 1 << 14;
-    const Index rows = encoded_.rows();
-    const Index k = std::max<Index>(options.k, 2);
-    const Index latent = network.latent;
-    session.begin("estimating bounds", rows);
-    RowEstimator estimator(session, network, {.seed = options.seed, .bound_draws = k});
-    Estimate elbo{.reliable = true, .samples = rows * k, .gradient = {}};
-    Estimate weighted = elbo;
-
-    Eigen::ArrayXXd units = Eigen::ArrayXXd::Zero(latent, 3);  // sums of means, squares and KL
-    for (Index first = 0; first < rows; first += kPartRows) {
-      const RowEstimates a =
-          estimator.estimate(encoded_.middleRows(first, std::min(kPartRows, rows - first)), first);
-      for (const kernels::RowSummary& row : a.encoded) {
-        elbo.value += row.mean;
-        elbo.standard_error += row.variance / static_cast<double>(k);
-        weighted.value += row.log_mean_weight;
-        weighted.standard_error += std::pow(log_mean_error(row, k), 2);
-      }
-      const Eigen::ArrayXXd means = a.q.topRows(latent);
-      const Eigen::ArrayXXd log_sds =
-          a.q.bottomRows(latent).unaryExpr(&kernels::bounded_log_sd<double>);
-      units.col(0) += means.rowwise().sum();
-      units.col(1) += means.square().rowwise().sum();
-      units.col(2) += (0.5 * (means.square() + (2 * log_sds).exp() - 1) - log_sds).rowwise().sum();
-    }
-    for (Estimate* e : {&elbo, &weighted}) e->standard_error = std::sqrt(e->standard_error);
-    fit.elbo = elbo;
-    fit.iw_bound = weighted;
-    fit.k = k;
-    fit.log_evidence = {weighted.value, weighted.standard_error, {}, 0, 0, false, true};
-
-    const auto count = static_cast<double>(rows);
-    units /= count;
-    const Eigen::ArrayXd variances = units.col(1) - units.col(0).square();
-    const Index active = (variances > kActiveVariance).count();
-    const double kl = units.col(2).sum();
-    const double error = elbo.standard_error / count;
-    fit.figures = {{"elbo_per_row", elbo.value / count, error},
-                   {"reconstruction_per_row", elbo.value / count + kl, error},
-                   {"kl_per_row", kl, 0},
-                   {"active_units", static_cast<double>(active), 0}};
-    fit.tables.push_back(
-        {"latents", Table()
-                        .add_numbers("unit", flatten(Vector::LinSpaced(
-                                                 latent, 1, static_cast<double>(latent))))
-                        .add_numbers("variance", flatten(variances))
-                        .add_numbers("kl", flatten(units.col(2)))});
-    if (active == 0) {
-      fit.warnings.emplace_back(
-          "The posterior has collapsed: no latent unit is active, so the columns are treated as "
-          "independent. "
-          "They may be; if not, try a longer warm-up or a beta below 1.");
-    } else if (active < latent) {
-      fit.warnings.push_back(
-          fmt::format("The posterior has collapsed in {} of the {} latent units, so a smaller "
-                      "latent may do as well.",
-                      latent - active, latent));
-    }
-    fit.notes.emplace_back(
-        "The weights are optimised, not integrated, so the bounds are on the likelihood of all the "
-        "rows, "
-        "and flatter this model beside one with priors.");
-    if (options.bound.kind != Bound::Kind::elbo)
-      fit.notes.push_back(fmt::format("It was trained on the {} bound, which the trace follows.",
-                                      name(options.bound.kind)));
-  }
-
-  /// Scores the validation rows both ways, for the thresholds and the gaps.
-  void calibrate(Session& session, Autoencoder& network, const Split& split, std::uint64_t seed,
-                 Fit& fit) const {
-    const RowMatrix rows =
-        encoded_(std::span(split.validation)
-                     .first(to_size(std::min(size_of(split.validation), kMostValidationRows))),
-                 Eigen::all);
-    session.begin("scoring the validation rows", 2 * rows.rows());
-    GapTotals gaps;
-    for (const bool refine : {false, true}) {
-      const RowEstimateOptions wanted{~seed, refine ? kGapDraws : 0, refine, ScoreOptions().k};
-      const RowEstimates a = RowEstimator(session, network, wanted).estimate(rows);
-      std::vector<double>& scores = network.ordinary.at(refine ? 1 : 0);
-      for (const kernels::RowSummary& row : a.scored) scores.push_back(-row.log_mean_weight);
-      std::ranges::sort(scores);
-      if (!refine) continue;
-      gaps.add(a, wanted);
-      for (Index j = 0; Feature& f : network.features) {
-        std::vector<double> surprisals = flatten(a.surprisals.row(j++));
-        std::ranges::nth_element(surprisals, surprisals.begin() + rows.rows() / 2);
-        f.typical = surprisals[surprisals.size() / 2];
-      }
-    }
-    for (Figure& part : gaps.figures("validation_")) fit.figures.push_back(std::move(part));
-    if (split.kept_back) {
-      fit.notes.push_back(fmt::format(
-          "The validation figures are for a row, on average, of {} that were kept back.",
-          rows.rows()));
-    } else {
-      fit.warnings.emplace_back(
-          "No rows were kept back, so the validation figures are of training rows, and new rows "
-          "will "
-          "raise more false alarms than is asked for.");
-    }
-  }
-
-  static void add_columns(const Autoencoder& network, Fit& fit) {
-    std::vector<std::string> names;
-    std::vector<std::string> outputs;
-    Matrix numbers = Matrix::Constant(network.columns(), 3, kernels::kNotANumber);
-    const auto noises = std::span(network.weights).last(to_size(network.noises()));
-    for (const Feature& f : network.features) {
-      const DesignColumn& column = fit.model.design->columns[names.size()];
-      const double noise = f.form.least_noise + std::exp(noises[names.size() % noises.size()]);
-      if (has_noise(f.form.output))
-        numbers.row(size_of(names)) << column.centre, column.scale, noise * column.scale;
-      names.push_back(column.name);
-      outputs.emplace_back(name_of(f.form.output));
-    }
-    fit.tables.insert(fit.tables.begin(),
-                      {"columns", Table()
-                                      .add_text("column", names)
-                                      .add_text("output", outputs)
-                                      .add_numbers("centre", flatten(numbers.col(0)))
-                                      .add_numbers("scale", flatten(numbers.col(1)))
-                                      .add_numbers("noise", flatten(numbers.col(2)))});
-  }
-
   Autoencoder untrained_;
   RowMatrix encoded_;
 };

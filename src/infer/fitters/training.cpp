@@ -1,16 +1,18 @@
-#include "models/network/training.hpp"
+#include "infer/fitters/training.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/random/normal_distribution.hpp>
 #include <boost/random/uniform_int_distribution.hpp>
 #include <chrono>
+#include <random>
 
 #include "base/interrupt.hpp"
 #include "base/linear_algebra.hpp"
-#include "base/random.hpp"
 #include "base/records.hpp"
 #include "base/require.hpp"
-#include "models/network/training_state.hpp"
+#include "infer/fitters/fitters.hpp"
+#include "infer/fitters/training_state.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -43,7 +45,8 @@ class Trainer {
         picks_(memory_.array<Index>(steps_ * plan.batch_rows)) {}
 
   TrainingState begin() {
-    TrainingState s{{}, plan_.start, {}, {}, {}, {}};
+    TrainingState s;
+    s.best = plan_.start;
     return_to_best(s);
     average_.put(s.best);
     s.trace = {s.best_value = s.last_gain = objective_.evaluate(average_)};
@@ -109,7 +112,7 @@ class Trainer {
 
   /// No row comes twice before every row has come once.
   void pick_rows(Index round) {
-    Random random(Hash().add(seed_).add(to_size(round)).value());
+    std::mt19937_64 random(Hash().add(seed_).add(to_size(round)).value());
     std::vector<Index> order = plan_.rows;
     std::vector<Index> picks(to_size(steps_ * plan_.batch_rows));
     for (std::size_t i = 0; i < picks.size(); ++i) {
@@ -134,46 +137,26 @@ class Trainer {
   Index* picks_;
 };
 
-void describe_training(const TrainingState& s, Fit& fit) {
-  fit.trace = s.trace;
-  fit.iterations = static_cast<int>(s.trace.size()) - 1;
-  fit.stop = s.divergences >= kMostDivergences ? Stop::diverged
-             : s.plateaus >= kPlateaus         ? Stop::converged
-                                               : Stop::iteration_limit;
-  if (s.divergences == 0) return;
-  fit.warnings.push_back(
-      fmt::format("Training diverged {}. It went back to its best weights, and {}",
-                  s.divergences == 1 ? "once" : fmt::format("{} times", s.divergences),
-                  fit.stop == Stop::diverged ? "stopped there; give a lower rate, or use f64."
-                                             : "on at a lower rate."));
-}
-
-}  // namespace
-
-std::vector<double> train(Session& session, MinibatchObjective& objective, const TrainingPlan& plan,
-                          const FitOptions& options, Fit& fit) {
+TrainingState train(const Job& job, const NetworkQ& q) {
   using Clock = std::chrono::steady_clock;
-  const TrainingOptions& own = options.training;
-  const std::uint64_t job = Hash()
-                                .add(plan.fingerprint)
-                                .add(options.seed)
-                                .add_all(plan.rows)
-                                .add_all(std::vector{plan.batch_rows, plan.round_steps,
-                                                     plan.warm_up, size_of(plan.start)})
-                                .add_number(plan.rate)
-                                .value();
-  Trainer trainer(session, objective, plan, options.seed);
+  Session& session = job.session;
+  const TrainingOptions& own = job.options.training;
+  const TrainingPlan& plan = q.plan();
+  const std::uint64_t identity = plan.identity(job.options.seed);
+  const std::unique_ptr<MinibatchObjective> objective = q.make_objective();
+  Trainer trainer(session, *objective, plan, job.options.seed);
   std::optional<TrainingState> resumed;
-  if (!own.checkpoint.empty()) resumed = load_training(own.checkpoint, job, plan.start.size());
+  if (!own.checkpoint.empty()) resumed = load_training(own.checkpoint, identity, plan.start.size());
   TrainingState s = resumed ? std::move(*resumed) : trainer.begin();
   Clock::time_point saved;
   const auto save = [&] {
-    if (!own.checkpoint.empty()) save_training(own.checkpoint, job, session.backend().device(), s);
+    if (!own.checkpoint.empty())
+      save_training(own.checkpoint, identity, session.backend().device(), s);
     saved = Clock::now();
   };
   save();  // so that a file that cannot be written is known at once
 
-  const Index rounds = options.max_iterations.value_or(kDefaultRounds);
+  const Index rounds = job.options.max_iterations.value_or(kDefaultRounds);
   session.begin("training", rounds - size_of(s.trace) + 1);
   try {
     while (size_of(s.trace) <= rounds && s.plateaus < kPlateaus &&
@@ -190,8 +173,52 @@ std::vector<double> train(Session& session, MinibatchObjective& objective, const
     throw;
   }
   save();
-  describe_training(s, fit);
-  return std::move(s.best);
+  return s;
+}
+
+Fitted fit_network(const Job& job) {
+  std::shared_ptr<NetworkQ> q = job.model.target()->offers<Network>()->initialise(job);
+  TrainingState s = train(job, *q);
+  Fitted fitted;
+  fitted.convergence.stop = s.divergences >= kMostDivergences ? Stop::diverged
+                            : s.plateaus >= kPlateaus         ? Stop::converged
+                                                              : Stop::iteration_limit;
+  fitted.convergence.iterations = static_cast<int>(s.trace.size()) - 1;
+  for (const double value : s.trace)
+    fitted.convergence.trace.push_back(q->plan().trace_scale * value);
+  if (s.divergences > 0) {
+    fitted.findings.add(
+        s.divergences >= kMostDivergences ? doubt::kDiverged : doubt::kRecoveredFromDivergence,
+        {{"times", s.divergences == 1 ? "once" : fmt::format("{} times", s.divergences)}});
+  }
+  fitted.bounds = q->adopt(std::move(s.best));
+  fitted.latents = std::move(q);
+  return fitted;
+}
+
+void check_training(const Model& model, const FitOptions& options) {
+  take_options(model, options,
+               {OptionGroup::optimiser, OptionGroup::minibatches, OptionGroup::training});
+  if (options.optimiser == Optimiser::lbfgs)
+    throw InputError(model.info().call + " is trained by Adam, and takes no L-BFGS");
+  require_between<Index>("batch_rows", options.batch_rows, 0, Index{1} << 15);
+  require_between<Index>("round_steps", options.training.round_steps.value_or(1), 1,
+                         (Index{1} << 26) / batch_rows_of(options));
+}
+
+}  // namespace
+
+const Fitter kTraining{
+    .applies = target_offers<Network>, .check = check_training, .fit = fit_network};
+
+std::uint64_t TrainingPlan::identity(std::uint64_t seed) const {
+  return Hash()
+      .add(fingerprint)
+      .add(seed)
+      .add_all(rows)
+      .add_all(std::vector{batch_rows, round_steps, warm_up, size_of(start)})
+      .add_number(rate)
+      .value();
 }
 
 Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
@@ -213,34 +240,6 @@ double corrected_rate(double rate, Index step) {
   };
   return rate * std::sqrt(filled(kernels::AdamStep::kSquareMemory)) /
          filled(kernels::AdamStep::kMeanMemory);
-}
-
-void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
-                         std::uint64_t seed) {
-  Random random(Hash().add(~seed).add(weights.size()).value());
-  const Index inputs = shape.rows - 1;
-  boost::random::normal_distribution<double> normal;
-  for (Index i = 0; i < inputs * shape.columns; ++i)
-    weights.push_back(gain * normal(random) / std::sqrt(inputs));
-  weights.resize(weights.size() + to_size(shape.columns));
-}
-
-void check_training(const Model& model, const FitOptions& options) {
-  const char* given = options.family || options.family_size != 0 ? "family"
-                      : options.start                            ? "start"
-                      : options.optimiser == Optimiser::lbfgs    ? "L-BFGS"
-                                                                 : nullptr;
-  if (given != nullptr)
-    throw InputError(
-        fmt::format("{} is trained by Adam, and takes no {}", model.info().call, given));
-  const TrainingOptions& own = options.training;
-  require_between<Index>("batch_rows", options.batch_rows, 0, Index{1} << 15);
-  require_between<Index>("round_steps", own.round_steps.value_or(1), 1,
-                         (Index{1} << 26) / batch_rows_of(options));
-  require_between("rate", own.rate.value_or(1), 1e-9, 1e9);
-  require_between("validation", own.validation.value_or(0), 0.0, 0.9);
-  require_between<Index>("warm_up", own.warm_up.value_or(0), 0, 1'000'000'000);
-  require_between("checkpoint_seconds", own.checkpoint_seconds, 0.0, 1e9);
 }
 
 }  // namespace cuelbo::detail

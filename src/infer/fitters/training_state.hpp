@@ -14,12 +14,12 @@ struct TrainingState {
   std::vector<double> best;
   std::vector<double> weights;
   std::vector<double> average;
-  std::vector<double> mean;  ///< Adam's two moments,
-  std::vector<double> square;
-  Index age = 0;  ///< and the steps since they were zero.
+  std::vector<double> mean;    ///< Adam's first moment.
+  std::vector<double> square;  ///< Adam's second moment.
+  Index age = 0;               ///< Steps since the moments were zero.
   double best_value = 0;
-  double last_gain = 0;  ///< The value when it last rose by the tolerance,
-  int idle = 0;          ///< and the rounds since.
+  double last_gain = 0;  ///< The value when it last rose by the tolerance.
+  int idle = 0;          ///< Rounds since the last gain.
   int plateaus = 0;
   int divergences = 0;
 };

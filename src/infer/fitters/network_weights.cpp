@@ -1,26 +1,8 @@
-#include "models/network/weights.hpp"
-
-#include <fmt/format.h>
+#include "infer/fitters/network_weights.hpp"
 
 #include <algorithm>
 
 namespace cuelbo::detail {
-
-std::vector<Shape> shapes_between(std::span<const Index> widths) {
-  std::vector<Shape> shapes;
-  for (std::size_t i = 1; i < widths.size(); ++i) shapes.push_back({widths[i - 1] + 1, widths[i]});
-  return shapes;
-}
-
-Index count_weights(std::span<const Shape> shapes) {
-  constexpr Index kMostWeights = Index{1} << 23;
-  Index count = 0;
-  for (const Shape& shape : shapes) count += shape.size();
-  if (count > kMostWeights)
-    throw InputError(
-        fmt::format("the network has {} weights, and the limit is {}", count, kMostWeights));
-  return count;
-}
 
 Weights::Weights(Workspace& workspace, std::vector<Shape> shapes)
     : workspace_(workspace), shapes_(std::move(shapes)) {
@@ -68,13 +50,6 @@ std::vector<double> Weights::fetch() const {
     host.insert(host.end(), all.begin() + padded, all.begin() + padded + count);
   });
   return host;
-}
-
-kernels::Batch batch_with_ones(Workspace& workspace, Index rows, Index draws) {
-  const kernels::Batch batch = workspace.batch(rows + 1, draws);
-  workspace.put(batch.from_row(rows, workspace.backend().real_bytes()).values,
-                std::vector<double>(to_size(batch.stride), 1));
-  return batch;
 }
 
 }  // namespace cuelbo::detail

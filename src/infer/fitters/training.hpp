@@ -2,8 +2,8 @@
 // When it stops gaining, or diverges, training goes back to the best so far and on at a lower rate.
 #pragma once
 
-#include "core/session.hpp"
-#include "models/network/weights.hpp"
+#include "infer/common/slots.hpp"
+#include "infer/fitters/network_weights.hpp"
 
 namespace cuelbo::detail {
 
@@ -28,15 +28,33 @@ struct TrainingPlan {
   Index batch_rows = 0;
   Index round_steps = 0;
   double rate = 0;
-  Index warm_up = 0;     ///< Steps before the patience starts to run out.
-  double tolerance = 0;  ///< The least gain in `evaluate` that counts.
-  /// Of all else that decides the result, so that another job's checkpoint is refused.
+  Index warm_up = 0;       ///< Steps before the patience starts to run out.
+  double tolerance = 0;    ///< The least gain in `evaluate` that counts.
+  double trace_scale = 1;  ///< Multiplies `evaluate` in the fit's trace.
+  /// Of all else that decides the result.
   std::uint64_t fingerprint = 0;
+
+  /// By which another job's checkpoint is refused.
+  [[nodiscard]] std::uint64_t identity(std::uint64_t seed) const;
 };
 
-/// Returns the best weights, and sets the fit's trace, iterations and stop, and any warnings.
-std::vector<double> train(Session& session, MinibatchObjective& objective, const TrainingPlan& plan,
-                          const FitOptions& options, Fit& fit);
+/// A q that is given by a network's weights.
+class NetworkQ : public LatentQ {
+ public:
+  [[nodiscard]] virtual const TrainingPlan& plan() const = 0;
+  /// This q must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<MinibatchObjective> make_objective() const = 0;
+  /// Takes the best weights that training found, and estimates their bounds from fresh draws.
+  virtual Bounds adopt(std::vector<double> weights) = 0;
+};
+
+/// What a target offers if it is trained on minibatches.
+class Network {
+ public:
+  virtual ~Network() = default;
+  /// The job must outlive the q.
+  [[nodiscard]] virtual std::unique_ptr<NetworkQ> initialise(const Job& job) const = 0;
+};
 
 inline Index batch_rows_of(const FitOptions& options) {
   return options.batch_rows > 0 ? options.batch_rows : 128;
@@ -58,12 +76,5 @@ inline double kl_weight(Index step, Index warm_up) {
 
 /// Adam's rate at this step, counted from 0, with its moments' start at zero corrected.
 double corrected_rate(double rate, Index step);
-
-/// Normal weights of variance gain^2 / inputs, and biases of zero.
-void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
-                         std::uint64_t seed);
-
-/// Refuses the options that a network has no use for, and training options that are out of range.
-void check_training(const Model& model, const FitOptions& options);
 
 }  // namespace cuelbo::detail

@@ -1,5 +1,5 @@
 // Training checkpoints. Any change to their keys must keep old files loading.
-#include "models/network/training_state.hpp"
+#include "infer/fitters/training_state.hpp"
 
 #include <fmt/format.h>
 

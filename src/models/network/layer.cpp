@@ -1,0 +1,45 @@
+#include "models/network/layer.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/random/normal_distribution.hpp>
+#include <random>
+
+#include "base/records.hpp"
+
+namespace cuelbo::detail {
+
+std::vector<Shape> shapes_between(std::span<const Index> widths) {
+  std::vector<Shape> shapes;
+  for (std::size_t i = 1; i < widths.size(); ++i) shapes.push_back({widths[i - 1] + 1, widths[i]});
+  return shapes;
+}
+
+Index count_weights(std::span<const Shape> shapes) {
+  constexpr Index kMostWeights = Index{1} << 23;
+  Index count = 0;
+  for (const Shape& shape : shapes) count += shape.size();
+  if (count > kMostWeights)
+    throw InputError(
+        fmt::format("the network has {} weights, and the limit is {}", count, kMostWeights));
+  return count;
+}
+
+void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
+                         std::uint64_t seed) {
+  std::mt19937_64 random(Hash().add(~seed).add(weights.size()).value());
+  const Index inputs = shape.rows - 1;
+  boost::random::normal_distribution<double> normal;
+  for (Index i = 0; i < inputs * shape.columns; ++i)
+    weights.push_back(gain * normal(random) / std::sqrt(inputs));
+  weights.resize(weights.size() + to_size(shape.columns));
+}
+
+kernels::Batch batch_with_ones(Workspace& workspace, Index rows, Index draws) {
+  const kernels::Batch batch = workspace.batch(rows + 1, draws);
+  workspace.put(batch.from_row(rows, workspace.backend().real_bytes()).values,
+                std::vector<double>(to_size(batch.stride), 1));
+  return batch;
+}
+
+}  // namespace cuelbo::detail
