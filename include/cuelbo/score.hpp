@@ -46,6 +46,7 @@ struct Scores {
   std::vector<Figure> figures;
   std::vector<std::string> warnings;
   Placement placement{};
+  std::vector<Finding> findings{};  ///< The warnings, each with its code.
 };
 
 /// Says how strange each row is to the fit of a vae. Columns are matched by name, and those that

@@ -131,6 +131,8 @@ struct Sweep {
   std::optional<SearchCoverage> search{};  ///< Unset if every model was scored.
   std::vector<std::string> warnings{};
   Placement placement{};
+  /// The warnings, each with its code, but for those that are ModelInfo::warnings.
+  std::vector<Finding> findings{};
 };
 
 /// In each of these, a model that fails is counted and named, and the sweep goes on.

@@ -28,6 +28,7 @@ struct WeightsSummary {
   /// How many draws in a row are worth one independent draw. It is 1 if they show no correlation.
   double autocorrelation_time = 1;
   Placement placement{};
+  std::vector<Finding> findings{};  ///< The warnings, each with its code.
 };
 
 /// Reduces log p(x, z) - log q(z), at draws of q in the order they were made, to bounds and the

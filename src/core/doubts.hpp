@@ -182,5 +182,92 @@ inline constexpr Doubt kNoValidationRows{
     "No rows were kept back, so the validation figures are of training rows, and new rows will "
     "raise more false alarms than is asked for"};
 
+// Scores of rows.
+
+inline constexpr Doubt kFewValidationRows{
+    kNoValidationRows.code, Effect::none,
+    "The fit has {rows:.0f} validation rows, so the lowest false-alarm rate that it can set is "
+    "{rate:.2g}"};
+inline constexpr Doubt kUnevenWeightsOfRows{
+    kUnevenWeights.code, Effect::evidence,
+    "The scores of {count:.0f} of the {rows:.0f} rows are unreliable, and may be too high",
+    "A larger k would help"};
+inline constexpr Doubt kUnevenWeightsOfUnrefinedRows{kUnevenWeights.code, Effect::evidence,
+                                                     kUnevenWeightsOfRows.message,
+                                                     "Refining q, or a larger k, would help"};
+inline constexpr Doubt kManyAlarms{"many_alarms", Effect::none,
+                                   "Over ten times the expected share of rows raise an alarm",
+                                   "If a column has drifted, as prices do, model its differences"};
+
+// Log weights that a user gives.
+
+inline constexpr Doubt kZeroWeights{
+    kNoDensity.code, Effect::elbo,
+    "{count:.0f} of the {draws:.0f} weights are zero: q draws where the model has no density, so "
+    "the ELBO is minus infinity. They count as zero in the evidence"};
+inline constexpr Doubt kUnevenGivenWeights{
+    kUnevenWeights.code, Effect::evidence,
+    "The log evidence is unreliable, and may be too low: {draws:.0f} weights are worth {ess:.0f} "
+    "equal ones, and Pareto k-hat is {pareto_k}"};
+inline constexpr Doubt kPossibleHeavyTail{
+    "heavy_tail", Effect::none,
+    "These draws cannot rule out a tail of weights with no variance, so the log evidence's error "
+    "is {times:.1f} times what their spread alone would give"};
+inline constexpr Doubt kCorrelatedDraws{
+    "correlated_draws", Effect::none,
+    "The draws are correlated: {time:.0f} in a row are worth one independent draw. The errors and "
+    "verdicts allow for that"};
+
+// Rankings of models. One is reliable if no doubt has an effect on the evidence.
+
+inline constexpr Doubt kFailedModels{"failed_models", Effect::evidence,
+                                     "{count:.0f} of {models:.0f} models failed"};
+inline constexpr Doubt kFailedRankedModels{
+    kFailedModels.code, Effect::evidence,
+    "{count:.0f} of {models:.0f} models failed, and the probabilities leave them out"};
+inline constexpr Doubt kUnreliableModels{
+    "unreliable_models", Effect::evidence,
+    "The evidence of {count:.0f} of {models:.0f} models is unreliable"};
+inline constexpr Doubt kUnreliableProbableModels{
+    kUnreliableModels.code, Effect::evidence,
+    "The evidence of {count:.0f} of {models:.0f} models is unreliable; they hold {share:.2g} of "
+    "the probability"};
+inline constexpr Doubt kUnreliableImprobableModels{kUnreliableModels.code, Effect::none,
+                                                   kUnreliableProbableModels.message};
+inline constexpr Doubt kNoProbability{
+    "no_probability", Effect::evidence,
+    "{count:.0f} of {models:.0f} models {have} no probability: {reason}"};
+inline constexpr Doubt kRankHasNoProbability{kNoProbability.code, Effect::evidence,
+                                             "Rank {rank:.0f} has no probability: {reason}"};
+inline constexpr Doubt kNoTrueEvidence{
+    kNoProbability.code, Effect::evidence,
+    "No model has a true evidence, so there are no probabilities"};
+inline constexpr Doubt kOneTrueEvidence{
+    kNoProbability.code, Effect::evidence,
+    "The one model with a true evidence has no probability either: {reason}"};
+inline constexpr Doubt kPartialProbabilities{
+    kNoProbability.code, Effect::evidence,
+    "The probabilities are among the other {count:.0f} models alone, and do not say that any of "
+    "those is the best of all"};
+inline constexpr Doubt kUnfinishedSearch{
+    "unfinished_search", Effect::evidence,
+    "The search stopped with probable models still to be found", "Search more of them"};
+inline constexpr Doubt kNotRanked{
+    "not_ranked", Effect::none,
+    "The models are of different observations, or only some have prior=g, so they are not ranked"};
+inline constexpr Doubt kNotAveraged{
+    "not_averaged", Effect::none,
+    "Coefficients are not averaged, because the probable models have them on different scales"};
+inline constexpr Doubt kRepeatedModels{
+    "repeated_models", Effect::none, "Some models are listed more than once, and count each time"};
+inline constexpr Doubt kTermsNotListed{
+    "terms_not_listed", Effect::none,
+    "The models have more than {most:.0f} terms in all, so terms are not listed"};
+inline constexpr Doubt kDroppedRows{
+    "dropped_rows", Effect::none,
+    "{rows:.0f} rows with missing values are dropped for all the models"};
+inline constexpr Doubt kRowsInNoGroup{kDroppedRows.code, Effect::none,
+                                      "{rows:.0f} rows in no group are dropped"};
+
 }  // namespace doubt
 }  // namespace cuelbo::detail

@@ -28,6 +28,10 @@ void Findings::add(const Findings& more) {
   raised_.insert(raised_.end(), more.raised_.begin(), more.raised_.end());
 }
 
+void Findings::add(const Findings& more, const std::string& subject) {
+  for (const Raised& own : more.raised_) raised_.emplace_back(own).subject = subject;
+}
+
 bool Findings::has(Effect effect) const {
   return std::ranges::any_of(raised_,
                              [effect](const Raised& own) { return own.doubt->effect == effect; });
@@ -40,7 +44,8 @@ Verdict Findings::judge() const {
                   .evidence = !all && !has(Effect::evidence) && !has(Effect::bound_only),
                   .bound_only = has(Effect::bound_only)};
   for (const Raised& own : raised_) {
-    verdict.warnings.push_back(word_doubt(*own.doubt, own.facts));
+    verdict.warnings.push_back((own.subject.empty() ? "" : own.subject + ": ") +
+                               word_doubt(*own.doubt, own.facts));
     verdict.findings.push_back({.code = own.doubt->code, .message = verdict.warnings.back()});
   }
   return verdict;

@@ -14,7 +14,7 @@ namespace cuelbo::detail {
 struct Fact {
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   Fact(const char* own_name, Number number) : name(own_name), value(static_cast<double>(number)) {}
-  Fact(const char* own_name, std::string text) : name(own_name), value(std::move(text)) {}
+  Fact(const char* own_name, std::string_view text) : name(own_name), value(std::string(text)) {}
 
   const char* name;
   std::variant<double, std::string> value;
@@ -35,6 +35,8 @@ class Findings {
  public:
   void add(const Doubt& doubt, std::vector<Fact> facts = {});
   void add(const Findings& more);
+  /// Those about one model among several, whose name then opens each message.
+  void add(const Findings& more, const std::string& subject);
 
   [[nodiscard]] bool has(Effect effect) const;
   [[nodiscard]] Verdict judge() const;
@@ -43,6 +45,7 @@ class Findings {
   struct Raised {
     const Doubt* doubt;
     std::vector<Fact> facts;
+    std::string subject{};
   };
 
   std::vector<Raised> raised_;

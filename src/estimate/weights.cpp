@@ -7,6 +7,7 @@
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "core/dispatcher.hpp"
+#include "core/findings.hpp"
 #include "core/session.hpp"
 #include "data/table_data.hpp"
 #include "estimate/autocorrelation.hpp"
@@ -171,34 +172,29 @@ const double* place(Session& session, std::span<const double> log_weights, Memor
   return log_weights.data();
 }
 
-void add_warnings(WeightsSummary& summary, double widening) {
+Findings find_doubts(const WeightsSummary& summary, double widening) {
   constexpr double kWorthSaying = 2;
   const Evidence& evidence = summary.log_evidence;
-  if (summary.zero_weights > 0) {
-    summary.warnings.push_back(
-        fmt::format("{} of the {} weights are zero: q draws where the model has no density, so the "
-                    "ELBO is minus "
-                    "infinity. They count as zero in the evidence.",
-                    summary.zero_weights, evidence.samples));
-  }
+  Findings findings;
+  if (summary.zero_weights > 0)
+    findings.add(doubt::kZeroWeights,
+                 {{"count", summary.zero_weights}, {"draws", evidence.samples}});
   if (!evidence.reliable) {
-    summary.warnings.push_back(fmt::format(
-        "The log evidence is unreliable, and may be too low: {} weights are worth {:.0f} equal "
-        "ones{}.",
-        evidence.samples, evidence.ess,
-        evidence.pareto_k ? fmt::format(", and Pareto k-hat is {:.2f}", *evidence.pareto_k) : ""));
+    findings.add(
+        doubt::kUnevenGivenWeights,
+        {{"draws", evidence.samples},
+         {"ess", evidence.ess},
+         {"pareto_k", evidence.pareto_k ? fmt::format("{:.2f}", *evidence.pareto_k) : "unknown"}});
   } else if (widening >= kWorthSaying) {
-    summary.warnings.push_back(
-        fmt::format("These draws cannot rule out a tail of weights with no variance, so the log "
-                    "evidence's error is {:.1f} times what their spread alone would give.",
-                    widening));
+    findings.add(doubt::kPossibleHeavyTail, {{"times", widening}});
   }
-  if (summary.autocorrelation_time >= kWorthSaying) {
-    summary.warnings.push_back(
-        fmt::format("The draws are correlated: {:.0f} in a row are worth one independent draw. The "
-                    "errors and verdicts allow for that.",
-                    summary.autocorrelation_time));
-  }
+  if (summary.autocorrelation_time >= kWorthSaying)
+    findings.add(doubt::kCorrelatedDraws, {{"time", summary.autocorrelation_time}});
+  if (is_finite(summary.elbo) && !summary.elbo.reliable)
+    findings.add(doubt::kNoisyBound, {{"bound", "ELBO"}});
+  if (summary.k > 1 && is_finite(summary.iw_bound) && !summary.iw_bound.reliable)
+    findings.add(doubt::kNoisyBound, {{"bound", "importance-weighted bound"}});
+  return findings;
 }
 
 WeightsSummary reduce_weights(Session& session, std::span<const double> log_weights,
@@ -230,7 +226,12 @@ WeightsSummary reduce_weights(Session& session, std::span<const double> log_weig
     allow_for_correlation(summary.log_evidence, summary.autocorrelation_time);
     widening = allow_for_tail(summary.log_evidence, report, summary.autocorrelation_time);
   }
-  add_warnings(summary, widening);
+  Verdict verdict = find_doubts(summary, widening).judge();
+  summary.elbo.reliable &= verdict.elbo;
+  summary.iw_bound.reliable &= verdict.other_bounds;
+  summary.log_evidence.reliable &= verdict.evidence;
+  summary.warnings = std::move(verdict.warnings);
+  summary.findings = std::move(verdict.findings);
   return summary;
 }
 

@@ -46,6 +46,7 @@ void rank(Comparison& comparison) {
                 [](const ComparedModel* m) { return m->evidence_kind != EvidenceKind::evidence; });
   const ComparedModel* base = rivals.empty() ? order.front() : rivals.front();
 
+  detail::Findings findings;
   for (std::size_t place = 0; ComparedModel* model : order) {
     model->rank = ++place;
     model->probability = model->probability_error = kernels::kNotANumber;
@@ -63,13 +64,16 @@ void rank(Comparison& comparison) {
     }
     if (model->evidence_kind == EvidenceKind::lower_bound && !rivals.empty())
       model->log_bayes_factor_meaning = Meaning::lower_bound;
-    comparison.notes.push_back(fmt::format("Rank {} has no probability: {}.", model->rank,
-                                           detail::why_no_probability(model->evidence_kind)));
+    findings.add(
+        detail::doubt::kRankHasNoProbability,
+        {{"rank", model->rank}, {"reason", detail::why_no_probability(model->evidence_kind)}});
   }
   const std::size_t without = models.size() - rivals.size();
   if (detail::gives_probabilities(rivals.size(), without)) share_probability(rivals);
-  if (without > 0) comparison.notes.push_back(detail::describe_remaining(rivals.size()));
-  comparison.reliable = without == 0 && std::ranges::all_of(models, [](const ComparedModel& m) {
+  if (without > 0) detail::explain_remaining(rivals.size(), findings);
+  detail::Verdict verdict = findings.judge();
+  comparison.notes = std::move(verdict.warnings);
+  comparison.reliable = verdict.evidence && std::ranges::all_of(models, [](const ComparedModel& m) {
                           return m.fit.log_evidence.reliable;
                         });
 }

@@ -1,10 +1,6 @@
 #include "infer/evidence_kind.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-
-#include "core/doubts.hpp"
 
 namespace cuelbo::detail {
 
@@ -31,16 +27,11 @@ std::string_view why_no_probability(EvidenceKind kind) {
   return "no other model has a true evidence to weigh it against";
 }
 
-std::string describe_remaining(std::size_t with_evidence) {
-  if (with_evidence == 0) return "No model has a true evidence, so there are no probabilities.";
-  if (with_evidence == 1) {
-    return fmt::format("The one model with a true evidence has no probability either: {}.",
-                       why_no_probability(EvidenceKind::evidence));
-  }
-  return fmt::format(
-      "The probabilities are among the other {} models alone, and do not say that any of those is "
-      "the best of all.",
-      with_evidence);
+void explain_remaining(std::size_t with_evidence, Findings& findings) {
+  findings.add(with_evidence == 0   ? doubt::kNoTrueEvidence
+               : with_evidence == 1 ? doubt::kOneTrueEvidence
+                                    : doubt::kPartialProbabilities,
+               {{"count", with_evidence}, {"reason", why_no_probability(EvidenceKind::evidence)}});
 }
 
 }  // namespace cuelbo::detail

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "core/findings.hpp"
 #include "cuelbo/compare.hpp"
 
 namespace cuelbo::detail {
@@ -18,7 +19,7 @@ inline bool gives_probabilities(std::size_t with_evidence, std::size_t without) 
   return without == 0 || with_evidence > 1;
 }
 
-/// What becomes of the other models' probabilities when some have none, as a sentence.
-std::string describe_remaining(std::size_t with_evidence);
+/// Adds what becomes of the other models' probabilities when some have none.
+void explain_remaining(std::size_t with_evidence, Findings& findings);
 
 }  // namespace cuelbo::detail

@@ -37,8 +37,7 @@ class ListSpace : public Space {
     if (numbers_.size() <= TermBits::kMost || terms.empty()) return;
     terms.clear();
     for (Key& key : keys_) key.terms = {};
-    warnings.push_back(fmt::format(
-        "The models have more than {} terms in all, so terms are not listed.", TermBits::kMost));
+    findings.add(doubt::kTermsNotListed, {{"most", TermBits::kMost}});
   }
 
  private:
@@ -87,7 +86,7 @@ class CallSpace final : public SpecSpace {
     number_models(calls.size());
     std::set<std::string> columns;
     if (std::set<std::string_view>(calls.begin(), calls.end()).size() < calls.size()) {
-      warnings.emplace_back("Some models are listed more than once, and count each time.");
+      findings.add(doubt::kRepeatedModels);
     }
     for (std::size_t base = 0; base < calls.size(); ++base) {
       try {
@@ -100,9 +99,7 @@ class CallSpace final : public SpecSpace {
       }
     }
     rows_ = Rows(table, {columns.begin(), columns.end()}, options.drop_missing);
-    if (rows_.dropped() > 0)
-      warnings.push_back(fmt::format("{} rows with missing values are dropped for all the models.",
-                                     rows_.dropped()));
+    if (rows_.dropped() > 0) findings.add(doubt::kDroppedRows, {{"rows", rows_.dropped()}});
   }
 
   [[nodiscard]] std::string call(const Key& key) const override {
@@ -220,8 +217,7 @@ class RepeatSpace final : public SpecSpace {
     for (std::size_t i = 0; i < rows.size(); ++i)
       groups_[factor.codes[i]].push_back(rows.kept()[i]);
     levels_ = std::move(factor.levels);
-    if (rows.dropped() > 0)
-      warnings.push_back(fmt::format("{} rows in no group are dropped.", rows.dropped()));
+    if (rows.dropped() > 0) findings.add(doubt::kRowsInNoGroup, {{"rows", rows.dropped()}});
   }
 
   [[nodiscard]] ModelCall call_at(std::size_t base) const {

@@ -9,7 +9,7 @@
 namespace cuelbo::detail {
 
 /// How much work a model has had. Checkpoints hold these numbers.
-enum class Effort : std::uint32_t {
+enum class Effort : std::uint16_t {
   screened = 0,  ///< A few draws in the batched kernels,
   averaged = 1,  ///< or those again, for its posterior.
   refined = 2,   ///< Fresh draws there, to the target error.
@@ -32,11 +32,13 @@ struct Score {
   double pareto_k = kernels::kNotANumber;  ///< NaN if there is none.
   double ess = 0;
   double samples = 0;
-  std::uint64_t observed =
-      0;  ///< Equal for models that can be ranked together. Odd for a Bayes factor.
+  /// Equal for models that can be ranked together. Odd for a Bayes factor.
+  std::uint64_t observed = 0;
   State state = State::needs_fit;
   EvidenceKind kind = EvidenceKind::evidence;
   Effort effort = Effort::screened;
+  /// A full fit's Evidence::Method. It is 0 in other records, and in all those of release 1.0.0.
+  std::uint16_t fit_method = 0;
 
   [[nodiscard]] bool has_value() const { return state == State::ok || state == State::unreliable; }
   /// Whether it takes a share of the probability.
@@ -46,14 +48,20 @@ struct Score {
            : has_value()      ? ModelStatus::unreliable
                               : ModelStatus::failed;
   }
+  [[nodiscard]] Evidence::Method method() const {
+    if (fit_method != 0) return static_cast<Evidence::Method>(fit_method);
+    if (kind == EvidenceKind::lower_bound) return Evidence::Method::bound;
+    return samples == 0 && state == State::ok ? Evidence::Method::exact : Evidence::Method::importance;
+  }
   [[nodiscard]] Evidence evidence() const {
-    return {value,
-            error,
-            std::isnan(pareto_k) ? std::nullopt : std::optional(pareto_k),
-            ess,
-            static_cast<std::int64_t>(samples),
-            state == State::ok,
-            kind == EvidenceKind::lower_bound};
+    return {.value = value,
+            .standard_error = error,
+            .pareto_k = std::isnan(pareto_k) ? std::nullopt : std::optional(pareto_k),
+            .ess = ess,
+            .samples = static_cast<std::int64_t>(samples),
+            .reliable = state == State::ok,
+            .lower_bound = method() == Evidence::Method::bound,
+            .method = method()};
   }
 };
 static_assert(sizeof(Score) == 72);

@@ -11,7 +11,7 @@ bool is_sound(std::string_view record, Effort effort) {
   if (record.size() < sizeof(Score)) return false;
   const auto s = take<Score>(record);
   if (s.effort != effort || s.state > Score::State::needs_fit ||
-      s.kind > EvidenceKind::unnormalised)
+      s.kind > EvidenceKind::unnormalised || s.method() > Evidence::Method::bound)
     return false;
   if (s.state == Score::State::needs_fit && effort >= Effort::rough_fit) return false;
   const auto is_count = [](double x) { return x >= 0 && x <= 0x1p53; };

@@ -38,18 +38,19 @@ SweptResult pool(std::span<const SweptResult> parts) {
 }
 
 Score score_of(const SweptResult& r) {
-  if (r.pairs == 0) return {r.value, r.error, r.elbo, 0, kernels::kNotANumber, 0, 0, 0, State::ok};
+  if (r.pairs == 0)
+    return {
+        .value = r.value, .error = r.error, .elbo = r.elbo, .elbo_error = 0, .state = State::ok};
   const auto error_of_mean = [&](double sum, double squares) {
     return std::sqrt(std::max(squares - sum * sum / r.pairs, 0.0) / (r.pairs - 1) / r.pairs);
   };
   const double mean = r.weights / r.pairs;
-  Score score{r.value + std::log(mean),
-              error_of_mean(r.weights, r.weight_squares) / mean,
-              r.value + r.logs / r.pairs,
-              error_of_mean(r.logs, r.log_squares),
-              kernels::kNotANumber,
-              4 * r.weights * r.weights / r.draw_squares,
-              2 * r.pairs};
+  Score score{.value = r.value + std::log(mean),
+              .error = error_of_mean(r.weights, r.weight_squares) / mean,
+              .elbo = r.value + r.logs / r.pairs,
+              .elbo_error = error_of_mean(r.logs, r.log_squares),
+              .ess = 4 * r.weights * r.weights / r.draw_squares,
+              .samples = 2 * r.pairs};
   // So few draws cannot show a tail, so they are trusted only if their weights are nearly equal.
   score.state = score.ess >= 0.5 * score.samples && score.error <= 4 * kScreenError
                     ? State::ok
@@ -84,17 +85,18 @@ void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
   const Fit fit =
       fit_on(session_, model, {.seed = options_.seed ^ key.hash(), .k = 1, .target_error = target});
   const Evidence& e = fit.log_evidence;
-  const Score score{e.value,
-                    e.standard_error,
-                    fit.elbo.value,
-                    fit.elbo.standard_error,
-                    e.pareto_k.value_or(kernels::kNotANumber),
-                    e.ess,
-                    static_cast<double>(e.samples),
-                    observed_by(fit.model.observations),
-                    e.reliable ? State::ok : State::unreliable,
-                    kind_of_evidence(fit),
-                    effort_};
+  const Score score{.value = e.value,
+                    .error = e.standard_error,
+                    .elbo = fit.elbo.value,
+                    .elbo_error = fit.elbo.standard_error,
+                    .pareto_k = e.pareto_k.value_or(kernels::kNotANumber),
+                    .ess = e.ess,
+                    .samples = static_cast<double>(e.samples),
+                    .observed = observed_by(fit.model.observations),
+                    .state = e.reliable ? State::ok : State::unreliable,
+                    .kind = kind_of_evidence(fit),
+                    .effort = effort_,
+                    .fit_method = static_cast<std::uint16_t>(e.method)};
   // A value that the fit left out is NaN here, and is left out again in the report.
   std::vector<MeanAndSd> posterior;
   auto next = fit.posterior.begin();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/findings.hpp"
 #include "cuelbo/sweep.hpp"
 #include "models/catalogue.hpp"
 #include "parallel/fingerprints.hpp"
@@ -55,8 +56,9 @@ class Space {
   std::vector<std::string> terms;  ///< What a Key's bits stand for.
   bool repeats = false;            ///< Whether the models are never to be ranked.
   Index search = 0;
-  double possible = 0;  ///< As in SearchCoverage.
-  std::vector<std::string> warnings;
+  double possible = 0;                      ///< As in SearchCoverage.
+  std::vector<std::string> model_warnings;  ///< As in ModelInfo, if the models share them.
+  Findings findings;
 };
 
 /// Runs `work`, and returns why it failed if the fault is a model's own. A cancellation, or a

@@ -349,10 +349,8 @@ class SubsetSpace final : public Space {
       require_comparable(problems_.front()->info, problems_.back()->info);
     }
     require_known_priors(formula_.call.priors, parameters);
-    warnings = problems_.front()->info.warnings;
-    if (rows_.dropped() > 0)
-      warnings.push_back(fmt::format("{} rows with missing values are dropped for all the models.",
-                                     rows_.dropped()));
+    model_warnings = problems_.front()->info.warnings;
+    if (rows_.dropped() > 0) findings.add(doubt::kDroppedRows, {{"rows", rows_.dropped()}});
   }
 
   /// Visits `chosen` and each set that adds up to `room` terms from `first` on, until `visit` is

@@ -8,6 +8,7 @@
 #include "base/atomic_file.hpp"
 #include "base/text.hpp"
 #include "core/dispatcher.hpp"
+#include "core/findings.hpp"
 #include "core/options.hpp"
 #include "data/csv_fields.hpp"
 #include "data/table_parts.hpp"
@@ -82,17 +83,17 @@ class RowScorer {
       throw InputError("no rows are left after dropping those with missing values");
     result_.figures = gaps_.figures();
     if (result_.unreliable > 0) {
-      result_.warnings.push_back(fmt::format(
-          "The scores of {} of the {} rows are unreliable, and may be too high. {} would help.",
-          result_.unreliable, result_.rows,
-          options_.refine || options_.k < 100 ? "A larger k" : "Refining q, or a larger k,"));
+      findings_.add(options_.refine || options_.k < 100 ? doubt::kUnevenWeightsOfRows
+                                                        : doubt::kUnevenWeightsOfUnrefinedRows,
+                    {{"count", result_.unreliable}, {"rows", result_.rows}});
     }
     if (static_cast<double>(result_.alarms) >
         20 + 10 * result_.false_alarms * static_cast<double>(result_.rows)) {
-      result_.warnings.emplace_back(
-          "Over ten times the expected share of rows raise an alarm. If a column has drifted, as "
-          "prices do, model its differences.");
+      findings_.add(doubt::kManyAlarms);
     }
+    Verdict verdict = findings_.judge();
+    result_.warnings = std::move(verdict.warnings);
+    result_.findings = std::move(verdict.findings);
     return std::move(result_);
   }
 
@@ -111,9 +112,8 @@ class RowScorer {
     result_.threshold = ordinary_[ordinary_.size() - static_cast<std::size_t>(above)];
     result_.false_alarms = above / ranks;
     if (result_.false_alarms <= options_.false_alarms + 1e-12) return;
-    result_.warnings.push_back(fmt::format(
-        "The fit has {} validation rows, so the lowest false-alarm rate that it can set is {:.2g}.",
-        ordinary_.size(), result_.false_alarms));
+    findings_.add(doubt::kFewValidationRows,
+                  {{"rows", ordinary_.size()}, {"rate", result_.false_alarms}});
   }
 
   Table describe(const RowEstimates& a, const RowMatrix& encoded) {
@@ -199,6 +199,7 @@ class RowScorer {
   double rounding_;
   std::vector<std::string> used_;
   GapTotals gaps_;
+  Findings findings_;
   Scores result_;
 };
 
