@@ -11,6 +11,7 @@ from ._figures import (
     Bound,
     Evidence,
     Figure,
+    Finding,
     Marginal,
     Result,
     bound_columns,
@@ -62,6 +63,7 @@ class WeightsSummary(Result):
     log_evidence: Evidence
     zero_weights: int
     autocorrelation_time: float
+    findings: list[Finding]
     warnings: list[str]
 
     def _columns(self) -> Columns:
@@ -146,6 +148,7 @@ class Sweep(Result):
     inclusion: dict[str, Figure]
     coefficients: list[AveragedCoefficient]
     search: SearchCoverage | None
+    findings: list[Finding]
     warnings: list[str]
 
     def _columns(self) -> Columns:
@@ -182,6 +185,7 @@ class Scores(Result):
     figures: dict[str, Figure]
     table: Table
     strangest: Table
+    findings: list[Finding]
     warnings: list[str]
 
     @property

@@ -231,6 +231,7 @@ Json describe(const WeightsSummary& summary) {
             {"elbo", describe(summary.elbo)},
             {"iw_bound", describe(summary.iw_bound)},
             {"log_evidence", describe(summary.log_evidence)},
+            {"findings", describe_each(summary.findings)},
             {"warnings", summary.warnings}};
   json["iw_bound"]["k"] = summary.k;
   return placed(summary.placement, std::move(json));
@@ -245,6 +246,7 @@ Json describe(const Scores& scores) {
                                    {"false_alarms", scores.false_alarms},
                                    {"figures", describe(scores.figures)},
                                    {"strangest", describe(scores.strangest)},
+                                   {"findings", describe_each(scores.findings)},
                                    {"warnings", scores.warnings}});
 }
 
@@ -254,7 +256,8 @@ Json describe(const Sweep& sweep) {
             {"failed", sweep.failed},      {"unreliable", sweep.unreliable},
             {"models", Json::array()},     {"troubled", Json::array()},
             {"inclusion", Json::object()}, {"coefficients", Json::array()},
-            {"search", nullptr},           {"warnings", sweep.warnings}};
+            {"search", nullptr},           {"findings", describe_each(sweep.findings)},
+            {"warnings", sweep.warnings}};
   for (const SweptModel& model : sweep.models) json["models"].push_back(describe(model));
   for (const SweptModel& model : sweep.troubled) json["troubled"].push_back(describe(model));
   for (const Inclusion& own : sweep.inclusion)

@@ -51,7 +51,8 @@ struct Score {
   [[nodiscard]] Evidence::Method method() const {
     if (fit_method != 0) return static_cast<Evidence::Method>(fit_method);
     if (kind == EvidenceKind::lower_bound) return Evidence::Method::bound;
-    return samples == 0 && state == State::ok ? Evidence::Method::exact : Evidence::Method::importance;
+    return samples == 0 && state == State::ok ? Evidence::Method::exact
+                                              : Evidence::Method::importance;
   }
   [[nodiscard]] Evidence evidence() const {
     return {.value = value,

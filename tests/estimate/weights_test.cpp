@@ -104,6 +104,7 @@ TEST_P(LogWeights, OfZeroCountInTheDivisor) {
   EXPECT_EQ(s.elbo.value, kNoWeight);
   EXPECT_EQ(s.zero_weights, 2);
   EXPECT_THAT(s.warnings.at(0), HasSubstr("the ELBO is minus infinity"));
+  EXPECT_EQ(s.findings.at(0).code, "no_density");
   Values sparse(1000, kNoWeight);
   EXPECT_EQ(reduce(sparse).log_evidence.value, kNoWeight);
   EXPECT_FALSE(reduce(sparse).log_evidence.reliable);

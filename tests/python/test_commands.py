@@ -85,7 +85,8 @@ def test_each_kind_of_sweep(pima: Path, small: str, large: str) -> None:
 
 
 def test_scores_single_out_a_planted_row(data: Path, tmp_path: Path) -> None:
-    fit = cuelbo.fit(data / "faithful.csv", "vae(., latent=1, hidden=0, output=gaussian)")
+    with pytest.warns(cuelbo.DoubtWarning, match="optimised, not integrated"):
+        fit = cuelbo.fit(data / "faithful.csv", "vae(., latent=1, hidden=0, output=gaussian)")
     new = {"waiting": [80, np.nan, 55, 50], "id": list("abcd"), "eruptions": [4.3, 1, 2.0, 5.0]}
     scores = cuelbo.score(new, fit, drop_missing=True, false_alarms=0.05)
     assert np.isnan(scores.scores[1])

@@ -168,6 +168,8 @@ TEST_F(Spaces, UsersModelsAreRankedBesideBuiltInOnes) {
   EXPECT_NEAR(s.models[0].probability, 0.5, 4 * s.models[0].probability_error);
   EXPECT_EQ(s.models[2].failure, "the solver diverged");
   EXPECT_THAT(s.warnings, Contains(HasSubstr("1 of 3 models failed")));
+  EXPECT_THAT(s.findings, ElementsAre(testing::Field(&Finding::code, "failed_models")));
+  EXPECT_EQ(s.models[0].log_evidence.method, Evidence::Method::importance);
 }
 
 }  // namespace
