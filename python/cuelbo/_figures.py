@@ -58,7 +58,7 @@ class Evidence(Figure):
     reliable: bool
     samples: int
     lower_bound: bool
-    method: str
+    method: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 // A new option is a member of its struct, and a row here.
 #include "core/option_table.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/option_types.hpp"
@@ -10,37 +11,32 @@ namespace cuelbo::detail {
 namespace {
 
 /// An Option, with a setter for each column that only some rows fill.
-struct OptionRow : Option {
+struct Row : Option {
   template <class M>
-  OptionRow(std::string_view called, M* address, std::string_view text = {})
+  Row(std::string_view called, M* address, std::string_view text = {})
       : Option{.name = called, .member = member_at(address), .help = text} {}
 
   template <class Column, class Value>
-  OptionRow& set(Column& column, Value value) {
+  Row& set(Column& column, Value value) {
     column = std::move(value);
     return *this;
   }
-  OptionRow& between(double low, double high) { return set(range, OptionRange{low, high}); }
-  OptionRow& otherwise(std::string_view text) { return set(fallback, text); }
-  OptionRow& of(Scope steps) { return set(scope, steps); }
-  OptionRow& in(OptionGroup fitters) { return set(group, fitters); }
-  OptionRow& only(FrontEnd front_end) { return set(only_in, front_end); }
-  OptionRow& except(FrontEnd front_end) { return set(not_in, front_end); }
-  OptionRow& needs(std::string_view other, std::string_view value = {}) {
+  Row& between(double low, double high) { return set(range, OptionRange{low, high}); }
+  Row& otherwise(std::string_view text) { return set(fallback, text); }
+  Row& of(Scope steps) { return set(scope, steps); }
+  Row& in(OptionGroup fitters) { return set(group, fitters); }
+  Row& only(FrontEnd front_end) { return set(only_in, front_end); }
+  Row& except(FrontEnd front_end) { return set(not_in, front_end); }
+  Row& needs(std::string_view other, std::string_view value = {}) {
     return set(need, Need{other, value});
   }
-  OptionRow& excludes(std::vector<std::string_view> others) {
-    return set(excluded, std::move(others));
-  }
-  OptionRow& output() { return set(is_output, true); }
+  Row& excludes(std::vector<std::string_view> others) { return set(excluded, std::move(others)); }
+  Row& output() { return set(is_output, true); }
 };
-
-using OptionRows = std::vector<Option>;
 
 constexpr double kAnyCount = 0x1p62;
 
-OptionRows rows_of(ContextOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(ContextOptions& o) {
   return {
       Row("device", &o.device, "{}"),
       Row("precision", &o.precision, "{}"),
@@ -57,12 +53,11 @@ OptionRows rows_of(ContextOptions& o) {
   };
 }
 
-OptionRows rows_of(ReadOptions& o) {
-  return {OptionRow("encoding", &o.encoding, "Of the data, such as windows-1252 or UTF-16")};
+std::vector<Option> rows_of(ReadOptions& o) {
+  return {Row("encoding", &o.encoding, "Of the data, such as windows-1252 or UTF-16")};
 }
 
-OptionRows rows_of(ModelOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(ModelOptions& o) {
   return {
       Row("drop_missing", &o.drop_missing,
           "Drop rows with a missing value in a column that is used")
@@ -71,8 +66,7 @@ OptionRows rows_of(ModelOptions& o) {
   };
 }
 
-OptionRows rows_of(RegressionArrays& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(RegressionArrays& o) {
   return {
       Row("likelihood", &o.likelihood).only(FrontEnd::python),
       Row("names", &o.names),
@@ -84,8 +78,7 @@ OptionRows rows_of(RegressionArrays& o) {
   };
 }
 
-OptionRows rows_of(Callback& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(Callback& o) {
   return {
       Row("names", &o.names),
       Row("has_gradient", &o.has_gradient),
@@ -96,9 +89,8 @@ OptionRows rows_of(Callback& o) {
 }
 
 /// The row for k is apart, as a fit reports a bound with groups whichever it optimises.
-void add_bound(OptionRows& rows, Bound& o, std::string_view fallback) {
-  using Row = OptionRow;
-  const OptionRows own{
+void add_bound(std::vector<Option>& rows, Bound& o, std::string_view fallback) {
+  const std::vector<Option> own{
       Row("bound", &o.kind, "{}").otherwise(fallback).in(OptionGroup::bound),
       Row("alpha", &o.parameter, "For renyi").otherwise("0.5"),
       Row("beta", &o.parameter, "For ciwae, beta and annealed").otherwise("0.5"),
@@ -119,24 +111,22 @@ constexpr auto kBoundParameters = std::to_array<BoundParameter>({
 
 constexpr const char* kGroupSizeHelp = "Draws in each group of an importance-weighted bound";
 
-OptionRow target_error_row(double& member) {
-  return OptionRow("target_error", &member, "Standard error to aim for, in nats")
-      .between(1e-6, 1e6);
+Row target_error_row(double& member) {
+  return Row("target_error", &member, "Standard error to aim for, in nats").between(1e-6, 1e6);
 }
 
-OptionRow checkpoint_row(std::filesystem::path& member) {
-  return OptionRow("checkpoint", &member, "Save work here, and resume from it").output();
+Row checkpoint_row(std::filesystem::path& member) {
+  return Row("checkpoint", &member, "Save work here, and resume from it").output();
 }
 
-OptionRow checkpoint_seconds_row(double& member) {
-  return OptionRow("checkpoint_seconds", &member, "Time between saves").between(0, 1e9);
+Row checkpoint_seconds_row(double& member) {
+  return Row("checkpoint_seconds", &member, "Time between saves").between(0, 1e9);
 }
 
-OptionRows rows_of(FitOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(FitOptions& o) {
   using Group = OptionGroup;
   TrainingOptions& t = o.training;
-  OptionRows rows{
+  std::vector<Option> rows{
       Row("family", &o.family, "{}").otherwise("fullrank up to 200 unknowns").in(Group::family),
       Row("family_size", &o.family_size, "The rank, degrees of freedom, components or layers")
           .otherwise("by the family")
@@ -189,9 +179,8 @@ OptionRows rows_of(FitOptions& o) {
   return rows;
 }
 
-OptionRows rows_of(EstimateOptions& o) {
-  using Row = OptionRow;
-  OptionRows rows{
+std::vector<Option> rows_of(EstimateOptions& o) {
+  std::vector<Option> rows{
       Row("samples", &o.samples, "All draws, a multiple of k")
           .between(1, 0x1p48)
           .otherwise("about 16384"),
@@ -214,8 +203,7 @@ OptionRows rows_of(EstimateOptions& o) {
   return rows;
 }
 
-OptionRows rows_of(VarianceOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(VarianceOptions& o) {
   return {
       Row("gradient", &o.gradients, "Estimators to try").otherwise("all that suit each k"),
       Row("k", &o.ks, "1 is the ELBO, and more the importance-weighted bound").between(1, 0x1p24),
@@ -225,9 +213,8 @@ OptionRows rows_of(VarianceOptions& o) {
   };
 }
 
-OptionRows rows_of(Subsets& o) {
-  using Row = OptionRow;
-  OptionRows rows{
+std::vector<Option> rows_of(Subsets& o) {
+  std::vector<Option> rows{
       Row("force", &o.force, "Terms that every model has"),
       Row("force_all", &o.force_all, "Keep every term, so that only the grid varies"),
       Row("max_terms", &o.max_terms, "Most terms in a model"),
@@ -243,8 +230,7 @@ OptionRows rows_of(Subsets& o) {
   return rows;
 }
 
-OptionRows rows_of(Repeats& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(Repeats& o) {
   return {
       Row("responses", &o.responses, "Fit the model to each of these columns").excludes({"models"}),
       Row("by", &o.by, "Fit the model to each group of rows that this column names")
@@ -252,8 +238,7 @@ OptionRows rows_of(Repeats& o) {
   };
 }
 
-OptionRows rows_of(SweepOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(SweepOptions& o) {
   return {
       Row("top", &o.top, "Models to report")
           .between(1, kAnyCount)
@@ -265,8 +250,7 @@ OptionRows rows_of(SweepOptions& o) {
   };
 }
 
-OptionRows rows_of(ScoreOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(ScoreOptions& o) {
   return {
       Row("k", &o.k, "Draws for each row").between(2, 0x1p16),
       Row("false_alarms", &o.false_alarms, "The share of ordinary rows that may raise an alarm")
@@ -278,8 +262,7 @@ OptionRows rows_of(ScoreOptions& o) {
   };
 }
 
-OptionRows rows_of(WeightsOptions& o) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(WeightsOptions& o) {
   return {
       Row("k", &o.k, "Weights in each group of the bound").between(1, 0x1p24).otherwise("up to 64"),
       Row("memory", &o.memory).only(FrontEnd::c),
@@ -287,8 +270,7 @@ OptionRows rows_of(WeightsOptions& o) {
 }
 
 /// Each of these rows says which steps it belongs to.
-OptionRows rows_of(Settings& settings) {
-  using Row = OptionRow;
+std::vector<Option> rows_of(Settings& settings) {
   using S = Scope;
   FrontEndOptions& o = settings.front_end;
   const auto flag = [](std::string_view name, auto* member, Scope scope, std::string_view help) {
@@ -390,7 +372,7 @@ void check_bound(const Bound& bound) {
 void refuse_other_options(FitOptions options, const std::vector<OptionGroup>& taken,
                           std::string_view subject) {
   FitOptions unset;
-  const OptionRows defaults = rows_of(unset);
+  const std::vector<Option> defaults = rows_of(unset);
   for (std::size_t i = 0; const Option& row : rows_of(options)) {
     const Member& usual = defaults[i++].member;
     if (row.group && std::ranges::count(taken, *row.group) == 0 &&

@@ -1,6 +1,7 @@
 #include "core/option_types.hpp"
 
 #include <array>
+#include <utility>
 
 namespace cuelbo::detail::option_types {
 

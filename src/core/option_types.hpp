@@ -141,7 +141,7 @@ namespace cuelbo::detail {
 
 template <class M>
 Member member_at(M* address) {
-  return {.address = address, .type = &option_types::kType<M>};
+  return {.address = static_cast<void*>(address), .type = &option_types::kType<M>};
 }
 
 }  // namespace cuelbo::detail
