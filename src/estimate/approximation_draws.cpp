@@ -14,7 +14,7 @@ using namespace detail;
 
 class Flat final : public Density {
  public:
-  Flat() : Density({}) {}
+  Flat() : Density(ModelInfo{}) {}
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& /*backend*/) const override {
     return std::make_unique<Nothing>();
   }
