@@ -6,32 +6,13 @@
 #include <optional>
 #include <span>
 
+#include "base/random.hpp"
 #include "core/session.hpp"
 #include "estimate/plan.hpp"
 #include "estimate/recipe.hpp"
 #include "families/sampler.hpp"
 
 namespace cuelbo::detail {
-
-/// What draws are for. Draws for different purposes, or different rounds, are independent.
-enum class Purpose : std::uint8_t {
-  estimate,
-  optimise,
-  elbo,
-  iw_bound,
-  adapt,
-  evidence,
-  adam_step,
-  adam_check,
-  restart,
-  objective,
-  variance,
-  reference,
-};
-
-constexpr std::uint32_t stream_for(Purpose purpose, int round = 0) {
-  return static_cast<std::uint32_t>(purpose) << 24 | static_cast<std::uint32_t>(round);
-}
 
 /// What a request's side bits are for.
 enum SideUse : std::uint8_t { kLocalNoise, kBatchSeed, kBatchRow, kBaselineSeed };

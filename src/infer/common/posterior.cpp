@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/random/uniform_01.hpp>
 #include <numeric>
 
 namespace cuelbo::detail {
@@ -38,7 +37,7 @@ Posterior::Posterior(std::vector<std::string> names, Vector origin, Vector scale
       scale_(std::move(scale)),
       sums_(Vector::Zero(origin_.size())),
       squares_(sums_),
-      random_(seed) {}
+      random_(seed, Purpose::thinning) {}
 
 void Posterior::add(Matrix offsets, std::span<const double> log_weights) {
   const auto logs = as_vector(log_weights);
@@ -91,7 +90,7 @@ void Posterior::keep(const double* offsets, double weight) {
 void Posterior::merge(Index place, const double* offsets, double weight) {
   double& total = kept_weights_[to_size(place)];
   total += weight;
-  if (boost::random::uniform_01<double>()(random_) * total < weight)
+  if (random_.uniform() * total < weight)
     std::copy_n(offsets, origin_.size(), kept_.data() + place * origin_.size());
 }
 

@@ -62,7 +62,7 @@ class Posterior {
   std::vector<double> kept_weights_;
   Index seen_ = 0;
   Index run_ = 1;  ///< How many draws each kept one stands for.
-  Random random_{0};
+  Random random_{0, Purpose::thinning};
 };
 
 }  // namespace cuelbo::detail

@@ -3,8 +3,6 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <boost/random/chi_squared_distribution.hpp>
-#include <boost/random/normal_distribution.hpp>
-#include <boost/random/uniform_01.hpp>
 
 #include "families/base.hpp"
 
@@ -61,22 +59,20 @@ DefensiveMixture::DefensiveMixture(std::vector<WeightedNormal> normals, PriorRea
 }
 
 DefensiveMixture::Draw DefensiveMixture::draw(Random& random) const {
-  boost::random::uniform_01<double> uniform;
-  boost::random::normal_distribution<double> normal;
-  Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return normal(random); });
-  const double part = uniform(random);
+  Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return random.normal(); });
+  const double part = random.uniform();
   const double stretch = std::sqrt(
       kSafeDegrees / boost::random::chi_squared_distribution<double>(kSafeDegrees)(random));
   if (part >= 1 - kShareOfWide)
     return {.z = normals_[0].mean + stretch * reach_.scales.cwiseProduct(noise)};
   std::size_t i = 0;
-  for (double left = uniform(random); i + 1 < normals_.size() && left >= normals_[i].weight; ++i)
+  for (double left = random.uniform(); i + 1 < normals_.size() && left >= normals_[i].weight; ++i)
     left -= normals_[i].weight;
   if (part >= kShareOfQ && part < kShareOfQ + kShareOfT) noise *= stretch;
   Vector z = normals_[i].mean + roots_[i] * noise;
   if (part >= kShareOfQ + kShareOfT) {
-    const auto j = static_cast<Index>(uniform(random) * static_cast<double>(z.size()));
-    z[j] = reach_.centres[j] + reach_.scales[j] * stretch * normal(random);
+    const auto j = static_cast<Index>(random.uniform() * static_cast<double>(z.size()));
+    z[j] = reach_.centres[j] + reach_.scales[j] * stretch * random.normal();
   }
   return {.z = std::move(z), .of_q = part < kShareOfQ};
 }

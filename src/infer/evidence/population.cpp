@@ -94,7 +94,7 @@ std::optional<Integral> integrate_field(const Job& job, Fitted& fitted) {
   FieldQ& field = *offer;
   const Vector& mode = field.modes[0].mean;
   DefensiveMixture proposal(field.modes, field.prior_reach());
-  Random random(job.options.seed);
+  Random random(job.options.seed, Purpose::evidence);
   // The posterior reaches beyond its mode, where the field may need a finer level.
   for (int rounds = kMostRounds;; rounds = 1, field.use_level(field.level() + 1)) {
     field.anchor(mode);

@@ -41,10 +41,10 @@ Stop Ascent::climb(const Job& job, Tolerance tolerance) {
 
 Ascent ascend(const Job& job, const Schedule& schedule,
               const std::function<std::unique_ptr<Factors>(int, Random&)>& make) {
-  Random random(job.options.seed);
   Ascent best;
   std::vector<LocalOptimum> others;
   for (int start = 0; start < schedule.starts; ++start) {
+    Random random(job.options.seed, Purpose::start, start);
     Ascent own{make(start, random)};
     own.convergence.stop = own.climb(job, schedule.each);
     if (start == 0 || own.elbo() > best.elbo()) std::swap(own, best);

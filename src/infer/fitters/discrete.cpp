@@ -2,8 +2,6 @@
 // can be listed, and otherwise by natural gradients.
 #include <fmt/format.h>
 
-#include <boost/random/normal_distribution.hpp>
-
 #include "cuelbo/names.hpp"
 #include "estimate/enumeration.hpp"
 #include "estimate/pipeline.hpp"
@@ -73,14 +71,13 @@ class Enumerated final : public LatentQ {
 Fitted fit_listed(const Job& job, const Distribution& start) {
   const Enumeration all(job.session, job.model, start);
   if (!std::isfinite(all.elbo(start).value)) refuse_impossible(job.model);
-  const Ascent ascent = ascend(
-      job, {.starts = choices_of(start).size() > 1 ? 8 : 1, .each = {1e-6}, .best = {1e-13}},
-      [&](int attempt, Random& random) {
-        std::vector<double> logits = start.parameters();
-        for (double& logit : logits)
-          logit += attempt == 0 ? 0 : boost::random::normal_distribution<double>(0, 2)(random);
-        return std::make_unique<ChoiceFactors>(all, with_logits(start, std::move(logits)));
-      });
+  const Ascent ascent =
+      ascend(job, {.starts = choices_of(start).size() > 1 ? 8 : 1, .each = {1e-6}, .best = {1e-13}},
+             [&](int attempt, Random& random) {
+               std::vector<double> logits = start.parameters();
+               for (double& logit : logits) logit += attempt == 0 ? 0 : 2 * random.normal();
+               return std::make_unique<ChoiceFactors>(all, with_logits(start, std::move(logits)));
+             });
   Fitted fitted{.q = share(ascent.as<ChoiceFactors>().q), .convergence = ascent.convergence};
   fitted.bounds.set_elbo(exactly(ascent.elbo()));
   fitted.latents = std::make_shared<Enumerated>(job.model, all, start);

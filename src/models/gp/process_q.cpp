@@ -123,7 +123,8 @@ class GivenProcess final : public FactorisedQ, ProcessQ {
   [[nodiscard]] std::optional<DrawsOfQ> draws() override {
     if (is_collapsed()) return {};
     const Index points = ladder_.points();
-    const auto draw = [this, random = Random(job_.options.seed)](Index count) mutable {
+    const auto draw = [this,
+                       random = Random(job_.options.seed, Purpose::evidence)](Index count) mutable {
       return ladder_.sparse().draw_weights(h_, count, random);
     };
     return DrawsOfQ{

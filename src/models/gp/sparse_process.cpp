@@ -1,7 +1,6 @@
 #include "models/gp/sparse_process.hpp"
 
 #include <Eigen/Cholesky>
-#include <boost/random/normal_distribution.hpp>
 
 #include "runtime/draw_sums.hpp"
 
@@ -236,8 +235,7 @@ std::vector<double> SparseProcess::draw_weights(const Hyperparameters& h, Index 
                                                 Random& random) {
   const Index size = q_.pull.size();
   const Eigen::LLT<Matrix> root(q_.precision);
-  const Matrix noise = Matrix::NullaryExpr(
-      size, count, [&] { return boost::random::normal_distribution<double>()(random); });
+  const Matrix noise = Matrix::NullaryExpr(size, count, [&] { return random.normal(); });
   const Matrix v = root.matrixU().solve(noise).colwise() + root.solve(q_.pull);
   kernels::Reals draws;
   kernels::Batch means;

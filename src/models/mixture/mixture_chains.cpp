@@ -108,7 +108,7 @@ class ChainsOverK final : public MarkovChains {
         typical_k_(typical_k),
         chains_(std::move(chains)),
         shift_(shift),
-        random_(job.options.seed + 1) {}
+        random_(job.options.seed, Purpose::evidence, 1) {}
 
   [[nodiscard]] Index count() const override { return size_of(chains_); }
   [[nodiscard]] double cost() const override {

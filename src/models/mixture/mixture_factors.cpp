@@ -4,8 +4,6 @@
 #include <bit>
 #include <boost/random/discrete_distribution.hpp>
 #include <boost/random/gamma_distribution.hpp>
-#include <boost/random/normal_distribution.hpp>
-#include <boost/random/uniform_01.hpp>
 #include <numbers>
 #include <numeric>
 #include <utility>
@@ -40,7 +38,7 @@ double log_normaliser_of(const Component& c) {
 
 /// Keeps its digits for a shape near 0, where the draw itself would underflow.
 double draw_log_gamma(double shape, Random& random) {
-  const double uniform = 1 - boost::random::uniform_01<double>()(random);
+  const double uniform = 1 - random.uniform();
   return std::log(boost::random::gamma_distribution<double>(shape + 1)(random)) +
          std::log(uniform) / shape;
 }
@@ -130,7 +128,6 @@ RowMatrix draw_mixtures(const Component& prior, const RowMatrix& statistics, Ind
   roots.reserve(all.size());
   for (const Component& c : all)
     roots.emplace_back(c.scatter.llt().matrixU().solve(Matrix::Identity(dim, dim)));
-  boost::random::normal_distribution<double> normal;
   const auto draw_mixture = [&](auto coefficients) {
     Vector log_weights(k);
     for (Index j = 0; j < k; ++j)
@@ -142,12 +139,12 @@ RowMatrix draw_mixtures(const Component& prior, const RowMatrix& statistics, Ind
       for (Index i = 0; i < dim; ++i) {
         bartlett(i, i) = std::sqrt(
             2 * std::exp(draw_log_gamma((c.degrees - static_cast<double>(i)) / 2, random)));
-        for (Index column = 0; column < i; ++column) bartlett(i, column) = normal(random);
+        for (Index column = 0; column < i; ++column) bartlett(i, column) = random.normal();
       }
       const Matrix& root = roots[to_size(j)];
       const Matrix factor = root.triangularView<Eigen::Upper>() * bartlett;
       Vector shift =
-          Vector::NullaryExpr(dim, [&] { return normal(random); }) / std::sqrt(c.mean_weight);
+          Vector::NullaryExpr(dim, [&] { return random.normal(); }) / std::sqrt(c.mean_weight);
       bartlett.transpose().triangularView<Eigen::Upper>().solveInPlace(shift);
       root.transpose().triangularView<Eigen::Lower>().solveInPlace(shift);
       coefficients.row(j) = coefficients_of(

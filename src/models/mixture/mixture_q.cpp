@@ -56,7 +56,8 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
     const Index k = best().k();
     const Index dim = d_.points.rows();
     const Index of_rows = d_.points.cols() * (dim * dim / 2 + 30);
-    const auto draw = [this, k, random = Random(~job_.options.seed)](Index count) mutable {
+    const auto draw = [this, k,
+                       random = Random(job_.options.seed, Purpose::evidence)](Index count) mutable {
       return flatten(
           as_vector(best().q().draw_weights(count, k <= kMostRelabelled, random)).array() +
           shift());
@@ -79,11 +80,12 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
         starts.push_back(&own);
     }
     starts.resize(std::max(starts.size(), kLeastChains), &best());
-    Random seeds(job_.options.seed);
+
     std::vector<PartitionChain> chains;
     chains.reserve(starts.size());
     for (const Clustering* start : starts)
-      chains.emplace_back(d_.points, priors_, start->q().responsibilities(), seeds());
+      chains.emplace_back(d_.points, priors_, start->q().responsibilities(),
+                          Random(job_.options.seed, Purpose::chain, size_of(chains)));
     return chains_over_k(job_, rows_, priors_, best().k(), std::move(chains), shift());
   }
 

@@ -1,12 +1,9 @@
 #include "models/mixture/partition_chain.hpp"
 
-#include <boost/random/uniform_01.hpp>
 #include <boost/random/uniform_int_distribution.hpp>
 
 namespace cuelbo::detail {
 namespace {
-
-double draw_uniform(Random& random) { return boost::random::uniform_01<double>()(random); }
 
 Index draw_below(Index count, Random& random) {
   return boost::random::uniform_int_distribution<Index>(0, count - 1)(random);
@@ -92,11 +89,11 @@ class PartitionChain::Cluster {
 };
 
 PartitionChain::PartitionChain(const RowMatrix& points, std::span<const Component> priors,
-                               const RowMatrix& responsibilities, std::uint64_t seed)
+                               const RowMatrix& responsibilities, Random random)
     : points_(points),
       priors_(priors),
       size_terms_(points.cols() + 1),
-      random_(seed),
+      random_(random),
       k_(responsibilities.rows()) {
   const auto dim = static_cast<double>(points.rows());
   for (Index size = 0; size < size_terms_.size(); ++size) {
@@ -129,7 +126,7 @@ Index PartitionChain::choose(const Vector& logs) {
     if (i == best || logs[i] - peak < kNegligible) continue;
     const double odds = std::exp(logs[i] - peak);
     total += odds;
-    if (draw_uniform(random_) * total < odds) chosen = i;
+    if (random_.uniform() * total < odds) chosen = i;
   }
   return chosen;
 }
@@ -182,7 +179,7 @@ double PartitionChain::allocate(std::span<const Index> members, Index k, bool dr
     if (i >= parts.size()) {
       const double lead = parts[1].odds_to_join(members[i]) - parts[0].odds_to_join(members[i]);
       const double odds_against = std::exp(-std::abs(lead));
-      if (draws) second[i] = (draw_uniform(random_) * (1 + odds_against) < 1) == (lead > 0);
+      if (draws) second[i] = (random_.uniform() * (1 + odds_against) < 1) == (lead > 0);
       log_chance -= std::log1p(odds_against) + (second[i] == (lead > 0) ? 0 : std::abs(lead));
     }
     parts[second[i] ? 1 : 0].move(members[i], 1);
@@ -200,7 +197,7 @@ void PartitionChain::split_or_merge() {
   const bool splits = a == b;
   if (splits && k_ == size_of(priors_)) return;
   const Index clusters = statistics_.rows();
-  const double needed = log_joint(statistics_, k_) + std::log(draw_uniform(random_));
+  const double needed = log_joint(statistics_, k_) + std::log(random_.uniform());
 
   RowMatrix proposed = statistics_;
   double merged = 0;

@@ -13,7 +13,7 @@ class PartitionChain {
   /// only in their scatter. The chain starts from labels drawn by `responsibilities`, which has a
   /// row for each component. The points and the priors must outlive it.
   PartitionChain(const RowMatrix& points, std::span<const Component> priors,
-                 const RowMatrix& responsibilities, std::uint64_t seed);
+                 const RowMatrix& responsibilities, Random random);
 
   /// Visits every row, and tries to split or merge.
   void step();

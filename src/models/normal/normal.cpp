@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/random/gamma_distribution.hpp>
-#include <boost/random/normal_distribution.hpp>
 
 #include "infer/fitters/coordinate_ascent.hpp"
 #include "math/verdict.hpp"
@@ -36,7 +35,7 @@ class NormalFactors final : public Factors {
   }
 
   double draw(Random& random) const {
-    const double noise = boost::random::normal_distribution<double>()(random);
+    const double noise = random.normal();
     const double tau = boost::random::gamma_distribution<double>(shape)(random) / rate;
     return log_weight(noise * noise, tau, std::log(tau));
   }
@@ -80,7 +79,8 @@ class NormalQ final : public FactorisedQ {
   [[nodiscard]] std::optional<double> log_evidence() const override { return log_evidence_; }
 
   [[nodiscard]] std::optional<DrawsOfQ> draws() override {
-    const auto draw = [this, random = Random(job_.options.seed)](Index count) mutable {
+    const auto draw = [this,
+                       random = Random(job_.options.seed, Purpose::iw_bound)](Index count) mutable {
       std::vector<double> log_weights(to_size(count));
       for (double& own : log_weights) own = ascent_.as<NormalFactors>().draw(random);
       return log_weights;

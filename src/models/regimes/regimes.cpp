@@ -1,7 +1,6 @@
 // regimes(r, k=2): its options, where its fit starts, and its results.
 #include <fmt/format.h>
 
-#include <boost/random/normal_distribution.hpp>
 #include <numeric>
 
 #include "infer/fitters/coordinate_ascent.hpp"
@@ -125,11 +124,9 @@ class StatesQ final : public LocalQ {
   /// The likelihood has several modes, so 32 starts climb it side by side.
   [[nodiscard]] Guess start() override {
     constexpr int kSteps = 50;
-    Random random(job_.options.seed);
+    Random random(job_.options.seed, Purpose::start);
     const auto noise = [&] {
-      return Eigen::ArrayXd::NullaryExpr(
-                 k_, [&] { return boost::random::normal_distribution<double>()(random); })
-          .eval();
+      return Eigen::ArrayXd::NullaryExpr(k_, [&] { return random.normal(); }).eval();
     };
     std::vector<Regimes> starts(32, evenly_spread(k_));
     for (std::size_t i = 1; i < starts.size(); ++i) {

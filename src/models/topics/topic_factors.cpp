@@ -1,7 +1,6 @@
 #include "models/topics/topic_factors.hpp"
 
 #include <algorithm>
-#include <boost/random/uniform_01.hpp>
 #include <numeric>
 
 namespace cuelbo::detail {
@@ -163,7 +162,7 @@ TopicFactors::TopicFactors(Backend& backend, const PlacedCorpus& corpus, const T
   RowMatrix start = RowMatrix::Constant(words, stride, prior.of_words);
   const std::vector<Index> seeds = seed_documents(corpus, prior.topics, random);
   for (Index k = 0; k < prior.topics; ++k) {
-    for (double& x : start.col(k)) x = 1 + 0.1 * boost::random::uniform_01<double>()(random);
+    for (double& x : start.col(k)) x = 1 + 0.1 * random.uniform();
     const std::size_t document = to_size(seeds[to_size(k)]);
     for (Index entry = text.starts[document]; entry < text.starts[document + 1]; ++entry)
       start(text.words[to_size(entry)], k) += 0.5;

@@ -38,7 +38,7 @@ class TopicQ final : public FactorisedQ {
     require_between<Index>("batch_rows", batch, 0, documents);
     const bool stochastic = batch > 0 || documents > kLongCorpus;
     Backend& backend = job_.session.backend();
-    Random random(~job_.options.seed);
+    Random random(job_.options.seed, Purpose::hold_out);
     PlacedCorpus& placed = placed_.emplace(backend, corpus_, prior_.topics,
                                            batch > 0    ? batch
                                            : stochastic ? kBatchDocuments
