@@ -147,7 +147,7 @@ struct Fit {
   /// For the library's own use: what `score` needs of a vae.
   std::shared_ptr<const detail::Autoencoder> network{};
   Placement placement{};
-  /// Every reason for doubt. A figure that is not reliable always has one.
+  /// Every reason for doubt. An ELBO or an evidence that is not reliable always has one.
   std::vector<Finding> findings{};
   /// For the library's own use: weighted draws of the posterior, if the evidence made any.
   std::shared_ptr<const detail::WeightedSample> sample{};

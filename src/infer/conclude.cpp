@@ -36,8 +36,6 @@ void explain_failures(const Job& job, const Fitted& fitted, const Evidence& evid
       findings.add(doubt::kNoisyBound, {{"bound", "ELBO"}});
     }
   }
-  if (bounds.k > 1 && !bounds.iw_bound.reliable)
-    findings.add(doubt::kNoisyBound, {{"bound", "importance-weighted bound"}});
   if (bounds.objective && !bounds.objective->reliable)
     findings.add(doubt::kNoisyBound,
                  {{"bound", fmt::format("{} objective", name(job.options.bound.kind))}});
