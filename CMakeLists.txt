@@ -22,6 +22,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/cuda.cmake)
 include(cmake/embed.cmake)
+include(cmake/likelihoods.cmake)
 include(cmake/unity.cmake)
 
 add_library(cuelbo_warnings INTERFACE)

@@ -38,8 +38,9 @@ double draw_response(Random& random, Likelihood likelihood, double predictor) {
       return predictor + std::student_t_distribution<double>(4)(random);
     case Likelihood::gamma:
       return std::exp(predictor) * gamma();
+    default:
+      throw Error("no simulator for this likelihood");
   }
-  throw Error("no simulator for this likelihood");
 }
 
 Approximation around(Random& random, const std::vector<double>& mean, double sd, Family family) {

@@ -21,7 +21,7 @@ unite_by_folder(cuelbo_test_support ${sources})
 
 # Linked with the library's objects, so that tests can reach its insides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(cards|fuzz/driver|pinned|reference|support)/|/(mpi|openmp)_[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/(cards|extras|fuzz/driver|pinned|reference|support)/|/(mpi|openmp)_[^/]*$")
 if(NOT CUELBO_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
 endif()
@@ -32,6 +32,7 @@ unite_by_folder(cuelbo_tests ${sources})
 add_dependencies(cuelbo_tests cuelbo_cli)
 target_compile_definitions(cuelbo_tests PRIVATE CUELBO_PROGRAM="$<TARGET_FILE:cuelbo_cli>")
 
+add_subdirectory(extras)
 if(CUELBO_CUDA)
   add_library(cuelbo_ampere OBJECT kernels/cuda_ampere.cu)
   target_include_directories(cuelbo_ampere PRIVATE . ../kernels)

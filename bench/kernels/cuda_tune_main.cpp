@@ -38,7 +38,7 @@ Trial::Trial(Index rows, Index features, Index draws, bool single_precision)
   Workspace& data = state_->data;
   const kernels::Batch deviation = data.batch(features, draws);
   data.put(deviation, features, normals(features * draws, 0.05));
-  state_->stage = {kernels::AnyLikelihood::of<kernels::Logistic>(),
+  state_->stage = {kernels::AnyKernel::of<kernels::Logistic>(),
                    draws,
                    rows,
                    features,
@@ -46,8 +46,8 @@ Trial::Trial(Index rows, Index features, Index draws, bool single_precision)
                    data.reals(signs),
                    data.reals(normals(rows, 1)),
                    deviation,
-                   1,
-                   {nullptr, deviation.stride, 1, features + 2}};
+                   {},
+                   {nullptr, deviation.stride, 1, 1 + features}};
 }
 
 Trial::~Trial() = default;

@@ -103,7 +103,12 @@ CUELBO_API Model make_model(const Table& table, std::string_view call,
 CUELBO_API std::vector<Model> make_models(const Table& table, const std::vector<std::string>& calls,
                                           const ModelOptions& options = {});
 
-enum class Likelihood { logistic, probit, poisson, negbin, gaussian, student, gamma };
+/// Each has the name by which a call gives it, such as `Likelihood::negbin`.
+enum class Likelihood {
+#define CUELBO_LIKELIHOOD(name, type) name,
+#include "cuelbo/likelihoods.def"
+#undef CUELBO_LIKELIHOOD
+};
 
 /// A regression on arrays in memory, which make_regression copies.
 struct RegressionArrays {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -134,6 +135,12 @@ CUELBO_API Distribution poisson_log(const Value& log_mean);
 CUELBO_API Distribution negative_binomial(const Value& mean, const Value& phi);
 /// Over 0, 1, ..., in proportion to one vector of probabilities that serves all the elements.
 CUELBO_API Distribution categorical(const Value& probabilities);
+
+/// The likelihood of a regression, for data, given its linear predictor and its other parameters:
+/// `likelihood(Likelihood::negbin, log_mean, {phi})`.
+CUELBO_API Distribution likelihood(Likelihood which, const Value& predictor,
+                                   const std::vector<Value>& extras = {},
+                                   const std::optional<Value>& trials = {});
 
 /// Records a model's unknowns and the terms of its log joint. Constrained unknowns bring their own
 /// Jacobians. Results name a vector's elements from 1, as "theta[1]".

@@ -34,6 +34,25 @@ __attribute__((flatten)) void compute_tile(Operand<Real> a, Operand<Real> b, Ope
   }
 }
 
+template <class Real, Op op, class K>
+__attribute__((flatten)) void compute_kernel_tile(Array<Operand<Real>, kMostArguments> arguments,
+                                                  Index rows, Real* results,
+                                                  Array<Real*, kMostSlopes> slopes) {
+  using V = Native<Real>;
+  for (Index cell = 0; cell < rows * kStripDraws<Real>; cell += kLanes<V>) {
+    Array<V, kMostArguments> x;
+    CUELBO_UNROLL
+    for (int i = 0; i < kMostArguments; ++i)
+      x[i] = arguments[i].at(cell / kStripDraws<Real>, cell % kStripDraws<Real>);
+    const KernelResult<V> y = apply_kernel<op, K>(x);
+    store(results + cell, y.value);
+    CUELBO_UNROLL
+    for (int i = 0; i < kMostSlopes; ++i) {
+      if (slopes[i] != nullptr) store(slopes[i] + cell, y.slopes[i]);
+    }
+  }
+}
+
 template <class Real, int... Ops>
 constexpr auto tile_functions(std::integer_sequence<int, Ops...> /*ops*/) {
   return std::array{compute_tile<Real, static_cast<Op>(Ops)>...};
@@ -127,9 +146,24 @@ class Strip {
     return matrix_;
   }
 
-  void produce(const Instruction& step) {
+  void compute(const Instruction& step, Index rows, Real* out) {
     static constexpr auto kCompute =
         tile_functions<Real>(std::make_integer_sequence<int, kOpCount>());
+    Array<Operand<Real>, kMostArguments> x;
+    for (int i = 0; const Name name : step.arguments)
+      x[i++] = operands_[name == kNoName ? step.arguments[0] : name];
+    Array<Real*, kMostSlopes> slopes;
+    for (int i = 0; const Name name : step.slopes)
+      slopes[i++] = name == kNoName ? nullptr : claim(name, step.uniform);
+    if (step.op < Op::term)
+      return kCompute[static_cast<std::size_t>(step.op)](x[0], x[1], x[2], rows, out, slopes[0]);
+    step.kernel.visit([&]<class K>(K /*chosen*/) {
+      (step.op == Op::term ? compute_kernel_tile<Real, Op::term, K>
+                           : compute_kernel_tile<Real, Op::normaliser, K>)(x, rows, out, slopes);
+    });
+  }
+
+  void produce(const Instruction& step) {
     const Place place = step.place;
     const Index rows = step.uniform ? 1 : rows_;
     Real* out = claim(step.result, step.uniform);
@@ -138,12 +172,7 @@ class Strip {
                 [&](Index row, Index draw) { store(out + row * kDraws + draw, f(row, draw)); });
     };
     if (step.action == Action::compute) {
-      const auto argument = [&](std::size_t i) {
-        return operands_[step.arguments[step.arguments[i] == kNoName ? 0 : i]];
-      };
-      kCompute[static_cast<std::size_t>(step.op)](
-          argument(0), argument(1), argument(2), rows, out,
-          step.slope == kNoName ? nullptr : claim(step.slope, step.uniform));
+      compute(step, rows, out);
     } else if (step.action == Action::datum && !sampled_) {
       const Real* data = frame_.data.as<Real>() + locate(place, 0);
       set([data](Index row, Index) { return splat<V>(data[row]); });

@@ -11,15 +11,15 @@
 namespace CUELBO_SIMD_NAMESPACE {
 
 /// Adds a tile's terms to the sums, and replaces its linear predictors by their slopes.
-template <class Real, class L>
+template <class Real, class K>
 void apply_likelihood(const RegressionRows& s, Index split, Share rows, Index draw, Real* tile) {
   using V = Native<Real>;
   const Real* centred = s.centred.as<Real>() + rows.first;
   const Row<Real>* observed = s.observed.as<Row<Real>>() + rows.first;
-  V prepared[kStripPacks];
-  for (Index p = 0; p < kStripPacks; ++p) prepared[p] = s.prepare<L, V>(draw + p * kLanes<V>);
+  Extras<K, V> prepared[kStripPacks];
+  for (Index p = 0; p < kStripPacks; ++p) prepared[p] = s.prepared<K, V>(draw + p * kLanes<V>);
 
-  Run<L, V> runs[kStripPacks];
+  Run<K, V> runs[kStripPacks];
   const auto add_rows = [&](auto keep_slopes) __attribute__((always_inline)) {
     for (Index i = 0; i < rows.count; ++i) {
       const Row<Real> row = observed[i];
@@ -38,17 +38,16 @@ void apply_likelihood(const RegressionRows& s, Index split, Share rows, Index dr
   CUELBO_UNROLL
   for (Index p = 0; p < kStripPacks; ++p) {
     add_to(s.sums.value(split) + draw + p * kLanes<V>, runs[p].value());
-    if (L::kHasDispersion && gradient) {
-      add_to(s.sums.dispersion_slope(split) + draw + p * kLanes<V>, runs[p].dispersion_slope());
-    }
+    for (int k = 0; gradient && k < kExtraCount<K>; ++k)
+      add_to(s.sums.slope(split, s.features + k) + draw + p * kLanes<V>, runs[p].extra_slope(k));
   }
 }
 
 template <class Real>
 void run(const RegressionRows& s, int threads) {
   constexpr Index kStrip = kStripDraws<Real>;
-  decltype(&apply_likelihood<Real, Logistic>) apply = nullptr;
-  s.likelihood.visit([&](auto chosen) { apply = apply_likelihood<Real, decltype(chosen)>; });
+  void (*apply)(const RegressionRows&, Index, Share, Index, Real*) = nullptr;
+  s.kernel.visit([&](auto chosen) { apply = apply_likelihood<Real, decltype(chosen)>; });
 
   const Index groups = ceil_div(s.draws, kTaskDraws);
   const Index work = s.draws * s.rows * (s.features + 16) / 8;

@@ -70,13 +70,13 @@ struct LaneTeam {
     using Terms = decltype(f(Cursor<V>{}));
     const auto add = [](auto& sums, const auto& terms) {
       CUELBO_UNROLL
-      for (int j = 0; j < Terms::kCount; ++j) sums.term[j] += terms.term[j];
+      for (int j = 0; j < Terms::kSize; ++j) sums.items[j] += terms.items[j];
     };
     Terms packs{};
     Index i = 0;
     for (; i + kLanes<V> <= count; i += kLanes<V>) add(packs, f(Cursor<V>{i}));
-    Several<double, Terms::kCount> totals{};
-    for (int j = 0; i > 0 && j < Terms::kCount; ++j) totals.term[j] = sum_lanes(packs.term[j]);
+    Array<double, Terms::kSize> totals{};
+    for (int j = 0; i > 0 && j < Terms::kSize; ++j) totals.items[j] = sum_lanes(packs.items[j]);
     for (; i < count; ++i) add(totals, f(Cursor<double>{i}));
     return totals;
   }

@@ -7,24 +7,24 @@
 
 namespace cuelbo::kernels::cuda {
 
-template <class Real, class L, int Width = 8>
+template <class Real, class K, int Width = 8>
 Launch plan_narrowest(const RegressionRows& s, const RegressionGrid& grid) {
   if constexpr (Width < kNarrowFeatures<Real>) {
-    if (s.features > Width) return plan_narrowest<Real, L, 2 * Width>(s, grid);
+    if (s.features > Width) return plan_narrowest<Real, K, 2 * Width>(s, grid);
   }
-  return plan_narrow<Real, L, Width, kNarrowThreadDraws<Real>>(s, grid);
+  return plan_narrow<Real, K, Width, kNarrowThreadDraws<Real>>(s, grid);
 }
 
 template <class Real>
 Launch plan_regression(const RegressionRows& s, const Card& card) {
   const RegressionGrid grid = choose_grid<Real>(s.features, s.draws, card);
   std::optional<Launch> launch;
-  s.likelihood.visit([&](auto chosen) {
-    using L = decltype(chosen);
-    launch = grid.path == RegressionPath::narrow ? plan_narrowest<Real, L>(s, grid)
+  s.kernel.visit([&](auto chosen) {
+    using K = decltype(chosen);
+    launch = grid.path == RegressionPath::narrow ? plan_narrowest<Real, K>(s, grid)
              : grid.path == RegressionPath::tensor
-                 ? plan_tensor<Real, L, kTensorTileRows<Real>>(s, grid)
-                 : plan_wide<Real, L>(s, grid);
+                 ? plan_tensor<Real, K, kTensorTileRows<Real>>(s, grid)
+                 : plan_wide<Real, K>(s, grid);
   });
   return launch.value();
 }

@@ -8,14 +8,14 @@
 
 namespace cuelbo::kernels::cuda {
 
-template <class Real, class L, int Width, int Draws, bool Gradient>
+template <class Real, class K, int Width, int Draws, bool Gradient>
 __global__ void __launch_bounds__(kBlockThreads, 1)
     narrow_regression_kernel(const __grid_constant__ RegressionRows s) {
   static_assert(kNarrowTileRows <= kMaxRunRows);
   __shared__ alignas(32) Real memory[2 * kNarrowTileRows * (Width + 4)];
   const RowStream<Real, kNarrowTileRows> rows(s, memory, Width);
 
-  DrawTotals<Real, L> totals[Draws];
+  DrawTotals<Real, K> totals[Draws];
   Real deviation[Draws][Width];
   Real slope[Draws][Width] = {};
   CUELBO_UNROLL
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   for (int t = 0; t < rows.tiles(); ++t) {
     const RowTile<Real> tile = rows.take(t);
     // The logistic term is short enough for the loop's own instructions to count.
-#pragma unroll(L::kHasDivisor&& Width == 8 ? 4 : 1)
+#pragma unroll(kHasDivisor<K>&& Width == 8 ? 4 : 1)
     for (int i = 0; i < tile.count; ++i) {
       Real x[Width];
       read_shared(x, tile.design + i * Width);
@@ -57,10 +57,10 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   for (int d = 0; d < Draws; ++d) totals[d].finish(s);
 }
 
-template <class Real, class L, int Width, int Draws>
+template <class Real, class K, int Width, int Draws>
 Launch plan_narrow(const RegressionRows& s, const RegressionGrid& grid) {
-  return {s.sums.has_gradient() ? narrow_regression_kernel<Real, L, Width, Draws, true>
-                                : narrow_regression_kernel<Real, L, Width, Draws, false>,
+  return {s.sums.has_gradient() ? narrow_regression_kernel<Real, K, Width, Draws, true>
+                                : narrow_regression_kernel<Real, K, Width, Draws, false>,
           grid.blocks(s), grid.warps * kWarp, s};
 }
 

@@ -15,7 +15,7 @@
 
 namespace cuelbo::kernels::cuda {
 
-template <class Real, class L, int Rows>
+template <class Real, class K, int Rows>
 class TensorWarp {
   using Layout = TensorLayout<Real>;
   using Sum = TensorSum<Real>;
@@ -148,11 +148,13 @@ class TensorWarp {
   /// Adds up the four lanes that share each draw.
   __device__ void finish() {
     CUELBO_UNROLL
-    for (DrawTotals<Real, L>& own : totals_) {
+    for (DrawTotals<Real, K>& own : totals_) {
       CUELBO_UNROLL
       for (int step = 1; step < 4; step *= 2) {
         own.value += __shfl_xor_sync(~0U, own.value, step);
-        own.dispersion_slope += __shfl_xor_sync(~0U, own.dispersion_slope, step);
+        CUELBO_UNROLL
+        for (int k = 0; k < kExtraCount<K>; ++k)
+          own.extra_slopes[k] += __shfl_xor_sync(~0U, own.extra_slopes[k], step);
       }
       if (t() == 0 && slice() == 0) own.finish(s_);
     }
@@ -177,15 +179,15 @@ class TensorWarp {
   const RegressionRows& s_;
   Layout layout_;
   Real* deviations_;
-  DrawTotals<Real, L> totals_[2];
+  DrawTotals<Real, K> totals_[2];
   Real slope_[kBands][4 * kQuad] = {};
   Real cells_[4 * kOctets];  ///< Predictors, and then their slopes.
 };
 
-template <class Real, class L, int Rows>
+template <class Real, class K, int Rows>
 __global__ void __launch_bounds__(kBlockThreads, 1)
     tensor_regression_kernel(const __grid_constant__ RegressionRows s) {
-  using Warp = TensorWarp<Real, L, Rows>;
+  using Warp = TensorWarp<Real, K, Rows>;
   extern __shared__ __align__(32) unsigned char dynamic_memory[];
   Real* memory = reinterpret_cast<Real*>(dynamic_memory);
   const TensorLayout<Real> layout(s.features);
@@ -209,9 +211,9 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   warp.finish();
 }
 
-template <class Real, class L, int Rows>
+template <class Real, class K, int Rows>
 Launch plan_tensor(const RegressionRows& s, const RegressionGrid& grid) {
-  return {tensor_regression_kernel<Real, L, Rows>, grid.blocks(s), grid.warps * kWarp, s,
+  return {tensor_regression_kernel<Real, K, Rows>, grid.blocks(s), grid.warps * kWarp, s,
           TensorLayout<Real>(s.features).bytes(Rows, grid.warps)};
 }
 

@@ -68,7 +68,7 @@ __device__ void write_wide_sums(const double (&own)[kThreadColumns], double* out
   __syncthreads();  // the next sum reuses the buffer
 }
 
-template <class Real, class L>
+template <class Real, class K>
 __global__ void __launch_bounds__(kBlockThreads, 1) wide_regression_kernel(const RegressionRows s) {
   using Forward = typename WideShared<Real>::Forward;
   __shared__ WideShared<Real> shared;
@@ -76,12 +76,12 @@ __global__ void __launch_bounds__(kBlockThreads, 1) wide_regression_kernel(const
   const Share all = s.split_rows(blockIdx.y);
   const int column = Forward::first_column();
 
-  Real prepared[kThreadColumns];
+  Extras<K, Real> prepared[kThreadColumns];
   double value[kThreadColumns] = {};
-  double dispersion_slope[kThreadColumns] = {};
+  Extras<K, double[kThreadColumns]> extra_slopes{};
   CUELBO_UNROLL
   for (int j = 0; j < kThreadColumns; ++j) {
-    prepared[j] = s.prepare<L, Real>(at_most(draw + column + j, s.draws - 1));
+    prepared[j] = s.prepared<K, Real>(at_most(draw + column + j, s.draws - 1));
   }
 
   for (Index done = 0; done < all.count; done += Forward::kRows) {
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1) wide_regression_kernel(const
         {s.deviation.row<Real>(0) + draw, s.deviation.stride, s.features, s.draws - draw},
         s.features, shared.forward.design, shared.forward.deviation);
 
-    Run<L, Real> runs[kThreadColumns];
+    Run<K, Real> runs[kThreadColumns];
     CUELBO_UNROLL
     for (int i = 0; i < kWideThreadRows<Real>; ++i) {
       const int row = Forward::first_row() + i;
@@ -112,21 +112,24 @@ __global__ void __launch_bounds__(kBlockThreads, 1) wide_regression_kernel(const
     CUELBO_UNROLL
     for (int j = 0; j < kThreadColumns; ++j) {
       value[j] += runs[j].value();
-      dispersion_slope[j] += runs[j].dispersion_slope();
+      CUELBO_UNROLL
+      for (int k = 0; k < kExtraCount<K>; ++k) extra_slopes[k][j] += runs[j].extra_slope(k);
     }
     if (s.sums.has_gradient()) add_wide_gradient(s, rows, draw, done == 0, shared);
   }
 
   write_wide_sums(value, s.sums.value(blockIdx.y) + draw, s.draws - draw, shared);
-  if (L::kHasDispersion && s.sums.has_gradient()) {
-    write_wide_sums(dispersion_slope, s.sums.dispersion_slope(blockIdx.y) + draw, s.draws - draw,
-                    shared);
+  if (!s.sums.has_gradient()) return;
+  CUELBO_UNROLL
+  for (int k = 0; k < kExtraCount<K>; ++k) {
+    write_wide_sums(extra_slopes[k], s.sums.slope(blockIdx.y, s.features + k) + draw,
+                    s.draws - draw, shared);
   }
 }
 
-template <class Real, class L>
+template <class Real, class K>
 Launch plan_wide(const RegressionRows& s, const RegressionGrid& grid) {
-  return {wide_regression_kernel<Real, L>, grid.blocks(s), kBlockThreads, s};
+  return {wide_regression_kernel<Real, K>, grid.blocks(s), kBlockThreads, s};
 }
 
 }  // namespace cuelbo::kernels::cuda

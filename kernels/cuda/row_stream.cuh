@@ -123,20 +123,20 @@ struct SlopeCursor {
 };
 
 /// One draw's sums over a split: a run in the working precision, and totals in double.
-template <class Real, class L>
+template <class Real, class K>
 struct DrawTotals {
   Index draw;
   bool exists;
-  Real prepared;
-  Run<L, Real> run;
+  Extras<K, Real> prepared;
+  Run<K, Real> run;
   double value = 0;
-  double dispersion_slope = 0;
+  Extras<K, double> extra_slopes{};
 
   /// A thread past the last draw repeats it and writes nothing, so it still reaches the barriers.
   __device__ void start(const RegressionRows& s, Index index) {
     exists = index < s.draws;
     draw = at_most(index, s.draws - 1);
-    prepared = s.prepare<L, Real>(draw);
+    prepared = s.prepared<K, Real>(draw);
   }
 
   __device__ Real deviation(const RegressionRows& s, int feature) const {
@@ -150,7 +150,8 @@ struct DrawTotals {
 
   __device__ void fold_run() {
     value += run.value();
-    dispersion_slope += run.dispersion_slope();
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtraCount<K>; ++k) extra_slopes[k] += run.extra_slope(k);
     run = {};
   }
 
@@ -166,8 +167,10 @@ struct DrawTotals {
   __device__ void finish(const RegressionRows& s) const {
     if (!exists) return;
     s.sums.value(blockIdx.y)[draw] = value;
-    if (L::kHasDispersion && s.sums.has_gradient())
-      s.sums.dispersion_slope(blockIdx.y)[draw] = dispersion_slope;
+    if (!s.sums.has_gradient()) return;
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtraCount<K>; ++k)
+      s.sums.slope(blockIdx.y, s.features + k)[draw] = extra_slopes[k];
   }
 };
 

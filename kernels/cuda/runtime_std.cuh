@@ -11,7 +11,7 @@ using uint8_t = unsigned char;
 using uint32_t = unsigned;
 using uint64_t = unsigned long;
 
-using ::atan, ::cos, ::exp, ::expm1, ::fabs, ::log, ::log1p, ::memcpy, ::sin, ::sqrt;
+using ::atan, ::cos, ::erfc, ::exp, ::expm1, ::fabs, ::log, ::log1p, ::memcpy, ::sin, ::sqrt;
 
 template <class A, class B>
 inline constexpr bool is_same_v = false;

@@ -26,10 +26,10 @@ class Team {
     each(count, [&](Cursor<double> at) {
       const auto terms = f(at);
       CUELBO_UNROLL
-      for (int j = 0; j < own.kCount; ++j) own.term[j] += terms.term[j];
+      for (int j = 0; j < own.kSize; ++j) own.items[j] += terms.items[j];
     });
     CUELBO_UNROLL
-    for (double& term : own.term) term = sum(Size, [&](auto) { return term; });
+    for (double& term : own.items) term = sum(Size, [&](auto) { return term; });
     return own;
   }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "latent/common.hpp"
-#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/list.hpp"
 
 namespace cuelbo::kernels {
 
@@ -67,8 +67,8 @@ struct ProcessVariances : DrawStage {
 
 /// Replaces each of `rows` means of f by the expected log likelihood.
 struct ExpectTerms : DrawStage {
-  AnyLikelihood likelihood;
-  double dispersion = 1;
+  AnyKernel kernel;
+  PerExtra<double> extras{};
   Quadrature rule;
   const double* shift = nullptr;
   const double* firsts = nullptr;  ///< The two numbers of each Row.
@@ -84,14 +84,15 @@ struct ExpectTerms : DrawStage {
 
   template <class V>
   CUELBO_INLINE void at(Index point) const {
-    likelihood.visit([&](auto chosen) { expect<decltype(chosen), V>(point); });
+    kernel.visit([&](auto chosen) { expect<decltype(chosen), V>(point); });
   }
 
  private:
-  template <class L, class V>
+  template <class K, class V>
   CUELBO_INLINE void expect(Index point) const {
     const Row<V> observed{load<V>(firsts + point), load<V>(seconds + point)};
-    const V prepared = L::prepare(splat<V>(dispersion));
+    Extras<K, V> prepared{};
+    for (int k = 0; k < kExtraCount<K>; ++k) prepared[k] = prepare<K>(k, splat<V>(extras[k]));
     const V sd = sqrt(load<V>(variances + point));
     for (Index row = 0; row < rows; ++row) {
       const V mean = means.get<V>(row, point);
@@ -99,9 +100,9 @@ struct ExpectTerms : DrawStage {
       V slope{};
       V curvature{};
       for (Index n = 0; n < rule.count; ++n) {
-        const Term<V> term =
-            L::term(mean + load<V>(shift + point) + sd * rule.nodes[n], observed, prepared);
-        value += rule.weights[n] * (L::kHasDivisor ? term.value - log(term.divisor) : term.value);
+        const auto term = whole_term<K>(mean + load<V>(shift + point) + sd * rule.nodes[n],
+                                        observed, prepared.items);
+        value += rule.weights[n] * term.value;
         slope += rule.weights[n] * term.slope;
         curvature -= rule.weights[n] * rule.nodes[n] * term.slope;
       }

@@ -13,22 +13,22 @@ enum class Effects {
 };
 
 /// Sums the groups' log densities, or bounds on them, with tau's prior. The unknowns are the
-/// coefficients, log tau, and any log dispersion. A position is one draw in one split of the
+/// coefficients, log tau, and the extras' logs. A position is one draw in one split of the
 /// groups.
 struct GroupedRows : LongStage {
-  AnyLikelihood likelihood;
+  AnyKernel kernel;
   Effects effects = Effects::integrated;
   Index features = 0;
   Index dim = 0;
-  Index count = 0;  ///< Of the draws,
-  Index width = 0;  ///< and of their positions in each split.
+  Index count = 0;  ///< Of the draws.
+  Index width = 0;  ///< The positions in each split.
   const double* design = nullptr;
   const double* shift = nullptr;
   const Row<double>* observed = nullptr;
   const Index* group_rows = nullptr;    ///< Each group's first row, and then the end.
-  const Index* split_groups = nullptr;  ///< Likewise each split's first group,
-  const Index* split_scratch =
-      nullptr;  ///< and where its scratch starts: 2 dim + 3 rows for each draw.
+  const Index* split_groups = nullptr;  ///< Each split's first group, and then the end.
+  /// Where each split's scratch starts. A draw needs 2 dim numbers, and 3 for each row of a group.
+  const Index* split_scratch = nullptr;
   double* scratch = nullptr;
   const double* centre = nullptr;
   Batch deviation;
@@ -45,17 +45,17 @@ struct GroupedRows : LongStage {
   template <class V>
   CUELBO_INLINE void at(Index position) const {
     if (position % width >= count) return;
-    likelihood.visit([&](auto chosen) {
+    kernel.visit([&](auto chosen) {
       GroupIntegrator<decltype(chosen), V>(*this, position / width, position % width).run();
     });
   }
 
  private:
-  template <class L, class V>
+  template <class K, class V>
   class GroupIntegrator;
 };
 
-template <class L, class V>
+template <class K, class V>
 class GroupedRows::GroupIntegrator {
  public:
   CUELBO_INLINE GroupIntegrator(const GroupedRows& s, Index split, Index draw)
@@ -73,7 +73,7 @@ class GroupedRows::GroupIntegrator {
     }
     tau_ = exp(z_.get(s.features));
     stiffness_ = 1 / (tau_ * tau_);
-    if constexpr (L::kHasDispersion) prepared_ = L::prepare(exp(z_.get(s.features + 1)));
+    for (int k = 0; k < kExtras; ++k) prepared_[k] = prepare<K>(k, exp(z_.get(s.features + 1 + k)));
   }
 
   CUELBO_INLINE void run() {
@@ -86,14 +86,11 @@ class GroupedRows::GroupIntegrator {
       add_group(group);
     store(s_.sums.value(split_) + draw_, value_);
     if (!s_.sums.has_gradient()) return;
-    store(s_.sums.dispersion_slope(split_) + draw_,
-          L::kHasDispersion ? gradient_.get(s_.features + 1) : V{});
-    for (Index j = 0; j <= s_.features; ++j)
-      store(s_.sums.slope(split_, j) + draw_, gradient_.get(j));
+    for (Index j = 0; j < s_.dim; ++j) store(s_.sums.slope(split_, j) + draw_, gradient_.get(j));
   }
 
  private:
-  static constexpr bool kIsScale = std::is_base_of_v<ScaleLikelihood, L>;
+  static constexpr int kExtras = kExtraCount<K>;
   /// What the scratch keeps of each of the group's rows.
   enum Field { kPredictor, kSlope, kMeanSlope, kFields };
 
@@ -110,11 +107,11 @@ class GroupedRows::GroupIntegrator {
     V node_square{};
     V pull{};
     V pull_by_node{};
-    V dispersion_slope{};
+    Extras<K, V> extra_slopes{};
   };
 
   [[nodiscard]] CUELBO_INLINE V slope_at(Index i, V d) const {
-    return L::term(d, s_.observed[first_ + i], prepared_).slope;
+    return K::term(d, s_.observed[first_ + i], prepared_.items).slope;
   }
   [[nodiscard]] CUELBO_INLINE V predictor(Index i) const {
     return rows_.get(kFields * i + kPredictor);
@@ -122,7 +119,7 @@ class GroupedRows::GroupIntegrator {
 
   /// From each row's quadratic expansion about its anchor, where nothing overflows.
   [[nodiscard]] CUELBO_INLINE Normal rough_posterior() const {
-    const V h = kIsScale ? 0.5 / prepared_ : splat<V>(0.5);
+    const V h = kHasScale<K> ? 0.5 / prepared_[0] : splat<V>(0.5);
     V pull{};
     V curvature = stiffness_;
     for (Index i = 0; i < 2 * count_; ++i) {
@@ -140,7 +137,7 @@ class GroupedRows::GroupIntegrator {
   [[nodiscard]] CUELBO_INLINE Normal fit_posterior() const {
     constexpr int kMostSteps = 60;
     Normal b = rough_posterior();
-    V reach = kIsScale ? 4 * (tau_ + 1 / prepared_) + abs(b.mean) : splat<V>(2);
+    V reach = kHasScale<K> ? 4 * (tau_ + 1 / prepared_[0]) + abs(b.mean) : splat<V>(2);
     V last{};
     V moving = splat<V>(1);
     for (int step = 0; step < kMostSteps && any_above(moving, 0); ++step) {
@@ -173,16 +170,16 @@ class GroupedRows::GroupIntegrator {
       const V b = q.mean + q.sd * node;
       V value = -0.5 * b * b * stiffness_;
       V pull = -b * stiffness_;
-      V dispersion_slope{};
+      Extras<K, V> extra_slopes{};
       for (Index done = 0; done < count_; done += kMaxRunRows) {
-        Run<L, V> run;
+        Run<K, V> run;
         for (Index i = done; i < at_most(done + kMaxRunRows, count_); ++i) {
           const V slope = run.add(predictor(i) + b, s_.observed[first_ + i], prepared_);
           rows_.set(kFields * i + kSlope, slope);
           pull += slope;
         }
         value += run.value();
-        dispersion_slope += run.dispersion_slope();
+        for (int k = 0; k < kExtras; ++k) extra_slopes[k] += run.extra_slope(k);
       }
       V weight = splat<V>(s_.rule.weights[n]);
       if (s_.effects == Effects::integrated) {
@@ -198,7 +195,7 @@ class GroupedRows::GroupIntegrator {
       total.node_square += weight * (node * node);
       total.pull += weighted(pull);
       total.pull_by_node += weighted(pull) * node;
-      total.dispersion_slope += weighted(dispersion_slope);
+      for (int k = 0; k < kExtras; ++k) total.extra_slopes[k] += weighted(extra_slopes[k]);
       for (Index i = 0; s_.sums.has_gradient() && i < count_; ++i) {
         rows_.add(kFields * i + kMeanSlope, weighted(rows_.get(kFields * i + kSlope)));
       }
@@ -246,7 +243,8 @@ class GroupedRows::GroupIntegrator {
                         ? total.pull * q.mean + total.pull_by_node * q.sd + 1
                         : V{};
     gradient_.add(s_.features, (mean * mean + variance) * stiffness_ - 1 + moved);
-    if constexpr (L::kHasDispersion) gradient_.add(s_.features + 1, total.dispersion_slope * share);
+    for (int k = 0; k < kExtras; ++k)
+      gradient_.add(s_.features + 1 + k, total.extra_slopes[k] * share);
     for (Index j = 0; !integrated && j < s_.dim; ++j)
       gradient_.add(j, guide[2 + j] * total.pull * unit);
     for (Index i = 0; i < count_; ++i) {
@@ -264,7 +262,7 @@ class GroupedRows::GroupIntegrator {
   DrawScratch<V> rows_;
   V tau_;
   V stiffness_;
-  V prepared_{};
+  Extras<K, V> prepared_{};
   V value_{};
   Index first_ = 0;
   Index count_ = 0;

@@ -14,9 +14,13 @@ inline double binomial_log_mass(double y, double failures, double p, double q) {
   return log_factorial_excess(trials) + part(y, p) + part(failures, q);
 }
 
-/// Binomial with a logit link, anchored at the empirical logit. The row holds the successes and the
-/// failures.
-struct Binomial : LikelihoodDefaults {
+/// The kernel of a logistic model with trials, anchored at the empirical logit. The row holds the
+/// successes and the failures.
+struct Binomial {
+  static constexpr Link kLink = Link::logit;
+  static constexpr Concavity kConcavity = Concavity::concave;
+  static constexpr Array<Extra, 0> kExtras{};
+
   static Observation observe(double y, double trials) {
     const double failures = trials - y;
     const double p = (y + 0.5) / (trials + 1);
@@ -25,7 +29,7 @@ struct Binomial : LikelihoodDefaults {
   }
 
   template <class V, class R = ScalarOf<V>>
-  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, const V* /*extras*/) {
     using Real = ScalarOf<V>;
     const auto [y, failures] = row;
     const R share = 1 / (y + failures + 1);

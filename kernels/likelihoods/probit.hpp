@@ -5,14 +5,19 @@
 namespace cuelbo::kernels {
 
 /// Bernoulli or binomial with a probit link. The row holds the successes and the failures.
-struct Probit : LikelihoodDefaults {
+struct Probit {
+  static constexpr Support kSupport = kSuccesses;
+  static constexpr Link kLink = Link::probit;
+  static constexpr Concavity kConcavity = Concavity::concave;
+  static constexpr Array<Extra, 0> kExtras{};
+
   static Observation observe(double y, double trials) {
     // At p = q = 1 the mass is the binomial coefficient alone.
     return {0, {y, trials - y}, binomial_log_mass(y, trials - y, 1, 1)};
   }
 
   template <class V, class R = ScalarOf<V>>
-  static CUELBO_INLINE Term<V> term(V d, Row<R> row, V /*prepared*/) {
+  static CUELBO_INLINE Term<V> term(V d, Row<R> row, const V* /*extras*/) {
     const auto up = d > 0;
     const V likely = up ? splat<V>(row.first) : splat<V>(row.second);
     const V unlikely = up ? splat<V>(row.second) : splat<V>(row.first);
@@ -25,6 +30,11 @@ struct Probit : LikelihoodDefaults {
                       (divide(likely * bell, 1 - tail) - divide(unlikely, factor));
     return {likely * log1p(-tail) + unlikely * (log(factor) - half_square),
             up ? outward : -outward};
+  }
+
+  static double mean(double eta, const double* /*extras*/) { return inverse_link(kLink, eta); }
+  static double draw(double eta, const double* extras, double trials, Variates& random) {
+    return random.binomial(trials, mean(eta, extras));
   }
 };
 

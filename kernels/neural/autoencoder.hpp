@@ -9,8 +9,11 @@
 
 namespace cuelbo::kernels {
 
+/// The kernels whose rows EncodeInputs can anchor.
+using DecoderKernel = OneOf<Gaussian, Student, Logistic, Poisson>;
+
 struct OutputColumn {
-  Output output = Output::gaussian;
+  DecoderKernel kernel;
   double level = 0;        ///< The logit or log rate that an output of 0 stands for.
   double least_noise = 0;  ///< In the column's standard units.
 };
@@ -53,8 +56,10 @@ struct EncodeInputs : CellStage {
     const OutputColumn column = columns[row];
     V input = outcomes.get<V>(row, draw);
     V anchor = input;
-    if (column.output == Output::bernoulli) anchor = splat<V>(-column.level);
-    if (column.output == Output::poisson) {
+    Link link{};
+    column.kernel.visit([&](auto chosen) { link = decltype(chosen)::kLink; });
+    if (link == Link::logit) anchor = splat<V>(-column.level);
+    if (link == Link::log) {
       anchor = log(at_least(input, splat<V>(1))) - splat<V>(column.level);
       input = log(input + 1) - splat<V>(at_least(column.level, 0.0));
     }
@@ -150,14 +155,19 @@ struct WeighOutputs : DrawStage {
     V pooled{};
     add_rows_to<V>(log_weights + draw, 0, rows, [&](Index row) __attribute__((always_inline)) {
       const auto scale = [&](Index which) { return splat<V>(scales.row<ScalarOf<V>>(which)[row]); };
-      const Output output = columns[row].output;
-      const Term<V> term =
-          output_term(output, outputs.get<V>(row, draw) - per_row.get(anchors, row),
-                      has_noise(output) ? V{} : per_row.get(outcomes, row),
-                      scale(NoiseScales::kInverse), scale(NoiseScales::kLog));
+      const V d = outputs.get<V>(row, draw) - per_row.get(anchors, row);
+      Term<V, 1> term{};
+      columns[row].kernel.visit([&](auto chosen) __attribute__((always_inline)) {
+        using K = decltype(chosen);
+        const V inverse_sd = scale(NoiseScales::kInverse);
+        const V log_sd = scale(NoiseScales::kLog);
+        const Row<V> outcome{kHasScale<K> ? V{} : per_row.get(outcomes, row), V{}};
+        const auto own = output_term<K>(d, outcome, &inverse_sd, &log_sd);
+        term = {own.value, own.slope, {kHasScale<K> ? own.extra_slopes[0] : V{}}};
+      });
       if constexpr (Slopes) {
         outputs.set(row, draw, term.slope);
-        const V slope = term.dispersion_slope * scale(NoiseScales::kSlope);
+        const V slope = term.extra_slopes[0] * scale(NoiseScales::kSlope);
         pooled += slope;
         noise_slopes.set(shared ? 0 : row, draw, shared ? pooled : slope);
       } else if (keep == Keep::terms) {
@@ -227,7 +237,7 @@ struct SummariseRows : TeamStage {
     const auto [sums] = team.sums(width, [&](auto at) {
       const auto share = softmax.share(at(l));
       at.set(shares + item * width, share);
-      return several((at(l) - mean) * (at(l) - mean), share * share);
+      return array_of((at(l) - mean) * (at(l) - mean), share * share);
     });
     if (!team.leads()) return;
     summaries[item] = {mean, sums[0] / at_least(count - 1, 1.0), softmax.log_sum() - log(count),

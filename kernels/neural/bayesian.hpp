@@ -73,28 +73,39 @@ struct SampleUnitsBackward : CellStage {
 /// Each row's log likelihood, but for constants, and its slopes. There is one output, or one for
 /// each class.
 struct OutputLikelihood : DrawStage {
-  Output output = Output::gaussian;
-  Batch observed;  ///< The anchor, and then the outcome or the class's number.
+  bool categorical = false;
+  AnyKernel kernel;  ///< Unless it is categorical.
+  Batch observed;    ///< The anchor, and then a Row. A class's number is a Row's first.
   Batch outputs;
   Batch slopes;
-  Batch log_sds;  ///< These two only if the output has noise.
-  Batch log_sd_slopes;
+  PerExtra<Batch> log_extras{};
+  PerExtra<Batch> extra_slopes{};
   double* values = nullptr;
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
-    const V outcome = observed.get<V>(1, draw);
     fill<V>(values + draw, 0);
-    if (output == Output::categorical) return add_to(values + draw, classify(draw, outcome));
-    const V log_sd = has_noise(output) ? log_sds.get<V>(0, draw) : V{};
-    const Term<V> term = output_term(output, outputs.get<V>(0, draw) - observed.get<V>(0, draw),
-                                     outcome, exp(-log_sd), log_sd);
-    slopes.set(0, draw, term.slope);
-    if (has_noise(output)) log_sd_slopes.set(0, draw, term.dispersion_slope);
-    add_to(values + draw, term.value);
+    if (categorical) return add_to(values + draw, classify(draw, observed.get<V>(1, draw)));
+    kernel.visit([&](auto chosen) { add_term<decltype(chosen), V>(draw); });
   }
 
  private:
+  template <class K, class V>
+  CUELBO_INLINE void add_term(Index draw) const {
+    Extras<K, V> logs{};
+    Extras<K, V> prepared{};
+    for (int k = 0; k < kExtraCount<K>; ++k) {
+      logs[k] = log_extras[k].template get<V>(0, draw);
+      prepared[k] = kHasScale<K> && k == 0 ? exp(-logs[k]) : moderate(exp(logs[k]));
+    }
+    const auto term = output_term<K>(outputs.get<V>(0, draw) - observed.get<V>(0, draw),
+                                     {observed.get<V>(1, draw), observed.get<V>(2, draw)},
+                                     prepared.items, logs.items);
+    slopes.set(0, draw, term.slope);
+    for (int k = 0; k < kExtraCount<K>; ++k) extra_slopes[k].set(0, draw, term.extra_slopes[k]);
+    add_to(values + draw, term.value);
+  }
+
   template <class V>
   [[nodiscard]] CUELBO_INLINE V classify(Index draw, V chosen) const {
     V peak = outputs.get<V>(0, draw);
@@ -117,9 +128,9 @@ struct OutputLikelihood : DrawStage {
 struct AddPrior : CellStage {
   double multiplier = 1;               ///< All the rows, over those in the minibatch.
   const double* precisions = nullptr;  ///< One for each row.
-  /// Whether the weight is the log of the noise's sd, which has `noise_prior` and no precision.
-  bool is_noise = false;
-  PriorDensity noise_prior;
+  /// Whether the weight is the log of an extra, which has `extra_prior` and no precision.
+  bool is_extra = false;
+  PriorDensity extra_prior;
   Batch means;
   Batch variances;
   Batch mean_slopes;
@@ -131,7 +142,7 @@ struct AddPrior : CellStage {
     const V variance = variances.get<V>(row, draw);
     const V precision = splat<V>(precisions[row]);
     const ExpectedLogDensity<V> prior =
-        is_noise ? noise_prior.expected(mean, variance)
+        is_extra ? extra_prior.expected(mean, variance)
                  : ExpectedLogDensity<V>{V{}, -precision * mean, -precision / 2};
     const V times = splat<V>(multiplier);
     mean_slopes.set(row, draw, times * mean_slopes.get<V>(row, draw) + prior.mean_slope);

@@ -1,30 +1,25 @@
 // The distributions that a network's outputs can describe, by the regressions' own formulas.
 #pragma once
 
-#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/list.hpp"
 
 namespace cuelbo::kernels {
 
-enum class Output : std::int32_t { gaussian, student, bernoulli, poisson, categorical };
-
-CUELBO_INLINE bool has_noise(Output output) {
-  return output == Output::gaussian || output == Output::student;
-}
-
-/// `d` is the output less its anchor, and `outcome` a Bernoulli's sign or a Poisson's count. The
-/// dispersion is the sd, whose normalising term is included. Not for a categorical.
-template <class V>
-CUELBO_INLINE Term<V> output_term(Output output, V d, V outcome, V inverse_sd, V log_sd) {
-  const Row<V> row{outcome, V{}};
-  if (output == Output::bernoulli) {
-    const Term<V> term = Logistic::term(d, row, V{});
-    return {term.value - log_of_normal(term.divisor), term.slope};
+/// A row's log density but for its constant, where `d` is the output less its anchor.
+template <class K, class V>
+CUELBO_INLINE Term<V, kExtraCount<K>> output_term(V d, Row<V> row, const V* prepared,
+                                                  const V* logs) {
+  // A mean e^30 times too high for a count, or too low for a size, is hopeless already, and f32
+  // must hold its term.
+  if constexpr (K::kLink == Link::log)
+    d = K::kSupport.whole ? at_most(d, splat<V>(30)) : at_least(d, splat<V>(-30));
+  auto term = whole_term<K>(d, row, prepared);
+  if constexpr (kExtraCount<K> > 0) {
+    const auto rest = row_normaliser<K>(logs, row.first);
+    term.value += rest.value;
+    for (int k = 0; k < kExtraCount<K>; ++k) term.extra_slopes[k] += rest.slopes[k];
   }
-  // A rate e^30 times too high is hopeless already, and f32 must hold it.
-  if (output == Output::poisson) return Poisson::term(at_most(d, splat<V>(30)), row, V{});
-  const Term<V> term = output == Output::gaussian ? Gaussian::term(d, row, inverse_sd)
-                                                  : Student::term(d, row, inverse_sd);
-  return {term.value - log_sd, term.slope, term.dispersion_slope - 1};
+  return term;
 }
 
 }  // namespace cuelbo::kernels

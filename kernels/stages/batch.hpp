@@ -6,12 +6,12 @@
 // - A TeamStage is written once, for one item that needs sums: `reduce<Real>(team, item)`. On a GPU
 //   a team is a thread, warp or block, and on a CPU the lanes of one core. It offers sum, max and
 //   each over `count` positions, always in the same order, and `leads()` for the one that writes.
-//   `sums` adds up the several terms of a `Several` in one pass, and `sync()` lets each member
+//   `sums` adds up the several terms of an `Array` in one pass, and `sync()` lets each member
 //   read what the others wrote.
 // - Products have a tiled kernel in each back end.
 #pragma once
 
-#include "math/number.hpp"
+#include "math/array.hpp"
 
 namespace cuelbo::kernels {
 
@@ -106,16 +106,6 @@ struct Cursor {
   }
   CUELBO_INLINE void set(double* array, V value) const { store(array + index, value); }
 };
-
-template <class V, int Count>
-struct Several {
-  static constexpr int kCount = Count;
-  V term[Count];
-};
-template <class V, class... Rest>
-CUELBO_INLINE Several<V, 1 + sizeof...(Rest)> several(V first, Rest... rest) {
-  return {{first, rest...}};
-}
 
 /// The part of `count` positions that falls to one of several slots of `share` positions each.
 struct Share {

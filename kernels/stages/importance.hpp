@@ -60,8 +60,8 @@ struct SumShortfalls : WeightRuns {
     const double* l = log_weights + run.first;
     const auto [own] = team.sums(run.count, [&](auto at) {
       const auto shortfall = at_least(cutoff - decay(peak - at(l)), at.constant(0));
-      return several(shortfall, shortfall * shortfall,
-                     at(l) == -kInfinity ? at.constant(1) : at.constant(0));
+      return array_of(shortfall, shortfall * shortfall,
+                      at(l) == -kInfinity ? at.constant(1) : at.constant(0));
     });
     if (team.leads()) sums[item] = {own[0], own[1], own[2]};
   }

@@ -1,7 +1,7 @@
 // The stages of a regression's likelihood, in the order in which they run.
 #pragma once
 
-#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/list.hpp"
 #include "likelihoods/prior_density.hpp"
 #include "stages/batch.hpp"
 
@@ -27,31 +27,28 @@ struct RowSums {
   double* data = nullptr;
   Index stride = 0;
   Index splits = 1;
-  Index per_split = 0;  ///< 1 for the value alone, or 2 + features with the gradient.
+  Index per_split = 0;  ///< 1 for the value alone, or 1 + the unknowns with the gradient.
 
   [[nodiscard]] CUELBO_INLINE bool has_gradient() const { return per_split > 1; }
   [[nodiscard]] CUELBO_INLINE double* value(Index split) const {
     return data + split * per_split * stride;
   }
-  [[nodiscard]] CUELBO_INLINE double* dispersion_slope(Index split) const {
-    return value(split) + stride;
-  }
-  [[nodiscard]] CUELBO_INLINE double* slope(Index split, Index feature) const {
-    return value(split) + (2 + feature) * stride;
+  [[nodiscard]] CUELBO_INLINE double* slope(Index split, Index unknown) const {
+    return value(split) + (1 + unknown) * stride;
   }
 };
 
 /// The fused product, likelihood and gradient. The draws-by-rows matrix exists only as tiles.
 struct RegressionRows {
-  AnyLikelihood likelihood;
+  AnyKernel kernel;
   Index draws = 0;
   Index rows = 0;
   Index features = 0;
-  Reals design;           ///< Row after row.
-  Reals observed;         ///< A Row for each.
-  Reals centred;          ///< From CentreRows.
-  Batch deviation;        ///< The coefficients, then the log dispersion, less q's centre.
-  double dispersion = 1;  ///< At q's centre.
+  Reals design;               ///< Row after row.
+  Reals observed;             ///< A Row for each.
+  Reals centred;              ///< From CentreRows.
+  Batch deviation;            ///< The coefficients, then the extras' logs, less q's centre.
+  PerExtra<double> extras{};  ///< At q's centre.
   RowSums sums;
 
   /// Never empty, so every split's sums are written.
@@ -60,14 +57,14 @@ struct RegressionRows {
     return {first, (split + 1) * rows / sums.splits - first};
   }
 
-  /// What the likelihood's terms need of a draw's dispersion.
-  template <class L, class V>
-  [[nodiscard]] CUELBO_INLINE V prepare(Index draw) const {
-    if constexpr (L::kHasDispersion) {
-      return L::prepare(exp(deviation.get<V>(features, draw)) * splat<V>(dispersion));
-    } else {
-      return V{};
-    }
+  /// What the terms need of a draw's extras.
+  template <class K, class V>
+  [[nodiscard]] CUELBO_INLINE Extras<K, V> prepared(Index draw) const {
+    Extras<K, V> all{};
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtraCount<K>; ++k)
+      all[k] = prepare<K>(k, exp(deviation.get<V>(features + k, draw)) * splat<V>(extras[k]));
+    return all;
   }
 };
 
@@ -98,14 +95,14 @@ struct CoefficientPrior {
 struct FinishRegression : DrawStage {
   static constexpr bool kInDouble = true;
 
-  AnyLikelihood likelihood;
+  AnyKernel kernel;
   RowSums sums;
-  NormaliserData normaliser;
-  PriorDensity dispersion_prior;
+  Counts counts;
+  PerExtra<PriorDensity> extra_priors{};
   Index other_count = 0;
   const CoefficientPrior* other_priors = nullptr;
   const double* centre = nullptr;  ///< That of q, if there are other priors.
-  double log_dispersion = 0;       ///< At q's centre.
+  PerExtra<double> log_extras{};   ///< At q's centre.
   double constant = 0;             ///< The sum of all rows' constants.
   double row_weight = 1;           ///< All rows over those that were summed.
   double weight = 1;               ///< Of the whole log likelihood.
@@ -118,19 +115,7 @@ struct FinishRegression : DrawStage {
   CUELBO_INLINE void at(Index draw) const {
     using R = Like<Real, V>;
     V value = row_weight * load<V>(sums.value(0) + draw) + constant;
-    likelihood.visit([&](auto chosen) {
-      using L = decltype(chosen);
-      if constexpr (L::kHasDispersion) {
-        const V at = convert<double>(deviation.get<R>(rows, draw)) + log_dispersion;
-        const LogSloped<V> rest = L::normaliser(at, normaliser);
-        const LogSloped<V> prior = dispersion_prior.at(at);
-        value += rest.value;
-        add_to(log_weights + draw, prior.value);
-        if (!gradient) return;
-        const V slope = row_weight * load<V>(sums.dispersion_slope(0) + draw) + rest.slope;
-        gradient.set(rows, draw, convert<Real>(weight * slope + prior.slope));
-      }
-    });
+    kernel.visit([&](auto chosen) { add_extras<decltype(chosen), V, Real>(draw, value); });
     for (Index i = 0; i < other_count; ++i) {
       const Index row = other_priors[i].column;
       const LogSloped<V> prior =
@@ -145,6 +130,24 @@ struct FinishRegression : DrawStage {
     for (Index row = 0; row < rows; ++row) {
       const R slope = convert<Real>(weight * row_weight * load<V>(sums.slope(0, row) + draw));
       gradient.set(row, draw, gradient.get<R>(row, draw) + slope);
+    }
+  }
+
+ private:
+  /// The extras follow the first `rows` unknowns.
+  template <class K, class V, class Real>
+  CUELBO_INLINE void add_extras(Index draw, V& log_likelihood) const {
+    Extras<K, V> logs{};
+    for (int k = 0; k < kExtraCount<K>; ++k)
+      logs[k] = convert<double>(deviation.get<Like<Real, V>>(rows + k, draw)) + log_extras[k];
+    const auto rest = normaliser<K>(logs.items, counts);
+    log_likelihood += rest.value;
+    for (int k = 0; k < kExtraCount<K>; ++k) {
+      const LogSloped<V> prior = extra_priors[k].at(logs[k]);
+      add_to(log_weights + draw, prior.value);
+      if (!gradient) continue;
+      const V slope = row_weight * load<V>(sums.slope(0, rows + k) + draw) + rest.slopes[k];
+      gradient.set(rows + k, draw, convert<Real>(weight * slope + prior.slope));
     }
   }
 };

@@ -34,41 +34,45 @@ struct GatherRows : TeamStage {
 };
 
 /// Local reparameterisation (Kingma et al. 2015), for the `rows` rows from `first` on. A row's
-/// predictor is its centre, plus its regression on the log dispersion, plus noise of its own.
+/// predictor is its centre, plus its regression on the extras' logs, plus noise of its own.
 struct LocalRows : DrawStage {
   RegressionRows regression;
   Index first = 0;
-  Reals couplings;
+  Reals couplings;  ///< For each row, one for each extra.
   Reals spreads;
   Batch noise;
   Batch slopes;
 
   template <class V>
   CUELBO_INLINE void at(Index draw) const {
-    regression.likelihood.visit([&](auto chosen) { add_rows<decltype(chosen), V>(draw); });
+    regression.kernel.visit([&](auto chosen) { add_rows<decltype(chosen), V>(draw); });
   }
 
  private:
-  template <class L, class V>
+  template <class K, class V>
   CUELBO_INLINE void add_rows(Index draw) const {
     using Real = ScalarOf<V>;
     const RegressionRows& r = regression;
-    const V prepared = r.prepare<L, V>(draw);
-    const V dispersion = L::kHasDispersion ? r.deviation.get<V>(r.features, draw) : V{};
+    constexpr int kExtras = kExtraCount<K>;
+    const Extras<K, V> prepared = r.prepared<K, V>(draw);
+    Extras<K, V> deviations{};
+    for (int k = 0; k < kExtras; ++k) deviations[k] = r.deviation.get<V>(r.features + k, draw);
     for (Index done = 0; done < rows; done += kMaxRunRows) {
-      Run<L, V> run;
-      V coupled{};
+      Run<K, V> run;
+      Extras<K, V> coupled{};
       for (Index i = done; i < at_most(done + kMaxRunRows, rows); ++i) {
         const Index row = first + i;
-        const Real coupling = couplings.as<Real>()[row];
-        const V d = noise.get<V>(i, draw) * spreads.as<Real>()[row] + dispersion * coupling +
-                    r.centred.as<Real>()[row];
+        const Real* coupling = couplings.as<Real>() + row * kExtras;
+        V d{};
+        for (int k = 0; k < kExtras; ++k) d += deviations[k] * coupling[k];
+        d = noise.get<V>(i, draw) * spreads.as<Real>()[row] + d + r.centred.as<Real>()[row];
         const V slope = run.add(d, r.observed.as<Row<Real>>()[row], prepared);
         slopes.set(i, draw, slope);
-        coupled += slope * coupling;
+        for (int k = 0; k < kExtras; ++k) coupled[k] += slope * coupling[k];
       }
       add_to(r.sums.value(0) + draw, run.value());
-      add_to(r.sums.dispersion_slope(0) + draw, run.dispersion_slope() + coupled);
+      for (int k = 0; k < kExtras; ++k)
+        add_to(r.sums.slope(0, r.features + k) + draw, run.extra_slope(k) + coupled[k]);
     }
   }
 };

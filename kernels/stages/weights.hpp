@@ -201,7 +201,7 @@ struct Tally : TeamStage {
     m.mean = x[0] + team.sum(share.count, [&](auto at) { return at(x) - x[0]; }) / m.count;
     const auto [powers] = team.sums(share.count, [&](auto at) {
       const auto d = at(x) - m.mean;
-      return several(d * d, d * d * d, (d * d) * (d * d));
+      return array_of(d * d, d * d * d, (d * d) * (d * d));
     });
     m = {m.count, m.mean, powers[0], powers[1], powers[2]};
     if (team.leads()) slots[slot] = merge(slots[slot], m);

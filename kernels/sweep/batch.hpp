@@ -9,7 +9,7 @@
 //   single(f)             one member runs f, with a barrier before and after
 #pragma once
 
-#include "likelihoods/likelihoods.hpp"
+#include "likelihoods/list.hpp"
 #include "likelihoods/prior_density.hpp"
 #include "stages/batch.hpp"
 
@@ -28,15 +28,16 @@ enum class SweepMethod : std::int32_t {
 /// A design from which models choose columns. Places are offsets into the batch's numbers.
 struct SweptDesign {
   SweepMethod method = SweepMethod::sampled;
-  AnyLikelihood likelihood;
-  bool has_dispersion = false;
-  bool is_scale = false;  ///< Whether the dispersion is in the predictor's units.
+  AnyKernel kernel;
+  int extras = 0;
+  bool has_scale = false;  ///< Whether the first extra is one.
   Index rows = 0;
   Index stride = 0;
   Index columns = 0;
   double constant = 0;
-  PriorDensity dispersion_prior{};
-  double start_log_dispersion = 0;
+  double log_jacobian = 0;  ///< The part of the constant that a transform of the response adds.
+  PerExtra<PriorDensity> extra_priors{};
+  double start_log_scale = 0;
 
   /// One for each column. A model's first column also gains the others' `intercept_variance`.
   Index prior_mean = 0;
@@ -50,8 +51,8 @@ struct SweptDesign {
   Index first = 0;
   Index second = 0;
   Index live = 0;      ///< 0 in the padding.
-  Index distinct = 0;  ///< As in NormaliserData,
-  Index counts = 0;    ///< with the repeats after the counts.
+  Index distinct = 0;  ///< As in Counts.
+  Index counts = 0;    ///< The distinct values, and then their repeats.
 
   /// Otherwise: the cross products of the columns and then of the residual at the start.
   Index gram = 0;
@@ -81,7 +82,7 @@ struct SweptResult {
   double draw_squares = 0;  ///< Of each draw's own weight.
 };
 
-/// For each coefficient and then the dispersion: weighted sums of powers of the distance from a
+/// For each coefficient and then each extra: weighted sums of powers of the distance from a
 /// centre, to be divided by SweptResult::weights.
 struct WeightedSums {
   double centre = 0;
@@ -109,12 +110,13 @@ struct SweepBatch {
   Index warps = 0;
   double* scratch = nullptr;
   SweptResult* results = nullptr;
-  WeightedSums* moments = nullptr;  ///< Optional: most_columns + 1 for each task.
+  WeightedSums* moments = nullptr;  ///< Optional: most_unknowns() for each task.
   double* log_weights = nullptr;    ///< Optional: 2 most_pairs for each task.
 
+  [[nodiscard]] CUELBO_INLINE Index most_unknowns() const { return most_columns + kMostExtras; }
   /// Doubles for each worker: enough for either kind of model.
   [[nodiscard]] CUELBO_INLINE Index scratch_doubles() const {
-    const Index d = most_columns + 1;
+    const Index d = most_unknowns();
     return round_up(3 * most_stride + 4 * d * (d + 2), kWarpLanes) +
            kWarpLanes * (d * (d + 1) / 2 + 3 * d + 4);
   }
@@ -129,8 +131,7 @@ class SweptModel {
         design_(batch.designs[batch.task[task].design]),
         columns_(batch.columns + batch.task[task].first_column),
         size_(batch.task[task].columns),
-        moments_(batch.moments == nullptr ? nullptr
-                                          : batch.moments + task * (batch.most_columns + 1)),
+        moments_(batch.moments == nullptr ? nullptr : batch.moments + task * batch.most_unknowns()),
         first_variance_(of(design_.prior_variance, 0)) {
     for (Index j = 1; j < size_; ++j) first_variance_ += of(design_.intercept_variance, j);
   }

@@ -1,5 +1,5 @@
-// A Gaussian regression's evidence from its cross products. Given t = log sigma the coefficients
-// integrate exactly, so each lane takes one t, and the trapezoid rule does the rest.
+// The evidence of a regression with normal errors, from its cross products. Given t = log sigma the
+// coefficients integrate exactly, so each lane takes one t, and the trapezoid rule does the rest.
 #pragma once
 
 #include "sweep/batch.hpp"
@@ -86,7 +86,8 @@ class LinearModel : SweptModel {
 
   /// The log density of the response, given t.
   [[nodiscard]] CUELBO_INLINE V marginal(V t, V variance, const Factored& f) const {
-    return -rows_ * (t + kHalfLogTwoPi) - 0.5 * (f.log_determinant + f.residual / variance);
+    return -rows_ * (t + kHalfLogTwoPi) - 0.5 * (f.log_determinant + f.residual / variance) +
+           design_.log_jacobian;
   }
 
   /// From the last factorisation, calls f(j, distance from the start, variance over sigma^2).
@@ -147,8 +148,7 @@ class LinearModel : SweptModel {
       const V rounding = 0x1p-52 * (f.loss + f.total / variance);
       const auto sound = rounding < 0.1;
       const V given_t = marginal(t, variance, f);
-      const V height =
-          sound ? given_t + design_.dispersion_prior.at(t).value : splat<V>(-kInfinity);
+      const V height = sound ? given_t + design_.extra_priors[0].at(t).value : splat<V>(-kInfinity);
       const double peak = at_least(warp_.max(height), all.peak);
       const double rescale = exp(all.peak - peak);
       const V weight = decay(peak - height);
@@ -174,8 +174,7 @@ class LinearModel : SweptModel {
     constexpr double kNegligible = 10;  // nats below the peak
     const double degrees = at_least(rows_ - static_cast<double>(size_), 2.0);
     const double spacing = 0.8 / sqrt(2 * degrees);
-    const double squares =
-        lane_of(factor(splat<V>(exp(2 * design_.start_log_dispersion))).residual, 0);
+    const double squares = lane_of(factor(splat<V>(exp(2 * design_.start_log_scale))).residual, 0);
     // The right tail is the longer.
     double low = 0.5 * log(squares / degrees) - 0.4 * kNodes * spacing;
     double high = low;
@@ -207,10 +206,10 @@ class LinearModel : SweptModel {
   /// For the coefficients' exact posterior at this t, times a normal for log sigma whose
   /// mean of 1 / sigma^2 matches.
   [[nodiscard]] CUELBO_INLINE V elbo(V t, V given_t) const {
-    const ExpectedLogDensity<V> prior = design_.dispersion_prior.expected(t, V{});
+    const ExpectedLogDensity<V> prior = design_.extra_priors[0].expected(t, V{});
     const V spread =
         1 / at_least(2 * (rows_ - prior.mean_slope - prior.variance_slope), splat<V>(1e-3));
-    return given_t - rows_ * spread + design_.dispersion_prior.expected(t + spread, spread).value +
+    return given_t - rows_ * spread + design_.extra_priors[0].expected(t + spread, spread).value +
            0.5 * (log(spread) + 1) + kHalfLogTwoPi;
   }
 

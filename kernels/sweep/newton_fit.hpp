@@ -1,6 +1,6 @@
 // Fits a normal q to a small regression with no noise: Newton steps to the mode, then
 // natural-gradient steps on the ELBO. A row's expectation is taken at two points, one sd each side
-// of its predictor, and the difference of their slopes gives its curvature. The dispersion is
+// of its predictor, and the difference of their slopes gives its curvature. Each extra is
 // independent in q.
 #pragma once
 
@@ -35,7 +35,7 @@ class NewtonFit : protected SweptModel {
     warp_.single([&] {
       for (Index j = 0; j < size_; ++j) mean_[j] = of(design_.start, j);
     });
-    dispersion_ = {design_.start_log_dispersion, 0};
+    extras_[0].mean = design_.start_log_scale;
     double best = -kInfinity;
     double rate = 1;
     bool last = false;
@@ -76,15 +76,29 @@ class NewtonFit : protected SweptModel {
     return distance * distance * (-0.5 / prior_variance(j));
   }
 
-  /// What depends on the log dispersion but on no row.
-  template <class L, class T>
-  [[nodiscard]] CUELBO_INLINE LogSloped<T> dispersion_terms(T at) const {
+  /// What depends on the extras but on no row.
+  template <class K, class T>
+  [[nodiscard]] CUELBO_INLINE Normaliser<T, kExtraCount<K>> extra_terms(
+      const Extras<K, T>& logs) const {
     const double* counts = batch_.numbers + design_.counts;
-    const LogSloped<T> rest = L::normaliser(
-        at,
-        {static_cast<double>(design_.rows), design_.distinct, counts, counts + design_.distinct});
-    const LogSloped<T> prior = design_.dispersion_prior.at(at);
-    return {rest.value + prior.value, rest.slope + prior.slope};
+    auto sum = normaliser<K>(logs.items, {static_cast<double>(design_.rows), design_.distinct,
+                                          counts, counts + design_.distinct});
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtraCount<K>; ++k) {
+      const LogSloped<T> prior = design_.extra_priors[k].at(logs[k]);
+      sum.value += prior.value;
+      sum.slopes[k] += prior.slope;
+    }
+    return sum;
+  }
+
+  /// The loop has a fixed length, so that what `f` indexes can stay in registers.
+  template <class F>
+  CUELBO_INLINE void for_each_extra(const F& f) const {
+    CUELBO_UNROLL
+    for (int k = 0; k < kMostExtras; ++k) {
+      if (k < design_.extras) f(k);
+    }
   }
 
   /// The constants of log p - log q. The priors' 2 pi cancels q's.
@@ -92,11 +106,13 @@ class NewtonFit : protected SweptModel {
     double sum = design_.constant;
     for (Index j = 0; j < size_; ++j)
       sum += 0.5 * log(root_[j * size_ + j] * root_[j * size_ + j] / prior_variance(j));
-    return design_.has_dispersion ? sum + kHalfLogTwoPi - 0.5 * log(dispersion_.precision) : sum;
+    for_each_extra([&](int k) { sum = sum + kHalfLogTwoPi - 0.5 * log(extras_[k].precision); });
+    return sum;
   }
 
-  struct Dispersion {
-    double mean = 0;  ///< Of its logarithm.
+  /// A normal for an extra's logarithm.
+  struct Marginal {
+    double mean = 0;
     double precision = 0;
   };
 
@@ -111,12 +127,12 @@ class NewtonFit : protected SweptModel {
   double* best_precision_;
   double* target_;
   double* root_;  ///< The inverse of the precision's lower Cholesky factor.
-  Dispersion dispersion_;
+  PerExtra<Marginal> extras_{};
 
  private:
   /// The ELBO or, until q spreads, the log joint. It sets the rows' slopes and curvatures.
   CUELBO_INLINE double evaluate() {
-    const double least_sd = 1e-5 * (design_.is_scale ? exp(dispersion_.mean) : 1);
+    const double least_sd = 1e-5 * (design_.has_scale ? exp(extras_[0].mean) : 1);
     for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
       V centre = load<V>(batch_.numbers + design_.shift + i);
       V variance = splat<V>(least_sd * least_sd);
@@ -131,23 +147,35 @@ class NewtonFit : protected SweptModel {
       store(curvatures_ + i, sqrt(variance));
     }
     double value = 0;
-    design_.likelihood.visit([&](auto chosen) { value = sum_rows<decltype(chosen)>(); });
+    design_.kernel.visit([&](auto chosen) { value = sum_rows<decltype(chosen)>(); });
     for (Index j = 0; j < size_; ++j) value += log_prior_term(j, mean_[j]);
     if (!spreads_) return value;
     for (Index j = 0; j < size_; ++j) value -= 0.5 * marginal_variance(j) / prior_variance(j);
-    return value + log_normaliser() +
-           0.5 * static_cast<double>(size_ + (design_.has_dispersion ? 1 : 0));
+    return value + log_normaliser() + 0.5 * static_cast<double>(size_ + design_.extras);
   }
 
-  /// The curvatures hold the rows' sds when it starts.
-  template <class L>
+  /// The curvatures hold the rows' sds when it starts. The mean over n extras is taken at 2 n
+  /// points, sqrt(n) sds up and down each axis.
+  template <class K>
   CUELBO_INLINE double sum_rows() {
-    constexpr int kSides = L::kHasDispersion ? 2 : 1;
-    const double reach = spreads_ && L::kHasDispersion ? 1 / sqrt(dispersion_.precision) : 1e-3;
-    const double at[2] = {dispersion_.mean + reach, dispersion_.mean - reach};
-    const V prepared[2] = {splat<V>(L::prepare(exp(at[0]))), splat<V>(L::prepare(exp(at[1])))};
+    constexpr int kExtras = kExtraCount<K>;
+    constexpr int kSides = kExtras > 0 ? 2 * kExtras : 1;
+    Extras<K, double> reach{};
+    Extras<K, double> logs[kSides] = {};
+    Extras<K, V> prepared[kSides] = {};
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtras; ++k) {
+      reach[k] = spreads_ ? 1 / sqrt(extras_[k].precision / kExtras) : 1e-3;
+      CUELBO_UNROLL
+      for (int side = 0; side < kSides; ++side) {
+        logs[side][k] = extras_[k].mean + (side / 2 != k   ? 0
+                                           : side % 2 == 0 ? reach[k]
+                                                           : -reach[k]);
+        prepared[side][k] = splat<V>(prepare<K>(k, exp(logs[side][k])));
+      }
+    }
     V value{};
-    V pulls[2] = {};
+    Extras<K, V> pulls[kSides] = {};
     for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
       const Row<V> row{load<V>(batch_.numbers + design_.first + i),
                        load<V>(batch_.numbers + design_.second + i)};
@@ -158,12 +186,17 @@ class NewtonFit : protected SweptModel {
       V fall{};
       CUELBO_UNROLL
       for (int side = 0; side < kSides; ++side) {
-        const Term<V> up = L::term(centre + sd, row, prepared[side]);
-        const Term<V> down = L::term(centre - sd, row, prepared[side]);
-        value +=
-            live ? up.value + down.value - (L::kHasDivisor ? log(up.divisor * down.divisor) : V{})
-                 : V{};
-        pulls[side] += live ? up.dispersion_slope + down.dispersion_slope : V{};
+        const auto up = K::term(centre + sd, row, prepared[side].items);
+        const auto down = K::term(centre - sd, row, prepared[side].items);
+        V both = up.value + down.value;
+        if constexpr (kHasDivisor<K>) {
+          both -= log(up.divisor * down.divisor);
+        } else {
+          CUELBO_UNROLL
+          for (int k = 0; k < kExtras; ++k)
+            pulls[side][k] += live ? up.extra_slopes[k] + down.extra_slopes[k] : V{};
+        }
+        value += live ? both : V{};
         slope += up.slope + down.slope;
         fall += down.slope - up.slope;
       }
@@ -173,18 +206,23 @@ class NewtonFit : protected SweptModel {
       store(curvatures_ + i, spreads_ ? curvature : at_least(curvature, V{}));
     }
     double total = warp_.sum(value) / (2 * kSides);
-    if constexpr (L::kHasDispersion) {
-      double pull[2];
+    Extras<K, double> slopes[kSides] = {};
+    CUELBO_UNROLL
+    for (int side = 0; side < 2 * kExtras; ++side) {
+      const auto rest = extra_terms<K>(logs[side]);
+      total += rest.value / kSides;
       CUELBO_UNROLL
-      for (int side = 0; side < 2; ++side) {
-        const LogSloped<double> rest = dispersion_terms<L>(at[side]);
-        total += rest.value / 2;
-        pull[side] = warp_.sum(pulls[side]) / 2 + rest.slope;
-      }
-      // The data may bound a phi or a shape on one side only, and leave its logarithm wide.
-      const double least_precision = design_.is_scale ? 1 : 0.04;
-      dispersion_aim_ = {(pull[0] + pull[1]) / 2,
-                         at_least((pull[1] - pull[0]) / (2 * reach), least_precision)};
+      for (int k = 0; k < kExtras; ++k)
+        slopes[side][k] = warp_.sum(pulls[side][k]) / 2 + rest.slopes[k];
+    }
+    CUELBO_UNROLL
+    for (int k = 0; k < kExtras; ++k) {
+      // The data may bound any but a scale on one side only, and leave its logarithm wide.
+      const double least_precision = kHasScale<K> && k == 0 ? 1 : 0.04;
+      aims_[k] = {
+          0, at_least((slopes[2 * k + 1][k] - slopes[2 * k][k]) / (2 * reach[k]), least_precision)};
+      CUELBO_UNROLL
+      for (int side = 0; side < kSides; ++side) aims_[k].slope += slopes[side][k] / kSides;
     }
     return total;
   }
@@ -230,8 +268,10 @@ class NewtonFit : protected SweptModel {
           best_precision_[b] = spreads_ ? precision_[b] : target_[b];
       }
     });
-    best_aim_ = dispersion_aim_;
-    best_dispersion_ = {dispersion_.mean, spreads_ ? dispersion_.precision : best_aim_.precision};
+    best_aims_ = aims_;
+    for_each_extra([&](int k) {
+      best_extras_[k] = {extras_[k].mean, spreads_ ? extras_[k].precision : aims_[k].precision};
+    });
   }
 
   /// Goes this share of the way from the best q. Fails if the precision is not positive definite.
@@ -247,13 +287,14 @@ class NewtonFit : protected SweptModel {
         for (Index j = 0; j <= a; ++j) mean_[j] += root_[a * size_ + j] * length;
       }
     });
-    if (design_.has_dispersion) {
-      dispersion_.precision =
-          best_dispersion_.precision + rate * (best_aim_.precision - best_dispersion_.precision);
-      const double step = best_aim_.mean / dispersion_.precision;
-      dispersion_.mean = best_dispersion_.mean + rate * clamp(step, -1, 1);
-      expected_gain_ += 0.5 * step * best_aim_.mean;
-    }
+    for_each_extra([&](int k) {
+      const Marginal best = best_extras_[k];
+      const Aim aim = best_aims_[k];
+      const double precision = best.precision + rate * (aim.precision - best.precision);
+      const double step = aim.slope / precision;
+      extras_[k] = {best.mean + rate * clamp(step, -1, 1), precision};
+      expected_gain_ += 0.5 * step * aim.slope;
+    });
     return expected_gain_ < kInfinity;
   }
 
@@ -294,12 +335,17 @@ class NewtonFit : protected SweptModel {
   }
 
  private:
+  /// The slope in a marginal's mean, and the precision to aim for.
+  struct Aim {
+    double slope = 0;
+    double precision = 0;
+  };
+
   bool spreads_ = false;
   double expected_gain_ = 0;
-  Dispersion best_dispersion_;
-  /// The slope in the log dispersion's mean, and the precision to aim for.
-  Dispersion dispersion_aim_;
-  Dispersion best_aim_;
+  PerExtra<Marginal> best_extras_{};
+  PerExtra<Aim> aims_{};
+  PerExtra<Aim> best_aims_{};
 };
 
 }  // namespace cuelbo::kernels

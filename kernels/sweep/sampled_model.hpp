@@ -11,13 +11,13 @@ template <class Warp>
 class SampledModel : NewtonFit<Warp> {
   using Fit = NewtonFit<Warp>;
   using Fit::batch_, Fit::warp_, Fit::design_, Fit::size_, Fit::moments_, Fit::mean_, Fit::root_,
-      Fit::dispersion_, Fit::kStep;
+      Fit::extras_, Fit::for_each_extra, Fit::kStep;
   using V = typename Fit::V;
 
  public:
   CUELBO_INLINE SampledModel(const Warp& warp, const SweepBatch& batch, Index task, double* scratch)
       : Fit(warp, batch, task, scratch),
-        dim_(size_ + (design_.has_dispersion ? 1 : 0)),
+        dim_(size_ + design_.extras),
         log_weights_(scratch + round_up(3 * design_.stride + 4 * size_ * (size_ + 1), kWarpLanes)),
         deviations_(log_weights_ + 2 * kWarpLanes),
         rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kWarpLanes)) {}
@@ -30,14 +30,15 @@ class SampledModel : NewtonFit<Warp> {
       store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
     }
     warp_.single([&] {
-      for (Index j = 0; moments_ != nullptr && j < dim_; ++j)
-        moments_[j] = {j < size_ ? mean_[j] : exp(dispersion_.mean)};
+      if (moments_ == nullptr) return;
+      for (Index j = 0; j < size_; ++j) moments_[j] = {mean_[j]};
+      for_each_extra([&](int k) { moments_[size_ + k] = {exp(extras_[k].mean)}; });
     });
 
     const double shift = Fit::log_normaliser() - result.value;
     for (Index done = 0; done < batch_.most_pairs; done += kWarpLanes) {
       draw(batch_.task[Fit::task_].first_pair + done, shift);
-      design_.likelihood.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
+      design_.kernel.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
       tally(result, done);
       const double spread =
           result.weight_squares / (result.weights * result.weights) - 1 / result.pairs;
@@ -83,13 +84,19 @@ class SampledModel : NewtonFit<Warp> {
       }
       V up = shared;
       V down = shared;
-      for (Index j = 0; j < dim_; ++j) {
-        V deviation = j < size_ ? V{} : load<V>(own + j * kWarpLanes) / sqrt(dispersion_.precision);
-        for (Index a = j; a < size_; ++a)
-          deviation += root_[a * size_ + j] * load<V>(own + a * kWarpLanes);
+      const auto set_deviation = [&](Index j, V deviation) {
         store(own + j * kWarpLanes, deviation);
         store(rounded_ + j * kWarpLanes + pair, convert<float>(deviation));
-        if (j == size_) break;
+      };
+      for_each_extra([&](int k) {
+        set_deviation(size_ + k,
+                      load<V>(own + (size_ + k) * kWarpLanes) / sqrt(extras_[k].precision));
+      });
+      for (Index j = 0; j < size_; ++j) {
+        V deviation{};
+        for (Index a = j; a < size_; ++a)
+          deviation += root_[a * size_ + j] * load<V>(own + a * kWarpLanes);
+        set_deviation(j, deviation);
         up += Fit::log_prior_term(j, mean_[j] + deviation);
         down += Fit::log_prior_term(j, mean_[j] - deviation);
       }
@@ -98,25 +105,31 @@ class SampledModel : NewtonFit<Warp> {
     }
   }
 
-  template <class L>
+  /// The second half of the draws mirror the first.
+  [[nodiscard]] CUELBO_INLINE V deviation_of(Index j, Index draw) const {
+    const V deviation = load<V>(deviations_ + j * kWarpLanes + draw % kWarpLanes);
+    return draw < kWarpLanes ? deviation : -deviation;
+  }
+
+  template <class K>
   CUELBO_INLINE void add_likelihood() const {
-    if constexpr (L::kHasDispersion) {
+    if constexpr (kExtraCount<K> > 0) {
       for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
-        const V deviation = load<V>(deviations_ + size_ * kWarpLanes + draw % kWarpLanes);
-        add_to(log_weights_ + draw,
-               Fit::template dispersion_terms<L>((draw < kWarpLanes ? deviation : -deviation) +
-                                                 dispersion_.mean)
-                   .value);
+        Extras<K, V> logs;
+        CUELBO_UNROLL
+        for (int k = 0; k < kExtraCount<K>; ++k)
+          logs[k] = deviation_of(size_ + k, draw) + extras_[k].mean;
+        add_to(log_weights_ + draw, Fit::template extra_terms<K>(logs).value);
       }
     }
     if (batch_.single) {
-      add_rows<L>(rounded_, reinterpret_cast<const float*>(Fit::slopes_));
+      add_rows<K>(rounded_, reinterpret_cast<const float*>(Fit::slopes_));
     } else {
-      add_rows<L>(deviations_, Fit::centres_);
+      add_rows<K>(deviations_, Fit::centres_);
     }
   }
 
-  template <class L, class Real>
+  template <class K, class Real>
   CUELBO_INLINE void add_rows(const Real* deviations, const Real* centres) const {
     using R = typename Warp::template Of<Real>;
     constexpr Index kBlock = 8;
@@ -124,17 +137,18 @@ class SampledModel : NewtonFit<Warp> {
     const Real* numbers = batch_.working.template as<Real>();
     for (Index pair = Warp::template first<R>(); pair < kWarpLanes;
          pair += Warp::template step<R>()) {
-      R prepared[2] = {};
-      if constexpr (L::kHasDispersion) {
-        const R factor = exp(load<R>(deviations + size_ * kWarpLanes + pair));
-        const R centre = splat<R>(exp(dispersion_.mean));
-        prepared[0] = L::prepare(centre * factor);
-        prepared[1] = L::prepare(centre / factor);
+      Extras<K, R> prepared[2] = {};
+      CUELBO_UNROLL
+      for (int k = 0; k < kExtraCount<K>; ++k) {
+        const R factor = exp(load<R>(deviations + (size_ + k) * kWarpLanes + pair));
+        const R centre = splat<R>(exp(extras_[k].mean));
+        prepared[0][k] = prepare<K>(k, centre * factor);
+        prepared[1][k] = prepare<K>(k, centre / factor);
       }
       for (Index run = 0; run < design_.rows; run += kMaxRunRows) {
         const Index end = at_most(run + kMaxRunRows, design_.rows);
-        Run<L, R> up;
-        Run<L, R> down;
+        Run<K, R> up;
+        Run<K, R> down;
         for (Index first = run; first < end; first += kBlock) {
           R products[kBlock] = {};
           for (Index j = 0; j < size_; ++j) {
@@ -196,9 +210,8 @@ class SampledModel : NewtonFit<Warp> {
     V sum{};
     V squares{};
     for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
-      V distance = load<V>(deviations_ + j * kWarpLanes + draw % kWarpLanes);
-      if (draw >= kWarpLanes) distance = -distance;
-      if (j == size_) distance = exponential(distance).minus_one * exp(dispersion_.mean);
+      V distance = deviation_of(j, draw);
+      if (j >= size_) distance = exponential(distance).minus_one * moments_[j].centre;
       const V weighted = 0.5 * load<V>(log_weights_ + draw) * distance;
       sum += weighted;
       squares += weighted * distance;

@@ -1,6 +1,7 @@
 // The operations on elements that traced models are made of.
 #pragma once
 
+#include "likelihoods/list.hpp"
 #include "likelihoods/probit.hpp"
 
 namespace cuelbo::kernels {
@@ -31,9 +32,15 @@ enum class Op : std::uint8_t {
   atan,
   normal_log_cdf,
   stirling_remainder,
+  // These two belong to a likelihood's kernel.
+  term,  ///< Of d, the extras and a Row's two numbers. It gives a slope in each but those two.
+  normaliser,  ///< Of the extras' logs and a Row's first number. It gives a slope in each log.
 };
 
-inline constexpr int kOpCount = static_cast<int>(Op::stirling_remainder) + 1;
+/// How many operations need no kernel.
+inline constexpr int kOpCount = static_cast<int>(Op::term);
+inline constexpr int kMostSlopes = 1 + kMostExtras;
+inline constexpr int kMostArguments = kMostSlopes + 2;
 
 template <class V>
 struct Sloped {
@@ -137,7 +144,7 @@ CUELBO_INLINE Sloped<V> function(V x) {
     return {by_lane(x, [](auto t) { return std::atan(t); }), one / (x * x + 1)};
   } else if constexpr (op == Op::normal_log_cdf) {
     const double limit = kIsSingle<V> ? 1e18 : 1e150;  // whose square is finite
-    const Term<V> term = Probit::term(clamp(x, -limit, limit), {1, 0}, V{});
+    const Term<V> term = Probit::term<V>(clamp(x, -limit, limit), {1, 0}, nullptr);
     return {term.value, term.slope};
   } else {
     return stirling(x);
@@ -153,6 +160,31 @@ CUELBO_INLINE Sloped<V> apply(V a, V b, V c) {
     return {operations::combine<op>(a, b, c)};
   } else {
     return operations::function<op>(a);
+  }
+}
+
+/// With a slope in each of the first arguments.
+template <class V>
+struct KernelResult {
+  V value;
+  Array<V, kMostSlopes> slopes{};
+};
+
+template <Op op, class K, class V>
+CUELBO_INLINE KernelResult<V> apply_kernel(const Array<V, kMostArguments>& x) {
+  constexpr int kExtras = kExtraCount<K>;
+  if constexpr (op == Op::term) {
+    Extras<K, V> prepared{};
+    for (int k = 0; k < kExtras; ++k) prepared[k] = prepare<K>(k, x[1 + k]);
+    const auto term = whole_term<K>(x[0], Row<V>{x[1 + kExtras], x[2 + kExtras]}, prepared.items);
+    KernelResult<V> y{term.value, {term.slope}};
+    for (int k = 0; k < kExtras; ++k) y.slopes[1 + k] = term.extra_slopes[k] / x[1 + k];
+    return y;
+  } else {
+    const auto rest = row_normaliser<K>(x.items, x[kExtras]);
+    KernelResult<V> y{rest.value};
+    for (int k = 0; k < kExtras; ++k) y.slopes[k] = rest.slopes[k];
+    return y;
   }
 }
 

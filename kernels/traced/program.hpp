@@ -39,15 +39,24 @@ enum class Action : std::uint8_t {
 using Name = std::int32_t;
 inline constexpr Name kNoName = -1;
 
+template <std::size_t Count>
+constexpr std::array<Name, Count> no_names() {
+  std::array<Name, Count> names{};
+  names.fill(kNoName);
+  return names;
+}
+
 struct Instruction {
   Action action = Action::compute;
   Place place{};
-  std::array<Name, 3> arguments{kNoName, kNoName, kNoName};
+  std::array<Name, kMostArguments> arguments = no_names<kMostArguments>();
   Op op = Op::add;
+  AnyKernel kernel{};
   Index matrix = 0;
   Index depth = 0;
   Name result = kNoName;
-  Name slope = kNoName;  ///< If it is wanted.
+  /// In each argument, where the operation gives one and it is wanted.
+  std::array<Name, kMostSlopes> slopes = no_names<kMostSlopes>();
   bool uniform = false;  ///< Whether the result is the same at every position.
 };
 

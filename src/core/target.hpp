@@ -61,6 +61,10 @@ struct Abilities {
   bool likelihood = false;  ///< Whether it is a prior times a likelihood.
   Index rows = 0;           ///< That minibatches can choose from.
   bool local_noise = false;
+  /// Whether it has one mode, being concave in a regression's coefficients given its extras.
+  bool log_concave = false;
+  /// Whether the likelihood levels off as the last unknown grows, as negbin's does in phi.
+  bool has_shelf = false;
   /// Whether a user wrote it. It may then be NaN by mistake, or minus infinity on purpose.
   bool by_user = false;
   bool normalised = true;              ///< False if its prior is known not to integrate to 1.

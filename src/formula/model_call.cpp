@@ -47,8 +47,8 @@ class Parser {
       fail("prior=g sets every prior, so it takes no priors");
     expect(")", given.empty() ? "an operator, ',' or ')'" : "',' or ')'");
     if (peek().kind != Token::Kind::end) fail_expecting("nothing after the closing ')'");
-    if (call.trials && !models_successes(call.likelihood))
-      fail_at(text_, trials_offset_, "only logistic and probit models take trials");
+    if (call.trials && !traits_of(call.likelihood).support.takes_trials)
+      fail_at(text_, trials_offset_, trials_refusal());
     return call;
   }
 
@@ -252,7 +252,12 @@ class Parser {
     } else if (option == "prior") {
       if (!is_word || lower_ascii(value.text) != "g")
         fail("prior can only be g; did you mean 'prior_scale'?");
-      if (call.likelihood != Likelihood::gaussian) fail("only gaussian models take prior=g");
+      // A transformed response has another null model, so its Bayes factors would not compare.
+      const auto takes_g = [](const LikelihoodTraits& own) {
+        return own.has_normal_errors() && !own.is_transformed;
+      };
+      if (!takes_g(traits_of(call.likelihood)))
+        fail(fmt::format("only {} models take prior=g", likelihoods_that(takes_g)));
       call.g_prior = true;
     } else if (option == "standardize" || option == "adapt_priors") {
       const std::string word = lower_ascii(value.text);

@@ -15,17 +15,14 @@
 namespace cuelbo::detail {
 namespace {
 
-bool is_count(double value) {
-  constexpr double kLargestExactInteger = 0x1p53;
-  return value >= 0 && value <= kLargestExactInteger && value == std::floor(value);
-}
-
-template <class Predicate>
-void require_all(NamedValues column, const Rows& rows, Predicate is_allowed,
+void require_all(NamedValues column, const Rows& rows, const kernels::Support& support,
                  std::string_view rule) {
   for (std::size_t i = 0; i < column.values.size(); ++i) {
-    if (is_allowed(column.values[i])) continue;
-    rows.fail(column.name, i, fmt::format("{} is not allowed: {}", column.values[i], rule));
+    const double y = column.values[i];
+    if (support.whole ? y >= support.low && y <= support.high && y == std::floor(y)
+                      : y > support.low && y < support.high)
+      continue;
+    rows.fail(column.name, i, fmt::format("{} is not allowed: {}", y, rule));
   }
 }
 
@@ -47,7 +44,7 @@ std::vector<double> response_values(Variable response, Likelihood likelihood, bo
   if (!response.factor || response.is_boolean()) return std::move(response.numbers);
   const Factor& factor = *response.factor;
   const std::string first = in_quotes(factor.levels[factor.codes[0]]);
-  if (!models_successes(likelihood) || has_trials) {
+  if (!traits_of(likelihood).support.takes_trials || has_trials) {
     rows.fail(response.label, 0,
               fmt::format("{} is text, but a {} model{} needs a numeric response", first,
                           name_of(likelihood), has_trials ? " with trials" : ""));
@@ -72,27 +69,19 @@ std::string success_level(const Variable& response) {
 
 void check_support(Likelihood likelihood, NamedValues response, NamedValues trials,
                    const Rows& rows) {
-  if (models_counts(likelihood)) {
-    require_all(response, rows, is_count,
-                fmt::format("a {} response is a count, a whole number from 0 to 2^53",
-                            name_of(likelihood)));
-  } else if (likelihood == Likelihood::gamma) {
-    require_all(response, rows, [](double y) { return y > 0; }, "a gamma response is above 0");
-  } else if (models_successes(likelihood) && trials.values.empty()) {
-    require_all(
-        response, rows, [](double y) { return y == 0 || y == 1; },
-        fmt::format("a {} response is 0 or 1, or text with two levels; for counts of "
-                    "successes give trials=Column",
-                    name_of(likelihood)));
-  } else if (models_successes(likelihood)) {
-    require_all(trials, rows, is_count, "the number of trials is a whole number from 0 to 2^53");
-    require_all(response, rows, is_count, "the number of successes is a whole number from 0");
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (response.values[i] <= trials.values[i]) continue;
-      rows.fail(response.name, i,
-                fmt::format("{} successes are more than the {} trials in {}", response.values[i],
-                            trials.values[i], in_quotes(trials.name)));
-    }
+  const LikelihoodTraits& traits = traits_of(likelihood);
+  if (trials.values.empty()) {
+    return require_all(response, rows, traits.support,
+                       fmt::format("a {} response is {}", traits.name, traits.support.text));
+  }
+  require_all(trials, rows, kernels::kCounts,
+              "the number of trials is a whole number from 0 to 2^53");
+  require_all(response, rows, kernels::kCounts, "the number of successes is a whole number from 0");
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (response.values[i] <= trials.values[i]) continue;
+    rows.fail(response.name, i,
+              fmt::format("{} successes are more than the {} trials in {}", response.values[i],
+                          trials.values[i], in_quotes(trials.name)));
   }
 }
 

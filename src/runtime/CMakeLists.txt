@@ -9,11 +9,13 @@ target_compile_options(cuelbo_cuda_host PRIVATE $<$<CONFIG:Release>:-O2>)
 list(JOIN CMAKE_CUDA_ARCHITECTURES "," architectures)
 target_compile_definitions(cuelbo_cuda_host PRIVATE CUELBO_ARCHITECTURES="${architectures}")
 # What NVRTC needs to compile a traced model.
-embed_files(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${PROJECT_SOURCE_DIR}/kernels
-            cuda/runtime_std.cuh cuda/traced_block.cuh cuda/tuning.hpp math/elementary.hpp
-            math/number.hpp math/polynomials.hpp math/special.hpp likelihoods/binomial.hpp
-            likelihoods/likelihood.hpp likelihoods/probit.hpp likelihoods/tilt.hpp stages/batch.hpp
-            traced/frame.hpp traced/operations.hpp)
+set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+file(GLOB formulas CONFIGURE_DEPENDS RELATIVE ${kernels} ${kernels}/likelihoods/*.hpp)
+embed_files(${CMAKE_CURRENT_BINARY_DIR}/generated/kernel_headers.inc ${kernels} ${formulas}
+            ${PROJECT_BINARY_DIR}/generated/likelihood_files.hpp cuda/runtime_std.cuh
+            cuda/traced_block.cuh cuda/tuning.hpp math/array.hpp math/elementary.hpp math/number.hpp
+            math/polynomials.hpp math/special.hpp stages/batch.hpp traced/frame.hpp
+            traced/operations.hpp)
 
 add_library(cuelbo_cuda MODULE $<TARGET_OBJECTS:cuelbo_cuda_host> ${CUELBO_CUDA_KERNEL_OBJECTS})
 target_link_libraries(cuelbo_cuda PRIVATE fmt::fmt CUDA::cudart ${CMAKE_DL_LIBS})

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace cuelbo::detail {
 namespace {
 
@@ -43,13 +45,21 @@ class LoopWriter {
     std::string& to = step.uniform ? before_ : body_;
     std::string value = "b.weight()";
     if (step.action == Action::compute) {
-      const auto argument = [&](std::size_t i) {
-        return step.arguments[step.arguments[i] == kNoName ? 0 : i];
-      };
-      to += fmt::format("const auto y{} = apply<Op({})>(v{}, v{}, v{});\n", id_,
-                        static_cast<int>(step.op), argument(0), argument(1), argument(2));
-      if (step.slope != kNoName)
-        to += fmt::format("const Real v{} = y{}.slope;\n", step.slope, id_);
+      std::array x = step.arguments;
+      std::ranges::replace(x, kNoName, step.arguments[0]);
+      const int op = static_cast<int>(step.op);
+      const bool is_plain = step.op < Op::term;
+      to += is_plain
+                ? fmt::format("const auto y{} = apply<Op({})>(v{}, v{}, v{});\n", id_, op, x[0],
+                              x[1], x[2])
+                : fmt::format(
+                      "const auto y{} = apply_kernel<Op({}), AnyKernel::At<{}>, Real>({{v{}}});\n",
+                      id_, op, step.kernel.index(), fmt::join(x, ", v"));
+      for (std::size_t i = 0; i < step.slopes.size(); ++i) {
+        if (step.slopes[i] == kNoName) continue;
+        to += fmt::format("const Real v{} = y{}.{};\n", step.slopes[i], id_,
+                          is_plain ? "slope" : fmt::format("slopes[{}]", i));
+      }
       value = fmt::format("y{}.value", id_);
     } else if (step.action == Action::product) {
       value = declare_product(step) + ".at(i)";

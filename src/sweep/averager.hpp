@@ -8,10 +8,12 @@
 
 namespace cuelbo::detail {
 
-/// Models whose coefficients are on one scale have the same number here.
-inline int link_of(Likelihood likelihood) {
-  if (models_successes(likelihood)) return likelihood == Likelihood::logistic ? 0 : 1;
-  return has_identity_link(likelihood) ? 2 : 3;
+/// Whether their coefficients are on one scale.
+inline bool share_link(Likelihood first, Likelihood second) {
+  const LikelihoodTraits& a = traits_of(first);
+  const LikelihoodTraits& b = traits_of(second);
+  return a.link == b.link && a.is_transformed == b.is_transformed &&
+         (!a.is_transformed || first == second);
 }
 
 /// Sums over models of each coefficient, matched by name.
@@ -24,9 +26,9 @@ class Averager {
     if (bases_.contains(base)) return true;
     const std::shared_ptr<const Problem> problem = scored_.space.problem(base);
     if (!problem->likelihood ||
-        link_.value_or(link_of(*problem->likelihood)) != link_of(*problem->likelihood))
+        !share_link(admitted_.value_or(*problem->likelihood), *problem->likelihood))
       return false;
-    link_ = link_of(*problem->likelihood);
+    admitted_ = problem->likelihood;
     Base& own = bases_[base];
     own.columns.features = problem->features;
     own.columns.terms = problem->terms;
@@ -96,7 +98,7 @@ class Averager {
   };
 
   const ScoredModels& scored_;
-  std::optional<int> link_;
+  std::optional<Likelihood> admitted_;
   std::map<std::string, std::size_t> slots_;
   std::vector<Sums> sums_;
   std::unordered_map<std::size_t, Base> bases_;

@@ -21,24 +21,25 @@ class Packer {
 
   /// `intercept_variances` is as in RegressionSpec.
   void pack(const std::vector<double>& intercept_variances) {
-    const bool linear = r_.name == Likelihood::gaussian;
-    design_ = {r_.g_prior ? SweepMethod::g_prior
-               : linear   ? SweepMethod::linear
-                          : SweepMethod::sampled,
-               r_.likelihood,
-               r_.has_dispersion,
-               has_identity_link(r_.name),
-               r_.rows,
-               kernels::round_up(r_.rows, kernels::kWarpLanes),
-               r_.features,
-               r_.constant,
-               r_.dispersion_prior};
+    const bool linear = r_.traits().has_normal_errors();
+    design_ = {.method = r_.g_prior ? SweepMethod::g_prior
+                         : linear   ? SweepMethod::linear
+                                    : SweepMethod::sampled,
+               .kernel = r_.kernel->compiled,
+               .extras = static_cast<int>(r_.extras()),
+               .has_scale = r_.traits().has_scale(),
+               .rows = r_.rows,
+               .stride = kernels::round_up(r_.rows, kernels::kWarpLanes),
+               .columns = r_.features,
+               .constant = r_.constant,
+               .log_jacobian = r_.log_jacobian,
+               .extra_priors = r_.extra_priors};
     // The anchors are where each row alone would put its predictor.
     Vector start = Vector::Zero(r_.features);
     if (r_.intercept) start[0] = -as_vector(r_.shift).mean();
     const Vector residual = -(as_vector(r_.shift).array() + start[0]);
-    if (design_.is_scale)
-      design_.start_log_dispersion =
+    if (design_.has_scale)
+      design_.start_log_scale =
           0.5 * std::log(residual.squaredNorm() / static_cast<double>(r_.rows));
 
     Vector variances = as_vector(r_.prior_sd).cwiseAbs2();
@@ -105,9 +106,10 @@ std::vector<Parameter> Problem::parameters_of(const Key& key) const {
   std::vector<std::int32_t> columns;
   choose_columns(key, columns);
   std::vector<Parameter> chosen;
-  chosen.reserve(columns.size() + 1);
+  chosen.reserve(columns.size() + kernels::kMostExtras);
   for (const std::int32_t column : columns) chosen.push_back(info.parameters[to_size(column)]);
-  if (info.parameters.size() > features) chosen.push_back(info.parameters.back());
+  const auto extras = std::span(info.parameters).subspan(features);
+  chosen.insert(chosen.end(), extras.begin(), extras.end());
   return chosen;
 }
 
@@ -122,7 +124,7 @@ kernels::SweptDesign Problem::moved_to(Index origin) const {
 
 Problem make_problem(RegressionSpec spec, bool subsets) {
   const Regression r = make_kernel_form(spec);
-  Problem problem{std::move(spec.info), r.name, spec.features,
+  Problem problem{std::move(spec.info), r.likelihood, spec.features,
                   subsets ? std::move(spec.terms) : std::vector<int>()};
   if (subsets ? r.features <= kMostGramColumns : suits_kernels(r))
     Packer(r, problem).pack(spec.intercept_variances);
@@ -133,7 +135,7 @@ Problem make_problem(const Model& model) {
   const Regression* r = regression_of(model);
   Problem problem{model.info()};
   if (r == nullptr) return problem;
-  problem.likelihood = r->name;
+  problem.likelihood = r->likelihood;
   problem.features = to_size(r->features);
   if (suits_kernels(*r)) Packer(*r, problem).pack({});
   return problem;

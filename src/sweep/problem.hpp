@@ -18,7 +18,7 @@ struct Problem {
 
   /// Appends the model's columns.
   void choose_columns(const Key& key, std::vector<std::int32_t>& columns) const;
-  /// Those of the model's columns, and then any dispersion.
+  /// Those of the model's columns, and then the extras.
   [[nodiscard]] std::vector<Parameter> parameters_of(const Key& key) const;
   /// The design, once its numbers start at `origin`.
   [[nodiscard]] kernels::SweptDesign moved_to(Index origin) const;

@@ -190,7 +190,7 @@ void Scorer::finish() {
         {session_.backend().concurrency(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
     b.scratch = workspace.array<double>(b.warps * b.scratch_doubles());
     b.results = workspace.array<SweptResult>(b.tasks);
-    const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * (b.most_columns + 1);
+    const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * b.most_unknowns();
     const Index weight_count = refines && b.most_stride > 0 ? b.tasks * 2 * kPartPairs : 0;
     b.moments = moment_count > 0 ? workspace.array<kernels::WeightedSums>(moment_count) : nullptr;
     b.log_weights = weight_count > 0 ? workspace.array<double>(weight_count) : nullptr;
@@ -233,8 +233,7 @@ void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
   }
   std::vector<MeanAndSd> posterior;
   const kernels::SweptTask& task = tasks_[model.first_task];
-  const std::size_t dim =
-      to_size(task.columns) + (problems_[to_size(task.design)]->design.has_dispersion ? 1 : 0);
+  const std::size_t dim = to_size(task.columns + problems_[to_size(task.design)]->design.extras);
   for (std::size_t j = 0; score.has_value() && !moments.empty() && j < dim; ++j) {
     double mean = 0;
     double square = 0;

@@ -12,12 +12,12 @@
 namespace cuelbo::detail {
 namespace {
 
-/// Of negbin's phi or gamma's shape.
+/// That release had at most one extra, and gave this prior to any but a scale.
 std::optional<NamedPrior> first_shape_prior(Likelihood likelihood) {
-  const std::string name(dispersion_name(likelihood));
-  if (name.empty() || has_identity_link(likelihood)) return {};
+  const LikelihoodTraits& traits = traits_of(likelihood);
+  if (traits.extras.empty() || traits.has_scale()) return {};
   Prior prior = make_prior("exponential", {1});
-  return NamedPrior{.name = name, .prior = std::move(prior)};
+  return NamedPrior{.name = traits.extras[0].name, .prior = std::move(prior)};
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ std::optional<ModelCall> FirstReleasePriors::call_of(const Model& model) {
     const std::size_t options =
         std::min({text.rfind(", priors=c("), text.rfind(", adapt_priors="), text.size() - 1});
     ModelCall call = parse_model_call(
-        fmt::format("{}(y ~ 1{}", name_of(regression->name), text.substr(options)));
+        fmt::format("{}(y ~ 1{}", name_of(regression->likelihood), text.substr(options)));
     call.text_without_priors = text.substr(0, options) + ")";
     return call;
   }

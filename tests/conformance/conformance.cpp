@@ -30,7 +30,8 @@ void Conformance::expect_plain(const Model& model, const LogJoint& log_joint,
     EXPECT_NEAR(ours.standard_error, truth.standard_error, tolerance(truth.value));
   }
   ASSERT_EQ(ours.gradient.size(), truth.gradient.size());
-  const double largest = std::abs(std::ranges::max(truth.gradient, {}, fabs));
+  const double largest =
+      std::abs(std::ranges::max(truth.gradient, {}, [](double x) { return std::abs(x); }));
   // An error in a log weight is a relative error in an importance weight.
   const double size = options.bound.k > 1 ? largest * (1 + std::abs(truth.value) / 10)
                                           : largest + std::abs(truth.value);

@@ -12,7 +12,8 @@ namespace {
 TEST_P(Conformance, EveryLikelihoodAtEveryKernelWidth) {
   for (const Variant& variant : kVariants) {
     for (const std::size_t features : {3, 13, 19, 37}) {
-      SCOPED_TRACE(fmt::format("likelihood {}, {} features", &variant - kVariants, features));
+      SCOPED_TRACE(
+          fmt::format("likelihood {}, {} features", &variant - kVariants.data(), features));
       const PlainRegression r = random_regression(variant, 139, features);
       const Model model = r.model();
       expect_plain(model, r, random_approximation(Family::mean_field, model.dim()),

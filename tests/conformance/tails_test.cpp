@@ -75,13 +75,13 @@ TEST_P(Conformance, LargeResponsesKeepTheirDigits) {
   for (const Variant& variant : kVariants) {
     if (variant.likelihood == Likelihood::probit) continue;
     if (variant.likelihood == Likelihood::logistic && !variant.trials) continue;
-    SCOPED_TRACE(&variant - kVariants);
+    SCOPED_TRACE(&variant - kVariants.data());
     PlainRegression r = random_regression(variant, 200, 2);
     for (std::size_t i = 0; i < r.y.size(); ++i) {
       r.y[i] = 50000 + std::round(r.y[i]);
       r.offset[i] = variant.trials ? 0 : std::log(50000);
       if (variant.trials) r.trials[i] = 100000;
-      if (r.likelihood == Likelihood::gaussian || r.likelihood == Likelihood::student) {
+      if (detail::traits_of(r.likelihood).support.low < 0) {
         r.offset[i] = 50000;
       }
     }

@@ -19,7 +19,7 @@ struct Truth {
 
 struct TermCase {
   const char* name;
-  kernels::AnyLikelihood likelihood;
+  kernels::AnyKernel kernel;
   kernels::Row<double> row;
   bool exponential;  ///< Whether an error in d is a relative error in the term.
   Truth (*truth)(Long d);
@@ -44,37 +44,37 @@ Truth probit(Long d) {
 std::vector<TermCase> term_cases() {
   using namespace kernels;
   return {{"logistic",
-           AnyLikelihood::of<Logistic>(),
+           AnyKernel::of<Logistic>(),
            {1, 0},
            false,
            [](Long d) { return Truth{-softplus(-d), sigmoid(-d)}; }},
           {"binomial",
-           AnyLikelihood::of<Binomial>(),
+           AnyKernel::of<Binomial>(),
            {3, 4},
            false,
            [](Long d) { return tilted(3, 4, 3.5L / 8, d); }},
-          {"probit", AnyLikelihood::of<Probit>(), {1, 0}, false, probit},
+          {"probit", AnyKernel::of<Probit>(), {1, 0}, false, probit},
           {"poisson",
-           AnyLikelihood::of<Poisson>(),
+           AnyKernel::of<Poisson>(),
            {3, 0},
            true,
            [](Long d) { return Truth{3 * (d - expm1l(d)), -3 * expm1l(d)}; }},
           {"negbin",
-           AnyLikelihood::of<NegativeBinomial>(),
+           AnyKernel::of<NegativeBinomial>(),
            {3, 3},
            false,
            [](Long d) { return tilted(3, 1, 0.75L, d); }},
           {"gaussian",
-           AnyLikelihood::of<Gaussian>(),
+           AnyKernel::of<Gaussian>(),
            {},
            false,
            [](Long d) { return Truth{-d * d / 2, -d}; }},
           {"student",
-           AnyLikelihood::of<Student>(),
+           AnyKernel::of<Student>(),
            {},
            false,
            [](Long d) { return Truth{-2.5L * log1pl(d * d / 4), -5 * d / (4 + d * d)}; }},
-          {"gamma", AnyLikelihood::of<Gamma>(), {}, true, [](Long d) {
+          {"gamma", AnyKernel::of<Gamma>(), {}, true, [](Long d) {
              return Truth{-expm1l(-d) - d, expm1l(-d)};
            }}};
 }
@@ -86,7 +86,7 @@ TEST_P(Conformance, EveryTermAgreesWithLibmOverItsWholeRange) {
   for (const TermCase& own : term_cases()) {
     // Probit's truth underflows past 140.
     const double reach = own.exponential ? (single() ? 86 : 706) : own.truth == probit ? 140 : 1e6;
-    Values inputs;  // a predictor and a log dispersion, with unlike sizes in neighbouring lanes
+    Values inputs;  // a predictor and an extra's log, with unlike sizes in neighbouring lanes
     for (std::int64_t i = 0; i < draws; ++i) {
       const double u = 2 * std::fmod(static_cast<double>(i) * std::numbers::phi, 1) - 1;
       inputs.insert(inputs.end(),
@@ -97,9 +97,16 @@ TEST_P(Conformance, EveryTermAgreesWithLibmOverItsWholeRange) {
     workspace.put(batch, 2, inputs);
     const kernels::RowSums sums{workspace.zeros<double>(3 * batch.stride), batch.stride, 1, 3};
     session().backend().run(
-        kernels::RegressionRows{own.likelihood, draws, 1, 1, workspace.reals(Values{1}),
+        kernels::RegressionRows{own.kernel,
+                                draws,
+                                1,
+                                1,
+                                workspace.reals(Values{1}),
                                 workspace.reals(Values{own.row.first, own.row.second}),
-                                workspace.reals(Values{0}), batch, 1, sums});
+                                workspace.reals(Values{0}),
+                                batch,
+                                {1},
+                                sums});
     const Values values = workspace.fetch(sums.value(0), draws);
     const Values slopes = workspace.fetch(sums.slope(0, 0), draws);
     const double counts = std::max(own.row.first + own.row.second, 1.0);

@@ -70,7 +70,7 @@ TEST_P(Bounds, GradientsAgreeWithFiniteDifferences) {
         };
         EXPECT_NEAR(gradient[i], (moved(step) - moved(-step)) / (2 * step),
                     (single() ? 5e-3 : 1e-7) * (1 + std::abs(gradient[i])))
-            << "likelihood " << &variant - kVariants << ", parameter " << i;
+            << "likelihood " << &variant - kVariants.data() << ", parameter " << i;
       }
     }
   }

@@ -92,7 +92,8 @@ TEST_P(Theorems, PathOnlyGradientsVanishForEveryDrawAtThePosterior) {
       const auto largest = [&](std::int64_t k, Gradient gradient) {
         const EstimateOptions options{Bound::importance_weighted(k), gradient, k, seed};
         return std::abs(std::ranges::max(
-            estimate(context(), model, posterior.convert(family), options).gradient, {}, fabs));
+            estimate(context(), model, posterior.convert(family), options).gradient, {},
+            [](double x) { return std::abs(x); }));
       };
       EXPECT_LT(largest(1, Gradient::stl), single() ? 1e-5 : 1e-13) << name(family);
       EXPECT_LT(largest(5, Gradient::dreg), single() ? 1e-5 : 1e-13) << name(family);

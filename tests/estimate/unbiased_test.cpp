@@ -109,7 +109,7 @@ TEST_P(Unbiased, UnderEverySampling) {
 
 TEST_P(Unbiased, WithMinibatchesOrLocalNoiseForEveryLikelihood) {
   for (const Variant& variant : kVariants) {
-    SCOPED_TRACE(&variant - kVariants);
+    SCOPED_TRACE(&variant - kVariants.data());
     const Model model = random_regression(variant, 5, 2).model();
     const Approximation q = random_approximation(Family::full_rank, model.dim());
     const Averages truth = differences(model, q, Bound::elbo());

@@ -71,8 +71,9 @@ TEST_P(Latent, WithEveryInputAGpIsExactEvenIfInputsRepeat) {
 TEST_P(Latent, ASampledGpAgreesWithQuadratureUnderEveryLikelihood) {
   for (const Variant& variant : kVariants) {
     if (slow() && single()) break;
-    SCOPED_TRACE(&variant - kVariants);
-    if (variant.likelihood == Likelihood::gaussian) continue;
+    SCOPED_TRACE(&variant - kVariants.data());
+    const detail::LikelihoodTraits& traits = detail::traits_of(variant.likelihood);
+    if (traits.has_normal_errors()) continue;
     // Two distinct inputs, so that f is a pair of numbers.
     PlainRegression r = random_regression(variant, 12, 2);
     Values x;
@@ -83,10 +84,9 @@ TEST_P(Latent, ASampledGpAgreesWithQuadratureUnderEveryLikelihood) {
     }
     Table table = Table().add_numbers("y", r.y).add_numbers("x", x).add_numbers("o", r.offset);
     if (variant.trials) table.add_numbers("n", r.trials);
-    const char* dispersion = r.likelihood == Likelihood::student  ? "noise_sd"
-                             : r.likelihood == Likelihood::negbin ? "phi"
-                             : r.likelihood == Likelihood::gamma  ? "shape"
-                                                                  : nullptr;
+    const char* dispersion = traits.extras.empty() ? nullptr
+                             : traits.has_scale()  ? "noise_sd"
+                                                   : traits.extras[0].name;
     // Each draw of a dispersion takes several passes, which a simulator cannot afford.
     if (dispersion != nullptr && slow()) continue;
     const Fit f = fitted(

@@ -39,7 +39,7 @@ TEST_P(Latent, IntegratedEffectsAgreeWithAGridUnderEveryLikelihood) {
   // Interleaved, with one group of a single row.
   const Values groups{0, 1, 2, 0, 1, 3, 0, 1, 2, 0, 0};
   for (const Variant& variant : kVariants) {
-    SCOPED_TRACE(&variant - kVariants);
+    SCOPED_TRACE(&variant - kVariants.data());
     const PlainRegression r = random_regression(variant, groups.size(), 1);
     Table table = Table()
                       .add_numbers("y", r.y)

@@ -3,13 +3,15 @@
 #include "models/mlp/bayesian_network.hpp"
 #include "models/vae/autoencoder_objective.hpp"
 #include "neural/neural.hpp"
+#include "reference/plain.hpp"
 
 namespace cuelbo::test {
 namespace {
 
 using detail::as_vector;
 using detail::flatten;
-using kernels::Output;
+
+using detail::Output;
 
 Matrix noise_of(Index rows, Index draws, std::uint32_t stream) {
   const auto host = detail::make_host_backend();
@@ -39,12 +41,11 @@ Vector plain_perceptron(std::span<const double>& weights, const std::vector<Inde
   return x;
 }
 
-double plain_density(Output output, double y, double eta, double sd) {
-  if (output == Output::gaussian) return log_normal(y, eta, sd);
-  if (output == Output::student)
-    return std::log(0.375 / sd) - 2.5 * std::log1p(std::pow((y - eta) / sd, 2) / 4);
-  if (output == Output::bernoulli) return y * eta - std::log1p(std::exp(eta));
-  return y * eta - std::exp(eta) - std::lgamma(y + 1);
+/// `extras` holds their logs.
+double plain_density(Likelihood output, double y, double eta, Values extras) {
+  extras.resize(detail::extras_of(output).size());
+  extras.insert(extras.begin(), eta);
+  return PlainRegression{output, 1, {1}, {y}}.log_likelihood(extras).value;
 }
 
 /// Checks every weight of a small network, and a spread of a large one's.
@@ -68,9 +69,13 @@ void expect_derivatives(const Values& gradient, Values weights, double tolerance
 struct SmallAutoencoder {
   SmallAutoencoder(Index count, Index columns, std::vector<Index> hidden, bool shared)
       : network{{}, std::move(hidden), 2, shared}, rows(normal_matrix(count, columns, 1)) {
-    for (Index j = 0; j < columns; ++j)
-      network.features.push_back({.form = {j < 4 ? static_cast<Output>(j) : Output::gaussian,
-                                           j == 2 || j == 3 ? 0.4 : 0, 0.1}});
+    constexpr std::array kOutputs{Likelihood::gaussian, Likelihood::student, Likelihood::logistic,
+                                  Likelihood::poisson};
+    for (std::size_t j = 0; j < detail::to_size(columns); ++j) {
+      network.features.push_back({.output = kOutputs[j < 4 ? j : 0],
+                                  .level = j == 2 || j == 3 ? 0.4 : 0,
+                                  .least_noise = 0.1});
+    }
     rows.col(2) = rows.col(2).cwiseSign();
     rows.col(3) = (2 * rows.col(3)).cwiseAbs().array().floor();
     const double scale = network.hidden.size() == 1 ? 0.1 : 0.4;
@@ -93,8 +98,8 @@ struct SmallAutoencoder {
         total += beta * (log_normal(z[l], 0, 1) - log_normal(z[l], q[l], std::exp(q[2 + l])));
       for (Index j = 0; const detail::Feature& f : network.features) {
         const double y = j == 2 ? (rows(row, j) + 1) / 2 : rows(row, j);
-        total += plain_density(f.form.output, y, eta[j] + f.form.level,
-                               0.1 + std::exp(rest[detail::to_size(j) % rest.size()])) -
+        total += plain_density(f.output, y, eta[j] + f.level,
+                               {std::log(0.1 + std::exp(rest[detail::to_size(j) % rest.size()]))}) -
                  constant_of(f, rows(row, j));
         ++j;
       }
@@ -231,6 +236,10 @@ TEST_P(NeuralKernels, EveryEstimatorOfAnEncodersGradientIsUnbiased) {
 }
 
 /// With the same noise as the kernels', less the KL term and with every constant.
+kernels::PriorDensity half_normal_prior() {
+  return detail::make_prior("half_normal", {2.5}).density;
+}
+
 double plain_log_likelihood(const detail::BayesianNetwork& network, const Values& all,
                             const Matrix& inputs, const Vector& y,
                             const std::vector<Matrix>& noise) {
@@ -251,11 +260,11 @@ double plain_log_likelihood(const detail::BayesianNetwork& network, const Values
       x = draw(x, network.widths[detail::to_size(i + 1)], i);
       if (i + 1 < network.layers()) x = x.array().tanh();
     }
-    const double sd =
-        has_noise(network.output) ? std::exp(draw(Vector(), 1, network.layers())[0]) : 1;
-    total += network.output == Output::categorical
-                 ? x[static_cast<Index>(y[row])] - detail::log_sum_exp(x)
-                 : plain_density(network.output, y[row], x[0], sd);
+    Values logs;
+    for (Index k = 0; k < network.extras(); ++k)
+      logs.push_back(draw(Vector(), 1, network.layers() + k)[0]);
+    total += network.output ? plain_density(*network.output, y[row], x[0], logs)
+                            : x[static_cast<Index>(y[row])] - detail::log_sum_exp(x);
   }
   return total;
 }
@@ -265,24 +274,30 @@ TEST_P(NeuralKernels, ABayesianNetworksGradientsAreDerivatives) {
   constexpr double kMultiplier = 2.5;
   const auto backend = make_backend();
   const Matrix inputs = normal_matrix(kRows, 3, 1);
-  const std::vector<Matrix> noise{noise_of(5, kRows, 0), noise_of(5, kRows, 1),
-                                  noise_of(5, kRows, 2), noise_of(5, kRows, 3)};
+  std::vector<Matrix> noise(3 + kernels::kMostExtras);
+  for (std::uint32_t stream = 0; Matrix& own : noise) own = noise_of(5, kRows, stream++);
   std::vector<Index> picks(kRows);
   std::iota(picks.begin(), picks.end(), 0);
-  for (const Output output : {Output::gaussian, Output::student, Output::bernoulli, Output::poisson,
-                              Output::categorical}) {
+  for (const Output& output : detail::all_outputs()) {
+    SCOPED_TRACE(detail::output_name(output));
     const detail::BayesianNetwork network{
-        {3, 5, 4, output == Output::categorical ? 3 : 1},
+        {3, 5, 4, output ? 1 : 3},
         output,
-        output == Output::student ? std::optional(0.7) : std::nullopt};
+        output == Likelihood::student ? std::optional(0.7) : std::nullopt,
+        {half_normal_prior()}};
     Vector y = normal_matrix(kRows, 1, 2);
-    if (!has_noise(output))
-      y = (2 * y).cwiseAbs().array().floor().min(output == Output::bernoulli ? 1 : 2);
-    RowMatrix table(kRows, 5);
+    if (const kernels::Support support =
+            output ? detail::traits_of(*output).support : kernels::kCounts;
+        support.whole) {
+      y = (2 * y).cwiseAbs().array().floor().min(std::min(support.high, 2.0));
+    } else if (support.low == 0) {
+      y = y.array().exp();
+    }
+    RowMatrix table(kRows, 3 + detail::kResponseColumns);
     double constant = 0;
     for (Index i = 0; i < kRows; ++i) {
       const kernels::Observation seen = detail::observe(output, y[i]);
-      table.row(i) << inputs.row(i), seen.anchor, seen.row.first;
+      table.row(i) << inputs.row(i), seen.anchor, seen.row.first, seen.row.second;
       constant += seen.constant;
     }
     Vector start = 0.3 * normal_matrix(detail::count_weights(network.shapes()), 1, 3);
@@ -330,7 +345,7 @@ TEST(BayesianNetwork, TheKlTermIsThatOfTheStatedPriors) {
                   (std::log(2) + log_normal(std::exp(u), 0, 2.5) + u);
   }
   const double entropy = -7.7 + 2.5 * std::log(2 * pi) + 2.5;
-  const detail::BayesianNetwork network{{1, 1, 1}, Output::gaussian, {}};
+  const detail::BayesianNetwork network{{1, 1, 1}, Likelihood::gaussian, {}, {half_normal_prior()}};
   EXPECT_NEAR(network.priors_at(weights).kl, -entropy - integrals.log().sum() - noise_term, 1e-7);
 }
 

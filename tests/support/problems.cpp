@@ -16,20 +16,11 @@ PlainRegression random_regression(Variant variant, std::size_t rows, std::size_t
     r.offset.push_back(0.3 * normal(engine));
     const int trials = variant.trials ? up_to(12) : 1;
     if (variant.trials) r.trials.push_back(trials);
-    switch (variant.likelihood) {
-      case Likelihood::logistic:
-      case Likelihood::probit:
-        r.y.push_back(up_to(trials));
-        break;
-      case Likelihood::poisson:
-      case Likelihood::negbin:
-        r.y.push_back(up_to(i % 5 == 0 ? 14 : 2));
-        break;
-      case Likelihood::gamma:
-        r.y.push_back(std::exp(normal(engine)));
-        break;
-      default:
-        r.y.push_back(1.5 * normal(engine));
+    const kernels::Support& support = detail::traits_of(variant.likelihood).support;
+    if (support.whole) {
+      r.y.push_back(up_to(support.takes_trials ? trials : i % 5 == 0 ? 14 : 2));
+    } else {
+      r.y.push_back(support.low == 0 ? std::exp(normal(engine)) : 1.5 * normal(engine));
     }
   }
   return r;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "formula/likelihood_traits.hpp"
 #include "reference/plain.hpp"
 
 namespace cuelbo::test {
@@ -12,10 +13,16 @@ struct Variant {
   bool trials = false;
 };
 
-inline constexpr Variant kVariants[] = {
-    {Likelihood::logistic},     {Likelihood::logistic, true}, {Likelihood::probit},
-    {Likelihood::probit, true}, {Likelihood::poisson},        {Likelihood::negbin},
-    {Likelihood::gaussian},     {Likelihood::student},        {Likelihood::gamma}};
+/// Each likelihood of the list, and then with trials if it takes them.
+inline const std::vector<Variant> kVariants = [] {
+  std::vector<Variant> all;
+  for (std::size_t i = 0; i < detail::kLikelihoodNames.size(); ++i) {
+    const auto likelihood = static_cast<Likelihood>(i);
+    all.push_back({likelihood});
+    if (detail::traits_of(likelihood).support.takes_trials) all.push_back({likelihood, true});
+  }
+  return all;
+}();
 
 inline constexpr Family kFamilies[] = {Family::mean_field, Family::full_rank, Family::softplus,
                                        Family::symmetric,  Family::low_rank,  Family::student,

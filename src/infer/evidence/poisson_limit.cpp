@@ -1,7 +1,6 @@
 #include "infer/evidence/poisson_limit.hpp"
 
 #include "estimate/faults.hpp"
-#include "formula/likelihood_traits.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -67,9 +66,8 @@ std::optional<Distribution> reach_poisson_limit(Session& session, const Model& m
   constexpr double kLeastShare = 0.003;
   constexpr Index kPilotDraws = 4096;
   const Index last = fitted.dim() - 1;
-  const Parameter& phi = model.info().parameters.back();
-  if (model.target()->abilities().by_user || !phi.positive ||
-      phi.name != dispersion_name(Likelihood::negbin) || fitted.factor(last, last) < kLeastSd ||
+
+  if (!model.target()->abilities().has_shelf || fitted.factor(last, last) < kLeastSd ||
       fitted.dim() > traits_of(Family::mixture).most_dim)
     return {};
 

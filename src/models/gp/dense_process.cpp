@@ -8,7 +8,7 @@ double DenseProcess::fit(const Hyperparameters& h) {
   constexpr double kNugget = 1e-12;
   const Index rows = data_.centred.size();
   const auto n = static_cast<double>(rows);
-  const double noise = std::pow(h.dispersion / h.signal_sd, 2);
+  const double noise = std::pow(h.extras[0] / h.signal_sd, 2);
   root_.compute(correlations_among(data_.kind, data_.inputs, h.lengths, noise + kNugget));
   session_.advance(rows);
   if (root_.info() != Eigen::Success) return -kernels::kInfinity;
@@ -24,7 +24,8 @@ double DenseProcess::fit(const Hyperparameters& h) {
   slack_ = 0.5 * n * kNugget / noise;
   const double value = -0.5 * (residuals_.squaredNorm() + intercept_ * pull + std::log(shrinkage)) -
                        root_.matrixLLT().diagonal().array().log().sum() -
-                       n * (std::log(h.signal_sd) + kernels::kHalfLogTwoPi) - slack_;
+                       n * (std::log(h.signal_sd) + kernels::kHalfLogTwoPi) - slack_ +
+                       data_.rows.log_jacobian;
   return std::isfinite(value) ? value : -kernels::kInfinity;
 }
 

@@ -72,11 +72,13 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   // Two sds reach from a twentieth of an input's spread to twenty times it.
   constexpr double kLogLengthSd = 1.5;
   const Index inputs = s.data.inputs.rows();
-  const bool has_scale = has_identity_link(spec.likelihood);
-  if (source.has("noise_sd") && !has_scale)
-    source.fail("noise_sd", "only the gaussian and student likelihoods have a noise_sd");
+  const bool has_scale = traits_of(spec.likelihood).has_scale();
+  if (source.has("noise_sd") && !has_scale) {
+    source.fail("noise_sd", fmt::format("only the {} likelihoods have a noise_sd",
+                                        likelihoods_that(&LikelihoodTraits::has_scale)));
+  }
   HyperSpace& space = s.space;
-  space.values = Vector::Ones(inputs + 2);
+  space.values = Vector::Ones(inputs + 1 + kernels::kMostExtras);
   const auto integrate = [&](FreeHyperparameter own, double guess) {
     if (const std::optional<Prior> prior = given.take_within(own.name, kAboveZero)) {
       own.prior = *prior;
@@ -116,11 +118,13 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
   const double size =
       source.formula.terms.intercept ? spec.spread : std::hypot(spec.spread, spec.level);
   read_sd(inputs, "signal_sd", size, size);
-  if (has_scale) {
-    read_sd(inputs + 1, "noise_sd", spec.spread, spec.spread / 2);
-  } else if (s.data.rows.has_dispersion) {
-    const Prior prior = default_shape_prior(spec);
-    integrate({.place = inputs + 1, .name = spec.info.parameters.back().name, .prior = prior}, 2);
+  for (Index place = inputs; const Extra& extra : traits_of(spec.likelihood).extras) {
+    if (extra.role == Extra::Role::scale) {
+      read_sd(++place, "noise_sd", spec.spread, spec.spread / 2);
+    } else {
+      const Prior prior = default_prior(extra, response_scale(spec));
+      integrate({.place = ++place, .name = extra.name, .prior = prior}, 2);
+    }
   }
 }
 
@@ -149,7 +153,7 @@ Model make_process_model(const Source& source) {
   level_alone.terms = {{}, {}, source.formula.terms.offsets};
   level_alone.call.priors.clear();
   RegressionSpec spec = specify_regression(level_alone, source.table, source.rows);
-  if (has_identity_link(spec.likelihood) && !source.has("noise_sd"))
+  if (traits_of(spec.likelihood).has_scale() && !source.has("noise_sd"))
     varying_moments(spec.response, source.formula.call.response_text);
   ModelInfo info{spec.info.call, spec.info.observations, {}, {}};
   const std::size_t kernel = source.choice("kernel", kKernels).value_or(0);
@@ -167,8 +171,8 @@ Model make_process_model(const Source& source) {
   info.priors = {fmt::format("a {} process for f", kKernels[kernel])};
   GivenPriors given(source.formula.call.priors);
   if (source.formula.terms.intercept) read_intercept(given, spec, s, info);
-  if (spec.likelihood == Likelihood::gaussian) {
-    s.data.centred = as_vector(spec.response).array() - s.level;
+  if (const LikelihoodTraits& traits = traits_of(spec.likelihood); traits.has_normal_errors()) {
+    s.data.centred = as_vector(traits.transformed(spec.response)).array() - s.level;
     if (!spec.offset.empty()) s.data.centred -= as_vector(spec.offset);
   }
   s.data.rows = make_kernel_form(spec);

@@ -8,19 +8,19 @@ namespace cuelbo::detail {
 
 /// One that is integrated. Its coordinate is that of its prior's density.
 struct FreeHyperparameter {
-  Index place = 0;  ///< Among the lengthscales, the signal's sd and the dispersion.
+  Index place = 0;  ///< Among the lengthscales, the signal's sd and the extras.
   std::string name;
   Prior prior;
   double unit = 1;  ///< In the data's own units, of a value that the process takes as 1.
 };
 
 struct HyperSpace {
-  /// The lengthscales, the signal's sd and the dispersion, as the process takes them. Those that
+  /// The lengthscales, the signal's sd and the extras, as the process takes them. Those that
   /// are free are guesses from the data's scale.
   Vector values;
   std::vector<FreeHyperparameter> free;
 
-  [[nodiscard]] Index inputs() const { return values.size() - 2; }
+  [[nodiscard]] Index inputs() const { return values.size() - 1 - kernels::kMostExtras; }
   [[nodiscard]] Index dim() const { return size_of(free); }
 
   /// The free ones, in the data's own units.
@@ -44,8 +44,9 @@ struct HyperSpace {
     Vector all = values;
     for (Index i = 0; const FreeHyperparameter& own : free)
       all[own.place] = constrained[i++] / own.unit;
-    return {
-        .lengths = all.head(inputs()), .signal_sd = all[inputs()], .dispersion = all[inputs() + 1]};
+    Hyperparameters h{.lengths = all.head(inputs()), .signal_sd = all[inputs()]};
+    std::copy_n(&all[inputs() + 1], kernels::kMostExtras, h.extras.items);
+    return h;
   }
   [[nodiscard]] double log_prior(const Vector& z) const {
     double total = 0;

@@ -12,13 +12,13 @@ struct ProcessData {
   RowMatrix inputs;  ///< Standardised, with a row for each.
   Regression rows;   ///< Its shifts include the intercept's prior mean.
   double intercept_sd = 0;
-  Vector centred{};  ///< With normal noise: the response less its offsets and that mean.
+  Vector centred{};  ///< With normal noise: the anchors less the offsets and that mean.
 };
 
 struct Hyperparameters {
   Vector lengths;
   double signal_sd = 1;
-  double dispersion = 1;
+  kernels::PerExtra<double> extras{};  ///< The likelihood's.
 };
 
 /// Its figures are minus infinity where there is no finite one.

@@ -42,7 +42,7 @@ ProcessBands::ProcessBands(Process& process, std::span<const Hyperparameters> dr
     const RowMatrix moments = process.predict(h, inputs);
     means_.col(i) = moments.row(0);
     variances_.col(i) = moments.row(1).cwiseMax(1e-300);
-    noise_variances_[i] = h.dispersion * h.dispersion;
+    noise_variances_[i] = h.extras[0] * h.extras[0];
   }
 }
 

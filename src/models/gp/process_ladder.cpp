@@ -35,7 +35,7 @@ ProcessLadder::ProcessLadder(Session& session, const ProcessData& data,
   points_ = spread_points(data.inputs, most);
   has_all_ = points_.cols() < most || points_.cols() == rows;
   const auto is_better_exact = [&](Index size) {
-    return integrates && !inducing && data.rows.name == Likelihood::gaussian &&
+    return integrates && !inducing && data.rows.traits().has_normal_errors() &&
            rows <= kRowsPerPoint * std::min(size, points_.cols());
   };
   Index size =

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <numbers>
-
 #include "base/require.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "models/gp/process_bands.hpp"
@@ -68,11 +66,9 @@ class ProcessQ {
     });
   }
 
-  [[nodiscard]] double response_mean(double predictor) const {
-    const Likelihood name = s_.data.rows.name;
-    if (name == Likelihood::logistic) return 1 / (1 + std::exp(-predictor));
-    if (name == Likelihood::probit) return std::erfc(-predictor / std::numbers::sqrt2) / 2;
-    return has_identity_link(name) ? predictor : std::exp(std::min(predictor, 700.0));
+  [[nodiscard]] double in_response_units(double predictor) const {
+    const LikelihoodTraits& traits = s_.data.rows.traits();
+    return traits.untransform(kernels::inverse_link(traits.link, predictor));
   }
 
   [[nodiscard]] Table predictions(const ProcessBands& bands, const NewRows& rows,
@@ -83,13 +79,13 @@ class ProcessQ {
       return f;
     };
     const auto linked = [&](const Vector& f) {
-      return flatten(shifted(f).unaryExpr([this](double own) { return response_mean(own); }));
+      return flatten(shifted(f).unaryExpr([this](double own) { return in_response_units(own); }));
     };
     Table results;
     results.add_numbers("fitted", linked(bands.mean()))
         .add_numbers("low", linked(bands.quantile(-band, false)))
         .add_numbers("high", linked(bands.quantile(band, false)));
-    if (s_.data.rows.name == Likelihood::gaussian) {
+    if (s_.data.rows.traits().has_normal_errors()) {
       results.add_numbers("y_low", linked(bands.quantile(-band, true)))
           .add_numbers("y_high", linked(bands.quantile(band, true)));
     }
@@ -149,7 +145,7 @@ class GivenProcess final : public FactorisedQ, ProcessQ {
 
  private:
   /// With normal noise, the inducing values integrate out.
-  [[nodiscard]] bool is_collapsed() const { return s_.data.rows.name == Likelihood::gaussian; }
+  [[nodiscard]] bool is_collapsed() const { return s_.data.rows.traits().has_normal_errors(); }
 
   Hyperparameters h_;
   std::vector<Figure> bounds_;  ///< The ELBO on each rung.
@@ -189,7 +185,10 @@ class IntegratedProcess final : public FieldQ, ProcessQ {
     const Index inputs = s_.space.inputs();
     const int lengths = s_.space.free.front().place < inputs ? kLengths : 1;
     const int noises =
-        has_identity_link(s_.data.rows.name) && s_.space.free.back().place == inputs + 1 ? 3 : 1;
+        s_.data.rows.traits().has_scale() &&
+                std::ranges::count(s_.space.free, inputs + 1, &FreeHyperparameter::place) > 0
+            ? 3
+            : 1;
     std::vector<std::pair<Start, int>> peaks;  // each with its lengthscale's place in the grid
     for (int noise = 0; noise < noises; ++noise) {
       std::vector<Start> line;

@@ -34,7 +34,7 @@ SparseProcess::SparseProcess(Session& session, const ProcessData& data)
   RowMatrix observed(3, data.rows.rows);
   observed << as_vector(data.rows.shift).transpose(), as_columns(data.rows.observed, 2);
   observed_ = place_columns(resident_, observed);
-  const bool quadratic = data.rows.name == Likelihood::gaussian;
+  const bool quadratic = data.rows.traits().has_normal_errors();
   rule_ = place_quadrature(resident_, quadratic ? 3 : 24);
   short_rule_ = place_quadrature(resident_, 4);
 }
@@ -102,18 +102,26 @@ bool SparseProcess::visit(const Hyperparameters& h, const Inducing& q, const ker
 kernels::ExpectTerms SparseProcess::terms(const Hyperparameters& h, const Block& block,
                                           const kernels::Quadrature& rule) const {
   const auto observed = [&](Index row) { return observed_.row<double>(row) + block.rows.first; };
-  return {{block.rows.count, 1}, data_.rows.likelihood, h.dispersion,    rule,        observed(0),
-          observed(1),           observed(2),           block.variances, block.means, {},
-          points_.cols() + 1,    block.features,        block.residuals};
+  return {{block.rows.count, 1},
+          data_.rows.kernel->compiled,
+          h.extras,
+          rule,
+          observed(0),
+          observed(1),
+          observed(2),
+          block.variances,
+          block.means,
+          {},
+          points_.cols() + 1,
+          block.features,
+          block.residuals};
 }
 
 double SparseProcess::constant(const Hyperparameters& h) const {
-  double total = data_.rows.constant;
-  data_.rows.likelihood.visit([&]<class L>(L /*chosen*/) {
-    if constexpr (L::kHasDispersion)
-      total += L::normaliser(std::log(h.dispersion), data_.rows.normaliser_data()).value;
-  });
-  return total;
+  kernels::PerExtra<double> logs = h.extras;
+  for (double& extra : logs.items) extra = std::log(extra);
+  return data_.rows.constant +
+         data_.rows.kernel->normaliser(logs.items, data_.rows.tabulated()).value;
 }
 
 SparseProcess::Expectation SparseProcess::expect(const Hyperparameters& h, const Inducing& q,
@@ -172,7 +180,7 @@ double SparseProcess::climb(const Hyperparameters& h, double tolerance, int most
     Expectation next = expect(h, moved, true);
     const double gain = next.value - now.value;
     settled_ = std::abs(gain) < tolerance * length + 1e-12 * std::abs(now.value) ||
-               (data_.rows.name == Likelihood::gaussian && std::isfinite(gain));
+               (data_.rows.traits().has_normal_errors() && std::isfinite(gain));
     length = gain > 0 ? std::min(2 * length, 1.0) : length / 2;
     if (gain <= 0 && !settled_) continue;
     q_ = std::move(moved);
@@ -197,7 +205,7 @@ double SparseProcess::refit(const Hyperparameters& h) {
   if (!std::isfinite(first.value)) return first.value;
   q_ = std::move(first.best);
   slack_ = first.slack;
-  if (data_.rows.name == Likelihood::gaussian) return elbo(h);
+  if (data_.rows.traits().has_normal_errors()) return elbo(h);
   if (const double value = climb(h, kRoughly, kFewSteps); std::isfinite(value)) return value;
   // A likelihood that is not log-concave can make that step lead to no distribution.
   q_ = anchor_q_;
@@ -207,13 +215,13 @@ double SparseProcess::refit(const Hyperparameters& h) {
 double SparseProcess::draw_weight(const Hyperparameters& h, Random& random) {
   constexpr Index kInnerDraws = 16;
   const double bound = refit(h);
-  if (data_.rows.name == Likelihood::gaussian || !std::isfinite(bound)) return bound;
+  if (data_.rows.traits().has_normal_errors() || !std::isfinite(bound)) return bound;
   return log_sum_exp(as_vector(draw_weights(h, kInnerDraws, random))) - std::log(kInnerDraws);
 }
 
 double SparseProcess::cost() const {
   const auto m = static_cast<double>(points_.cols() + 1);
-  const bool quadratic = data_.rows.name == Likelihood::gaussian;
+  const bool quadratic = data_.rows.traits().has_normal_errors();
   const double of_row = m * (m + 30) + (quadratic ? 0 : 500);
   return (quadratic ? 2 : 4) *
          (static_cast<double>(data_.rows.rows) * of_row + 5 * m * m * m + 1e5);

@@ -18,7 +18,7 @@ using kernels::Effects;
 constexpr double kQuadratureTolerance = 0.003;
 constexpr double kHarmlessQuadrature = 0.05;
 
-bool has_normal_noise(const Grouped& data) { return data.rows.name == Likelihood::gaussian; }
+bool has_normal_noise(const Grouped& data) { return data.rows.traits().has_normal_errors(); }
 
 /// Of the coefficients, tau and the likelihood's own parameters.
 class GroupedDensity final : public Density {
@@ -33,16 +33,20 @@ class GroupedDensity final : public Density {
     return std::make_unique<GroupedEvaluator>(*data_, marginalisation_, backend);
   }
 
+  [[nodiscard]] Abilities abilities() const override {
+    return {.has_shelf = data_->rows.traits().has_shelf()};
+  }
+
   /// Narrow, about the mode without the effects.
   [[nodiscard]] Guess guess() const override {
     const Guess plain = laplace_guess(data_->rows);
     const Index features = data_->rows.features;
     std::vector<double> sds = flatten(as_rows(plain.cholesky, size_of(plain.mean)).diagonal());
     Guess own{plain.mean, {}, false};
-    const bool has_scale =
-        data_->rows.name == Likelihood::gaussian || data_->rows.name == Likelihood::student;
-    own.mean.insert(own.mean.begin() + features,
-                    std::min(has_scale ? plain.mean.back() : 0, data_->tau_prior.mode()) - 0.5);
+    const bool has_scale = data_->rows.traits().has_scale();
+    own.mean.insert(
+        own.mean.begin() + features,
+        std::min(has_scale ? plain.mean[to_size(features)] : 0, data_->tau_prior.mode()) - 0.5);
     sds.insert(sds.begin() + features, 0.3 / std::sqrt(data_->groups()));
     own.cholesky = flatten(Matrix(as_vector(sds).asDiagonal()));
     return own;

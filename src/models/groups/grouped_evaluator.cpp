@@ -12,7 +12,7 @@ GroupedEvaluator::GroupedEvaluator(const Grouped& data, const Marginalisation& m
       design_(backend.share(data.rows.design)),
       finish_(place_finish(data.rows, resident_)) {
   const Regression& r = data.rows;
-  rows_.likelihood = r.likelihood;
+  rows_.kernel = r.kernel->compiled;
   rows_.effects = marginalisation.effects;
   rows_.features = r.features;
   rows_.dim = data.dim();
@@ -66,7 +66,7 @@ void GroupedEvaluator::prepare(Workspace& workspace, const Evaluation& e) {
   rows_.scratch = workspace.array<double>(scratch_numbers * rows_.width);
   kernels::RowSums& sums = rows_.sums;
   sums.stride = rows_.width;
-  sums.per_split = e.gradient ? r.features + 3 : 1;
+  sums.per_split = e.gradient ? 1 + rows_.dim : 1;
   sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
   rows_.rows = r.rows / sums.splits * rows_.rule.count;
   prior_ = expand_priors(r, workspace, e.centre, finish_);

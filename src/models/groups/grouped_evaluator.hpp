@@ -15,8 +15,8 @@ struct Grouped {
   double spread = 1;  ///< As in RegressionSpec.
 
   [[nodiscard]] Index groups() const { return size_of(levels); }
-  /// The coefficients, log tau, and any log dispersion.
-  [[nodiscard]] Index dim() const { return rows.features + (rows.has_dispersion ? 2 : 1); }
+  /// The coefficients, log tau, and the extras' logs.
+  [[nodiscard]] Index dim() const { return rows.features + 1 + rows.extras(); }
 };
 
 /// How the groups' effects leave the density.

@@ -4,7 +4,7 @@ namespace cuelbo::detail {
 
 std::vector<Shape> BayesianNetwork::matrices() const {
   std::vector<Shape> all = shapes_between(widths);
-  if (has_noise(output)) all.push_back({1, 1});
+  all.insert(all.end(), to_size(extras()), {1, 1});
   return all;
 }
 
@@ -40,10 +40,11 @@ BayesianNetwork::Priors BayesianNetwork::priors_at(std::span<const double> weigh
                                   kernels::log_gamma(order + half_count);
     }
   }
-  if (!has_noise(output)) return priors;
-  priors.precisions.push_back(0);
-  priors.kl -= noise_prior.expected(means[first], std::exp(2 * log_sds[first])).value +
-               kernels::kHalfLogTwoPi;
+  for (Index k = 0; k < extras(); ++k, ++first) {
+    priors.precisions.push_back(0);
+    priors.kl -= extra_priors[k].expected(means[first], std::exp(2 * log_sds[first])).value +
+                 kernels::kHalfLogTwoPi;
+  }
   return priors;
 }
 
@@ -54,13 +55,13 @@ BayesianPass::BayesianPass(Backend& backend, const BayesianNetwork& network, con
       matrices_(network.matrices()),
       variances_(memory_, matrices_),
       table_(place_rows(memory_, table)),
-      observed_(memory_.batch(2, capacity)),
+      observed_(memory_.batch(kResponseColumns, capacity)),
       noise_(memory_.batch(std::ranges::max(network.widths), capacity)),
       scratch_(memory_.batch(capacity, std::ranges::max(network.widths)).values),
       values_(memory_.per_draw(capacity)),
       nothing_(make_units(0, capacity)) {
   for (const Index width : network.widths) units_.push_back(make_units(width, capacity));
-  units_.push_back(make_units(1, capacity));
+  for (Index k = 0; k < network.extras(); ++k) units_.push_back(make_units(1, capacity));
 }
 
 BayesianPass::Units BayesianPass::make_units(Index width, Index capacity) {
@@ -80,7 +81,7 @@ void BayesianPass::forward(const Weights& weights, const Index* picks, Index cou
     backend.run_neural({kernels::Square{inputs, units_[0].values, units_[0].squares}});
   }
   backend.run_neural({kernels::Transpose{
-      {count, 2}, from_column(backend, table_, inputs.rows), observed_, 0, picks}});
+      {count, kResponseColumns}, from_column(backend, table_, inputs.rows), observed_, 0, picks}});
   backend.run_neural({kernels::Square{variances_.cells(),
                                       {weights[matrices].values, kernels::kDrawPadding},
                                       variances_.whole(),
@@ -99,14 +100,20 @@ void BayesianPass::forward(const Weights& weights, const Index* picks, Index cou
                                              i + 1 < layers ? out.squares : kernels::Batch{}}});
   }
   const Units& last = after(layers - 1);
-  backend.run_neural({kernels::OutputLikelihood{{count, network_.widths.back()},
-                                                network_.output,
-                                                observed_,
-                                                last.values,
-                                                last.slopes,
-                                                after(layers).values,
-                                                after(layers).slopes,
-                                                values_}});
+  kernels::OutputLikelihood stage;
+  stage.draws = count;
+  stage.rows = network_.widths.back();
+  stage.categorical = !network_.output;
+  if (network_.output) stage.kernel = traits_of(*network_.output).kernel.compiled;
+  stage.observed = observed_;
+  stage.outputs = last.values;
+  stage.slopes = last.slopes;
+  for (Index k = 0; k < network_.extras(); ++k) {
+    stage.log_extras[k] = after(layers + k).values;
+    stage.extra_slopes[k] = after(layers + k).slopes;
+  }
+  stage.values = values_;
+  backend.run_neural({stage});
 }
 
 Vector BayesianPass::log_likelihoods() const { return as_vector(memory_.fetch(values_, draws_)); }
@@ -116,8 +123,11 @@ Matrix BayesianPass::outputs() const {
   return as_columns(memory_.fetch(after(network_.layers() - 1).values, count, draws_), count);
 }
 
-Vector BayesianPass::log_sds() const {
-  return as_vector(memory_.fetch(units_.back().values, 1, draws_));
+Matrix BayesianPass::log_extras() const {
+  Matrix logs(network_.extras(), draws_);
+  for (Index k = 0; k < logs.rows(); ++k)
+    logs.row(k) = as_vector(memory_.fetch(after(network_.layers() + k).values, 1, draws_));
+  return logs;
 }
 
 void BayesianPass::differentiate(const Weights& weights, double multiplier,
@@ -140,13 +150,13 @@ void BayesianPass::differentiate(const Weights& weights, double multiplier,
     backend.run_neural({kernels::AddPrior{{layer.shape.columns, layer.shape.rows},
                                           multiplier,
                                           precisions -= layer.shape.rows,
-                                          i == layers,
-                                          network_.noise_prior,
+                                          i >= layers,
+                                          network_.extra_priors[std::max<Index>(i - layers, 0)],
                                           weights[i],
                                           variances_[i],
                                           gradient[i],
                                           gradient[matrices + i]}});
-    if (i == 0 || i == layers) continue;
+    if (i == 0 || i >= layers) continue;
     layer.backward(weights[i], out.slopes, in.slopes);
     layer.backward(variances_[i], out.variances, in.square_slopes);
   }

@@ -4,22 +4,24 @@
 
 #include "models/network/layer.hpp"
 #include "models/network/network_model.hpp"
-#include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {
 
+/// A response's anchor, and then its kernels::Row.
+inline constexpr Index kResponseColumns = 3;
+
 /// A network's form and priors, in standard units. Its weights on the host are the means of every
-/// matrix, and then their log sds. The log of the noise's sd is a last matrix of one weight.
+/// matrix, and then their log sds. The log of each extra is a last matrix of one weight.
 struct BayesianNetwork {
   std::vector<Index> widths;
-  Output output = Output::gaussian;
+  Output output{};
   /// Of every weight's normal prior. If unset, the weights out of each input or unit share a
-  /// precision
-  /// with a gamma prior, whose q is always the best for the weights' q.
+  /// precision with a gamma prior, whose q is always the best for the weights' q.
   std::optional<double> prior_sd;
-  kernels::PriorDensity noise_prior = make_prior("half_normal", {kPriorWidth}).density;
+  kernels::PerExtra<kernels::PriorDensity> extra_priors{};
 
   [[nodiscard]] Index layers() const { return size_of(widths) - 1; }
+  [[nodiscard]] Index extras() const { return size_of(extras_of(output)); }
   [[nodiscard]] std::vector<Shape> matrices() const;
   [[nodiscard]] std::vector<Shape> shapes() const;
 
@@ -33,7 +35,7 @@ struct BayesianNetwork {
 /// Takes rows through the network, each with noise of its own.
 class BayesianPass {
  public:
-  /// Each row of `table` has its inputs, and then its response's anchor and outcome.
+  /// Each row of `table` has its inputs, and then its response's columns.
   BayesianPass(Backend& backend, const BayesianNetwork& network, const RowMatrix& table,
                Index capacity);
 
@@ -43,7 +45,7 @@ class BayesianPass {
   /// These three have a column for each of those draws. The log likelihoods leave out constants.
   [[nodiscard]] Vector log_likelihoods() const;
   [[nodiscard]] Matrix outputs() const;
-  [[nodiscard]] Vector log_sds() const;
+  [[nodiscard]] Matrix log_extras() const;
   /// The ELBO's gradient, if each of those rows stands for `multiplier` rows. The precisions are in
   /// the back end's memory.
   void differentiate(const Weights& weights, double multiplier, const double* precisions,
@@ -59,7 +61,7 @@ class BayesianPass {
     kernels::Batch square_slopes;
   };
   [[nodiscard]] Units make_units(Index width, Index capacity);
-  /// The noise's matrix has only a bias.
+  /// An extra's matrix has only a bias.
   [[nodiscard]] const Units& before(Index matrix) const {
     return matrix < network_.layers() ? units_[to_size(matrix)] : nothing_;
   }

@@ -118,12 +118,16 @@ class PerceptronQ final : public NetworkQ {
   }
 
   [[nodiscard]] Posterior posterior() const override {
-    if (!has_noise(s_.response.output)) return {};
-    const double variance = std::exp(2 * weights_.back());
-    const double sigma =
-        s_.response.scale * std::exp(weights_[weights_.size() / 2 - 1] + variance / 2);
-    return Posterior(
-        {{.name = "sigma", .mean = sigma, .sd = sigma * std::sqrt(std::expm1(variance))}});
+    std::vector<Marginal> extras;
+    for (std::size_t at = weights_.size() - to_size(s_.network.extras());
+         const Extra& extra : extras_of(s_.response.output)) {
+      const double variance = std::exp(2 * weights_[at]);
+      const double mean = s_.response.unit_of(extra) *
+                          std::exp(weights_[at++ - weights_.size() / 2] + variance / 2);
+      extras.push_back(
+          {.name = extra.name, .mean = mean, .sd = mean * std::sqrt(std::expm1(variance))});
+    }
+    return Posterior(std::move(extras));
   }
 
   [[nodiscard]] Details describe(const Fitted& fitted, const Integral& /*integral*/) override {
@@ -172,13 +176,17 @@ class PerceptronQ final : public NetworkQ {
         .trace_scale = rows,
         .fingerprint = Hash()
                            .add_text(job_.model.info().call)
-                           .add_all(flatten(s_.table))
+                           // The last column follows from the one before it.
+                           .add_all(flatten(s_.table.leftCols(s_.table.cols() - 1)))
                            .add(to_size(options.max_samples.value_or(0)))
                            .value()};
     std::iota(plan.rows.begin(), plan.rows.end(), 0);
     for (const Shape& shape : s_.network.matrices())
       append_random_layer(plan.start, shape, 1, options.seed);
-    if (has_noise(s_.response.output)) plan.start.back() = -1;
+    // The noise starts below the spread of the response.
+    for (auto start = plan.start.end() - s_.network.extras();
+         const Extra& extra : extras_of(s_.response.output))
+      *start++ = extra.role == Extra::Role::scale ? -1 : 1;
     // A q that starts wide loses its hidden units before they have learned anything.
     plan.start.resize(2 * plan.start.size(), -4);
     return plan;
@@ -260,7 +268,7 @@ Model make_perceptron_model(const Source& source) {
   info.design = std::move(design);
   s.network = {read_hidden(source, {kDefaultHidden}), s.response.output,
                source.formula.call.prior_scale};
-  s.network.widths.insert(s.network.widths.begin(), s.table.cols() - 2);
+  s.network.widths.insert(s.network.widths.begin(), s.table.cols() - kResponseColumns);
   s.network.widths.push_back(std::max<Index>(size_of(s.response.classes), 1));
   count_weights(s.network.shapes());
   if (const std::optional<double> sd = s.network.prior_sd) {
@@ -274,12 +282,13 @@ Model make_perceptron_model(const Source& source) {
     if (s.network.layers() > 1) info.priors.emplace_back("Gamma(0.5, 0.0001) for a unit's");
   }
   GivenPriors given(source.formula.call.priors);
-  if (has_noise(s.response.output)) {
-    const std::optional<Prior> own = given.take("sigma", kAboveZero);
-    const Prior prior = own ? *own : make_prior("half_normal", {kPriorWidth * s.response.scale});
-    if (own) s.stated_priors.push_back({.name = "sigma", .prior = *own});
-    s.network.noise_prior = prior.in_units(s.response.scale).density;
-    info.priors.push_back(prior.text + " for sigma");
+  for (Index k = 0; const Extra& extra : extras_of(s.response.output)) {
+    const std::optional<Prior> own = given.take(extra.name, kAboveZero);
+    const Prior prior =
+        own ? *own : default_prior(extra, {.spread = s.response.scale, .norm = s.response.norm});
+    if (own) s.stated_priors.push_back({.name = extra.name, .prior = *own});
+    s.network.extra_priors[k++] = prior.in_units(s.response.unit_of(extra)).density;
+    info.priors.push_back(fmt::format("{} for {}", prior.text, extra.name));
   }
   given.refuse_unknown();
   return Model(std::make_shared<PerceptronModel>(std::move(info), std::move(s)));

@@ -38,7 +38,7 @@ RowMatrix encode_inputs(const Design& design, const TableData& table, const Rows
   std::vector<double> values = design.encode(table, rows);
   for (double& value : values) value = std::clamp(value, -kFarthest, kFarthest);
   const Index inputs = size_of(design.columns) - 1;
-  RowMatrix encoded = RowMatrix::Zero(size_of(rows.kept()), inputs + 2);
+  RowMatrix encoded = RowMatrix::Zero(size_of(rows.kept()), inputs + kResponseColumns);
   encoded.leftCols(inputs) = as_rows(values, inputs + 1).rightCols(inputs);
   return encoded;
 }
@@ -50,14 +50,13 @@ ResponseCoding encode_response(const Source& source, RowMatrix& table, ModelInfo
       response.factor
           ? response.factor->levels.size() <= 2
           : std::ranges::all_of(response.numbers, [](double y) { return y == 0 || y == 1; });
-  const std::optional<std::size_t> chosen = source.choice("output", kOutputNames);
-  ResponseCoding coding{chosen            ? static_cast<Output>(*chosen)
-                        : binary          ? Output::bernoulli
-                        : response.factor ? Output::categorical
-                                          : Output::gaussian};
+  const Output usual = binary            ? Likelihood::logistic
+                       : response.factor ? Output()
+                                         : Likelihood::gaussian;
+  ResponseCoding coding{.output = read_output(source, all_outputs()).value_or(usual)};
   std::vector<double> y;
   std::string success;
-  if (coding.output == Output::categorical) {
+  if (!coding.output) {
     Factor factor = evaluate_factor(call.response, source.table, source.rows);
     if (factor.levels.size() < 2 || size_of(factor.levels) > kMostUnits) {
       throw InputError(fmt::format("{} has {} levels, and a categorical output takes 2 to {}",
@@ -66,25 +65,28 @@ ResponseCoding encode_response(const Source& source, RowMatrix& table, ModelInfo
     }
     y.assign(factor.codes.begin(), factor.codes.end());
     coding.classes = std::move(factor.levels);
-  } else if (coding.output == Output::bernoulli) {
+  } else if (is_binary(coding.output)) {
     success = success_level(response);
-    y = response_values(std::move(response), Likelihood::logistic, false, source.rows);
+    y = response_values(std::move(response), *coding.output, false, source.rows);
   } else {
     y = source.response();
   }
   check_outcomes(coding.output, {call.response_text, y}, source.rows);
-  info = source.describe(!has_noise(coding.output), y);
+  info = source.describe(!coding.output || traits_of(*coding.output).support.whole, y);
   info.observations.success = std::move(success);
-  if (has_noise(coding.output)) {
-    const Moments moments = varying_moments(y, call.response_text);
+  coding.norm = as_vector(y).norm();
+  if (coding.output && has_noise(coding.output)) {
+    const Moments moments =
+        varying_moments(traits_of(*coding.output).transformed(y), call.response_text);
     coding.centre = moments.mean;
     coding.scale = moments.sd;
-  } else if (coding.output == Output::poisson) {
-    coding.centre = level_of(coding.output, as_vector(y).mean(), size_of(y));
+  } else if (coding.output && !is_binary(coding.output)) {
+    coding.centre = level_of(*coding.output, as_vector(y).mean(), size_of(y));
   }
   for (Index i = 0; const double value : y) {
     const kernels::Observation seen = observe(coding.output, value);
-    table.row(i++).tail(2) << (seen.anchor - coding.centre) / coding.scale, seen.row.first;
+    table.row(i++).tail(kResponseColumns) << (seen.anchor - coding.centre) / coding.scale,
+        seen.row.first, seen.row.second;
     coding.constant += seen.constant - std::log(coding.scale);
   }
   return coding;

@@ -1,10 +1,8 @@
 #include "models/mlp/mlp_predictions.hpp"
 
-#include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
-#include <boost/random/poisson_distribution.hpp>
-#include <random>
 
+#include "base/variates.hpp"
 #include "estimate/draws.hpp"
 
 namespace cuelbo::detail {
@@ -18,51 +16,68 @@ double quantile_of(Vector& draws, double probability) {
   return *nth;
 }
 
+/// Gives each of a row's draws one of the errors' own quantiles, which stray less than random
+/// errors would.
+class StratifiedErrors final : public RandomVariates {
+ public:
+  StratifiedErrors(const Random& random, Index draws)
+      : RandomVariates(random), known_(to_size(draws)) {}
+
+  void move_to(Index draw) { draw_ = to_size(draw); }
+  double normal() override { return student(kernels::kInfinity); }
+  double student(double degrees) override {
+    Quantile& own = known_[draw_];
+    if (own.degrees == degrees) return own.value;
+    const double p = (static_cast<double>(draw_) + 0.5) / static_cast<double>(known_.size());
+    own = {.degrees = degrees, .value = quantile(boost::math::students_t(degrees), p)};
+    return own.value;
+  }
+
+ private:
+  struct Quantile {
+    double degrees = 0;
+    double value = 0;
+  };
+  std::vector<Quantile> known_;
+  std::size_t draw_ = 0;
+};
+
 /// Turns one row's draws into its line of the results.
 class RowSummariser {
  public:
   RowSummariser(const ResponseCoding& response, Index draws, const FitOptions& options)
       : response_(response),
         tail_((1 - options.coverage) / 2),
-        errors_(draws),
-        random_(options.seed) {
-    // The errors' own quantiles, which stray less than draws of them would.
-    for (Index i = 0; i < draws; ++i) {
-      const double p = (static_cast<double>(i) + 0.5) / static_cast<double>(draws);
-      errors_[i] = response.output == Output::student ? quantile(boost::math::students_t(4), p)
-                                                      : quantile(boost::math::normal(), p);
-    }
-  }
+        random_(Random(options.seed, Purpose::prediction), draws) {}
 
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> all{"fitted", "se", "low", "high", "y_low", "y_high"};
-    if (response_.output == Output::bernoulli) all.resize(4);
-    if (response_.output == Output::categorical) all = {"probability", "se"};
+    if (is_binary(response_.output)) all.resize(4);
+    if (!response_.output) all = {"probability", "se"};
     for (const std::string& level : response_.classes) all.push_back("p[" + level + "]");
     return all;
   }
 
   Vector summarise(const Eigen::Ref<const Matrix>& outputs,
-                   const Eigen::Ref<const Vector>& log_sds) {
-    if (response_.output == Output::categorical) return classify(outputs);
-    Vector means = response_.centre + response_.scale * outputs.row(0).array();
-    Vector fresh = means;
-    if (response_.output == Output::bernoulli) {
-      means = 1 / (1 + (-means.array()).exp());
-    } else if (response_.output == Output::poisson) {
-      means = means.array().max(-700).min(36).exp();
-      fresh = means.unaryExpr([this](double rate) {
-        return static_cast<double>(
-            boost::random::poisson_distribution<std::int64_t>(rate)(random_));
-      });
-    } else {
-      fresh.array() += response_.scale * log_sds.array().exp() * errors_.array();
+                   const Eigen::Ref<const Matrix>& log_extras) {
+    if (!response_.output) return classify(outputs);
+    const LikelihoodTraits& traits = traits_of(*response_.output);
+    Matrix extras = log_extras.array().exp();
+    if (traits.has_scale()) extras.row(0) *= response_.scale;
+    Vector means(outputs.cols());
+    Vector fresh = Vector::Zero(outputs.cols());
+    for (Index i = 0; i < means.size(); ++i) {
+      const double predictor = response_.centre + response_.scale * outputs(0, i);
+      const double* own = extras.data() + i * extras.rows();
+      means[i] = traits.mean(predictor, own);
+      random_.move_to(i);
+      if (!traits.support.takes_trials) fresh[i] = traits.draw(predictor, own, 1, random_);
     }
     Vector line(6);
     line.head(2) << means.mean(), error_of(means);
     line.tail(4) << quantile_of(means, tail_), quantile_of(means, 1 - tail_),
         quantile_of(fresh, tail_), quantile_of(fresh, 1 - tail_);
-    return line.head(response_.output == Output::bernoulli ? 4 : 6);
+    return line.head(is_binary(response_.output) ? 4 : 6);
   }
 
  private:
@@ -83,8 +98,7 @@ class RowSummariser {
 
   const ResponseCoding& response_;
   double tail_;
-  Vector errors_;
-  std::mt19937_64 random_;
+  StratifiedErrors random_;
 };
 
 }  // namespace
@@ -112,18 +126,17 @@ Table predict_rows(Session& session, const BayesianNetwork& network, const Weigh
     pass.forward(weights, memory.copy_of<Index>(picks), count * draws,
                  {.seed = options.seed, .stream = stream_for(Purpose::evidence)}, first * draws);
     const Matrix outputs = pass.outputs();
-    const Vector log_sds =
-        has_noise(response.output) ? pass.log_sds() : Vector::Zero(outputs.cols());
+    const Matrix log_extras = pass.log_extras();
     for (Index i = 0; i < count; ++i)
       lines.row(first + i) = summariser.summarise(outputs.middleCols(i * draws, draws),
-                                                  log_sds.segment(i * draws, draws));
+                                                  log_extras.middleCols(i * draws, draws));
     session.advance(count);
   }
   if (!lines.allFinite())
     throw Error("a prediction is not finite; use f64, or rescale wild values");
 
   Table results;
-  if (response.output == Output::categorical) {
+  if (!response.output) {
     std::vector<std::string> likeliest;
     for (Index i = 0, best = 0; i < rows; ++i) {
       lines.row(i).tail(size_of(response.classes)).maxCoeff(&best);

@@ -4,6 +4,24 @@
 
 namespace cuelbo::detail {
 
+std::string_view output_name(Output output) {
+  return !output ? "categorical" : output == Likelihood::logistic ? "bernoulli" : name_of(*output);
+}
+
+std::vector<Output> all_outputs() {
+  std::vector<Output> all(kLikelihoodNames.size() + 1);
+  for (std::size_t i = 0; i < kLikelihoodNames.size(); ++i) all[i] = static_cast<Likelihood>(i);
+  return all;
+}
+
+std::optional<Output> read_output(const Source& source, const std::vector<Output>& choices) {
+  std::vector<std::string_view> names(choices.size());
+  std::ranges::transform(choices, names.begin(), output_name);
+  const std::optional<std::size_t> chosen = source.choice("output", names);
+  if (!chosen) return std::nullopt;
+  return std::make_optional(choices[*chosen]);
+}
+
 std::vector<Index> read_hidden(const Source& source, std::vector<Index> otherwise) {
   if (!source.has("hidden")) return otherwise;
   const std::vector<double>& given = source.formula.call.settings.find("hidden")->second.numbers;
@@ -19,34 +37,25 @@ std::vector<Index> read_hidden(const Source& source, std::vector<Index> otherwis
 }
 
 void check_outcomes(Output output, NamedValues values, const Rows& rows) {
-  if (output == Output::poisson) check_support(Likelihood::poisson, values, {}, rows);
-  for (std::size_t i = 0; output == Output::bernoulli && i < values.values.size(); ++i) {
+  if (output && !is_binary(output)) check_support(*output, values, {}, rows);
+  for (std::size_t i = 0; is_binary(output) && i < values.values.size(); ++i) {
     if (values.values[i] == 0 || values.values[i] == 1) continue;
     rows.fail(values.name, i,
-              fmt::format("{} is not allowed: a bernoulli output is 0 or 1", values.values[i]));
+              fmt::format("{} is not allowed: a {} output is 0 or 1", values.values[i],
+                          output_name(output)));
   }
 }
 
 kernels::Observation observe(Output output, double value) {
-  switch (output) {
-    case Output::gaussian:
-      return kernels::Gaussian::observe(value, 1);
-    case Output::student:
-      return kernels::Student::observe(value, 1);
-    case Output::bernoulli:
-      return kernels::Logistic::observe(value, 1);
-    case Output::poisson:
-      return kernels::Poisson::observe(value, 1);
-    case Output::categorical:
-      break;
-  }
-  return {.row = {value, 0}};
+  return output ? traits_of(*output).observe(value) : kernels::Observation{.row = {value, 0}};
 }
 
-double level_of(Output output, double mean, Index rows) {
-  const double half = 0.5 / static_cast<double>(rows);  // of a count, so that zeros have a level
-  if (output == Output::bernoulli) return std::log((mean + half) / (1 - mean + half));
-  return output == Output::poisson ? std::log(mean + half) : 0;
+double level_of(Likelihood output, double mean, Index rows) {
+  const LikelihoodTraits& traits = traits_of(output);
+  // Half a count, so that zeros have a level.
+  const double half = traits.support.whole ? 0.5 / static_cast<double>(rows) : 0;
+  if (traits.link == Link::logit) return std::log((mean + half) / (1 - mean + half));
+  return traits.link == Link::log ? std::log(mean + half) : 0;
 }
 
 }  // namespace cuelbo::detail

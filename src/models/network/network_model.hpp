@@ -1,22 +1,29 @@
 // What the two networks' models share.
 #pragma once
 
-#include <array>
+#include <optional>
 
+#include "formula/likelihood_traits.hpp"
 #include "infer/fitters/training.hpp"
 #include "models/common/source.hpp"
 #include "models/common/support.hpp"
-#include "neural/outputs.hpp"
 
 namespace cuelbo::detail {
 
-using kernels::Output;
+/// What a network's output describes: a likelihood of the list, or else a choice among classes.
+using Output = std::optional<Likelihood>;
 
-/// In the order of Output.
-inline constexpr auto kOutputNames =
-    std::to_array<std::string_view>({"gaussian", "student", "bernoulli", "poisson", "categorical"});
-inline std::string_view name_of(Output output) {
-  return kOutputNames.at(static_cast<std::size_t>(output));
+/// A network's logistic output is called "bernoulli", and its choice "categorical".
+std::string_view output_name(Output output);
+/// The likelihoods, and then the choice.
+std::vector<Output> all_outputs();
+/// The option `output`, if the call has it.
+std::optional<Output> read_output(const Source& source, const std::vector<Output>& choices);
+
+inline bool has_noise(Output output) { return output && traits_of(*output).has_scale(); }
+inline bool is_binary(Output output) { return output && traits_of(*output).support.takes_trials; }
+inline std::span<const Extra> extras_of(Output output) {
+  return output ? traits_of(*output).extras : std::span<const Extra>();
 }
 
 inline constexpr Index kMostUnits = 4096;
@@ -38,7 +45,7 @@ void check_outcomes(Output output, NamedValues values, const Rows& rows);
 /// As the regressions take a value.
 kernels::Observation observe(Output output, double value);
 
-/// The logit or log rate that suits values of this mean.
-double level_of(Output output, double mean, Index rows);
+/// The logit or log mean that suits values of this mean.
+double level_of(Likelihood output, double mean, Index rows);
 
 }  // namespace cuelbo::detail

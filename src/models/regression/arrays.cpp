@@ -18,12 +18,8 @@ namespace cuelbo::detail {
 namespace {
 
 void check_options(const RegressionArrays& arrays) {
-  if (static_cast<std::size_t>(arrays.likelihood) >= kLikelihoodNames.size()) {
-    throw InputError("the likelihood is not one of cuelbo::Likelihood's values");
-  }
-  if (!arrays.trials.empty() && !models_successes(arrays.likelihood)) {
-    throw InputError("only logistic and probit models take trials");
-  }
+  if (!traits_of(arrays.likelihood).support.takes_trials && !arrays.trials.empty())
+    throw InputError(trials_refusal());
   if (arrays.prior_scale && !(std::isfinite(*arrays.prior_scale) && *arrays.prior_scale > 0)) {
     throw InputError(
         fmt::format("prior_scale must be a finite number above 0, not {}", *arrays.prior_scale));

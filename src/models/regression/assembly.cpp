@@ -33,13 +33,12 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   RegressionSpec spec;
   spec.info.call = std::move(raw.call);
   spec.info.warnings = std::move(raw.warnings);
-  spec.info.observations = {
-      .response = std::move(raw.response_name),
-      .rows = rows.size(),
-      .dropped_rows = rows.dropped(),
-      .discrete = models_successes(raw.likelihood) || models_counts(raw.likelihood),
-      .fingerprint = fingerprint(raw.response, rows),
-      .success = std::move(raw.success)};
+  spec.info.observations = {.response = std::move(raw.response_name),
+                            .rows = rows.size(),
+                            .dropped_rows = rows.dropped(),
+                            .discrete = traits_of(raw.likelihood).support.whole,
+                            .fingerprint = fingerprint(raw.response, rows),
+                            .success = std::move(raw.success)};
   spec.likelihood = raw.likelihood;
   spec.features = design.columns.size();
   spec.response = std::move(raw.response);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
@@ -17,7 +18,7 @@ class RegressionEvaluator final : public Evaluator {
         backend.single() ? resident_.reals(r.design) : kernels::Reals{all_.design};
     all_.observed = resident_.reals(r.observed);
 
-    rows_.likelihood = r.likelihood;
+    rows_.kernel = r.kernel->compiled;
     rows_.features = r.features;
     rows_.centred = resident_.reals(r.rows);
     finish_ = place_finish(r, resident_);
@@ -37,14 +38,14 @@ class RegressionEvaluator final : public Evaluator {
     prior_ = expand_priors(r_, workspace, e.centre, finish_);
     finish_.weight = e.likelihood_weight;
     finish_.row_weight = static_cast<double>(r_.rows) / static_cast<double>(rows_.rows);
-    rows_.dispersion = std::exp(finish_.log_dispersion);
+    for (Index k = 0; k < r_.extras(); ++k) rows_.extras[k] = std::exp(finish_.log_extras[k]);
 
     local_.reset();
     if (!e.local_scale.empty()) local_.emplace(r_, workspace, e);
     kernels::RowSums& sums = rows_.sums;
     sums.stride = Workspace::stride_for(e.capacity);
     sums.splits = local_ ? 1 : backend.row_splits(rows_.rows, r_.features, e.capacity);
-    sums.per_split = e.gradient ? r_.features + 2 : 1;
+    sums.per_split = e.gradient ? 1 + r_.features + r_.extras() : 1;
     sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
     finish_.sums = sums;
   }
@@ -99,17 +100,17 @@ class RegressionEvaluator final : public Evaluator {
 
 kernels::FinishRegression place_finish(const Regression& r, Workspace& resident) {
   kernels::FinishRegression finish;
-  finish.likelihood = r.likelihood;
+  finish.kernel = r.kernel->compiled;
   finish.rows = r.features;
   finish.constant = r.constant;
-  finish.dispersion_prior = r.dispersion_prior;
+  finish.extra_priors = r.extra_priors;
   finish.other_count = size_of(r.other_priors);
   if (finish.other_count > 0)
     finish.other_priors = resident.copy_of<kernels::CoefficientPrior>(r.other_priors);
-  finish.normaliser = r.normaliser_data();
+  finish.counts = r.tabulated();
   if (!r.counts.empty()) {
-    finish.normaliser.counts = resident.copy_of<double>(r.counts);
-    finish.normaliser.repeats = resident.copy_of<double>(r.repeats);
+    finish.counts.values = resident.copy_of<double>(r.counts);
+    finish.counts.repeats = resident.copy_of<double>(r.repeats);
   }
   return finish;
 }
@@ -117,7 +118,7 @@ kernels::FinishRegression place_finish(const Regression& r, Workspace& resident)
 kernels::NormalDensity expand_priors(const Regression& r, Workspace& workspace,
                                      std::span<const double> centre,
                                      kernels::FinishRegression& finish) {
-  finish.log_dispersion = r.has_dispersion ? centre.back() : 0;
+  std::ranges::copy(centre.last(to_size(r.extras())), finish.log_extras.items);
   if (r.other_priors.empty()) return expand_normal(workspace, r.prior_mean, r.prior_sd, centre);
   finish.centre = workspace.copy_of(centre);
   std::vector<double> sds = r.prior_sd;

@@ -47,7 +47,7 @@ double express_g_prior(RegressionSpec& spec) {
   double constant = half_log_two_pi - 0.5 * static_cast<double>(slopes) * std::log(n);
   spec.prior_mean[0] = y.mean;
   spec.prior_sd[0] = kWide * y.sd;
-  spec.dispersion_prior = make_prior("half_normal", {kWide * y.sd}).density;
+  spec.extra_priors[0] = make_prior("half_normal", {kWide * y.sd}).density;
   for (Eigen::Index j = 0; j < slopes; ++j) {
     const double pivot = std::abs(extra(j, j + 1));
     if (!(pivot > 1e-7 * centred.col(j).norm() && pivot > 1e-13 * raw.col(j).norm()))

@@ -33,12 +33,10 @@ void require_fittable(const Formula& formula, const TableData& table, const Rows
   const Design design = learn_design(terms, table, rows, warnings);
   const std::size_t columns = design.columns.size();
   if (2 * columns < kMaxFittedUnknowns || rows.size() * columns <= kMaxUnfittableCells) return;
-  const bool has_dispersion =
-      !models_successes(call.likelihood) && call.likelihood != Likelihood::poisson;
   // Standardising drops the columns that are all zeros.
   const std::size_t unknowns =
       (call.standardize && terms.intercept ? count_live_columns(design, table, rows) : columns) +
-      (has_dispersion ? 1 : 0) + (terms.groups ? 1 : 0);
+      traits_of(call.likelihood).extras.size() + (terms.groups ? 1 : 0);
   if (unknowns <= kMaxFittedUnknowns) return;
   throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}; {}", kMaxFittedUnknowns,
                                call.text, unknowns, advice_on_size(design)));

@@ -10,7 +10,7 @@ class LocalSum {
  public:
   LocalSum(const Regression& regression, Workspace& workspace, const Evaluation& evaluation);
 
-  /// Sets the value and dispersion slope of `rows.sums`, and zeroes its other sums.
+  /// Sets the value and the extras' slopes of `rows.sums`, and zeroes its other sums.
   void run(const kernels::RegressionRows& rows, Index first_draw);
   [[nodiscard]] DenseGradient gradient() const;
 
@@ -20,12 +20,13 @@ class LocalSum {
   kernels::NoiseSource source_;
   double weight_;
   Matrix scale_;
-  Vector dispersion_root_;  ///< The scale's row for the log dispersion, or zeros.
-  Vector couplings_;
+  Matrix extra_roots_;      ///< The scale's rows for the extras' logs.
+  Matrix extra_precision_;  ///< The inverse of their covariance.
+  Matrix couplings_;        ///< Each row's regression on them.
   Vector spreads_;
   Index block_rows_;
   kernels::LocalRows stage_;
-  /// For each row, sums over draws of its slope, times 1, the log dispersion and its noise.
+  /// For each row, sums over draws of its slope, times 1, its noise and each extra's deviation.
   double* sums_;
 };
 

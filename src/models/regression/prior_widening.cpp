@@ -28,7 +28,7 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
   pilot.intercept = spec.intercept;
   pilot.prior_mean = spec.wide_priors.mean;
   pilot.prior_sd = spec.wide_priors.sd;
-  pilot.dispersion_prior = spec.wide_priors.dispersion;
+  pilot.extra_priors = spec.wide_priors.extras;
   const std::size_t rows = spec.response.size();
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t first = i * rows / count;
@@ -49,10 +49,10 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
 /// and spares the many small models of a sweep a pilot fit each.
 bool looks_ordinary(const RegressionSpec& pilot, const std::vector<double>& prior_sd) {
   if (!pilot.trials.empty()) return false;
-  const bool binary = models_successes(pilot.likelihood);
-  Eigen::ArrayXd y = as_vector(pilot.response);
-  if (models_counts(pilot.likelihood)) y += 0.5;
-  if (!binary && !has_identity_link(pilot.likelihood)) y = y.log();
+  const LikelihoodTraits& traits = traits_of(pilot.likelihood);
+  const bool binary = traits.predicts_probability();
+  Eigen::ArrayXd y = as_vector(traits.transformed(pilot.response));
+  if (traits.link == Link::log) y = (y + (traits.support.whole ? 0.5 : 0)).log();
   if (!binary && !pilot.offset.empty()) y -= as_vector(pilot.offset).array();
   if (pilot.intercept) y -= y.mean();
 
@@ -66,7 +66,7 @@ bool looks_ordinary(const RegressionSpec& pilot, const std::vector<double>& prio
   // Dividing by the residual variance gives the linear discriminant's slopes, which are log odds.
   if (binary) estimates /= (y - (x * estimates).array()).square().mean();
   // Least squares understates a steep effect on counts or successes.
-  const double ordinary = binary ? 0.5 : models_counts(pilot.likelihood) ? 0.2 : 1;
+  const double ordinary = binary ? 0.5 : traits.support.whole ? 0.2 : 1;
   return (estimates.tail(x.cols() - (pilot.intercept ? 1 : 0)).array().abs() < ordinary).all();
 }
 

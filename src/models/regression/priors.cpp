@@ -50,14 +50,16 @@ double median_of(std::vector<double> values) {
 }
 
 PredictorScale predictor_scale(const RegressionSpec& spec) {
-  if (models_successes(spec.likelihood)) return {};
-  if (has_identity_link(spec.likelihood)) {
-    const Moments moments = column_moments(less_offset(spec.response, spec), 1)[0];
+  const LikelihoodTraits& traits = traits_of(spec.likelihood);
+  if (traits.predicts_probability()) return {};
+  const std::vector<double> y = traits.transformed(spec.response);
+  if (traits.link == Link::identity) {
+    const Moments moments = column_moments(less_offset(y, spec), 1)[0];
     return {.level = moments.mean, .spread = unit_of(moments)};
   }
-  double mean = column_moments(spec.response, 1)[0].mean;
+  double mean = column_moments(y, 1)[0].mean;
   // Half a count keeps the level finite when every count is zero.
-  if (models_counts(spec.likelihood)) mean += 0.5 / static_cast<double>(spec.response.size());
+  if (traits.support.whole) mean += 0.5 / static_cast<double>(spec.response.size());
   return {.level = std::log(mean) - log_mean_exp(spec.offset)};
 }
 
@@ -71,21 +73,26 @@ double level_of_successes(const RegressionSpec& spec) {
   const double rarer = 1 / (1 + std::exp(std::abs(log_odds)));
   const double probit =
       std::copysign(boost::math::quantile(boost::math::normal(), rarer), log_odds);
-  return (spec.likelihood == Likelihood::probit ? probit : log_odds) - total(spec.offset) / rows;
+  return (traits_of(spec.likelihood).link == Link::probit ? probit : log_odds) -
+         total(spec.offset) / rows;
 }
 
 /// The usual scale, unless it is so far from the data's that it would decide comparisons.
 PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
   constexpr std::size_t kLeastRows = 10;
   constexpr double kFarSmaller = 0.1;
-  if (models_successes(spec.likelihood)) {
+  const LikelihoodTraits& traits = traits_of(spec.likelihood);
+  if (traits.predicts_probability()) {
     const double level = level_of_successes(spec);
     return std::abs(level) > 1.5 * kPriorWidth ? PredictorScale{.level = level} : usual;
   }
-  if (spec.likelihood == Likelihood::gaussian || spec.response.size() < kLeastRows) return usual;
+  const bool is_linear = traits.link == Link::identity;
+  if ((is_linear && traits.concavity != kernels::Concavity::none) ||
+      spec.response.size() < kLeastRows)
+    return usual;
   PredictorScale own = usual;
-  std::vector<double> y = spec.response;
-  if (spec.likelihood == Likelihood::student) {
+  std::vector<double> y = traits.transformed(spec.response);
+  if (is_linear) {
     // The outliers for which the likelihood was chosen would set the mean and the sd.
     constexpr double kSdsPerMad = 1.4826;
     y = less_offset(std::move(y), spec);
@@ -95,7 +102,7 @@ PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
   } else {
     if (std::ranges::min(y) == 0) return usual;
     const double counting_noise =
-        models_counts(spec.likelihood) ? 1 / std::sqrt(column_moments(y, 1)[0].mean) : 0;
+        traits.support.whole ? 1 / std::sqrt(column_moments(y, 1)[0].mean) : 0;
     for (double& value : y) value = std::log(value);
     own.spread = std::max(column_moments(less_offset(std::move(y), spec), 1)[0].sd, counting_noise);
   }
@@ -135,20 +142,17 @@ void require_representable(std::string_view parameter, double mean, double scale
                   in_quotes(parameter)));
 }
 
-/// The default prior of sigma or tau, or that under prior_scale.
-Prior scale_prior(std::string_view name, double scale) {
-  require_representable(name, 0, 2 * scale);
-  return make_prior("half_normal", {scale});
-}
-
 void set_wide_priors(RegressionSpec& spec) {
   WidePriors& wide = spec.wide_priors;
   wide.mean = spec.prior_mean;
   wide.sd = spec.prior_sd;
   for (double& sd : wide.sd) sd *= kWideFactor;
-  wide.dispersion = has_identity_link(spec.likelihood)
-                        ? make_prior("half_cauchy", {spec.spread}).density
-                        : default_shape_prior(spec).density;
+  for (Index k = 0; const Extra& extra : traits_of(spec.likelihood).extras) {
+    const Prior prior = extra.role == Extra::Role::scale
+                            ? make_prior("half_cauchy", {spec.spread})
+                            : default_prior(extra, response_scale(spec));
+    wide.extras[k++] = prior.density;
+  }
 }
 
 void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
@@ -190,29 +194,23 @@ void list_coefficients(RegressionSpec& spec, const std::vector<DesignColumn>& co
   }
 }
 
-/// Of sigma, tau, phi or shape.
-Prior choose_positive_prior(RegressionSpec& spec, const std::string& name, bool is_scale,
-                            const PriorChoices& choices, GivenPriors& given) {
-  std::optional<Prior> stated = given.take(name, kAboveZero);
-  if (!stated && is_scale && choices.scale) stated = scale_prior(name, *choices.scale);
-  if (!stated)
-    return is_scale ? scale_prior(name, kPriorWidth * spec.spread) : default_shape_prior(spec);
-  spec.stated_priors.push_back({.name = name, .prior = *stated});
+Prior choose_positive_prior(RegressionSpec& spec, const Extra& extra, const PriorChoices& choices,
+                            GivenPriors& given) {
+  std::optional<Prior> stated = given.take(extra.name, kAboveZero);
+  if (!stated && extra.role == Extra::Role::scale) {
+    require_representable(extra.name, 0, 2 * choices.scale.value_or(kPriorWidth * spec.spread));
+    if (choices.scale) stated = make_prior("half_normal", {*choices.scale});
+  }
+  if (!stated) return default_prior(extra, response_scale(spec));
+  spec.stated_priors.push_back({.name = extra.name, .prior = *stated});
   return *stated;
 }
 
 }  // namespace
 
-Prior default_shape_prior(const RegressionSpec& spec) {
-  // Two sds reach from a coefficient of variation of 30 spreads to one of 0.0015.
-  if (spec.likelihood != Likelihood::negbin)
-    return make_prior("log_normal", {3 - 2 * std::log(spec.spread), 5});
-  // Counts cannot tell a phi far above their norm from the Poisson limit. This is nearly flat in
-  // log phi up to there, and soon ends, so that phi's posterior mean stays within reach of the
-  // data.
-  const double norm = column_moments(spec.response, 1)[0].rms * std::sqrt(spec.response.size());
-  // If every count is 0, nothing bounds phi from below, so the prior must.
-  return make_prior("gamma", {norm > 0 ? 0.1 : 2, 0.02 / (1 + norm)});
+kernels::ResponseScale response_scale(const RegressionSpec& spec) {
+  return {.spread = spec.spread,
+          .norm = column_moments(spec.response, 1)[0].rms * std::sqrt(spec.response.size())};
 }
 
 void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
@@ -235,12 +233,12 @@ void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& column
   GivenPriors given(choices.named);
   list_coefficients(spec, columns, choices, given);
   spec.adapted = scale != usual || !spec.widened.empty();
-  if (choices.has_groups) spec.tau_prior = choose_positive_prior(spec, "tau", true, choices, given);
-  if (const std::string name(dispersion_name(spec.likelihood)); !name.empty()) {
-    const Prior prior =
-        choose_positive_prior(spec, name, has_identity_link(spec.likelihood), choices, given);
-    spec.dispersion_prior = prior.density;
-    spec.info.parameters.push_back({.name = name, .prior = prior.text, .positive = true});
+  constexpr Extra kTau{"tau", Extra::Role::scale, kernels::default_scale_prior};
+  if (choices.has_groups) spec.tau_prior = choose_positive_prior(spec, kTau, choices, given);
+  for (Index k = 0; const Extra& extra : traits_of(spec.likelihood).extras) {
+    const Prior prior = choose_positive_prior(spec, extra, choices, given);
+    spec.extra_priors[k++] = prior.density;
+    spec.info.parameters.push_back({.name = extra.name, .prior = prior.text, .positive = true});
   }
   if (choices.spare == SparePriors::refused) given.refuse_unknown();
 }

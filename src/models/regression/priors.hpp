@@ -10,13 +10,12 @@
 
 namespace cuelbo::detail {
 
-/// A default prior's sd, as the effect of a typical change in its column in units of the spread.
-inline constexpr double kPriorWidth = 2.5;
+using kernels::kPriorWidth;
 /// How many times wider than the defaults the WidePriors are.
 inline constexpr double kWideFactor = 1000;
 
-/// Of negbin's phi or gamma's shape. The spec needs its likelihood, response and spread.
-Prior default_shape_prior(const RegressionSpec& spec);
+/// What the default priors of its extras follow. The spec needs its response and spread.
+kernels::ResponseScale response_scale(const RegressionSpec& spec);
 
 /// What a call says of its priors.
 struct PriorChoices {

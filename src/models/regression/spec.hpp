@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cuelbo/model.hpp"
-#include "formula/prior.hpp"
+#include "formula/likelihood_traits.hpp"
 #include "formula/rows.hpp"
 #include "formula/terms.hpp"
 #include "stages/regression.hpp"
@@ -16,12 +16,12 @@ namespace cuelbo::detail {
 struct WidePriors {
   std::vector<double> mean;
   std::vector<double> sd;
-  kernels::PriorDensity dispersion;
+  kernels::PerExtra<kernels::PriorDensity> extras{};
 };
 
 /// A regression as checked numbers: all finite, and the response within the likelihood's support.
 struct RegressionSpec {
-  /// Lists the coefficients, then sigma, phi or shape if the likelihood has one.
+  /// Lists the coefficients, then the likelihood's extras.
   ModelInfo info;
   Likelihood likelihood = Likelihood::gaussian;
   std::size_t features = 0;    ///< Columns of the design, the intercept included.
@@ -34,8 +34,8 @@ struct RegressionSpec {
   std::vector<double> prior_mean;
   std::vector<double> prior_sd;
   std::vector<kernels::CoefficientPrior> other_priors;
-  kernels::PriorDensity dispersion_prior;  ///< Of sigma, phi or shape.
-  std::optional<Prior> tau_prior;          ///< If the formula has (1 | g).
+  kernels::PerExtra<kernels::PriorDensity> extra_priors{};
+  std::optional<Prior> tau_prior;  ///< If the formula has (1 | g).
   std::vector<StatedPrior> stated_priors;
   WidePriors wide_priors;
   /// Whether adapt_priors=false would give other priors.

@@ -1,5 +1,7 @@
 // Finds a regression's posterior mode, on the host and in double, by Newton steps for the
-// coefficients that alternate with a search for the dispersion.
+// coefficients that alternate with a search for each extra.
+#include <fmt/format.h>
+
 #include <Eigen/QR>
 #include <algorithm>
 #include <cmath>
@@ -29,43 +31,14 @@ void triangulate(Matrix& a) {
   }
 }
 
-/// A likelihood's formulas for scalars, without its type.
-struct ScalarLikelihood {
-  kernels::Term<double> (*term)(double, kernels::Row<double>, double) = nullptr;
-  double (*prepare)(double) = nullptr;
-  kernels::LogSloped<double> (*rest)(double, const Regression&) = nullptr;
-  bool is_scale = false;
-};
-
-template <class L>
-ScalarLikelihood formulas_of() {
-  ScalarLikelihood f{.is_scale = std::is_base_of_v<kernels::ScaleLikelihood, L>};
-  f.term = [](double d, kernels::Row<double> row, double prepared) {
-    kernels::Term<double> term = L::term(d, row, prepared);
-    if (L::kHasDivisor) term.value -= std::log(term.divisor);
-    return term;
-  };
-  f.prepare = [](double dispersion) { return L::prepare(dispersion); };
-  if constexpr (L::kHasDispersion) {
-    f.rest = [](double at, const Regression& r) {
-      const kernels::LogSloped<double> normaliser = L::normaliser(at, r.normaliser_data());
-      const kernels::LogSloped<double> prior = r.dispersion_prior.at(at);
-      return kernels::LogSloped<double>{normaliser.value + prior.value,
-                                        normaliser.slope + prior.slope};
-    };
-  }
-  return f;
-}
-
-/// With few rows per coefficient, the joint mode of sigma lies far below its posterior.
-bool has_dispersion_mode(const Regression& r) {
-  return r.has_dispersion && r.rows > 2 * r.features;
-}
+/// With few rows per coefficient, the joint mode of a scale lies far below its posterior.
+Index extras_with_modes(const Regression& r) { return r.rows > 2 * r.features ? r.extras() : 0; }
 
 class ModeFinder {
  public:
   explicit ModeFinder(const Regression& r)
       : r_(r),
+        has_scale_(r.traits().has_scale()),
         x_(as_rows(r.design, r.features)),
         beta_(as_vector(r.prior_mean)),
         prior_root_(as_vector(r.prior_sd).cwiseInverse()),
@@ -73,11 +46,11 @@ class ModeFinder {
     // A prior with heavy tails may have a mode of its own, so the search begins at the data's.
     for (const kernels::CoefficientPrior& other : r.other_priors)
       prior_root_[other.column] = 1 / r.wide_priors.sd[to_size(other.column)];
-    r.likelihood.visit([this](auto chosen) { f_ = formulas_of<decltype(chosen)>(); });
-    if (f_.is_scale) {
+
+    if (has_scale_) {
       const auto shift = as_vector(r.shift).array();
       const double spread = std::sqrt((shift - shift.mean()).square().mean());
-      log_dispersion_ = spread > 0 ? std::log(spread) : r.dispersion_prior.location;
+      logs_[0] = spread > 0 ? std::log(spread) : r.extra_priors[0].location;
     }
   }
 
@@ -91,7 +64,7 @@ class ModeFinder {
     for (int step = 0; step < kMaxSteps; ++step) {
       const double before = log_joint(beta_);
       d_ = predictors(beta_);
-      if (has_dispersion_mode(r_)) move_dispersion();
+      for (Index k = 0; k < extras_with_modes(r_); ++k) move_extra(k);
       match_other_priors();
       if (climb(newton_step(d_)) - before < kSmallGain) break;
     }
@@ -101,25 +74,38 @@ class ModeFinder {
   }
 
  private:
+  using Extras = kernels::PerExtra<double>;
+
   [[nodiscard]] Vector predictors(const Vector& beta) const {
     allow_interrupt();
     return x_ * beta + as_vector(r_.shift);
   }
 
-  [[nodiscard]] kernels::Term<double> term(Index row, double d, double prepared) const {
-    return f_.term(d, {r_.observed[to_size(2 * row)], r_.observed[to_size(2 * row + 1)]}, prepared);
+  [[nodiscard]] Extras prepare(const Extras& logs) const {
+    Extras prepared{};
+    for (int k = 0; k < r_.extras(); ++k) prepared[k] = r_.kernel->prepare(k, std::exp(logs[k]));
+    return prepared;
   }
 
-  /// The log likelihood and the dispersion's prior, with their slope in the log dispersion.
-  [[nodiscard]] kernels::LogSloped<double> sum_rows(const Vector& d, double log_dispersion) const {
-    kernels::LogSloped<double> sum{};
+  [[nodiscard]] ScalarKernel::Term term(Index row, double d, const Extras& prepared) const {
+    return r_.kernel->term(d, {r_.observed[to_size(2 * row)], r_.observed[to_size(2 * row + 1)]},
+                           prepared.items);
+  }
+
+  /// The log likelihood and the extras' priors, with their slopes in the extras' logs.
+  [[nodiscard]] ScalarKernel::Normaliser sum_rows(const Vector& d, const Extras& logs) const {
     allow_interrupt();
-    if (r_.has_dispersion) sum = f_.rest(log_dispersion, r_);
-    const double prepared = f_.prepare(std::exp(log_dispersion));
+    ScalarKernel::Normaliser sum = r_.kernel->normaliser(logs.items, r_.tabulated());
+    for (Index k = 0; k < r_.extras(); ++k) {
+      const kernels::LogSloped<double> prior = r_.extra_priors[k].at(logs[k]);
+      sum.value += prior.value;
+      sum.slopes[k] += prior.slope;
+    }
+    const Extras prepared = prepare(logs);
     for (Index i = 0; i < r_.rows; ++i) {
-      const kernels::Term<double> t = term(i, d[i], prepared);
+      const ScalarKernel::Term t = term(i, d[i], prepared);
       sum.value += t.value;
-      sum.slope += t.dispersion_slope;
+      for (int k = 0; k < kernels::kMostExtras; ++k) sum.slopes[k] += t.extra_slopes[k];
     }
     return sum;
   }
@@ -129,7 +115,7 @@ class ModeFinder {
         -0.5 * (beta - as_vector(r_.prior_mean)).cwiseQuotient(as_vector(r_.prior_sd)).cwiseAbs2();
     for (const auto& [column, density] : r_.other_priors)
       priors[column] = density.at(beta[column]).value;
-    return sum_rows(predictors(beta), log_dispersion_).value + priors.sum();
+    return sum_rows(predictors(beta), logs_).value + priors.sum();
   }
 
   /// Each prior that is not normal is stood in for by the normal of the same location and slope.
@@ -152,8 +138,8 @@ class ModeFinder {
     stack.topLeftCorner(p, p).diagonal() = prior_root_.reverse();
     stack.col(p).head(p) = (as_vector(r_.prior_mean) - beta_).cwiseProduct(prior_root_).reverse();
 
-    const double prepared = f_.prepare(std::exp(log_dispersion_));
-    const double h = 1e-4 * (f_.is_scale ? std::exp(log_dispersion_) : 1);
+    const Extras prepared = prepare(logs_);
+    const double h = 1e-4 * (has_scale_ ? std::exp(logs_[0]) : 1);
     for (Index first = 0; first < r_.rows; first += block) {
       allow_interrupt();
       stack.bottomRows(block).setZero();
@@ -187,65 +173,72 @@ class ModeFinder {
     return before;
   }
 
-  /// The slope and minus the second derivative, in the log dispersion.
-  [[nodiscard]] std::pair<double, double> dispersion_shape() const {
+  /// The slope and minus the second derivative, in the kth extra's log.
+  [[nodiscard]] std::pair<double, double> slope_and_curvature(Index k) const {
     constexpr double kStep = 1e-3;
-    const double slope = sum_rows(d_, log_dispersion_).slope;
-    return {slope, (slope - sum_rows(d_, log_dispersion_ + kStep).slope) / kStep};
+    Extras moved = logs_;
+    moved[k] += kStep;
+    const double slope = sum_rows(d_, logs_).slopes[k];
+    return {slope, (slope - sum_rows(d_, moved).slopes[k]) / kStep};
   }
 
-  void move_dispersion() {
+  void move_extra(Index k) {
     double reach = 2;
     double last_move = 0;
     for (int step = 0; step < 40; ++step) {
-      const auto [slope, curvature] = dispersion_shape();
+      const auto [slope, curvature] = slope_and_curvature(k);
       if (!std::isfinite(slope)) return;
       if (slope * last_move < 0) reach /= 2;
       last_move = std::clamp(slope / std::max(curvature, 1e-9), -reach, reach);
-      log_dispersion_ += last_move;
+      logs_[k] += last_move;
       if (std::abs(last_move * slope) < 1e-3) return;
     }
   }
 
-  /// With no residuals, the likelihood grows without limit as sigma falls.
+  /// With no residuals, the likelihood grows without limit as a scale falls or a precision rises.
   void refuse_exact_fit() const {
-    constexpr double kLargestLogShape = 55;
-    if (r_.name == Likelihood::gamma && log_dispersion_ > kLargestLogShape) {
-      throw InputError(
-          "the predictors fit the response exactly, so the data put no limit on shape; is the "
-          "response one value, or a function of the predictors?");
+    constexpr double kLargestLogPrecision = 55;
+    const std::span<const Extra> extras = r_.traits().extras;
+    for (Index k = 0; const Extra& extra : extras) {
+      if (!(logs_[k++] > kLargestLogPrecision) || extra.role != Extra::Role::precision) continue;
+      throw InputError(fmt::format(
+          "the predictors fit the response exactly, so the data put no limit on {}; is the "
+          "response one value, or a function of the predictors?",
+          extra.name));
     }
-    if (!f_.is_scale || r_.rows <= r_.features) return;
+    if (!has_scale_ || r_.rows <= r_.features) return;
     const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
-    if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(log_dispersion_) <= rounding) {
-      throw InputError(
-          "the predictors fit the response exactly, in all or most rows, so sigma has no proper "
+    if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(logs_[0]) <= rounding) {
+      throw InputError(fmt::format(
+          "the predictors fit the response exactly, in all or most rows, so {} has no proper "
           "posterior and the evidence is infinite; is the response mostly one value, or a function "
-          "of the predictors?");
+          "of the predictors?",
+          extras[0].name));
     }
   }
 
   [[nodiscard]] Guess assemble() const {
     const Index p = r_.features;
-    const Index dim = p + (r_.has_dispersion ? 1 : 0);
+    const Index dim = p + r_.extras();
     Matrix factor = Matrix::Zero(dim, dim);
     factor.topLeftCorner(p, p) =
         triangle_.triangularView<Eigen::Upper>().solve(Matrix::Identity(p, p)).reverse();
     for (Index j = 0; j < p; ++j) factor.col(j) *= factor(j, j) < 0 ? -1 : 1;
     std::vector<double> mean = flatten(beta_);
-    if (r_.has_dispersion) {
-      mean.push_back(log_dispersion_);
-      factor(p, p) = 1 / std::sqrt(std::max(f_.is_scale ? 4.0 : 1.0, dispersion_shape().second));
+    for (Index k = 0; k < r_.extras(); ++k) {
+      mean.push_back(logs_[k]);
+      const double least = has_scale_ && k == 0 ? 4 : 1;
+      factor(p + k, p + k) = 1 / std::sqrt(std::max(least, slope_and_curvature(k).second));
     }
     return {mean, flatten(factor)};
   }
 
   const Regression& r_;
-  ScalarLikelihood f_;
+  bool has_scale_;
   Eigen::Map<const RowMatrix> x_;
   Vector beta_;
   Vector prior_root_;  ///< 1 / sd, of each normal prior or of a normal that stands in for one.
-  double log_dispersion_ = 0;
+  Extras logs_{};
   Vector d_;         ///< The linear predictors, less their anchors, that Newton expands about.
   Matrix triangle_;  ///< R, with R^T R the precision of the reversed coefficients.
 };
@@ -261,9 +254,10 @@ std::vector<Marginal> laplace_marginals(const Regression& regression) {
   marginals.reserve(guess.mean.size());
   for (Index j = 0; j < regression.features; ++j)
     marginals.push_back({.name = {}, .mean = guess.mean[to_size(j)], .sd = factor.row(j).norm()});
-  if (has_dispersion_mode(regression)) {
-    const double variance = std::pow(guess.cholesky.back(), 2);
-    const double mean = std::exp(guess.mean.back() + variance / 2);
+  for (Index k = 0; k < extras_with_modes(regression); ++k) {
+    const Index j = regression.features + k;
+    const double variance = std::pow(factor(j, j), 2);
+    const double mean = std::exp(guess.mean[to_size(j)] + variance / 2);
     marginals.push_back({.name = {}, .mean = mean, .sd = mean * std::sqrt(std::expm1(variance))});
   }
   return marginals;

@@ -1,59 +1,46 @@
 #include "models/regression/target.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "cuelbo/error.hpp"
 #include "models/regression/g_prior.hpp"
 
 namespace cuelbo {
 namespace detail {
 namespace {
 
-using kernels::AnyLikelihood;
-
-AnyLikelihood choose_likelihood(const RegressionSpec& spec) {
-  switch (spec.likelihood) {
-    case Likelihood::logistic:
-      return spec.trials.empty() ? AnyLikelihood::of<kernels::Logistic>()
-                                 : AnyLikelihood::of<kernels::Binomial>();
-    case Likelihood::probit:
-      return AnyLikelihood::of<kernels::Probit>();
-    case Likelihood::poisson:
-      return AnyLikelihood::of<kernels::Poisson>();
-    case Likelihood::negbin:
-      return AnyLikelihood::of<kernels::NegativeBinomial>();
-    case Likelihood::gaussian:
-      return AnyLikelihood::of<kernels::Gaussian>();
-    case Likelihood::student:
-      return AnyLikelihood::of<kernels::Student>();
-    case Likelihood::gamma:
-      return AnyLikelihood::of<kernels::Gamma>();
-  }
-  throw InputError("the likelihood is not one of Likelihood's values");
-}
-
-template <class L>
 void observe_rows(const RegressionSpec& spec, Regression& r) {
-  r.has_dispersion = L::kHasDispersion;
+  const LikelihoodTraits& traits = r.traits();
   r.shift.reserve(spec.response.size());
   r.observed.reserve(2 * spec.response.size());
   std::map<double, double> repeats;
   long double constant = 0;  // equal terms would all round the same way in double
   for (std::size_t i = 0; i < spec.response.size(); ++i) {
-    const kernels::Observation row =
-        L::observe(spec.response[i], spec.trials.empty() ? 1 : spec.trials[i]);
+    const kernels::Observation row = spec.trials.empty()
+                                         ? traits.observe(spec.response[i])
+                                         : traits.observe(spec.response[i], spec.trials[i]);
     r.shift.push_back((spec.offset.empty() ? 0 : spec.offset[i]) - row.anchor);
     r.observed.push_back(row.row.first);
     r.observed.push_back(row.row.second);
     constant += row.constant;
-    if (L::kNeedsCounts) ++repeats[spec.response[i]];
+    if (traits.is_transformed) r.log_jacobian += traits.transform(spec.response[i]).log_jacobian;
+    if (r.kernel->needs_counts) ++repeats[row.row.first];
   }
   r.constant = static_cast<double>(constant);
   for (const auto& [count, times] : repeats) {
     r.counts.push_back(count);
     r.repeats.push_back(times);
   }
+}
+
+bool is_log_concave(const Regression& r) {
+  // An extra can take up a conflict with a stated prior as noise, which makes a second mode.
+  if (r.extras() > 0 && !r.stated_priors.empty()) return false;
+  return r.traits().concavity != kernels::Concavity::none &&
+         std::ranges::none_of(r.other_priors, [](const kernels::CoefficientPrior& prior) {
+           return prior.density.form == kernels::PriorDensity::Form::student;
+         });
 }
 
 class RegressionTarget final : public Density {
@@ -70,7 +57,11 @@ class RegressionTarget final : public Density {
 
   [[nodiscard]] Abilities abilities() const override {
     // A g-prior is among the rows.
-    return {.likelihood = !r_.g_prior, .rows = r_.g_prior ? 0 : r_.rows, .local_noise = true};
+    return {.likelihood = !r_.g_prior,
+            .rows = r_.g_prior ? 0 : r_.rows,
+            .local_noise = true,
+            .log_concave = is_log_concave(r_),
+            .has_shelf = r_.traits().has_shelf()};
   }
 
   [[nodiscard]] const Regression* regression() const { return r_.g_prior ? nullptr : &r_; }
@@ -101,14 +92,14 @@ Regression Regression::under_wide_priors() const {
   wide.prior_mean = wide_priors.mean;
   wide.prior_sd = wide_priors.sd;
   wide.other_priors.clear();
-  wide.dispersion_prior = wide_priors.dispersion;
+  wide.extra_priors = wide_priors.extras;
   return wide;
 }
 
 Regression make_kernel_form(RegressionSpec& spec) {
   Regression r;
-  r.likelihood = choose_likelihood(spec);
-  r.name = spec.likelihood;
+  r.likelihood = spec.likelihood;
+  r.kernel = &r.traits().kernel_for(!spec.trials.empty());
   r.intercept = spec.intercept;
   r.g_prior = spec.g_prior;
   r.rows = size_of(spec.response);
@@ -117,10 +108,10 @@ Regression make_kernel_form(RegressionSpec& spec) {
   r.prior_mean = std::move(spec.prior_mean);
   r.prior_sd = std::move(spec.prior_sd);
   r.other_priors = std::move(spec.other_priors);
-  r.dispersion_prior = spec.dispersion_prior;
+  r.extra_priors = spec.extra_priors;
   r.stated_priors = std::move(spec.stated_priors);
   r.wide_priors = std::move(spec.wide_priors);
-  r.likelihood.visit([&](auto chosen) { observe_rows<decltype(chosen)>(spec, r); });
+  observe_rows(spec, r);
   return r;
 }
 

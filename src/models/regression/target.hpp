@@ -1,16 +1,15 @@
 #pragma once
 
 #include "core/target.hpp"
-#include "likelihoods/likelihoods.hpp"
+
 #include "models/regression/spec.hpp"
 
 namespace cuelbo::detail {
 
 /// A regression in the form that the kernels read.
 struct Regression {
-  kernels::AnyLikelihood likelihood;
-  Likelihood name = Likelihood::gaussian;
-  bool has_dispersion = false;
+  Likelihood likelihood{};
+  const ScalarKernel* kernel = nullptr;
   bool intercept = true;
   bool g_prior = false;
   Index rows = 0;
@@ -19,18 +18,21 @@ struct Regression {
   std::vector<double> shift;     ///< Each row's offset, less its anchor.
   std::vector<double> observed;  ///< Each row's kernels::Row, as two numbers.
   double constant = 0;           ///< The sum of the rows' constants.
+  double log_jacobian = 0;       ///< The part of that sum that a transform of the response adds.
   /// These six are as in RegressionSpec.
   std::vector<double> prior_mean;
   std::vector<double> prior_sd;
   std::vector<kernels::CoefficientPrior> other_priors;
-  kernels::PriorDensity dispersion_prior;
+  kernels::PerExtra<kernels::PriorDensity> extra_priors{};
   std::vector<StatedPrior> stated_priors;
   WidePriors wide_priors;
-  std::vector<double> counts;   ///< The distinct responses, if the likelihood needs them,
-  std::vector<double> repeats;  ///< and how often each occurs.
+  std::vector<double> counts;   ///< The values of kernels::Counts, if the kernel needs them.
+  std::vector<double> repeats;  ///< How often each of those occurs.
 
+  [[nodiscard]] const LikelihoodTraits& traits() const { return traits_of(likelihood); }
+  [[nodiscard]] Index extras() const { return size_of(traits().extras); }
   /// Points to `counts` and `repeats` on the host.
-  [[nodiscard]] kernels::NormaliserData normaliser_data() const {
+  [[nodiscard]] kernels::Counts tabulated() const {
     return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
   }
   /// A copy with its wide priors in place of its own.
@@ -57,9 +59,9 @@ kernels::NormalDensity expand_priors(const Regression& regression, Workspace& wo
 /// long walk.
 void add_splits(Backend& backend, const kernels::RowSums& sums);
 
-/// The Laplace approximation, with the coefficients independent of the dispersion.
+/// The Laplace approximation, with each extra independent of the rest.
 Guess laplace_guess(const Regression& regression);
-/// Its means and sds, without names. It leaves out a dispersion that too few rows tell of.
+/// Its means and sds, without names. It leaves out extras that too few rows tell of.
 std::vector<Marginal> laplace_marginals(const Regression& regression);
 
 }  // namespace cuelbo::detail

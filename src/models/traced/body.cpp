@@ -10,28 +10,36 @@ using kernels::Action;
 using kernels::Instruction;
 using kernels::kNoName;
 
+constexpr std::size_t kNamesPerStep = 1 + kernels::kMostSlopes;
+
+/// Its result and slopes, and then its arguments, whose names are lower.
+std::vector<kernels::Name> names_in(const Instruction& step) {
+  std::vector<kernels::Name> names{step.result};
+  names.insert(names.end(), step.slopes.begin(), step.slopes.end());
+  names.insert(names.end(), step.arguments.begin(), step.arguments.end());
+  std::erase(names, kNoName);
+  return names;
+}
+
 /// A result takes its slot before its arguments free theirs, so that it never overwrites one.
 void assign_slots(kernels::Loop& loop) {
   std::vector<std::size_t> last_use(loop.slot_of.size());
   for (std::size_t i = 0; i < loop.body.size(); ++i) {
     const Instruction& step = loop.body[i];
-    for (const kernels::Name name :
-         {step.result, step.slope, step.arguments[0], step.arguments[1], step.arguments[2]}) {
-      if (name != kNoName) last_use[to_size(name)] = i;
-    }
+    for (const kernels::Name name : names_in(step)) last_use[to_size(name)] = i;
   }
   std::vector<std::int32_t> free;
   for (std::size_t i = 0; i < loop.body.size(); ++i) {
     const Instruction& step = loop.body[i];
-    for (const kernels::Name name : {step.result, step.slope}) {
-      if (name == kNoName) continue;
+    const std::vector<kernels::Name> names = names_in(step);
+    for (const kernels::Name name : names) {
+      if (step.result == kNoName || name < step.result) continue;
       if (free.empty()) free.push_back(static_cast<std::int32_t>(loop.slots++));
       loop.slot_of[to_size(name)] = free.back();
       free.pop_back();
     }
-    for (const kernels::Name name :
-         {step.result, step.arguments[0], step.arguments[1], step.arguments[2]}) {
-      if (name == kNoName || last_use[to_size(name)] != i) continue;
+    for (const kernels::Name name : names) {
+      if (last_use[to_size(name)] != i) continue;
       free.push_back(loop.slot_of[to_size(name)]);
       last_use[to_size(name)] = loop.body.size();  // an argument may be named twice
     }
@@ -53,10 +61,10 @@ Body::Body(const Storage& storage, const Node& top, bool defines)
     } else if (is_read(*node) || node->kind != Kind::compute) {
       names_[node] = add(access(*node, Action::value, Action::product));
     } else {
-      std::array arguments{kNoName, kNoName, kNoName};
+      std::vector<Name> arguments(node->arguments.size());
       std::ranges::transform(node->arguments, arguments.begin(),
                              [&](const NodePointer& a) { return names_.at(a.get()); });
-      names_[node] = compute(node->op, arguments);
+      names_[node] = compute(node->op, arguments, node->kernel);
     }
   }
 }
@@ -78,24 +86,28 @@ Instruction Body::access(const Node& node, Action plain, Action product) const {
 
 Body::Name Body::add(Instruction step) {
   if (step.action <= Action::product) {
-    step.result = static_cast<Name>(2 * steps_.size());
+    step.result = static_cast<Name>(kNamesPerStep * steps_.size());
     step.uniform = step.action != Action::product && step.place.fixed() &&
                    std::ranges::all_of(step.arguments, [&](Name name) {
-                     return name == kNoName || steps_[to_size(name / 2)].uniform;
+                     return name == kNoName || steps_[to_size(name) / kNamesPerStep].uniform;
                    });
   }
   steps_.push_back(step);
   return step.result;
 }
 
-Body::Name Body::compute(Op op, std::array<Name, 3> arguments) {
-  return add({.arguments = arguments, .op = op});
+Body::Name Body::compute(Op op, const std::vector<Name>& arguments, kernels::AnyKernel kernel) {
+  Instruction step{.op = op, .kernel = kernel};
+  std::ranges::copy(arguments, step.arguments.begin());
+  return add(step);
 }
 
 Body::Name Body::read(Action action, kernels::Place place) { return add({action, place}); }
 
 void Body::send(Action action, kernels::Place place) {
-  add({action, place, {names_.at(&top_), kNoName, kNoName}});
+  Instruction step{action, place};
+  step.arguments[0] = names_.at(&top_);
+  add(step);
 }
 
 Body::Name Body::spelled_out(Name adjoint) {
@@ -104,14 +116,12 @@ Body::Name Body::spelled_out(Name adjoint) {
 
 // An adjoint of 0, as on the side of a `where` that is not taken, stays 0 beside any factor.
 Body::Name Body::scaled(Name adjoint, Name factor) {
-  return adjoint == kOne ? factor : compute(Op::times, {adjoint, factor, kNoName});
+  return adjoint == kOne ? factor : compute(Op::times, {adjoint, factor});
 }
 
 Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint) {
   const auto value_of = [&](std::size_t i) { return names_.at(node.arguments[i].get()); };
-  const auto negated = [&](Name name) {
-    return compute(Op::negate, {spelled_out(name), kNoName, kNoName});
-  };
+  const auto negated = [&](Name name) { return compute(Op::negate, {spelled_out(name)}); };
   const Name own = names_.at(&node);
   switch (node.op) {
     case Op::add:
@@ -132,7 +142,7 @@ Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint)
     }
     case Op::divide:
     case Op::over: {
-      const Name quotient = compute(Op::over, {spelled_out(adjoint), value_of(1), kNoName});
+      const Name quotient = compute(Op::over, {spelled_out(adjoint), value_of(1)});
       return argument == 0 ? quotient : negated(scaled(quotient, own));
     }
     case Op::less:
@@ -145,7 +155,7 @@ Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint)
                      {value_of(0), argument == 1 ? taken : zero, argument == 1 ? zero : taken});
     }
     default:
-      return scaled(adjoint, own + 1);
+      return scaled(adjoint, own + 1 + static_cast<Name>(argument));
   }
 }
 
@@ -167,18 +177,24 @@ void Body::differentiate(Name adjoint) {
       if (share == kNoName) continue;
       const auto [entry, is_first] = adjoints.try_emplace(argument, share);
       if (!is_first)
-        entry->second = compute(Op::add, {spelled_out(entry->second), spelled_out(share), kNoName});
+        entry->second = compute(Op::add, {spelled_out(entry->second), spelled_out(share)});
     }
   }
 }
 
 kernels::Loop Body::finish(bool likelihood) const {
-  kernels::Loop loop{top_.size, likelihood, {}, std::vector<std::int32_t>(2 * steps_.size())};
-  std::vector<bool> used(2 * steps_.size());
+  kernels::Loop loop{
+      top_.size, likelihood, {}, std::vector<std::int32_t>(kNamesPerStep * steps_.size())};
+  std::vector<bool> used(kNamesPerStep * steps_.size());
   for (std::size_t i = steps_.size(); i-- > 0;) {
     Instruction step = steps_[i];
-    if (used[2 * i + 1]) step.slope = step.result + 1;
-    if (step.result != kNoName && !used[2 * i] && !used[2 * i + 1]) continue;
+    bool is_used = step.result == kNoName || used[kNamesPerStep * i];
+    for (std::size_t j = 0; j < step.slopes.size(); ++j) {
+      if (!used[kNamesPerStep * i + 1 + j]) continue;
+      step.slopes[j] = step.result + 1 + static_cast<Name>(j);
+      is_used = true;
+    }
+    if (!is_used) continue;
     for (const Name name : step.arguments) {
       if (name != kNoName) used[to_size(name)] = true;
     }

@@ -32,7 +32,7 @@ class Body {
   [[nodiscard]] kernels::Instruction access(const Node& node, kernels::Action plain,
                                             kernels::Action product) const;
   Name add(kernels::Instruction step);
-  Name compute(Op op, std::array<Name, 3> arguments);
+  Name compute(Op op, const std::vector<Name>& arguments, kernels::AnyKernel kernel = {});
   Name spelled_out(Name adjoint);
   Name scaled(Name adjoint, Name factor);
   Name share_for(const Node& node, std::size_t argument, Name adjoint);
@@ -42,7 +42,7 @@ class Body {
   bool defines_;
   std::vector<const Node*> nodes_;
   std::unordered_map<const Node*, Name> names_;
-  /// Instruction i has the names 2i, and 2i + 1 for its slope.
+  /// Each has a run of names: its result's, and then one for its slope in each argument.
   std::vector<kernels::Instruction> steps_;
 };
 

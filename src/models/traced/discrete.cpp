@@ -18,15 +18,6 @@ Value binomial_mass(const Value& trials, const Value& y, const Value& log_p, con
   return times(y, log_p) + times(trials - y, log_q) + log_choose(trials, y);
 }
 
-/// Measured from the count's own logarithm, so that its terms stay small however large the count.
-Value poisson_mass(const Value& y, const Value& log_mean) {
-  const Value anchor = max(y, 1);
-  const Value at_anchor =
-      where(y, -0.5 * log(anchor) - kernels::kHalfLogTwoPi - stirling_remainder(anchor), -1);
-  const Value d = log_mean - log(anchor);
-  return times(y, d) - anchor * expm1(d) + at_anchor;
-}
-
 }  // namespace
 
 Distribution bernoulli(const Value& probability) {
@@ -64,13 +55,15 @@ Distribution binomial_logit(const Value& trials, const Value& log_odds) {
 }
 
 Distribution poisson(const Value& mean) {
-  return make_distribution("Poisson", {{"mean", mean, Must::not_be_negative}}, counts(),
-                           [=](const Value& y) { return poisson_mass(y, log(mean)); });
+  return make_distribution(
+      "Poisson", {{"mean", mean, Must::not_be_negative}}, counts(),
+      [=](const Value& y) { return log_likelihood(Likelihood::poisson, y, log(mean)); });
 }
 
 Distribution poisson_log(const Value& log_mean) {
-  return make_distribution("PoissonLog", {{"log mean", log_mean, Must::be_number}}, counts(),
-                           [=](const Value& y) { return poisson_mass(y, log_mean); });
+  return make_distribution(
+      "PoissonLog", {{"log mean", log_mean, Must::be_number}}, counts(),
+      [=](const Value& y) { return log_likelihood(Likelihood::poisson, y, log_mean); });
 }
 
 // By Stirling's form of Gamma(y + phi) / Gamma(phi), which tends smoothly to the Poisson.

@@ -48,6 +48,11 @@ traced::Distribution make_distribution(std::string_view name,
                                        const std::vector<Argument>& arguments, Support support,
                                        std::function<Value(const Value&)> log_density);
 
+/// That of traced::likelihood, for arguments that have been checked.
+Value log_likelihood(Likelihood likelihood, const Value& y, const Value& predictor,
+                     const std::vector<Value>& extras = {},
+                     const std::optional<Value>& trials = {});
+
 /// 0 where `a` is, even if `b` is infinite.
 inline Value times(const Value& a, const Value& b) { return compute(Op::times, {a, b}); }
 inline Value stirling_remainder(const Value& x) { return compute(Op::stirling_remainder, {x}); }

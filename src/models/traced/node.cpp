@@ -23,6 +23,21 @@ constexpr auto scalar_functions(std::integer_sequence<int, Ops...> /*ops*/) {
   }...};
 }
 
+/// Element i of an operation on data.
+double fold(const Node& node, Index i) {
+  static constexpr auto kFunctions =
+      scalar_functions(std::make_integer_sequence<int, kernels::kOpCount>());
+  kernels::Array<double, kernels::kMostArguments> x{};
+  for (Index j = 0; const NodePointer& argument : node.arguments) x[j++] = argument->at(i);
+  if (node.op < Op::term) return kFunctions[static_cast<std::size_t>(node.op)](x[0], x[1], x[2]);
+  double value = 0;
+  node.kernel.visit([&]<class K>(K /*chosen*/) {
+    value = node.op == Op::term ? kernels::apply_kernel<Op::term, K>(x).value
+                                : kernels::apply_kernel<Op::normaliser, K>(x).value;
+  });
+  return value;
+}
+
 bool equals(const Value& value, double number) {
   return value.node()->is_data() && value.size() == 1 && value.node()->at(0) == number;
 }
@@ -104,23 +119,20 @@ Index common_size(const std::vector<Value>& values, std::string_view what) {
   return size_of(longest);
 }
 
-Value compute(Op op, const std::vector<Value>& arguments) {
-  static constexpr auto kFunctions =
-      scalar_functions(std::make_integer_sequence<int, kernels::kOpCount>());
+Value compute(Op op, const std::vector<Value>& arguments, kernels::AnyKernel kernel) {
   static constexpr std::array kNames{"a sum",     "a difference", "a product",    "a quotient",
                                      "a product", "a quotient",   "a comparison", "a choice"};
   const auto number = static_cast<std::size_t>(op);
-  Node node{
-      Kind::compute, common_size(arguments, kNames[std::min(number, kNames.size() - 1)]), {}, op};
+  Node node{Kind::compute,
+            common_size(arguments, kNames[std::min(number, kNames.size() - 1)]),
+            {},
+            op,
+            kernel};
   for (const Value& argument : arguments) node.arguments.push_back(argument.node());
   if (std::ranges::all_of(node.arguments, [](const NodePointer& a) { return a->is_data(); })) {
     node.kind = Kind::data;
-    const auto at = [&](std::size_t which, Index i) {
-      return node.arguments[which < arguments.size() ? which : 0]->at(i);
-    };
     node.numbers.reserve(to_size(node.size));
-    for (Index i = 0; i < node.size; ++i)
-      node.numbers.push_back(kFunctions[number](at(0, i), at(1, i), at(2, i)));
+    for (Index i = 0; i < node.size; ++i) node.numbers.push_back(fold(node, i));
   } else if (const std::optional<Value> simpler = simplify(op, arguments)) {
     return *simpler;
   }

@@ -27,6 +27,7 @@ struct Node {
   Index size = 1;
   std::vector<NodePointer> arguments{};
   Op op = Op::add;
+  kernels::AnyKernel kernel{};    ///< For the operations that belong to one.
   std::vector<double> numbers{};  ///< The data, or a product's matrix, row after row.
   std::vector<std::int32_t> indices{};
   Index first = 0;                      ///< Its place among the unknowns, or the tuned parameters,
@@ -58,7 +59,7 @@ std::string describe(const Value& value, Index element);
 /// The size that values have together. `what` names their use, if they do not fit.
 Index common_size(const std::vector<Value>& values, std::string_view what);
 
-Value compute(Op op, const std::vector<Value>& arguments);
+Value compute(Op op, const std::vector<Value>& arguments, kernels::AnyKernel kernel = {});
 Value gather(const Value& from, std::vector<std::int32_t> indices);
 /// A sum, or a maximum that has no gradient.
 Value reduce(Node::Kind kind, const Value& x);

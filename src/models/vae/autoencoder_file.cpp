@@ -9,13 +9,14 @@ namespace cuelbo::detail {
 namespace {
 
 Feature read_feature(const nlohmann::ordered_json& json, const DesignColumn& column) {
-  const auto* output = std::ranges::find(kOutputNames, json.at("output").get<std::string>());
-  const Feature f{.form = {.output = static_cast<Output>(output - kOutputNames.begin()),
-                           .level = json.at("level"),
-                           .least_noise = json.at("least_noise")},
+  const std::vector<Output> outputs = decoder_outputs();
+  const auto output = std::ranges::find(outputs, json.at("output").get<std::string>(), output_name);
+  const Feature f{.output = output == outputs.end() ? Likelihood{} : output->value(),
+                  .level = json.at("level"),
+                  .least_noise = json.at("least_noise"),
                   .log_scale = std::log(column.scale),
                   .typical = json.at("typical")};
-  if (f.form.output >= Output::categorical || !std::isfinite(f.log_scale) || f.form.least_noise < 0)
+  if (output == outputs.end() || !std::isfinite(f.log_scale) || f.least_noise < 0)
     throw InputError("a column of its network is damaged");
   return f;
 }
@@ -27,11 +28,11 @@ nlohmann::ordered_json describe_network(const Autoencoder& network, const Design
   for (const Feature& f : network.features) {
     const DesignColumn& column = design.columns[columns.size()];
     columns.push_back({{"name", column.name},
-                       {"output", name_of(f.form.output)},
+                       {"output", output_name(f.output)},
                        {"centre", column.centre},
                        {"scale", column.scale},
-                       {"level", f.form.level},
-                       {"least_noise", f.form.least_noise},
+                       {"level", f.level},
+                       {"least_noise", f.least_noise},
                        {"typical", f.typical}});
   }
   return {{"columns", columns},
@@ -78,7 +79,7 @@ Design design_of_network(const nlohmann::ordered_json& json) {
     const std::string name = column.at("name");
     const auto j = static_cast<std::uint32_t>(design.columns.size());
     design.predictors.push_back({.expression = parse_expression(name)});
-    design.predictors.back().yes_no = column.at("output") == name_of(Output::bernoulli);
+    design.predictors.back().yes_no = column.at("output") == output_name(Likelihood::logistic);
     design.terms.push_back({Contrast{.predictor = j}});
     design.columns.push_back({.name = name,
                               .term = static_cast<int>(j),

@@ -19,7 +19,10 @@ AutoencoderPass::AutoencoderPass(Backend& backend, const Autoencoder& network, I
       values_(memory_.per_draw(rows)),
       coefficients_{memory_.per_draw(draws), memory_.per_draw(draws), memory_.per_draw(draws)} {
   std::vector<kernels::OutputColumn> columns(network.features.size());
-  std::ranges::transform(network.features, columns.begin(), &Feature::form);
+  std::ranges::transform(network.features, columns.begin(), [](const Feature& f) {
+    return kernels::OutputColumn{
+        .kernel = decoder_kernel(f.output).value(), .level = f.level, .least_noise = f.least_noise};
+  });
   columns_ = memory_.copy_of<kernels::OutputColumn>(columns);
   if (!differentiates) return;
   noise_slopes_ = memory_.batch(network.noises(), draws);

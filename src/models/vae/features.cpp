@@ -82,14 +82,14 @@ void share_scale(std::vector<DesignColumn>& columns, std::vector<Feature>& featu
   double largest = 0;
   double least_noise = kernels::kInfinity;
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (!has_noise(features[j].form.output)) continue;
+    if (!has_noise(features[j].output)) continue;
     largest = std::max(largest, columns[j].scale);
-    least_noise = std::min(least_noise, features[j].form.least_noise * columns[j].scale);
+    least_noise = std::min(least_noise, features[j].least_noise * columns[j].scale);
   }
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (!has_noise(features[j].form.output)) continue;
+    if (!has_noise(features[j].output)) continue;
     columns[j].scale = largest;
-    features[j].form.least_noise = std::max(kLeastNoise, least_noise / largest);
+    features[j].least_noise = std::max(kLeastNoise, least_noise / largest);
   }
 }
 
@@ -102,12 +102,27 @@ std::vector<double> column_values(std::span<const double> values, std::size_t j,
 
 }  // namespace
 
+std::optional<kernels::DecoderKernel> decoder_kernel(Likelihood output) {
+  std::optional<kernels::DecoderKernel> found;
+  if (traits_of(output).is_transformed) return found;
+  traits_of(output).kernel.compiled.visit([&]<class K>(K /*chosen*/) {
+    if constexpr (kernels::DecoderKernel::kHas<K>) found = kernels::DecoderKernel::of<K>();
+  });
+  return found;
+}
+
+std::vector<Output> decoder_outputs() {
+  std::vector<Output> outputs = all_outputs();
+  std::erase_if(outputs, [](Output output) { return !output || !decoder_kernel(*output); });
+  return outputs;
+}
+
 std::vector<Feature> choose_features(const Source& source, bool shared_noise, ModelInfo& info) {
   if (source.plain_variables().empty())
     throw InputError(
         "a vae needs a column of measurements; '.' leaves out text, identifiers and times");
-  const std::optional<std::size_t> chosen =
-      source.choice("output", std::span(kOutputNames).first(4));
+  const Likelihood chosen =
+      read_output(source, decoder_outputs()).value_or(Likelihood::student).value();
   Terms terms = source.formula.terms;
   terms.intercept = false;
   Design design = numeric_design(terms);
@@ -119,31 +134,29 @@ std::vector<Feature> choose_features(const Source& source, bool shared_noise, Mo
     const Column* column = column_of(variable, source.table);
     const bool flag = column != nullptr && (is_flag(*column) || is_boolean(variable, source.table));
     Feature& f = features.emplace_back();
-    f.form.output = flag     ? Output::bernoulli
-                    : chosen ? static_cast<Output>(*chosen)
-                             : Output::student;
-    predictor.yes_no = f.form.output == Output::bernoulli;
+    f.output = flag ? Likelihood::logistic : chosen;
+    predictor.yes_no = is_binary(f.output);
   }
 
   const std::vector<double> raw = design.encode(source.table, source.rows);
   std::vector<std::string> constant;
   info.observations.fingerprint = 0;
   for (std::size_t j = 0; j < features.size(); ++j) {
-    kernels::OutputColumn& form = features[j].form;
+    Feature& f = features[j];
     std::vector<double> x = column_values(raw, j, features.size());
     info.observations.fingerprint += fingerprint(x, source.rows);  // as a mixture's is
-    check_outcomes(form.output, {design.columns[j].name, x}, source.rows);
-    form.level = level_of(form.output, as_vector(x).mean(), size_of(x));
-    if (!has_noise(form.output)) continue;
+    check_outcomes(f.output, {design.columns[j].name, x}, source.rows);
+    f.level = level_of(f.output, as_vector(x).mean(), size_of(x));
+    if (!has_noise(f.output)) continue;
     const bool is_computed = terms.variables[j].kind != Expression::Kind::column;
-    form.least_noise = scale_column(design.columns[j], is_computed, std::move(x), info, constant);
+    f.least_noise = scale_column(design.columns[j], is_computed, std::move(x), info, constant);
   }
   if (shared_noise) share_scale(design.columns, features);
   for (std::size_t j = 0; j < features.size(); ++j)
     features[j].log_scale = std::log(design.columns[j].scale);
   info.design = std::make_shared<const Design>(std::move(design));
   info.observations.discrete =
-      std::ranges::none_of(features, [](const Feature& f) { return has_noise(f.form.output); });
+      std::ranges::none_of(features, [](const Feature& f) { return has_noise(f.output); });
   if (!constant.empty()) {
     info.warnings.push_back(
         fmt::format("These columns are constant, so nothing is learned of how they may vary: {}.",
@@ -157,20 +170,20 @@ RowMatrix encode(const Design& design, std::span<const Feature> features, const 
   std::vector<double> values = design.encode(table, rows);
   for (std::size_t j = 0; j < features.size(); ++j) {
     // A column without noise is not scaled.
-    if (const Output output = features[j].form.output; !has_noise(output))
+    if (const Output output = features[j].output; !has_noise(output))
       check_outcomes(output, {design.columns[j].name, column_values(values, j, features.size())},
                      rows);
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Output output = features[i % features.size()].form.output;
-    values[i] = output == Output::bernoulli ? observe(output, values[i]).row.first
-                                            : std::clamp(values[i], -kWildest, kWildest);
+    const Output output = features[i % features.size()].output;
+    values[i] = is_binary(output) ? observe(output, values[i]).row.first
+                                  : std::clamp(values[i], -kWildest, kWildest);
   }
   return as_rows(values, size_of(features));
 }
 
 double constant_of(const Feature& feature, double encoded) {
-  return observe(feature.form.output, encoded).constant - feature.log_scale;
+  return observe(feature.output, encoded).constant - feature.log_scale;
 }
 
 }  // namespace cuelbo::detail

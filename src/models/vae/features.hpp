@@ -8,10 +8,16 @@ namespace cuelbo::detail {
 
 /// The output for one column of the design.
 struct Feature {
-  kernels::OutputColumn form;
-  double log_scale = 0;  ///< Of the column, which is the Jacobian of its scaling.
-  double typical = 0;    ///< Its -log density in an ordinary row: the median.
+  Likelihood output{};
+  double level = 0;        ///< As in kernels::OutputColumn.
+  double least_noise = 0;  ///< As in kernels::OutputColumn.
+  double log_scale = 0;    ///< Of the column, which is the Jacobian of its scaling.
+  double typical = 0;      ///< Its -log density in an ordinary row: the median.
 };
+
+/// The kernel of an output that a decoder can have.
+std::optional<kernels::DecoderKernel> decoder_kernel(Likelihood output);
+std::vector<Output> decoder_outputs();
 
 /// In standard units. Beyond this f32 could not square a residual, so values are taken as this.
 inline constexpr double kWildest = 1e12;

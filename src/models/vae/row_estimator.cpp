@@ -54,7 +54,7 @@ RowEstimates RowEstimator::estimate(const Eigen::Ref<const RowMatrix>& encoded, 
     const RowMatrix block = encoded.middleRows(first, rows);
     Matrix constants(columns, rows);
     for (Index j = 0; const Feature& f : network_.features) {
-      if (f.form.output == Output::poisson) {
+      if (!has_noise(f.output) && !is_binary(f.output)) {
         constants.row(j) =
             block.col(j).unaryExpr([&](double count) { return constant_of(f, count); });
       } else {

@@ -248,11 +248,11 @@ class AutoencoderQ final : public NetworkQ {
     const auto noises = std::span(network_->weights).last(to_size(network_->noises()));
     for (const Feature& f : network_->features) {
       const DesignColumn& column = columns_[names.size()];
-      const double noise = f.form.least_noise + std::exp(noises[names.size() % noises.size()]);
-      if (has_noise(f.form.output))
+      const double noise = f.least_noise + std::exp(noises[names.size() % noises.size()]);
+      if (has_noise(f.output))
         numbers.row(size_of(names)) << column.centre, column.scale, noise * column.scale;
       names.push_back(column.name);
-      outputs.emplace_back(name_of(f.form.output));
+      outputs.emplace_back(output_name(f.output));
     }
     return Table()
         .add_text("column", names)
