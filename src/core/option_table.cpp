@@ -350,7 +350,16 @@ void Option::check(std::string_view spelled, bool allows_fallback) const {
 
 template <class Options>
 void check_options(Options options) {
-  for (const Option& row : rows_of(options)) row.check(row.name);
+  // Making the rows would slow a small estimate, so they are made once and then aimed at `options`.
+  static Options defaults;
+  static const std::vector<Option> rows = rows_of(defaults);
+  for (const Option& row : rows) {
+    if (!row.range) continue;
+    const auto offset = static_cast<char*>(row.member.address) - reinterpret_cast<char*>(&defaults);
+    Option own = row;
+    own.member.address = reinterpret_cast<char*>(&options) + offset;
+    own.check(own.name);
+  }
 }
 
 template void check_options(ContextOptions);
