@@ -2,7 +2,7 @@
 #include <Eigen/Eigenvalues>
 
 #include "data/table_parts.hpp"
-#include "models/vae/network.hpp"
+#include "models/vae/row_estimator.hpp"
 #include "neural/neural.hpp"
 #include "support/temp_dir.hpp"
 
@@ -83,6 +83,35 @@ TEST_P(Neural, RefiningAPoorEncoderFindsTheExactDensity) {
   EXPECT_NEAR(part_of(scores.figures, "refined_elbo").value, -exact.mean(), 0.1);
   EXPECT_NEAR(f.elbo.value / 12, part_of(scores.figures, "elbo").value,
               4 * (f.elbo.standard_error / 12 + gap.standard_error));
+}
+
+TEST_P(NeuralOnCpu, TheBoundsOfAPoorEncoderHaveTheErrorsThatTheyClaim) {
+  constexpr int kSeeds = 100;
+  const Table table = table_from(planar_rows(200, 1));
+  FitOptions options = brief();
+  options.k = 16;
+  const Fit f = fitted(table, kLinear, options);
+  const detail::Design& design = *f.model.design;
+  const RowMatrix encoded =
+      encode(design, f.network->features, table.data(), design.new_rows(table.data()));
+  Vector elbos = Vector::Zero(kSeeds);
+  Vector iw_bounds = Vector::Zero(kSeeds);
+  for (int i = 0; i < kSeeds; ++i) {
+    detail::RowEstimator estimator(context().session(), *f.network,
+                                   {.seed = detail::to_size(i + 1), .bound_draws = f.k});
+    const detail::RowSummaries rows = estimator.estimate(encoded).encoded;
+    for (const kernels::RowSummary& row : rows) {
+      elbos[i] += row.mean;
+      iw_bounds[i] += row.log_mean_weight;
+    }
+  }
+  const auto sd = [](const Vector& x) {
+    return std::sqrt((x.array() - x.mean()).square().sum() / (kSeeds - 1));
+  };
+  // Three standard errors of a ratio of two sds, each from at least 100 values.
+  EXPECT_NEAR(f.elbo.standard_error / sd(elbos), 1, 0.3);
+  EXPECT_NEAR(f.iw_bound.standard_error / sd(iw_bounds), 1, 0.3);
+  EXPECT_TRUE(f.elbo.reliable);
 }
 
 TEST_P(NeuralInFull, OnHeldOutDigitsTheBoundsAreInOrder) {

@@ -69,17 +69,24 @@ class SummedBound {
     rows_ += size_of(rows);
   }
 
-  [[nodiscard]] Estimate estimate(const RowSummaries& first, const RowSummaries& second) const {
+  /// With `widens`, the error grows to match the differences between the two.
+  [[nodiscard]] Estimate estimate(const RowSummaries& first, const RowSummaries& second,
+                                  bool widens) const {
     constexpr double kLeastVariance = 1e-12;
     kernels::Moments z_scores;
+    double observed = 0;
+    double expected = 0;
     for (std::size_t i = 0; i < first.size(); ++i) {
       const RowFigure a = figure_(first[i], k_);
       const RowFigure b = figure_(second[i], k_);
-      const double z = (a.value - b.value) / std::sqrt(a.variance + b.variance + kLeastVariance);
-      z_scores = merge(z_scores, {.count = 1, .mean = z});
+      const double variance = a.variance + b.variance + kLeastVariance;
+      z_scores = merge(z_scores, {.count = 1, .mean = (a.value - b.value) / std::sqrt(variance)});
+      observed += std::pow(a.value - b.value, 2);
+      expected += variance;
     }
+    const double variance = total_.variance * (widens ? std::max(observed / expected, 1.0) : 1);
     return kernels::allow_for_rounding(Estimate{.value = total_.value,
-                                                .standard_error = std::sqrt(total_.variance),
+                                                .standard_error = std::sqrt(variance),
                                                 .reliable = error_is_reliable(z_scores),
                                                 .samples = rows_ * k_,
                                                 .gradient = {}});
@@ -136,8 +143,10 @@ class AutoencoderQ final : public NetworkQ {
     for (Index i = 0; i < repeated; ++i) sample.row(i) = encoded_.row(i * rows / repeated);
     const RowSummaries first = estimator.estimate(sample, rows).encoded;
     const RowSummaries second = estimator.estimate(sample, rows + repeated).encoded;
-    return {
-        .elbo = elbo.estimate(first, second), .iw_bound = iw_bound.estimate(first, second), .k = k};
+    // The delta method misses variance where a few draws dominate a row's weights.
+    return {.elbo = elbo.estimate(first, second, /*widens=*/false),
+            .iw_bound = iw_bound.estimate(first, second, /*widens=*/true),
+            .k = k};
   }
 
   [[nodiscard]] Details describe(const Fitted& fitted, const Integral& /*integral*/) override {
