@@ -105,13 +105,20 @@ TEST_F(Stored, ASweepThatTookDatesAsLevelsResumesWithFactor) {
 }
 
 TEST_F(Stored, TrainingResumes) {
-  const std::filesystem::path path = copy_of("training-1.json");
-  const std::vector<double> earlier = json_in(path)["trace"];
-  // One round fewer than it holds, which a fresh start would not go past.
-  EXPECT_EQ(resume_stored_training(context_, path, 1).trace, earlier);
-  const Fit further = resume_stored_training(context_, path, 3);
-  ASSERT_EQ(further.trace.size(), earlier.size() + 1);
-  EXPECT_NEAR(further.trace.back(), resume_stored_training(context_, {}, 3).trace.back(), 1e-6);
+  for (const int version : {1, 2}) {
+    const std::filesystem::path path = copy_of("training-" + std::to_string(version) + ".json");
+    const std::vector<double> earlier = json_in(path)["trace"];
+    // One round fewer than it holds, which a fresh start would not go past.
+    EXPECT_EQ(resume_stored_training(context_, path, 1).trace, earlier);
+    const Fit further = resume_stored_training(context_, path, 3);
+    ASSERT_EQ(further.trace.size(), earlier.size() + 1);
+    constexpr double kUnbrokenInFirstRelease = -7.403239035132046;
+    EXPECT_NEAR(further.trace.back(),
+                version == 1 ? kUnbrokenInFirstRelease
+                             : resume_stored_training(context_, {}, 3).trace.back(),
+                1e-6);
+    EXPECT_EQ(json_in(path)["version"], version);
+  }
 }
 
 }  // namespace

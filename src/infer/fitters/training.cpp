@@ -12,7 +12,6 @@
 #include "base/records.hpp"
 #include "base/require.hpp"
 #include "infer/fitters/fitters.hpp"
-#include "infer/fitters/training_state.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -62,7 +61,7 @@ class Trainer {
         {weights_, s.weights}, {average_, s.average}, {mean_, s.mean}, {square_, s.square}};
     for (const auto& [placed, host] : kept) placed.put(host);
     objective_.prepare(s.average);
-    pick_rows(round);
+    pick_rows(round, s.version);
     const double rate = plan_.rate * std::pow(kAfterPlateau, s.plateaus) *
                         std::pow(kAfterDivergence, s.divergences);
     Backend& backend = memory_.backend();
@@ -111,14 +110,14 @@ class Trainer {
   }
 
   /// No row comes twice before every row has come once.
-  void pick_rows(Index round) {
-    std::mt19937_64 random(Hash().add(seed_).add(to_size(round)).value());
+  void pick_rows(Index round, int version) {
+    const UniformPosition position = positions_for(version, Random(seed_, Purpose::shuffle, round),
+                                                   Hash().add(seed_).add(to_size(round)).value());
     std::vector<Index> order = plan_.rows;
     std::vector<Index> picks(to_size(steps_ * plan_.batch_rows));
     for (std::size_t i = 0; i < picks.size(); ++i) {
       const std::size_t next = i % order.size();
-      std::swap(order[next], order[boost::random::uniform_int_distribution<std::size_t>(
-                                 next, order.size() - 1)(random)]);
+      std::swap(order[next], order[position(next, order.size() - 1)]);
       picks[i] = order[next];
     }
     memory_.backend().upload(picks_, picks.data(), picks.size() * sizeof(Index));
@@ -221,6 +220,15 @@ std::uint64_t TrainingPlan::identity(std::uint64_t seed) const {
       .value();
 }
 
+UniformPosition positions_for(int version, const Random& random, std::uint64_t first_version_seed) {
+  const auto from = [](auto generator) -> UniformPosition {
+    return [generator](std::size_t low, std::size_t high) mutable {
+      return boost::random::uniform_int_distribution<std::size_t>(low, high)(generator);
+    };
+  };
+  return version == 1 ? from(std::mt19937_64(first_version_seed)) : from(random);
+}
+
 Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,
                            Index steps_in_round, Index draws, Index final_draws) {
   constexpr int kUsualRounds = 40;
@@ -231,7 +239,7 @@ Workload training_workload(const FitOptions& options, const std::vector<Shape>& 
       3 * steps * static_cast<double>(batch_rows_of(options)) * static_cast<double>(draws);
   return {.operations = forward_cost(shapes) * (trained + static_cast<double>(final_draws)),
           .waits = kWaitsInStep * steps,
-          .need = checkpoint_need(training_begun_on(options.training.checkpoint))};
+          .need = checkpoint_need(training_origin(options.training.checkpoint).device)};
 }
 
 double corrected_rate(double rate, Index step) {

@@ -2,8 +2,10 @@
 // When it stops gaining, or diverges, training goes back to the best so far and on at a lower rate.
 #pragma once
 
+#include "base/random.hpp"
 #include "infer/common/slots.hpp"
 #include "infer/fitters/network_weights.hpp"
+#include "infer/fitters/training_state.hpp"
 
 namespace cuelbo::detail {
 
@@ -64,6 +66,13 @@ inline Index round_steps(const FitOptions& options, Index rows, Index least) {
   return options.training.round_steps.value_or(
       std::clamp(kernels::ceil_div(rows, batch_rows_of(options)), least, 8 * least));
 }
+
+/// Draws a position from `low` to `high`, both included.
+using UniformPosition = std::function<std::size_t(std::size_t low, std::size_t high)>;
+
+/// For shuffling rows. A checkpoint of version 1 goes on with the Mersenne Twister that it began
+/// with, so that it keeps its validation rows and ends as an unbroken run would have.
+UniformPosition positions_for(int version, const Random& random, std::uint64_t first_version_seed);
 
 /// Training of a usual length, with `draws` for each row of a minibatch, and then `final_draws`.
 Workload training_workload(const FitOptions& options, const std::vector<Shape>& shapes,

@@ -18,25 +18,25 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, trace, best, weights, average,
 
 namespace {
 
-constexpr StoredFormat kTrainingFormat{"cuelbo training", 1, "training checkpoint"};
+constexpr StoredFormat kTrainingFormat{"cuelbo training", kTrainingVersion, "training checkpoint"};
 
 }  // namespace
 
 void save_training(const std::filesystem::path& path, std::uint64_t fingerprint, Device device,
                    const TrainingState& state) {
   nlohmann::json json = state;
-  json.update(
-      {{"kind", kTrainingFormat.kind}, {"version", kTrainingFormat.version}, {"job", fingerprint}});
+  json.update({{"kind", kTrainingFormat.kind}, {"version", state.version}, {"job", fingerprint}});
   if (state.trace.size() > 1) json["device"] = name(device);
   write_atomically(path, json.dump() + "\n");
 }
 
-std::optional<Device> training_begun_on(const std::filesystem::path& path) try {
+TrainingOrigin training_origin(const std::filesystem::path& path) try {
   if (path.empty()) return {};
   return load_stored<nlohmann::json>(path, kTrainingFormat, [](const nlohmann::json& json) {
-    return !json.contains("device")               ? std::nullopt
-           : json["device"] == name(Device::cuda) ? std::optional(Device::cuda)
-                                                  : Device::cpu;
+    TrainingOrigin origin{.version = read_count<int>(json, "version")};
+    if (json.contains("device"))
+      origin.device = json["device"] == name(Device::cuda) ? Device::cuda : Device::cpu;
+    return origin;
   });
 } catch (const InputError&) {
   return {};  // load_training says what is wrong
@@ -52,7 +52,8 @@ std::optional<TrainingState> load_training(const std::filesystem::path& path,
     }
     for (const char* key : {"age", "idle", "plateaus", "divergences"})
       require_between<Index>(key, read_count(json, key), 0, 1'000'000'000);
-    const TrainingState s = json;
+    TrainingState s = json;
+    s.version = read_count<int>(json, "version");
     for (const auto* part : {&s.best, &s.weights, &s.average, &s.mean, &s.square}) {
       if (part->size() != weights)
         throw InputError("it is damaged: its weights do not suit the network");

@@ -8,6 +8,9 @@
 
 namespace cuelbo::detail {
 
+/// The checkpoints' format. Versions 1 and 2 differ only in the generator that shuffles the rows.
+inline constexpr int kTrainingVersion = 2;
+
 /// All that training carries from one round to the next.
 struct TrainingState {
   std::vector<double> trace;  ///< Before the first round, and after each.
@@ -22,13 +25,20 @@ struct TrainingState {
   int idle = 0;          ///< Rounds since the last gain.
   int plateaus = 0;
   int divergences = 0;
+  int version = kTrainingVersion;  ///< Training keeps the one that it began with.
+};
+
+/// What a checkpoint says of the training that wrote it.
+struct TrainingOrigin {
+  int version = kTrainingVersion;
+  std::optional<Device> device{};  ///< Unset until it holds some training, or if it does not say.
 };
 
 /// A versioned JSON file, whose numbers read back to the bit.
 void save_training(const std::filesystem::path& path, std::uint64_t fingerprint, Device device,
                    const TrainingState& state);
-/// Nothing if the file does not say, holds no training yet, or cannot be read.
-std::optional<Device> training_begun_on(const std::filesystem::path& path);
+/// The defaults, if there is no file or it cannot be read.
+TrainingOrigin training_origin(const std::filesystem::path& path);
 /// Nothing if there is no such file. Refuses one that is damaged or is of another job.
 std::optional<TrainingState> load_training(const std::filesystem::path& path,
                                            std::uint64_t fingerprint, std::size_t weights);

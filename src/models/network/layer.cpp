@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <boost/random/normal_distribution.hpp>
-#include <random>
+#include <cmath>
 
-#include "base/records.hpp"
+#include "base/random.hpp"
 
 namespace cuelbo::detail {
 
@@ -27,11 +26,10 @@ Index count_weights(std::span<const Shape> shapes) {
 
 void append_random_layer(std::vector<double>& weights, Shape shape, double gain,
                          std::uint64_t seed) {
-  std::mt19937_64 random(Hash().add(~seed).add(weights.size()).value());
+  Random random(seed, Purpose::start, size_of(weights));
   const Index inputs = shape.rows - 1;
-  boost::random::normal_distribution<double> normal;
   for (Index i = 0; i < inputs * shape.columns; ++i)
-    weights.push_back(gain * normal(random) / std::sqrt(inputs));
+    weights.push_back(gain * random.normal() / std::sqrt(inputs));
   weights.resize(weights.size() + to_size(shape.columns));
 }
 

@@ -1,9 +1,7 @@
 // vae(., latent=4): its options, its training plan, and what its fit reports.
 #include <fmt/format.h>
 
-#include <boost/random/uniform_int_distribution.hpp>
 #include <numeric>
-#include <random>
 
 #include "base/records.hpp"
 #include "base/require.hpp"
@@ -32,9 +30,10 @@ struct Split {
 Split split_rows(Index rows, const FitOptions& options) {
   std::vector<Index> order(to_size(rows));
   std::iota(order.begin(), order.end(), 0);
-  std::mt19937_64 random(options.seed);
-  for (std::size_t i = 1; i < order.size(); ++i)
-    std::swap(order[i], order[boost::random::uniform_int_distribution<std::size_t>(0, i)(random)]);
+  const UniformPosition position =
+      positions_for(training_origin(options.training.checkpoint).version,
+                    Random(options.seed, Purpose::hold_out), options.seed);
+  for (std::size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[position(0, i)]);
   const std::optional<double> share = options.training.validation;
   auto kept =
       static_cast<Index>(std::ceil(share.value_or(kDefaultValidation) * static_cast<double>(rows)));
