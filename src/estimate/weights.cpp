@@ -192,8 +192,6 @@ Findings find_doubts(const WeightsSummary& summary, double widening) {
     findings.add(doubt::kCorrelatedDraws, {{"time", summary.autocorrelation_time}});
   if (is_finite(summary.elbo) && !summary.elbo.reliable)
     findings.add(doubt::kNoisyBound, {{"bound", "ELBO"}});
-  if (summary.k > 1 && is_finite(summary.iw_bound) && !summary.iw_bound.reliable)
-    findings.add(doubt::kNoisyBound, {{"bound", "importance-weighted bound"}});
   return findings;
 }
 
