@@ -165,7 +165,7 @@ class NewtonFit : protected SweptModel {
     Extras<K, V> prepared[kSides] = {};
     CUELBO_UNROLL
     for (int k = 0; k < kExtras; ++k) {
-      reach[k] = spreads_ ? 1 / sqrt(extras_[k].precision / kExtras) : 1e-3;
+      reach[k] = spreads_ ? 1 / sqrt(extras_[k].precision * (2.0 / kSides)) : 1e-3;
       CUELBO_UNROLL
       for (int side = 0; side < kSides; ++side) {
         logs[side][k] = extras_[k].mean + (side / 2 != k   ? 0

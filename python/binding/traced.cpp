@@ -44,6 +44,15 @@ void bind_operations(nb::module_& module) {
       {"negative_binomial", t::negative_binomial}});
   // clang-format on
   module.def("student_t", t::student_t);
+  module.def(
+      "likelihood",
+      [](const std::string& name, V predictor, const std::vector<Value>& extras,
+         const std::optional<Value>& trials) {
+        Likelihood which{};
+        parse(name, which);
+        return t::likelihood(which, predictor, extras, trials);
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("where", t::where);
   module.def("product", t::product);
   module.def("join", t::join);

@@ -100,3 +100,15 @@ def test_operators_and_constraints_follow_numpy() -> None:
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_vector_stays_whole_in_arviz() -> None:
     assert cuelbo.fit(by_tracing()).to_arviz(400).posterior["z"].shape == (4, 100, 2)
+
+
+def test_a_regressions_likelihood_serves_a_traced_model() -> None:
+    model = traced.Builder()
+    z = model.real("z")
+    model.prior(z, traced.normal(0, 1))
+    model.report("binomial", traced.likelihood("logistic", z, trials=5).log_density(2))
+    model.report("gaussian", traced.likelihood("gaussian", z, 2).log_density(1))
+    expected = [0, math.log(10 / 32), -1 / 8 - math.log(8 * math.pi) / 2]
+    assert model.build().constrain([0.0])[0] == pytest.approx(expected)
+    with pytest.raises(cuelbo.InputError, match="did you mean 'gamma'"):
+        traced.likelihood("gama", z, 1)
