@@ -144,6 +144,8 @@ contains
     call expect(result%text('reported', 3) == 'long', 'indices start at 1')
     call expect(result%text('reported', 0, status) == '', 'a failure gives no text')
     call expect_refusal('index 0 is out of range')
+    call models(1)%from_arrays('lognormal', x, y + 1)
+    call expect(models(1)%dim() == 4, 'a lognormal model has a sigma')
     call table%read('absent.csv', status)
     call expect_refusal('absent.csv')
     call table%destroy()

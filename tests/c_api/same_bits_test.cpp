@@ -106,6 +106,9 @@ TEST_F(CApiBits, ArraysAndColumns) {
   expect_same_model(
       made, make_regression({Likelihood::probit, x, y, offset, trials, {}, false, false, 1.0 / 3}));
   EXPECT_EQ(text(run(cuelbo_model_describe, made), "parameters.name", 1), "age");
+  expect_same_model(make<cuelbo_model>(cuelbo_model_from_arrays, "lognormal", x.data(),
+                                       offset.data(), 5, 2, nullptr),
+                    make_regression({Likelihood::lognormal, x, offset}));
 
   const auto table = make<cuelbo_table>(cuelbo_table_create);
   succeed(cuelbo_table_add_numbers(table, "y", y.data(), 5));

@@ -159,3 +159,10 @@ def test_an_input_is_never_written_over(pima: Path, small: str, tmp_path: Path) 
     with pytest.raises(cuelbo.InputError, match="names it too"):
         cuelbo.sweep(copy, small, csv=copy)
     assert copy.read_bytes() == pima.read_bytes()
+
+
+def test_lognormal_is_gaussian_on_the_log(data: Path) -> None:
+    times = np.genfromtxt(data / "leuk.csv", delimiter=",", names=True)["time"]
+    own = cuelbo.fit(data / "leuk.csv", "lognormal(time ~ ag)")
+    other = cuelbo.fit(data / "leuk.csv", "gaussian(log(time) ~ ag)")
+    assert near(own.log_evidence, other.log_evidence.value - np.log(times).sum())

@@ -52,6 +52,10 @@ RowTerm row_term(Likelihood likelihood, double y, double n, double eta, double s
     case Likelihood::student:
       return {lgamma(2.5) - lgamma(2.0) - 0.5 * log(4 * pi) - log(s) - 2.5 * log(1 + r * r / 4),
               5 * r / (4 + r * r) / s, 5 * r * r / (4 + r * r) - 1};
+    case Likelihood::lognormal: {
+      const double score = (log(y) - eta) / s;
+      return {log_normal(log(y) - eta, s) - log(y), score / s, score * score - 1};
+    }
     case Likelihood::gamma:
       break;
   }
@@ -100,7 +104,8 @@ Density PlainRegression::operator()(const Values& z) const {
     d.value += log_normal(z[j], prior_scale);
     d.gradient[j] -= z[j] / (prior_scale * prior_scale);
   }
-  if (likelihood == Likelihood::gaussian || likelihood == Likelihood::student) {
+  if (likelihood == Likelihood::gaussian || likelihood == Likelihood::student ||
+      likelihood == Likelihood::lognormal) {
     d.value += log(2.0) + log_normal(s, prior_scale) + log(s);
     d.gradient.back() += 1 - s * s / (prior_scale * prior_scale);
   } else if (likelihood == Likelihood::negbin) {
