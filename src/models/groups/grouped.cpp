@@ -3,6 +3,8 @@
 
 #include "models/common/source.hpp"
 #include "models/groups/effects.hpp"
+#include "models/groups/joint.hpp"
+#include "models/regression/lowering.hpp"
 #include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {
@@ -70,40 +72,56 @@ std::vector<Index> sort_by_group(RegressionSpec& spec, const Factor& groups) {
   return starts;
 }
 
+/// The fast path, whose kernel takes the effects out.
+Model make_fused_model(RegressionSpec spec, const Factor& groups, const EffectsOptions& options) {
+  auto data = std::make_shared<Grouped>();
+  data->label = label_of(spec.info.design->groups.value().expression);
+  data->group_rows = sort_by_group(spec, groups);
+  data->levels = groups.levels;
+  data->tau_prior = spec.tau_prior.value();
+  data->spread = spec.spread;
+  ModelInfo info = std::move(spec.info);
+  data->rows = make_kernel_form(spec);
+  info.priors = {fmt::format("Normal(0, tau) for the effect of each of the {} levels of {}",
+                             data->groups(), data->label)};
+  return Model(std::make_shared<GroupedModel>(std::move(info), data, options));
+}
+
 }  // namespace
 
 Model make_grouped_model(const Source& source) {
-  if (source.formula.call.g_prior) throw InputError("prior=g is for regressions without (1 | g)");
-  const std::optional<std::size_t> chosen = source.choice("effects", kEffects);
+  std::vector<std::string_view> forms(kEffects.begin(), kEffects.end());
+  forms.emplace_back("joint");
+  const std::optional<std::size_t> chosen = source.choice("effects", forms);
   const std::optional<Index> nodes = source.count("nodes", 3, kNodeCounts.back());
+  // The kernel needs each coefficient to have a prior of its own.
+  const bool g_prior = source.formula.call.g_prior;
+  const bool joint = chosen ? *chosen == kEffects.size() : g_prior;
+  if (g_prior && !joint) source.fail("effects", "effects can only be joint under prior=g");
+  if (joint && nodes) source.fail("nodes", "nodes has no use when the effects are joint");
+
   RegressionSpec spec = specify_regression(source.formula, source.table, source.rows);
   const Predictor& column = spec.info.design->groups.value();
-  Factor groups{.codes = column.codes(source.table, source.rows), .levels = column.levels};
+  const Factor groups{.codes = column.codes(source.table, source.rows), .levels = column.levels};
   if (size_of(groups.levels) > kMostGroups || spec.features > 2046) {
     throw InputError(
         fmt::format("(1 | g) takes up to {} groups and 2046 coefficients, not {} and {}",
                     kMostGroups, groups.levels.size(), spec.features));
   }
-  auto data = std::make_shared<Grouped>();
-  data->label = label_of(column.expression);
-  data->group_rows = sort_by_group(spec, groups);
-  data->levels = std::move(groups.levels);
-  data->tau_prior = spec.tau_prior.value();
-  data->spread = spec.spread;
-  ModelInfo info = std::move(spec.info);
-  data->rows = make_kernel_form(spec);
-  info.parameters.insert(info.parameters.begin() + data->rows.features,
-                         {"tau", data->tau_prior.text, true});
-  info.priors = {fmt::format("Normal(0, tau) for the effect of each of the {} levels of {}",
-                             data->groups(), data->label)};
-  if (data->groups() == data->rows.rows)
-    info.warnings.push_back(fmt::format(
+  spec.info.parameters.insert(
+      spec.info.parameters.begin() + static_cast<Index>(spec.features),
+      {.name = "tau", .prior = spec.tau_prior.value().text, .positive = true});
+  if (groups.levels.size() == groups.codes.size()) {
+    spec.info.warnings.push_back(fmt::format(
         "every level of {} has one row, so tau is hard to tell from the rows' own noise",
-        data->label));
-  const EffectsOptions options{
-      .form = chosen ? std::optional(static_cast<kernels::Effects>(*chosen)) : std::nullopt,
-      .nodes = nodes};
-  return Model(std::make_shared<GroupedModel>(std::move(info), data, options));
+        label_of(column.expression)));
+  }
+  if (joint) {
+    Model graph = lower_regression(spec, groups.codes);
+    return make_joint_model(std::move(graph), make_fused_model(std::move(spec), groups, {}));
+  }
+  const auto form = chosen ? std::optional(static_cast<kernels::Effects>(*chosen)) : std::nullopt;
+  return make_fused_model(std::move(spec), groups, {.form = form, .nodes = nodes});
 }
 
 }  // namespace cuelbo::detail

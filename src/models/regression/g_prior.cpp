@@ -25,49 +25,52 @@ void declare_g_prior(RegressionSpec& spec) {
   spec.info.parameters.back().prior = "1 / sigma";
 }
 
-double express_g_prior(RegressionSpec& spec) {
-  // Priors this much wider than the posterior are flat to rounding.
-  constexpr double kWide = 1e9;
+GPrior factor_g_prior(const RegressionSpec& spec) {
   constexpr const char* kCollinear = "the predictors are collinear, which prior=g cannot take";
-  const double half_log_two_pi = 0.5 * std::log(2 * std::numbers::pi);
   const auto n = static_cast<double>(spec.response.size());
   const auto slopes = static_cast<Eigen::Index>(spec.features) - 1;
-  const Moments y = column_moments(spec.response, 1)[0];
   const auto raw = as_rows(spec.design, slopes + 1).rightCols(slopes);
   const Matrix centred = raw.rowwise() - raw.colwise().mean();
   if (centred.rows() <= slopes) throw InputError(kCollinear);
-
-  // A row for each slope gives its normal prior, and one of zeros turns sigma's flat prior into 1 /
-  // sigma.
-  RowMatrix extra = RowMatrix::Zero(slopes + 1, slopes + 1);
+  RowMatrix root = RowMatrix::Zero(slopes + 1, slopes + 1);
   if (slopes > 0) {
-    extra.topRightCorner(slopes, slopes) =
+    root.topRightCorner(slopes, slopes) =
         centred.householderQr().matrixQR().topRows(slopes).triangularView<Eigen::Upper>();
   }
-  double constant = half_log_two_pi - 0.5 * static_cast<double>(slopes) * std::log(n);
-  spec.prior_mean[0] = y.mean;
-  spec.prior_sd[0] = kWide * y.sd;
-  spec.extra_priors[0] = make_prior("half_normal", {kWide * y.sd}).density;
+  double log_jacobian = 0;
   for (Eigen::Index j = 0; j < slopes; ++j) {
-    const double pivot = std::abs(extra(j, j + 1));
+    const double pivot = std::abs(root(j, j + 1));
     if (!(pivot > 1e-7 * centred.col(j).norm() && pivot > 1e-13 * raw.col(j).norm()))
       throw InputError(kCollinear);
-    constant += std::log(pivot);
-    const double sd = spec.prior_sd[static_cast<std::size_t>(j + 1)] =
-        kWide * y.sd * std::sqrt(n) / pivot;
-    spec.prior_sd[0] += sd * std::abs(raw.col(j).mean());
+    log_jacobian += std::log(pivot / std::sqrt(n));
   }
-  for (const double sd : spec.prior_sd) constant += std::log(sd) + half_log_two_pi;
-  constant += std::log(kWide * y.sd / 2) + half_log_two_pi;
-
-  const std::vector<double> rows = flatten(extra / std::sqrt(n));
-  spec.design.insert(spec.design.end(), rows.begin(), rows.end());
-  spec.response.resize(spec.response.size() + spec.features);
   const double half = (n - 1) / 2;
   const double null_evidence = boost::math::lgamma(half) - std::log(2 * std::sqrt(n)) -
                                half * std::log(2 * std::numbers::pi * half) -
-                               (n - 1) * std::log(y.sd);
-  return constant - null_evidence;
+                               (n - 1) * std::log(column_moments(spec.response, 1)[0].sd);
+  return {.root = flatten(root / std::sqrt(n)), .constant = log_jacobian - null_evidence};
+}
+
+double express_g_prior(RegressionSpec& spec) {
+  // Priors this much wider than the posterior are flat to rounding.
+  constexpr double kWide = 1e9;
+  const GPrior prior = factor_g_prior(spec);
+  const Moments y = column_moments(spec.response, 1)[0];
+  const std::vector<Moments> x = column_moments(spec.design, spec.features);
+  spec.prior_mean[0] = y.mean;
+  spec.prior_sd[0] = kWide * y.sd;
+  spec.extra_priors[0] = make_prior("half_normal", {kWide * y.sd}).density;
+  for (std::size_t j = 1; j < spec.features; ++j) {
+    spec.prior_sd[j] = kWide * y.sd / std::abs(prior.root[(j - 1) * spec.features + j]);
+    spec.prior_sd[0] += spec.prior_sd[j] * std::abs(x[j].mean);
+  }
+  // The root's row of zeros turns sigma's flat prior into 1 / sigma.
+  spec.design.insert(spec.design.end(), prior.root.begin(), prior.root.end());
+  spec.response.resize(spec.response.size() + spec.features);
+  // That row and the wide priors bring constants of their own, which this cancels.
+  double constant = prior.constant + std::log(kWide * y.sd / 2) + 2 * kernels::kHalfLogTwoPi;
+  for (const double sd : spec.prior_sd) constant += std::log(sd) + kernels::kHalfLogTwoPi;
+  return constant;
 }
 
 }  // namespace cuelbo::detail

@@ -1,0 +1,64 @@
+#include "models/groups/joint.hpp"
+
+#include <algorithm>
+
+#include "core/target.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+class JointModel final : public Density {
+ public:
+  JointModel(Model graph, Model integrated)
+      : Density(graph.info()), graph_(std::move(graph)), integrated_(std::move(integrated)) {}
+
+  [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
+    return graph().bind(backend);
+  }
+  [[nodiscard]] double cost() const override { return graph().cost(); }
+  [[nodiscard]] Workload draw_workload() const override { return graph().draw_workload(); }
+  [[nodiscard]] Abilities abilities() const override {
+    // An improper prior has no divergence from q.
+    return {.likelihood = !info().observations.bayes_factor, .rows = graph().abilities().rows};
+  }
+
+  /// With every effect near 0.
+  [[nodiscard]] Guess guess() const override {
+    const Guess fixed = density_of(integrated_).guess();
+    const Index count = size_of(fixed.mean);
+    Guess all = Guess::cold(std::vector<double>(to_size(dim())));
+    for (Index i = 0; i < count; ++i) {
+      all.mean[to_size(i)] = fixed.mean[to_size(i)];
+      std::copy_n(fixed.cholesky.begin() + i * count, count, all.cholesky.begin() + i * dim());
+    }
+    return all;
+  }
+
+  [[nodiscard]] bool derives() const override { return true; }
+  [[nodiscard]] std::vector<std::string> reported() const override { return graph().reported(); }
+  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
+                                              std::span<const double> tuned) const override {
+    return graph().constrain(draws, tuned);
+  }
+
+  [[nodiscard]] std::vector<StatedPrior> stated_priors() const override {
+    return integrated_.target()->stated_priors();
+  }
+  [[nodiscard]] std::optional<Model> under_vague_priors() const override {
+    return integrated_.target()->under_vague_priors();
+  }
+
+ private:
+  [[nodiscard]] const Density& graph() const { return density_of(graph_); }
+
+  Model graph_;
+  Model integrated_;
+};
+
+}  // namespace
+
+Model make_joint_model(Model graph, Model integrated) {
+  return Model(std::make_shared<JointModel>(std::move(graph), std::move(integrated)));
+}
+
+}  // namespace cuelbo::detail

@@ -1,0 +1,13 @@
+// A regression as a traced graph. This is the general path, which takes any prior and any term.
+// The fused kernels are fast paths for the usual cases, and are tested against it.
+#pragma once
+
+#include "models/regression/spec.hpp"
+
+namespace cuelbo::detail {
+
+/// The unknowns are the spec's parameters. With (1 | g), `groups` has each row's level, and each
+/// level's effect over tau is a further unknown, which is reported as the effect itself.
+Model lower_regression(const RegressionSpec& spec, std::span<const std::uint32_t> groups = {});
+
+}  // namespace cuelbo::detail
