@@ -174,8 +174,8 @@ Fit read_fit(Json json) {
   fit.log_evidence.method = read_choice<Evidence::Method>(e.at("method"));
   for (const Json& finding : json.at("findings")) {
     fit.findings.push_back({.code = finding.at("code"), .message = finding.at("message")});
-    fit.warnings.push_back(fit.findings.back().message);
   }
+  json.at("warnings").get_to(fit.warnings);
   fit.sample = read_sample(json.at("sample"));
   for (const Json& p : json.at("tuned")) {
     fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});

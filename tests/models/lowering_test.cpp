@@ -172,7 +172,9 @@ TEST_P(LoweringOnCpu, AGPriorWithGroupsHasItsBayesFactor) {
   const double truth =
       log_integral(log_joint, {-3, 0}, {4, 20}, 400) -
       log_integral([&](const Values& z) { return log_likelihood(z[0], 0); }, {-3}, {4}, 400);
-  const Fit f = fit(context(), make_model(table, "gaussian(y ~ (1 | g), prior=g)"), {.k = 1});
+  const Fit f = fit(context(), make_model(table, "gaussian(y ~ (1 | g), prior=g)"),
+                    {.k = 1, .target_error = 0.01});
+  EXPECT_TRUE(f.log_evidence.reliable);
   EXPECT_NEAR(f.log_evidence.value, truth, 4 * f.log_evidence.standard_error);
   EXPECT_EQ(f.posterior.back().name, "g[4]");
 }

@@ -7,7 +7,7 @@
 namespace cuelbo::detail {
 
 /// The unknowns are the spec's parameters. With (1 | g), `groups` has each row's level, and each
-/// level's effect over tau is a further unknown, which is reported as the effect itself.
+/// level's standardised effect is a further unknown, which is reported as the effect itself.
 Model lower_regression(const RegressionSpec& spec, std::span<const std::uint32_t> groups = {});
 
 }  // namespace cuelbo::detail
