@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "schema/design_json.hpp"
+#include "formula/design.hpp"
 #include "support/stored_jobs.hpp"
 #include "support/temp_dir.hpp"
 
@@ -38,7 +38,7 @@ TEST_F(Stored, FitsOpenWhole) {
     }
     ++opened;
   }
-  EXPECT_GE(opened, 12);
+  EXPECT_GE(opened, 14);
 }
 
 // The order of q's parameters is part of the format.
@@ -64,10 +64,19 @@ TEST_F(Stored, ANetworkStillGivesItsLikelihood) {
               4 * std::hypot(rows * mean.standard_error, saved.log_evidence.standard_error));
 }
 
-TEST_F(Stored, AVaeOfFormatOneRegainsItsDesign) {
-  const Fit saved = load_fit(test_file("stored/fit-1-vae.json"));
-  EXPECT_EQ(detail::describe_design(*saved.model.design),
-            detail::describe_design(*model_of("leuk.csv", saved.model.call).info().design));
+// Format 1 has no design, but that of a vae is rebuilt from its network.
+TEST_F(Stored, ADesignIsStillThatOfItsCall) {
+  for (const std::string file : {"fit-1-vae", "fit-2-vae", "fit-2-groups"}) {
+    const Fit saved = load_fit(test_file("stored/" + file + ".json"));
+    const Model model = model_of("leuk.csv", saved.model.call);
+    const Table table = read_table(data_file("leuk.csv"));
+    const detail::Design& design = *saved.model.design;
+    const detail::Rows rows = design.new_rows(table.data());
+    EXPECT_THAT(design.encode(table.data(), rows),
+                testing::Pointwise(testing::DoubleNear(1e-12),
+                                   model.info().design->encode(table.data(), rows)))
+        << file;
+  }
   EXPECT_EQ(load_fit(test_file("stored/fit-1-fullrank.json")).model.design, nullptr);
 }
 
