@@ -118,7 +118,7 @@ def categorical(probabilities: Operand) -> Distribution:
 
 
 def likelihood(
-    name: str, predictor: Operand, *extras: Operand, trials: Operand | None = None
+    name: str, predictor: Operand, *extras: Operand, trials: "Operand | None" = None
 ) -> Distribution:
     """A regression's likelihood, for data: `likelihood("negbin", log_mean, phi)`."""
     counts = None if trials is None else handle_of(trials)
