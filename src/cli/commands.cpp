@@ -57,7 +57,11 @@ Output run_compare(Invocation& run) {
   const Comparison result =
       run.with_progress([&] { return compare(run.context(), models, run.settings.fit); });
   run.warn(schema::warnings_of(result));
-  return output_of(result);
+  Output output = output_of(result);
+  if (!run.settings.front_end.report.empty())
+    output.plots =
+        schema::plots_of(std::ranges::min_element(result.models, {}, &ComparedModel::rank)->fit);
+  return output;
 }
 
 Output run_sweep(Invocation& run) {

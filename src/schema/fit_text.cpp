@@ -115,6 +115,13 @@ std::string latent_results(const Fit& fit) {
          parts_table(fit.figures, "Figure", "Value") + (lines.empty() ? "" : "\n" + lines);
 }
 
+/// Only the methods for hard posteriors are worth a line.
+std::string describe_method(Evidence::Method method) {
+  using enum Evidence::Method;
+  if (method == importance || method == exact || method == bridge || method == bound) return "";
+  return fmt::format("Evidence method: {}.\n", name(method));
+}
+
 /// For a fit, or a summary of weights.
 template <class Figures>
 std::string bounds_table(const Figures& figures) {
@@ -172,7 +179,8 @@ std::string to_text(const Fit& fit) {
       fit.q.dim() == 0 ? "" : fmt::format("{} approximation; ", name(fit.q.family())),
       fit.iterations, fit.iterations == 1 ? "" : "s", explain(fit.stop),
       posterior_table(fit) + topics_table(fit),
-      bounds_table(fit) + (fit.model.observations.bayes_factor ? kBayesFactorNote : ""),
+      bounds_table(fit) + describe_method(fit.log_evidence.method) +
+          (fit.model.observations.bayes_factor ? kBayesFactorNote : ""),
       latent_results(fit));
 }
 

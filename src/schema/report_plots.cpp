@@ -43,11 +43,20 @@ Json path_of(const Table& table, const std::string& first_result) {
 
 }  // namespace
 
-Json plots_of(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
+Json plots_of(const Fit& fit) {
   Json plots = Json::object();
+  if (fit.network) plots["trace_per_row"] = true;
   for (const NamedTable& own : fit.tables) {
     if (!own.series.empty()) plots["series"] = path_of(own.table, own.series);
+    if (own.name != "temperatures" && own.name != "modes") continue;
+    for (const std::string& column : own.table.column_names())
+      plots[own.name][column] = values_of(own.table, column);
   }
+  return plots;
+}
+
+Json plots_of(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
+  Json plots = plots_of(fit);
   if (fit.q.dim() == 0 || fit.k < 2 || fit.iw_bound.samples == 0) return plots;
   const EstimateOptions options{.bound = Bound::importance_weighted(fit.k),
                                 .gradient = Gradient::none,

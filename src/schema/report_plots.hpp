@@ -7,8 +7,11 @@
 
 namespace cuelbo::schema {
 
-/// "curve": the bound at each K, from fresh draws, and "series": a path of regimes or volatility.
-/// Either is left out if the model has none.
+/// What a fit holds to be drawn, each only if it has it: "series", a path of regimes or volatility;
+/// the tables "temperatures" and "modes"; and "trace_per_row", if its trace is not of all the rows.
+CUELBO_API json::Json plots_of(const Fit& fit);
+
+/// The same with "curve": the bound at each K, from fresh draws, if the model has one.
 CUELBO_API json::Json plots_of(Context& context, const Model& model, const Fit& fit,
                                std::uint64_t seed);
 

@@ -90,9 +90,36 @@ def test_fit(report: Opener, data: Path) -> None:
     assert [point["x"] for point in curve] == [1, 2, 4, 8, 16, 32, 64]
     assert heights(curve) == sorted(heights(curve))
     assert charts["The posterior"]["y"] == [own["name"] for own in fit["posterior"]]
+    assert "Evidence method" not in opened.page.inner_text("#printed")
     command, seed, version = opened.page.locator("dd").all_inner_texts()[:3]
     assert shlex.split(command)[: len(words) + 1] == ["cuelbo", *map(str, words)]
     assert (seed, version) == (str(2**64 - 1), cuelbo.__version__)
+
+
+@pytest.fixture
+def two_lines(tmp_path: Path) -> str:
+    """A steep line, and a knot of far rows that a flat one would suit."""
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(0, 1, 60), rng.normal(8, 0.5, 20)])
+    y = np.where(np.arange(len(x)) < 60, 2 * x, 0) + rng.normal(0, 0.5, len(x))
+    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "lines.csv", index=False)
+    return "lines.csv"
+
+
+def test_modes(report: Opener, two_lines: str) -> None:
+    opened = report("fit", two_lines, "student(y ~ x)", "--method", "modes")
+    assert opened.charts["The modes"]["Share"] == opened.result["tables"]["modes"]["share"]
+    assert "method: modes" in opened.page.inner_text("#verdict")
+    assert "Evidence method: modes." in opened.page.inner_text("#printed")
+
+
+def test_temperatures(report: Opener, two_lines: str) -> None:
+    opened = report("fit", two_lines, "student(y ~ x)", "--method", "annealing")
+    chart, table = opened.charts["The temperatures"], opened.result["tables"]["temperatures"]
+    assert heights(chart["Beta"]) == [beta for beta in table["beta"] if beta > 0]
+    assert heights(chart["Beta"])[-1] == 1
+    assert heights(chart["Step size"]) == table["step_size"]
+    assert "method: annealing" in opened.page.inner_text("#verdict")
 
 
 def test_compare(report: Opener, pima: Path, small: str, large: str) -> None:
@@ -180,6 +207,8 @@ def test_series(
 def test_other_models(report: Opener, data: Path, file: str, call: str) -> None:
     opened = report("fit", data / file, call, "--max-iterations", 20)
     assert heights(opened.charts["The climb"]["ELBO"]) == opened.result["trace"]
+    # A vae's trace is for one row, so the evidence of them all is not drawn beside it.
+    assert (len(opened.charts["The climb"].keys() - {"coloured", "x", "y"}) == 1) == ("vae" in call)
 
 
 def test_scores_keep_a_lone_anomaly_among_many_rows(report: Opener, program: Any) -> None:

@@ -17,8 +17,8 @@ function verdict(text, reliable) {
 function climb(fit) {
   if (fit.trace.length === 0) return;
   const steps = fit.trace.map((_, i) => i);
-  // A vae's trace is for one validation row, and so on another scale than its evidence.
-  const perRow = "elbo_per_row" in fit.figures;
+  // A trace for one validation row is on another scale than the evidence.
+  const perRow = report.trace_per_row;
   const name = fit.objective.name === "elbo" ? "ELBO" : fit.objective.name;
   const sets = [line(name, points(steps, fit.trace), BLUE)];
   const evidence = fit.log_evidence;
@@ -66,6 +66,48 @@ function posterior(title, marginals, parameters = []) {
   intervals({title, caption: "The mean, and two standard deviations each way, which may pass a limit." +
              (scaled ? " Coefficients are per standard deviation of each column." : "")},
             marginals.map((m) => ({name: m.name, value: m.mean, spread: 2 * m.sd})), axis("Value"));
+}
+
+function temperatures({beta, step_size: sizes, steps}) {
+  const stages = beta.map((_, i) => i + 1);
+  // Early temperatures can be many orders below 1, and a logarithmic axis has no place for 0.
+  const positive = (ys) => points(stages, ys).filter((p) => p.y > 0);
+  const label = ({raw: {x}}) => `Beta ${beta[x - 1].toPrecision(3)}: ${steps[x - 1]} steps ` +
+      `of size ${sizes[x - 1].toPrecision(2)}`;
+  plot({title: "The temperatures", caption: "Annealing goes from a normal to the posterior, at " +
+        "beta = 1. Where beta rises slowly, or the steps shrink, the way is hard."},
+       [line("Beta", positive(beta), BLUE, {clip: 8}),
+        line("Step size", positive(sizes), GREEN, {clip: 8})],
+       axis("Stage", {ticks: {precision: 0}}),
+       axis("Beta, and step size", {type: "logarithmic", ticks: {
+         callback: (y) => y.toExponential(0).startsWith("1e") ? String(y) : null}}),
+       {tooltip: {callbacks: {label}}});
+}
+
+function modes({share, log_density: heights, starts}) {
+  const shown = share.slice(0, MOST_BARS);
+  const label = ({dataIndex: i}) => `Share ${share[i].toPrecision(2)}, log density ` +
+      `${heights[i].toFixed(2)}, found by ${starts[i]} of the starts`;
+  figure({title: "The modes", caption: "Each mode's share of the posterior, by Laplace's " +
+          "approximation. Orange ones were found by one start only, so there may be more like them." +
+          firstOf(shown.length, share.length)}, {
+    type: "bar",
+    data: {
+      labels: shown.map((_, i) => i + 1),
+      datasets: [{label: "Share", data: shown, maxBarThickness: 48, minBarLength: 2,
+                  backgroundColor: shown.map((_, i) => starts[i] > 1 ? BLUE : ORANGE)}],
+    },
+    options: {
+      scales: {x: axis("Mode", {grid: {display: false}}), y: axis("Share", {min: 0})},
+      plugins: {legend: {display: false}, tooltip: {callbacks: {label}}},
+    },
+  });
+}
+
+/** What the evidence's method left to be drawn. */
+function search() {
+  if (report.temperatures) temperatures(report.temperatures);
+  if (report.modes) modes(report.modes);
 }
 
 function ranking(models, ranked = true, unit = "Log evidence") {
@@ -120,12 +162,14 @@ function paths(series) {
 const PAGES = {
   fit(fit) {
     const evidence = fit.log_evidence;
-    verdict(`${evidenceName(evidence)} ${nats(evidence)} nats; ELBO ${nats(fit.elbo)}.` +
+    verdict(`${evidenceName(evidence)} ${nats(evidence)} nats (method: ${evidence.method}); ` +
+            `ELBO ${nats(fit.elbo)}.` +
             (fit.converged ? "" : " The fit did not converge."), evidence.reliable && fit.converged);
     if (report.series) paths(report.series);
     climb(fit);
     boundAgainstK(report.curve ?? twoBounds(fit), evidence);
     posterior("The posterior", fit.posterior, fit.parameters);
+    search();
   },
 
   compare({models, reliable, notes}) {
@@ -137,6 +181,7 @@ const PAGES = {
     ranking(models, true, best.observations.bayes_factor ? "Log Bayes factor" : undefined);
     posterior("The best model's posterior", best.posterior, best.parameters);
     climb(best);
+    search();
   },
 
   sweep(sweep) {

@@ -60,12 +60,17 @@ function plot(frame, datasets, x, y, plugins = {}) {
   figure(frame, {type: "scatter", data: {datasets}, options: {scales: {x, y}, plugins}});
 }
 
+const MOST_BARS = 40;
+
+/** For the caption of a chart that may leave some out. */
+const firstOf = (shown, all) => shown < all ? ` The first ${shown} of ${all} are shown.` : "";
+
 /** One bar for each {name, value, spread, doubtful}: from value - spread to value + spread. */
 function intervals({title, caption, wide}, all, x) {
   const known = all.filter((item) => item.value !== null);
-  const items = known.slice(0, 40);
+  const items = known.slice(0, MOST_BARS);
   if (items.length === 0) return;
-  if (items.length < known.length) caption += ` The first 40 of ${known.length} are shown.`;
+  caption += firstOf(items.length, known.length);
   const colours = items.map((item) => item.doubtful ? ORANGE : BLUE);
   function shorten(i) {
     // Chart.js gives the names at most half the width, and cuts off what is over.
