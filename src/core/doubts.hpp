@@ -120,11 +120,9 @@ inline constexpr Doubt kNoVariance{"not_summarised", Effect::none,
 
 // Mixtures and regimes.
 
-inline constexpr Doubt kRivalMode{"rival_mode", Effect::bound_only,
-                                  "Another start found a different mode that is nearly as good"};
-inline constexpr Doubt kEmptyComponent{
-    "empty_component", Effect::bound_only,
-    "The posterior can fill an empty component in ways that q does not cover"};
+inline constexpr Doubt kTooManyClusterings{
+    "modes_remain", Effect::bound_only,
+    "The rows can be shared among the components in more ways than the search could list"};
 inline constexpr Doubt kTooManyRelabellings{"label_switching", Effect::bound_only,
                                             "Relabellings are counted only up to k = {most:.0f}"};
 inline constexpr Doubt kSwappedRegimes{"label_switching", Effect::bound_only,

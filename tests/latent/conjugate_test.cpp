@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "latent/latent.hpp"
 
 namespace cuelbo::test {
@@ -38,7 +40,7 @@ TEST_P(Latent, FaithfulMatchesScikitLearn) {
     EXPECT_TRUE(f.converged());
     expect_never_falls(f.trace);
     EXPECT_NEAR(f.elbo.value, truth["elbo"], 1e-5);
-    EXPECT_EQ(f.log_evidence.lower_bound, k == 6);
+    EXPECT_FALSE(f.log_evidence.lower_bound);
     const Table& ours = f.table("components");
     for (std::size_t c = 0; c < k; ++c) {
       EXPECT_NEAR(ours.numbers("weight")[c], truth["weights"][c], 1e-5);
@@ -109,13 +111,18 @@ TEST_P(LatentOnCpu, MonteCarloConfirmsFaithfulsElbo) {
   EXPECT_LT(sampled.standard_error, 0.02);
 }
 
-/// p(y | k), under mean_prior=0, mean_weight=0.05, degrees=10 and this covariance_prior.
+/// But for the covariance_prior's value.
+constexpr const char* kLinePrior = "mean_prior=0, mean_weight=0.05, degrees=10, covariance_prior";
+
+/// Of the rows in one component, under that prior.
+double log_marginal(double scatter, double n, double sum, double squares) {
+  return std::lgamma(5 + n / 2) - std::lgamma(5) + 5 * std::log(scatter) -
+         (5 + n / 2) * std::log(scatter + squares - sum * sum / (n + 0.05)) +
+         0.5 * std::log(0.05 / (n + 0.05)) - n / 2 * std::log(std::acos(-1));
+}
+
+/// p(y | k), under that prior.
 double sum_over_labellings(const Values& y, int k, double scatter) {
-  const auto log_marginal = [scatter](double n, double sum, double squares) {
-    return std::lgamma(5 + n / 2) - std::lgamma(5) + 5 * std::log(scatter) -
-           (5 + n / 2) * std::log(scatter + squares - sum * sum / (n + 0.05)) +
-           0.5 * std::log(0.05 / (n + 0.05)) - n / 2 * std::log(std::acos(-1));
-  };
   double total = 0;
   for (int labelling = 0; labelling < std::pow(k, y.size()); ++labelling) {
     std::vector<std::array<double, 3>> sums(static_cast<std::size_t>(k));
@@ -125,10 +132,36 @@ double sum_over_labellings(const Values& y, int k, double scatter) {
     }
     double log_joint = std::lgamma(k) - std::lgamma(k + static_cast<double>(y.size()));
     for (const auto& [n, sum, squares] : sums)
-      log_joint += std::lgamma(n + 1) + log_marginal(n, sum, squares);
+      log_joint += std::lgamma(n + 1) + log_marginal(scatter, n, sum, squares);
     total += std::exp(log_joint);
   }
   return total;
+}
+
+/// log p(y | k = 2) for `copies` rows at each value, by how many of each are in the first
+/// component.
+double log_sum_over_counts(const Values& values, int copies, double scatter) {
+  const double rows = copies * static_cast<double>(values.size());
+  Values logs;
+  for (int counts = 0; counts < std::pow(copies + 1, values.size()); ++counts) {
+    std::array<std::array<double, 3>, 2> sums{};
+    double log_joint = -std::lgamma(2 + rows);
+    for (int digits = counts; const double value : values) {
+      double n = std::exchange(digits, digits / (copies + 1)) % (copies + 1);
+      log_joint += std::lgamma(copies + 1) - std::lgamma(n + 1) - std::lgamma(copies - n + 1);
+      for (auto& own : sums) {
+        own = {own[0] + n, own[1] + n * value, own[2] + n * value * value};
+        n = copies - n;
+      }
+    }
+    for (const auto& [n, sum, squares] : sums)
+      log_joint += std::lgamma(n + 1) + log_marginal(scatter, n, sum, squares);
+    logs.push_back(log_joint);
+  }
+  const double peak = std::ranges::max(logs);
+  double total = 0;
+  for (const double l : logs) total += std::exp(l - peak);
+  return peak + std::log(total);
 }
 
 TEST_P(LatentOnCpu, AMixtureSumsOverK) {
@@ -137,8 +170,7 @@ TEST_P(LatentOnCpu, AMixtureSumsOverK) {
   for (int k = 1; k <= 4; ++k) given_k.push_back(sum_over_labellings(y, k, 8));
   const double total = std::accumulate(given_k.begin(), given_k.end(), 0.0);
   const Fit f =
-      fitted(Table().add_numbers("y", y),
-             "mixture(y, max_k=4, mean_prior=0, mean_weight=0.05, degrees=10, covariance_prior=8)");
+      fitted(Table().add_numbers("y", y), fmt::format("mixture(y, max_k=4, {}=8)", kLinePrior));
   EXPECT_TRUE(f.log_evidence.reliable && f.tuned.empty());
   EXPECT_LT(f.log_evidence.standard_error, 0.03);
   EXPECT_NEAR(f.log_evidence.value, std::log(total / 4), 4 * f.log_evidence.standard_error);
@@ -159,9 +191,8 @@ TEST_P(LatentOnCpu, SpareComponentsFindClustersThatFewerMiss) {
 TEST_P(Latent, AMixturesEvidenceIsTheSumOverEveryLabelling) {
   const Values y{-6.3, -5.2, -6.9, -5.8, 0.4, -0.6, 0.1, 5.5, 6.4, 6.1};
   const double total = sum_over_labellings(y, 3, 3);
-  const Fit f = fitted(
-      Table().add_numbers("y", y),
-      "mixture(y, k=3, starts=2, mean_prior=0, mean_weight=0.05, degrees=10, covariance_prior=3)");
+  const Fit f = fitted(Table().add_numbers("y", y),
+                       fmt::format("mixture(y, k=3, starts=2, {}=3)", kLinePrior));
   EXPECT_TRUE(f.log_evidence.reliable);
   EXPECT_NEAR(f.log_evidence.value, std::log(total), 1e-4 + 4 * f.log_evidence.standard_error);
   EXPECT_NEAR(f.elbo.value + std::log(6), std::log(total), 0.01);
@@ -183,7 +214,8 @@ TEST_P(LatentOnCpu, AMixtureFindsThePlantedKInAnyUnits) {
   const Table table = Table().add_numbers("a", a).add_numbers("b", b);
   const Fit f = fitted(table, "mixture(., max_k=5, starts=3)");
   const Figure& chance = part_of(f.figures, "probability of k = 4");
-  EXPECT_NEAR(chance.value, 1, 0.01 + 4 * chance.standard_error);
+  // It is not certain: an empty fifth component alone has a chance of 1%.
+  EXPECT_GT(chance.value + 4 * chance.standard_error, 0.95);
   EXPECT_LT(part_of(f.bounds, "k = 5, with relabellings").value,
             part_of(f.bounds, "k = 4, with relabellings").value);
   EXPECT_TRUE(f.log_evidence.reliable);
@@ -208,16 +240,66 @@ TEST_P(Latent, SpareComponentsReturnToTheirPrior) {
     EXPECT_NEAR(c.numbers("concentration")[k], k < 2 ? 11 : 1, 1e-9);
   }
   EXPECT_NEAR(c.numbers("mean[a]")[4], 2, 1e-9);
-  EXPECT_TRUE(f.log_evidence.lower_bound && std::isfinite(f.log_evidence.value));
+  EXPECT_GT(f.log_evidence.value, f.elbo.value);
 }
 
-TEST_P(LatentOnCpu, AnEquallyGoodOtherModeLeavesOnlyABound) {
+TEST_P(LatentOnCpu, ComponentsThatOverlapOrAreEmptyGetATrueEvidence) {
+  const Values y{-2.9, -2.1, -1.6, -0.2, 0.5, 0.9, 2.2, 3.4};
+  for (const auto& [k, scatter] : {std::pair{2, 8}, {3, 2}, {4, 30}}) {
+    const Fit f = fitted(Table().add_numbers("y", y),
+                         fmt::format("mixture(y, k={}, {}={})", k, kLinePrior, scatter));
+    EXPECT_TRUE(f.log_evidence.reliable && f.figures.empty()) << k;
+    EXPECT_LT(f.log_evidence.standard_error, 0.03) << k;
+    EXPECT_NEAR(f.log_evidence.value, std::log(sum_over_labellings(y, k, scatter)),
+                4 * f.log_evidence.standard_error)
+        << k;
+  }
+}
+
+// Either end may have a component to itself, and no chain can walk from the one mode to the other.
+TEST_P(LatentOnCpu, ModesThatLieApartAreAllCounted) {
+  constexpr int kCopies = 30;
+  const Values values{-12, 0, 12.1};
   Values y;
-  for (const double x : normals(30, 1)) y.insert(y.end(), {x - 12, -x + 12, x, -x});
-  y.resize(y.size() - 2);
-  const Fit f = fitted(Table().add_numbers("y", y), "mixture(y, k=2, starts=30)");
+  for (const double value : values) y.insert(y.end(), kCopies, value);
+  const double truth = log_sum_over_counts(values, kCopies, 3);
+  for (const std::uint64_t seed : {0U, 1U}) {
+    const Fit f =
+        fitted(Table().add_numbers("y", y),
+               fmt::format("mixture(y, k=2, starts=1, {}=3)", kLinePrior), {.seed = seed});
+    EXPECT_TRUE(f.log_evidence.reliable);
+    EXPECT_LT(f.log_evidence.standard_error, 0.03);
+    EXPECT_NEAR(f.log_evidence.value, truth, 4 * f.log_evidence.standard_error);
+    EXPECT_THAT(f.notes, Contains(HasSubstr("nearly as good: 1.")));
+  }
+}
+
+TEST_P(LatentOnCpu, FewComponentsShareManyClustersInTheBestWay) {
+  const Table table = read_table(data_file("../tests/faults/many_clusters.csv"));
+  constexpr double kAtPlantedLabels = -817.46;
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const bool sums = seed % 4 == 3;
+    const Fit f = fitted(table, sums ? "mixture(a + b, max_k=2)" : "mixture(a + b, k=2)",
+                         {.seed = seed, .max_samples = 2048});
+    EXPECT_TRUE(f.log_evidence.reliable) << seed;
+    EXPECT_GT(f.log_evidence.value, kAtPlantedLabels - (sums ? std::log(2) : 0)) << seed;
+  }
+}
+
+// A ring of even clusters can be cut into arcs in thousands of ways that are nearly as good.
+TEST_P(LatentOnCpu, TooManyModesToListLeaveOnlyABound) {
+  constexpr double kTurn = 2 * std::numbers::pi / 45;
+  Values a = normals(360, 1);
+  Values b = normals(360, 2);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    a[i] += 200 * std::cos(kTurn * static_cast<double>(i));
+    b[i] += 200 * std::sin(kTurn * static_cast<double>(i));
+  }
+  const Fit f = fitted(Table().add_numbers("a", a).add_numbers("b", b),
+                       "mixture(a + b, k=10, degrees=20, covariance_prior=c(1000, 1000))",
+                       {.max_samples = 2048});
   EXPECT_TRUE(f.log_evidence.lower_bound);
-  EXPECT_THAT(f.warnings, Contains(HasSubstr("a different mode")));
+  EXPECT_THAT(f.findings, Contains(testing::Field(&Finding::code, "modes_remain")));
 }
 
 TEST_P(LatentOnCpu, BadConjugateInputNamesItsCause) {

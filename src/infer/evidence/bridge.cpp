@@ -14,13 +14,18 @@ struct ChainMean {
   double worth = 0;  ///< In independent draws.
 };
 
-/// Of chains laid end to end, so that chains which disagree count as one long correlation.
-ChainMean mean_of_chains(const Vector& series) {
-  const double worth = static_cast<double>(series.size()) / autocorrelation_time(flatten(series));
+/// `time` is how many values in a row are worth one independent draw.
+ChainMean mean_of(const Vector& series, double time) {
+  const double worth = static_cast<double>(series.size()) / time;
   const double variance = (series.array() - series.mean()).square().mean();
   // The spread of a few independent draws is itself in doubt.
   const double doubt = std::max(kLeastEffectiveDraws / worth, 1.0);
   return {.value = series.mean(), .error = std::sqrt(doubt * variance / worth), .worth = worth};
+}
+
+/// Of chains laid end to end, so that chains which disagree count as one long correlation.
+ChainMean mean_of_chains(const Vector& series) {
+  return mean_of(series, autocorrelation_time(flatten(series)));
 }
 
 double logistic_of(double x) { return 1 / (1 + std::exp(-x)); }
@@ -52,7 +57,7 @@ Integral run_bridge(MarkovChains& chains, const FitOptions& options) {
   const Vector log_weights = chains.draw_proposal(budget.first / 2);
   const double log_middle = log_sum_exp(log_weights) - std::log(log_weights.size());
   const ChainMean of_proposal =
-      mean_of_chains(log_weights.unaryExpr([&](double l) { return logistic_of(l - log_middle); }));
+      mean_of(log_weights.unaryExpr([&](double l) { return logistic_of(l - log_middle); }), 1);
 
   std::vector<std::vector<double>> records(to_size(chains.count()));
   RowMatrix all;
@@ -78,7 +83,8 @@ Integral run_bridge(MarkovChains& chains, const FitOptions& options) {
     wanted =
         own_error <= kAmpleError ? budget.next(made, own_error) : std::min(2 * made, most_in_doubt);
   }
-  for (Index j = 0; j < all.cols() - 1; ++j) {
+  const Index parts = all.cols() - 1;
+  for (Index j = 0; parts > 1 && j < parts; ++j) {
     const ChainMean chance = mean_of_chains(all.col(j));
     if (chance.value >= kShownChance)
       integral.figures.push_back({chains.name_of(j), chance.value, chance.error});

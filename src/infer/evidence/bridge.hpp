@@ -29,7 +29,7 @@ class MarkovChains {
 
   /// Runs every chain in, and makes the proposal. Returns its part, unless none can have one.
   virtual std::optional<Index> warm_up(Index steps) = 0;
-  /// At least `draws` log weights, at draws of the proposal.
+  /// The log weights of this many independent draws of the proposal.
   virtual Vector draw_proposal(Index draws) = 0;
   virtual ChainSteps advance(Index chain, Index steps) = 0;
 };

@@ -42,16 +42,13 @@ Stop Ascent::climb(const Job& job, Tolerance tolerance) {
 Ascent ascend(const Job& job, const Schedule& schedule,
               const std::function<std::unique_ptr<Factors>(int, Random&)>& make) {
   Ascent best;
-  std::vector<LocalOptimum> others;
   for (int start = 0; start < schedule.starts; ++start) {
     Random random(job.options.seed, Purpose::start, start);
     Ascent own{make(start, random)};
     own.convergence.stop = own.climb(job, schedule.each);
-    if (start == 0 || own.elbo() > best.elbo()) std::swap(own, best);
-    if (start > 0) others.push_back({.elbo = own.elbo(), .signature = own.factors->signature()});
+    if (start == 0 || own.elbo() > best.elbo()) best = std::move(own);
   }
   best.climb(job, schedule.best);
-  best.others = std::move(others);
   return best;
 }
 

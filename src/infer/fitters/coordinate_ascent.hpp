@@ -11,8 +11,6 @@ class Factors {
 
   /// Updates every factor once, and returns the ELBO, which cannot have fallen.
   virtual double update() = 0;
-  /// Numbers that tell one mode from another, whatever the order of its labels.
-  [[nodiscard]] virtual std::vector<double> signature() const { return {}; }
 };
 
 /// An update that gains less than this, in nats and as a share of the ELBO, is the last.
@@ -27,16 +25,9 @@ struct Schedule {
   Tolerance best;  ///< For the best one, which then goes on.
 };
 
-/// Where another start ended.
-struct LocalOptimum {
-  double elbo = 0;
-  std::vector<double> signature;
-};
-
 struct Ascent {
   std::unique_ptr<Factors> factors;
   Convergence convergence{};
-  std::vector<LocalOptimum> others{};
 
   [[nodiscard]] double elbo() const { return convergence.trace.back(); }
   template <class Own>

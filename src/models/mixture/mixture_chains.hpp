@@ -1,19 +1,25 @@
-// A mixture's evidence summed over k.
+// A mixture's evidence where no one q covers the posterior: summed over k, or at a k whose
+// components may be empty, overlap, or share the clusters in several ways.
 //
-// With more components than clusters the posterior has a host of modes, which no q covers. So it is
-// left to bridge sampling, whose parts are the values of k. The proposal is the mean of the
-// parameters' posteriors given a few of the chains' partitions (Fruhwirth-Schnatter 2004).
+// It is left to bridge sampling, whose parts are the values of k. The proposal is the mean of the
+// parameters' posteriors given a few of the chains' partitions (Fruhwirth-Schnatter 2004), and
+// given the known modes. Chains cannot walk between those modes, so they jump by that proposal.
 #pragma once
 
 #include "infer/evidence/bridge.hpp"
-#include "models/mixture/partition_chain.hpp"
+#include "models/mixture/mixture_modes.hpp"
 
 namespace cuelbo::detail {
 
-/// `priors` is as for the chains, and `typical_k` only sizes the work. `shift` is added to every
-/// log weight.
-std::unique_ptr<MarkovChains> chains_over_k(const Job& job, MixtureRows& rows,
-                                            std::span<const Component> priors, Index typical_k,
-                                            std::vector<PartitionChain> chains, double shift);
+struct ChainsPlan {
+  std::vector<Component> priors;  ///< For each k that is allowed, the least first.
+  Index least_k = 1;
+  std::vector<const Clustering*> starts;  ///< One for each chain.
+  double shift = 0;                       ///< Added to every log weight.
+};
+
+/// `modes` are those at the k with the best bound. They and the rows must outlive the chains.
+std::unique_ptr<MarkovChains> start_partition_chains(const Job& job, MixtureRows& rows,
+                                                     const MixtureModes& modes, ChainsPlan plan);
 
 }  // namespace cuelbo::detail

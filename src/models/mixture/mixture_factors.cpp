@@ -26,16 +26,6 @@ Eigen::RowVectorXd coefficients_of(const Vector& mean, const Matrix& precision, 
   return c;
 }
 
-/// Of the normal-Wishart and the Dirichlet's numerator, without constants that the prior shares.
-double log_normaliser_of(const Component& c) {
-  const auto dim = static_cast<double>(c.mean.size());
-  double total = kernels::log_gamma(c.concentration) - 0.5 * dim * std::log(c.mean_weight) +
-                 0.5 * c.degrees * (dim * std::numbers::ln2 - log_determinant(c.scatter.llt()));
-  for (Index i = 0; i < c.mean.size(); ++i)
-    total += kernels::log_gamma((c.degrees - static_cast<double>(i)) / 2);
-  return total;
-}
-
 /// Keeps its digits for a shape near 0, where the draw itself would underflow.
 double draw_log_gamma(double shape, Random& random) {
   const double uniform = 1 - random.uniform();
@@ -43,7 +33,8 @@ double draw_log_gamma(double shape, Random& random) {
          std::log(uniform) / shape;
 }
 
-/// Orders the rows so that no swap of two would raise the diagonal's sum.
+/// Orders the rows so that no swap of two would raise the diagonal's sum. Any further columns only
+/// go along.
 Matrix paired(Matrix logs) {
   const Index k = logs.rows();
   for (Index column = 0, best = 0; column < k; ++column) {
@@ -85,6 +76,12 @@ double log_mean_over_pairings(const Matrix& logs) {
 // The best pairing goes on the diagonal, which the others are measured from.
 double log_mean_over_orders(Matrix fits) { return log_mean_over_pairings(paired(std::move(fits))); }
 
+RowMatrix in_order_of(const RowMatrix& coefficients, const RowMatrix& statistics) {
+  Matrix both(statistics.rows(), statistics.rows() + statistics.cols());
+  both << Matrix(statistics * coefficients.transpose()), statistics;
+  return paired(std::move(both)).rightCols(statistics.cols());
+}
+
 double log_determinant(const Eigen::LLT<Matrix>& root) {
   if (root.info() != Eigen::Success)
     throw Error("a component's covariance is singular to rounding; give a larger covariance_prior");
@@ -105,6 +102,15 @@ Component posterior_of(const Component& prior,
   c.mean /= c.mean_weight;
   c.scatter -= c.mean_weight * c.mean * c.mean.transpose();
   return c;
+}
+
+double log_normaliser_of(const Component& c) {
+  const auto dim = static_cast<double>(c.mean.size());
+  double total = kernels::log_gamma(c.concentration) - 0.5 * dim * std::log(c.mean_weight) +
+                 0.5 * c.degrees * (dim * std::numbers::ln2 - log_determinant(c.scatter.llt()));
+  for (Index i = 0; i < c.mean.size(); ++i)
+    total += kernels::log_gamma((c.degrees - static_cast<double>(i)) / 2);
+  return total;
 }
 
 double log_marginal(const Component& prior, const RowMatrix& statistics, Index components) {
@@ -255,14 +261,6 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
   next_ = rows.expect(coefficients).statistics;
 }
 
-std::vector<double> MixtureFactors::signature() const {
-  RowMatrix means(prior_.mean.size(), statistics_.rows());
-  for (Index k = 0; const Component& c : components()) means.col(k++) = c.mean;
-  for (Index i = 0; i < means.rows(); ++i)
-    std::ranges::sort(std::span(means.row(i).data(), to_size(means.cols())));
-  return flatten(means);
-}
-
 std::vector<Component> MixtureFactors::components() const {
   std::vector<Component> all;
   for (const auto& statistics : statistics_.rowwise())
@@ -293,9 +291,8 @@ double MixtureFactors::update() {
   const RowMatrix coefficients = expected_coefficients();
   MixtureRows::Expectation e = rows_.expect(coefficients);
   next_ = std::move(e.statistics);
-  // The factors are the prior times exp(coefficients . statistics), over the marginal.
-  return e.log_likelihood - coefficients.cwiseProduct(statistics_).sum() +
-         log_marginal(prior_, statistics_, statistics_.rows());
+  log_normaliser_ = log_marginal(prior_, statistics_, statistics_.rows());
+  return e.log_likelihood - coefficients.cwiseProduct(statistics_).sum() + log_normaliser_;
 }
 
 void MixtureFactors::sort() {
@@ -314,7 +311,6 @@ RowMatrix MixtureFactors::responsibilities() const {
 
 std::vector<double> MixtureFactors::draw_weights(Index count, bool relabels, Random& random) const {
   const Index k = statistics_.rows();
-  const double normaliser = log_marginal(prior_, statistics_, k);
   std::vector<double> weights;
   while (size_of(weights) < count) {
     const Index draws = std::min(count - size_of(weights), kernels::ceil_div(256, k));
@@ -322,7 +318,7 @@ std::vector<double> MixtureFactors::draw_weights(Index count, bool relabels, Ran
     const Vector log_likelihoods = rows_.log_likelihoods(mixtures, k);
     for (Index draw = 0; draw < draws; ++draw) {
       const Matrix fits = mixtures.middleRows(draw * k, k) * statistics_.transpose();
-      weights.push_back(log_likelihoods[draw] + normaliser -
+      weights.push_back(log_likelihoods[draw] + log_normaliser_ -
                         (relabels ? log_mean_over_orders(fits) : fits.trace()));
     }
   }

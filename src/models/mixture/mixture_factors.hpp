@@ -26,6 +26,9 @@ inline Index count_features(Index dim) { return (dim + 1) * (dim + 2) / 2; }
 Component posterior_of(const Component& prior,
                        const Eigen::Ref<const Eigen::RowVectorXd>& statistics);
 
+/// Of the normal-Wishart and the Dirichlet's numerator, without constants that the prior shares.
+double log_normaliser_of(const Component& c);
+
 /// The log density of the rows and their labels, with the parameters integrated out. `statistics`
 /// has a row for each component, but may leave out empty ones.
 double log_marginal(const Component& prior, const RowMatrix& statistics, Index components);
@@ -36,6 +39,9 @@ inline constexpr Index kMostRelabelled = 12;
 /// `fits` has the log density of each cluster's rows (a column) under each component (a row). This
 /// gives the log of the mean density over every way to pair them.
 double log_mean_over_orders(Matrix fits);
+
+/// Clusters' statistics, each in the place of the component that it suits.
+RowMatrix in_order_of(const RowMatrix& coefficients, const RowMatrix& statistics);
 
 /// Throws if the matrix was not positive definite.
 double log_determinant(const Eigen::LLT<Matrix>& root);
@@ -81,8 +87,6 @@ class MixtureFactors final : public Factors {
       : rows_(rows), prior_(prior), next_(std::move(statistics)) {}
 
   double update() override;
-  /// The components' means, sorted in each coordinate.
-  [[nodiscard]] std::vector<double> signature() const override;
 
   /// Orders the components by falling weight.
   void sort();
@@ -90,6 +94,9 @@ class MixtureFactors final : public Factors {
   /// Their expected numbers of rows.
   [[nodiscard]] Vector sizes() const { return statistics_.col(0); }
   [[nodiscard]] const RowMatrix& statistics() const { return statistics_; }
+  /// The factors are the prior times exp(coefficients . statistics), over the exp of this.
+  [[nodiscard]] double log_normaliser() const { return log_normaliser_; }
+  [[nodiscard]] RowMatrix expected_coefficients() const;
   [[nodiscard]] RowMatrix responsibilities() const;
 
   /// Log weights with the labels summed out. With `relabels`, q is first averaged over every order
@@ -97,12 +104,11 @@ class MixtureFactors final : public Factors {
   std::vector<double> draw_weights(Index count, bool relabels, Random& random) const;
 
  private:
-  [[nodiscard]] RowMatrix expected_coefficients() const;
-
   MixtureRows& rows_;
   const Component& prior_;
   RowMatrix statistics_;  ///< That the components' factors are made of.
   RowMatrix next_;        ///< From the responsibilities under those factors.
+  double log_normaliser_ = 0;
 };
 
 }  // namespace cuelbo::detail

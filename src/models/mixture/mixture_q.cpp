@@ -2,33 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
+#include "estimate/importance.hpp"
+#include "infer/common/bounds.hpp"
 #include "models/common/source.hpp"
 #include "models/mixture/mixture_chains.hpp"
 
 namespace cuelbo::detail {
 namespace {
-
-/// In expected rows.
-constexpr double kEmpty = 0.5;
-constexpr double kFew = 3;
-/// In nats: fits that differ by less are taken for one mode.
-constexpr double kSameMode = 0.01;
-
-/// The best of several starts at one k.
-struct Clustering {
-  std::unique_ptr<Component> prior;
-  Ascent ascent;
-
-  [[nodiscard]] MixtureFactors& q() const { return ascent.as<MixtureFactors>(); }
-  [[nodiscard]] Index k() const { return q().sizes().size(); }
-  [[nodiscard]] Index empty() const { return (q().sizes().array() < kEmpty).count(); }
-  [[nodiscard]] Index filled() const { return k() - empty(); }
-  /// The posterior has a copy of q's mode for each order of the components. Empty ones are alike.
-  [[nodiscard]] double relabelled_elbo() const {
-    return ascent.elbo() + kernels::log_gamma(static_cast<double>(k() + 1)) -
-           kernels::log_gamma(static_cast<double>(empty() + 1));
-  }
-};
 
 class MixtureQ final : public FactorisedQ, public StartsChains {
  public:
@@ -37,7 +19,12 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
 
   Convergence search() override {
     search_k();
-    if (d_.sums_over_k() && best().empty() > 0) pruned_ = prune(best(), *best().prior);
+    // Below the largest k, the chains pass between modes by way of another component.
+    if (const Index k = all_.back().best().k(); k == d_.most_k && k > 1 && k <= kMostRelabelled)
+      modes_remain_ = !all_.back().explore(best().k() == k) && best().k() == k;
+    if (d_.sums_over_k() && best().empty() > 0)
+      pruned_.emplace(job_, rows_, modes().prior(), best().filled())
+          .start_from(filled_statistics(best()));
     Convergence convergence = best().ascent.convergence;
     for (double& elbo : convergence.trace) elbo += shift();
     return convergence;
@@ -46,9 +33,9 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
   [[nodiscard]] std::vector<Figure> other_bounds() const override {
     std::vector<Figure> bounds;
     bounds.reserve(all_.size());
-    for (const Clustering& own : all_)
-      bounds.push_back(
-          {fmt::format("k = {}, with relabellings", own.k()), own.relabelled_elbo() + shift()});
+    for (const MixtureModes& own : all_)
+      bounds.push_back({fmt::format("k = {}, with relabellings", own.best().k()),
+                        own.best().relabelled_elbo() + shift()});
     return bounds;
   }
 
@@ -62,31 +49,29 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
           as_vector(best().q().draw_weights(count, k <= kMostRelabelled, random)).array() +
           shift());
     };
-    return DrawsOfQ{
+    DrawsOfQ draws{
         .draw = draw,
         .cost = static_cast<double>(k) * (static_cast<double>(of_rows) + 2e4 + std::pow(dim, 3)),
-        .covers = !d_.sums_over_k() && !doubts().has(Effect::bound_only),
         .bound = "labels summed out"};
+    draws.covers = covers_ = is_enough(draws);
+    return draws;
   }
 
   [[nodiscard]] std::unique_ptr<MarkovChains> start_chains() override {
     constexpr std::size_t kLeastChains = 4;
     constexpr double kNegligibleNats = 6;
-    if (!d_.sums_over_k() || doubts().has(Effect::bound_only)) return nullptr;
-    for (Index k = 1; k <= d_.most_k; ++k) priors_.push_back(d_.prior_for(k));
-    std::vector<const Clustering*> starts;
-    for (const Clustering& own : all_) {
-      if (own.relabelled_elbo() > best().relabelled_elbo() - kNegligibleNats)
-        starts.push_back(&own);
+    if (covers_ || doubts().has(Effect::bound_only)) return nullptr;
+    ChainsPlan plan{.priors = {}, .least_k = d_.least_k, .starts = {}, .shift = shift()};
+    for (Index k = d_.least_k; k <= d_.most_k; ++k) plan.priors.push_back(d_.prior_for(k));
+    for (const MixtureModes& own : all_) {
+      if (own.best().relabelled_elbo() > best().relabelled_elbo() - kNegligibleNats)
+        plan.starts.push_back(&own.best());
     }
-    starts.resize(std::max(starts.size(), kLeastChains), &best());
-
-    std::vector<PartitionChain> chains;
-    chains.reserve(starts.size());
-    for (const Clustering* start : starts)
-      chains.emplace_back(d_.points, priors_, start->q().responsibilities(),
-                          Random(job_.options.seed, Purpose::chain, size_of(chains)));
-    return chains_over_k(job_, rows_, priors_, best().k(), std::move(chains), shift());
+    for (const Clustering& rival : rivals()) {
+      if (plan.starts.size() < kLeastChains) plan.starts.push_back(&rival);
+    }
+    plan.starts.resize(std::max(plan.starts.size(), kLeastChains), &best());
+    return start_partition_chains(job_, rows_, modes(), std::move(plan));
   }
 
   [[nodiscard]] Posterior posterior() const override {
@@ -126,6 +111,11 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
     details.notes.emplace_back(
         "The ELBO is for one labelling of the components. Its relabellings add log k!, less log e! "
         "for e empty ones, and the other bounds and the evidence count them.");
+    if (!rivals().empty())
+      details.notes.push_back(
+          fmt::format("Other clusterings that are nearly as good: {}. The components shown are of "
+                      "the best alone.",
+                      rivals().size()));
     if (best().empty() > 0)
       details.notes.push_back(
           fmt::format("Empty components, which keep their prior: {} of {}.", best().empty(), k));
@@ -138,78 +128,87 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
   /// From a log density of the standardised columns given k, to that of the data and k.
   [[nodiscard]] double shift() const { return d_.log_jacobian() + d_.log_chance_of_k(); }
 
-  [[nodiscard]] const Clustering& best() const {
-    return *std::ranges::max_element(all_, {}, &Clustering::relabelled_elbo);
+  /// Those of the k with the best bound.
+  [[nodiscard]] const MixtureModes& modes() const {
+    return *std::ranges::max_element(
+        all_, {}, [](const MixtureModes& own) { return own.best().relabelled_elbo(); });
+  }
+  [[nodiscard]] const Clustering& best() const { return modes().best(); }
+
+  /// The other modes at that k which hold a notable share.
+  [[nodiscard]] std::span<const Clustering> rivals() const {
+    constexpr double kNotable = 0.01;
+    const Index notable = (modes().shares().array() > kNotable).count();
+    return std::span(modes().all()).subspan(1, to_size(std::max<Index>(notable - 1, 0)));
   }
 
-  template <class Start>
-  Clustering climb(const Component& prior, int starts, const Start& start) {
-    Clustering own{std::make_unique<Component>(prior), {}};
-    own.ascent = ascend(job_, {.starts = starts, .each = {1e-3, 1e-6}, .best = {1e-10, 1e-12}},
-                        [&](int /*start*/, Random& random) { return start(*own.prior, random); });
-    own.q().sort();
-    return own;
-  }
-
-  /// A fit that starts from another's components, less the empty ones.
-  Clustering prune(const Clustering& whole, const Component& prior) {
-    return climb(prior, 1, [&](const Component& own, Random& /*random*/) {
-      return std::make_unique<MixtureFactors>(rows_, own,
-                                              whole.q().statistics().topRows(whole.filled()));
-    });
+  static RowMatrix filled_statistics(const Clustering& mode) {
+    return mode.q().statistics().topRows(mode.filled());
   }
 
   /// A fit for each k in turn, until three have gained nothing.
   void search_k() {
-    for (Index k = d_.least_k; k <= d_.most_k && (all_.empty() || k <= best().k() + 3); ++k) {
-      all_.push_back(climb(d_.prior_for(k), k == 1 ? 1 : d_.starts,
-                           [&](const Component& prior, Random& random) {
-                             return std::make_unique<MixtureFactors>(rows_, prior, k, random);
-                           }));
-      // A start that seeds a component at one far row never lets go of it.
-      if (Clustering& own = all_.back();
-          d_.sums_over_k() && own.q().sizes()[own.filled() - 1] < kFew && own.filled() > 1) {
-        Clustering fewer = climb(*own.prior, 1, [&](const Component& prior, Random& /*random*/) {
-          RowMatrix statistics = own.q().statistics();
-          statistics.row(own.filled() - 1).setZero();
-          return std::make_unique<MixtureFactors>(rows_, prior, std::move(statistics));
-        });
-        if (fewer.relabelled_elbo() > own.relabelled_elbo()) own = std::move(fewer);
-      }
-      // Spare components help a start to find clusters that a smaller k's own starts miss.
-      const Index filled = all_.back().filled();
-      if (filled == k || filled < d_.least_k) continue;
-      Clustering pruned = prune(all_.back(), d_.prior_for(filled));
-      Clustering& smaller = all_[to_size(filled - d_.least_k)];
-      if (pruned.relabelled_elbo() > smaller.relabelled_elbo() + kSameMode)
-        smaller = std::move(pruned);
+    const auto next_k = [this] { return d_.least_k + static_cast<Index>(all_.size()); };
+    const auto go_on = [&] {
+      while (next_k() <= d_.most_k && (all_.empty() || next_k() <= best().k() + 3)) fit_k(next_k());
+    };
+    go_on();
+    if (next_k() > d_.most_k) return;
+    // Many clusters may gain nothing until nearly every one has a component.
+    const Index far = std::min(d_.most_k, 4 * next_k());
+    MixtureModes richer(job_, rows_, d_.prior_for(far), far);
+    richer.start_at_random(1);
+    const Index filled = richer.best().filled();
+    if (filled < next_k()) return;
+    MixtureModes pruned(job_, rows_, d_.prior_for(filled), filled);
+    pruned.start_from(filled_statistics(richer.best()));
+    if (pruned.best().relabelled_elbo() < best().relabelled_elbo()) return;
+    while (next_k() <= filled) fit_k(next_k());
+    all_.back().start_from(pruned.best().q().statistics());
+    go_on();
+  }
+
+  void fit_k(Index k) {
+    constexpr double kFewRows = 3;
+    MixtureModes& own = all_.emplace_back(job_, rows_, d_.prior_for(k), k);
+    own.start_at_random(k == 1 ? 1 : d_.starts);
+    // A start that seeds a component at one far row never lets go of it.
+    if (const Index last = own.best().filled() - 1;
+        last > 0 && own.best().q().sizes()[last] < kFewRows) {
+      RowMatrix statistics = own.best().q().statistics();
+      statistics.row(last).setZero();
+      own.start_from(std::move(statistics));
     }
+    // Spare components help a start to find clusters that a smaller k's own starts miss.
+    if (const Index filled = own.best().filled(); filled < k && filled >= d_.least_k)
+      all_[to_size(filled - d_.least_k)].start_from(filled_statistics(own.best()));
   }
 
-  /// Whether another start ended at a different mode that is nearly as good.
-  [[nodiscard]] bool is_rivalled() const {
-    const double top = best().ascent.elbo();
-    const std::vector<double> own = best().q().signature();
-    return std::ranges::any_of(best().ascent.others, [&](const LocalOptimum& rival) {
-      constexpr double kApart = 0.2;  // in the columns' sds
-      return top - rival.elbo < 4 &&
-             (top - rival.elbo > 0.5 + 1e-4 * std::abs(top) ||
-              (as_vector(rival.signature) - as_vector(own)).cwiseAbs().maxCoeff() > kApart);
-    });
+  /// Whether q's own draws will do for the evidence, by a first look at them. q is too narrow where
+  /// components overlap, and knows nothing of other modes or of the ways to fill an empty
+  /// component.
+  bool is_enough(DrawsOfQ& draws) const {
+    constexpr double kEven = 0.75;
+    if (d_.sums_over_k() || doubts().has(Effect::bound_only) || modes().all().size() > 1 ||
+        best().empty() > 0)
+      return false;
+    draw_more(job_.session, draws, first_round(draws, job_.options) / 2);
+    const Evidence look = summarise_weights(draws.log_weights);
+    return look.reliable && look.ess > kEven * static_cast<double>(look.samples);
   }
 
-  /// Why no estimate can rest on this q.
+  /// Why there can be no estimate.
   [[nodiscard]] Findings doubts() const {
     Findings findings;
-    if (best().k() > kMostRelabelled) {
+    if (best().k() > kMostRelabelled)
       findings.add(doubt::kTooManyRelabellings, {{"most", kMostRelabelled}});
-    } else if (!d_.sums_over_k() && (best().empty() > 0 || is_rivalled())) {
-      findings.add(best().empty() > 0 ? doubt::kEmptyComponent : doubt::kRivalMode);
-    }
+    if (modes_remain_) findings.add(doubt::kTooManyClusterings);
     return findings;
   }
 
-  [[nodiscard]] const MixtureFactors& shown() const { return pruned_ ? pruned_->q() : best().q(); }
+  [[nodiscard]] const MixtureFactors& shown() const {
+    return (pruned_ ? pruned_->best() : best()).q();
+  }
 
   [[nodiscard]] std::vector<NamedTable> tables() const {
     const MixtureFactors& q = shown();
@@ -263,9 +262,10 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
   const MixtureData& d_;
   Backend::InDouble precision_;
   MixtureRows rows_;
-  std::vector<Clustering> all_;       ///< For each k that was tried.
-  std::optional<Clustering> pruned_;  ///< The best, less its empty components.
-  std::vector<Component> priors_;     ///< The chains', for k = 1, 2, ...
+  std::deque<MixtureModes> all_;        ///< For each k that was tried.
+  std::optional<MixtureModes> pruned_;  ///< The best, less its empty components.
+  bool modes_remain_ = false;
+  bool covers_ = false;  ///< Whether q serves as the proposal, so that no chains are needed.
 };
 
 }  // namespace

@@ -89,12 +89,12 @@ class PartitionChain::Cluster {
 };
 
 PartitionChain::PartitionChain(const RowMatrix& points, std::span<const Component> priors,
-                               const RowMatrix& responsibilities, Random random)
+                               Index least_k, const RowMatrix& responsibilities, Random random)
     : points_(points),
       priors_(priors),
+      least_k_(least_k),
       size_terms_(points.cols() + 1),
-      random_(random),
-      k_(responsibilities.rows()) {
+      random_(random) {
   const auto dim = static_cast<double>(points.rows());
   for (Index size = 0; size < size_terms_.size(); ++size) {
     const auto n = static_cast<double>(size);
@@ -103,6 +103,12 @@ PartitionChain::PartitionChain(const RowMatrix& points, std::span<const Componen
                         0.5 * dim * std::log1p(1 / (priors[0].mean_weight + n)) +
                         kernels::log_gamma(degrees / 2) - kernels::log_gamma((degrees - dim) / 2);
   }
+  draw_labels(responsibilities);
+}
+
+void PartitionChain::draw_labels(const RowMatrix& responsibilities) {
+  k_ = responsibilities.rows();
+  labels_.clear();
   for (const auto& shares : responsibilities.colwise())
     labels_.push_back(choose(shares.array().log()));
   count_clusters();
@@ -187,7 +193,8 @@ double PartitionChain::allocate(std::span<const Index> members, Index k, bool dr
   return log_chance;
 }
 
-// k moves with the clusters, since it is seldom above their number when there are many rows.
+// Unless k is fixed it moves with the clusters, since it is seldom above their number when there
+// are many rows.
 void PartitionChain::split_or_merge() {
   const Index rows = points_.cols();
   const Index first = draw_below(rows, random_);
@@ -195,8 +202,10 @@ void PartitionChain::split_or_merge() {
   const Index a = labels_[to_size(first)];
   const Index b = labels_[to_size(other)];
   const bool splits = a == b;
-  if (splits && k_ == size_of(priors_)) return;
   const Index clusters = statistics_.rows();
+  const Index new_k = priors_.size() == 1 ? k_ : k_ + (splits ? 1 : -1);
+  if (new_k < least_k_ || new_k >= least_k_ + size_of(priors_) || (splits && clusters == new_k))
+    return;
   const double needed = log_joint(statistics_, k_) + std::log(random_.uniform());
 
   RowMatrix proposed = statistics_;
@@ -205,7 +214,7 @@ void PartitionChain::split_or_merge() {
     proposed.row(a) += proposed.row(b);
     proposed.row(b) = proposed.row(clusters - 1);
     proposed.conservativeResize(clusters - 1, Eigen::NoChange);
-    merged = log_joint(proposed, k_ - 1);
+    merged = log_joint(proposed, new_k);
     // The chance of the split that would undo it can only lower that.
     if (merged <= needed) return;
   }
@@ -220,7 +229,7 @@ void PartitionChain::split_or_merge() {
   }
   std::vector<bool> second(members.size());
   for (std::size_t i = 1; i < members.size(); ++i) second[i] = labels_[to_size(members[i])] == b;
-  const double log_chance = allocate(members, splits ? k_ + 1 : k_, splits, second);
+  const double log_chance = allocate(members, splits ? new_k : k_, splits, second);
   if (splits) {
     proposed.conservativeResize(clusters + 1, Eigen::NoChange);
     proposed.row(a).setZero();
@@ -228,13 +237,13 @@ void PartitionChain::split_or_merge() {
     for (std::size_t i = 0; i < members.size(); ++i)
       add_features(points_, members[i], &proposed(second[i] ? clusters : a, 0));
   }
-  if ((splits ? log_joint(proposed, k_ + 1) - log_chance : merged + log_chance) <= needed) return;
+  if ((splits ? log_joint(proposed, new_k) - log_chance : merged + log_chance) <= needed) return;
 
   for (std::size_t i = 0; i < members.size(); ++i)
     labels_[to_size(members[i])] = splits && second[i] ? clusters : a;
-  if (splits) ++k_;
+  k_ = std::max(k_, new_k);
   count_clusters();
-  if (!splits) --k_;
+  k_ = new_k;
 }
 
 // The clusters can take k! / (k - clusters)! sets of labels.
@@ -246,8 +255,9 @@ double PartitionChain::log_joint(const RowMatrix& statistics, Index k) const {
 
 void PartitionChain::draw_k() {
   Vector logs = Vector::Constant(size_of(priors_), -kernels::kInfinity);
-  for (Index k = statistics_.rows(); k <= logs.size(); ++k) logs[k - 1] = log_joint(statistics_, k);
-  k_ = choose(logs) + 1;
+  for (Index i = std::max<Index>(statistics_.rows() - least_k_, 0); i < logs.size(); ++i)
+    logs[i] = log_joint(statistics_, least_k_ + i);
+  k_ = least_k_ + choose(logs);
   chances_ = (logs.array() - log_sum_exp(logs)).unaryExpr([](double l) { return std::exp(l); });
 }
 
