@@ -69,7 +69,7 @@ def monotone_means() -> Problem:
             below = cumulative_trapezoid(below * factor, z, initial=0)
         return float(np.log(below[-1]) + log_orders)
 
-    return Problem(lambda: Model.from_callback(log_density, len(y)), truth)
+    return Problem(lambda: Model.from_callback(log_density, len(y), start=np.sort(y)), truth)
 
 
 def raw_units() -> Problem:

@@ -40,6 +40,30 @@ struct TrainingOptions {
   double checkpoint_seconds = 5;
 };
 
+/// log p(x), with its error and verdict.
+struct Evidence {
+  enum class Method {
+    importance,  ///< Importance sampling, from a proposal about q.
+    exact,       ///< A closed form, a sum or a quadrature, with no draws.
+    bridge,      ///< Bridge sampling, between a proposal and Markov chains.
+    bound,       ///< The best lower bound, in place of an estimate.
+    modes,       ///< Importance sampling, from a mixture over the posterior's modes.
+    structured,  ///< Importance sampling of a few scales, with the effects integrated given them.
+    annealing,   ///< Sequential Monte Carlo, from a normal to the posterior.
+  };
+
+  double value = 0;
+  double standard_error = 0;
+  /// The weights' tail index. Unset if the tail is too short or too flat to fit.
+  std::optional<double> pareto_k;
+  double ess = 0;  ///< The effective sample size of the Pareto-smoothed weights.
+  std::int64_t samples = 0;
+  bool reliable = false;
+  /// Whether a lower bound stands in for an estimate that could not be trusted. It is not reliable.
+  bool lower_bound = false;
+  Method method = Method::importance;
+};
+
 struct FitOptions {
   /// If unset: full rank up to 200 unknowns, and mean field beyond.
   std::optional<Family> family{};
@@ -62,27 +86,11 @@ struct FitOptions {
   std::optional<Table> predict{};  ///< New rows, for the "predictions" of a gp or an mlp.
   double coverage = 0.95;          ///< Of the intervals in a fit's tables.
   TrainingOptions training{};
-};
-
-/// log p(x), with its error and verdict.
-struct Evidence {
-  enum class Method {
-    importance,  ///< Importance sampling.
-    exact,       ///< A closed form, a sum or a quadrature, with no draws.
-    bridge,      ///< Bridge sampling, between a proposal and Markov chains.
-    bound,       ///< The best lower bound, in place of an estimate.
-  };
-
-  double value = 0;
-  double standard_error = 0;
-  /// The weights' tail index. Unset if the tail is too short or too flat to fit.
-  std::optional<double> pareto_k;
-  double ess = 0;  ///< The effective sample size of the Pareto-smoothed weights.
-  std::int64_t samples = 0;
-  bool reliable = false;
-  /// Whether a lower bound stands in for an estimate that could not be trusted. It is not reliable.
-  bool lower_bound = false;
-  Method method = Method::importance;
+  /// If unset, methods are tried in turn until one earns its verdict.
+  std::optional<Evidence::Method> method{};
+  /// A fit that reaches either of these ends with what it has, and says so.
+  std::optional<double> max_seconds{};
+  std::optional<std::int64_t> max_evaluations{};  ///< Of the log density.
 };
 
 /// The posterior mean and standard deviation of one of Model::reported(), corrected by importance

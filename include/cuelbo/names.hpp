@@ -31,6 +31,7 @@ CUELBO_API void parse(std::string_view text, Bound::Kind& choice);
 CUELBO_API void parse(std::string_view text, Gradient& choice);
 CUELBO_API void parse(std::string_view text, Sampling& choice);
 CUELBO_API void parse(std::string_view text, Optimiser& choice);
+CUELBO_API void parse(std::string_view text, Evidence::Method& choice);
 CUELBO_API void parse(std::string_view text, Likelihood& choice);
 /// "uniform", "bernoulli:P", "beta-binomial" or "beta-binomial:A,B".
 CUELBO_API void parse(std::string_view text, ModelPrior& choice);

@@ -11,6 +11,7 @@
 #include "stages/indicators.hpp"
 #include "stages/noise.hpp"
 #include "stages/normal_density.hpp"
+#include "stages/particles.hpp"
 #include "stages/products.hpp"
 #include "stages/regression.hpp"
 #include "stages/row_sampling.hpp"
@@ -25,7 +26,7 @@ using Stage =
                  GatherRows, LocalRows, CentreRows, RegressionRows, AddSplits, FinishRegression,
                  Multiply, OuterSum, RowSum, WeighGroups, WeighGradient, AddPull, AverageRuns,
                  Tally, ExportDraws, ImportDensities, FindPeaks, GatherRuns, SumShortfalls,
-                 ParetoShapes, AddTerms, FinishEstimate>;
+                 ParetoShapes, AddTerms, FinishEstimate, Leapfrog, AcceptMoves, CopyAncestors>;
 
 /// Those of the latent-variable models, in latent/stage.hpp.
 struct LatentStage;

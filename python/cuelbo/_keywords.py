@@ -31,6 +31,9 @@ class CompareOptions(WeightsOptions, total=False):
     target_error: float
     max_samples: int
     max_iterations: int
+    method: str
+    max_seconds: float
+    max_evaluations: int
     coverage: float
     k: int
     bound: str

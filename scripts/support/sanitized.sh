@@ -15,7 +15,7 @@ build_sanitized() {
   folder=$build-$1
   say "Building in $folder"
   CC=clang-19 CXX=clang++-19 configure "$root" "$folder" -DCMAKE_BUILD_TYPE=None -DCUELBO_CUDA=OFF \
-    -DCUELBO_MPI=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DCMAKE_CXX_FLAGS="$flags"
+    -DCUELBO_MPI=OFF -DCMAKE_CXX_FLAGS="$flags"
   compile "$folder" --target "$2"
   export PATH=/usr/lib/llvm-19/bin:$PATH UBSAN_OPTIONS=print_stacktrace=1
 }

@@ -42,7 +42,7 @@ def cuda_arguments(words: list[str]) -> list[str]:
 
 
 def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
-    machine = [word for word in words if word.startswith(("-m", "-fopenmp"))]
+    machine = [word for word in words if word.startswith("-m")]
     # Searched last, so that GCC supplies only what Clang lacks: omp.h.
     return [
         "clang++",

@@ -30,6 +30,13 @@ inline double log_sum_exp(const Eigen::Ref<const Vector>& logs) {
   return std::isfinite(peak) ? peak + std::log((logs.array() - peak).exp().sum()) : peak;
 }
 
+/// Weights that add up to 1. A log weight of minus infinity gives exactly 0.
+inline Vector normalise_logs(Vector logs) {
+  const double total = log_sum_exp(logs);
+  for (double& weight : logs) weight = std::exp(weight - total);
+  return logs;
+}
+
 /// The entries of a vector, or of a matrix row after row.
 inline std::vector<double> flatten(const RowMatrix& values) {
   return {values.data(), values.data() + values.size()};

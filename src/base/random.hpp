@@ -29,6 +29,7 @@ enum class Purpose : std::uint8_t {
   prediction,
   modes,
   annealing,
+  audit,
 };
 
 constexpr std::uint32_t stream_for(Purpose purpose, int round = 0) {

@@ -16,7 +16,6 @@ namespace cuelbo {
 
 // Choices that only stored files need to read.
 void parse(std::string_view text, Stop& choice);
-void parse(std::string_view text, Evidence::Method& choice);
 void parse(std::string_view text, Meaning& choice);
 
 }  // namespace cuelbo

@@ -58,7 +58,8 @@ inline constexpr auto kChoices<EvidenceKind> =
     list_choices("kind of evidence", "evidence", "lower_bound", "optimised", "unnormalised");
 template <>
 inline constexpr auto kChoices<Evidence::Method> =
-    list_choices("evidence method", "importance", "exact", "bridge", "bound");
+    list_choices("evidence method", "importance", "exact", "bridge", "bound", "modes", "structured",
+                 "annealing");
 template <>
 inline constexpr auto kChoices<Sampling> = list_choices("sampling", "iid", "antithetic", "rqmc");
 template <>

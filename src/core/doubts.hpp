@@ -93,15 +93,38 @@ inline constexpr Doubt kUnevenWeightsOfLatents{
     "{pareto_k})"};
 inline constexpr Doubt kNoEstimate{"no_estimate", Effect::bound_only,
                                    "Importance sampling cannot be trusted with so many unknowns"};
+inline constexpr Doubt kEvidenceSkipped{kNoEstimate.code, Effect::bound_only,
+                                        "The evidence was not estimated"};
 inline constexpr Doubt kChainsDisagree{
     "chains_disagree", Effect::bound_only,
     "The Markov chains cannot weigh all of the posterior's modes"};
 inline constexpr Doubt kFailedDraws{
     "failed_draws", Effect::evidence,
     "The model failed at {failed:.0f} of the evidence's {draws:.0f} draws, which reach further "
-    "than "
-    "q's, and they count as zero weights: {fault}",
+    "than q's, and they count as zero weights: {fault}",
     "If the posterior is negligible there, make the log density minus infinity"};
+inline constexpr Doubt kOtherModes{
+    "other_modes", Effect::evidence,
+    "The posterior has modes that the draws do not reach, so the evidence is too low"};
+inline constexpr Doubt kModesRemain{"modes_remain", Effect::evidence,
+                                    "The search for modes was still finding new ones after "
+                                    "{starts:.0f} starts, so the evidence may be too low"};
+inline constexpr Doubt kRunsDisagree{"runs_disagree", Effect::evidence,
+                                     "Runs of annealing differ by {nats:.2g} nat, which is too "
+                                     "much to trust. The evidence may be too low",
+                                     "Raise max_evaluations, or try another parameterisation"};
+inline constexpr Doubt kParticlesDrift{
+    "particles_drift", Effect::evidence,
+    "The annealed particles have not settled into the posterior, as happens in a funnel. The "
+    "evidence may be too low",
+    "Raise max_evaluations, or try another parameterisation"};
+inline constexpr Doubt kMethodsDisagree{"methods_disagree", Effect::evidence,
+                                        "The {method} method gave a log evidence that is higher by "
+                                        "{nats:.2g} nat, so this one may be too low"};
+inline constexpr Doubt kOutOfBudget{
+    "out_of_budget", Effect::evidence,
+    "The fit ran out of time or evaluations before its evidence was confirmed",
+    "Raise max_seconds or max_evaluations"};
 inline constexpr Doubt kMissedTarget{
     "missed_target", Effect::none,
     "The log evidence missed its target error of {target} within {draws:.0f} draws"};
@@ -109,9 +132,8 @@ inline constexpr Doubt kMissedTarget{
 // The posterior's summary.
 
 inline constexpr Doubt kNormalSummary{"normal_summary", Effect::none,
-                                      "The importance weights are too uneven to correct the "
-                                      "posterior, so its means and sds are those "
-                                      "of a normal approximation"};
+                                      "There are no weights even enough to correct the posterior, "
+                                      "so its means and sds are those of a normal approximation"};
 inline constexpr Doubt kLeftOutOfSummary{
     "not_summarised", Effect::none,
     "{name} is left out of the summary, because it is not finite at some of the posterior's draws"};

@@ -37,6 +37,10 @@ bool Findings::has(Effect effect) const {
                              [effect](const Raised& own) { return own.doubt->effect == effect; });
 }
 
+bool Findings::has(const Doubt& doubt) const {
+  return std::ranges::count(raised_, &doubt, &Raised::doubt) > 0;
+}
+
 Verdict Findings::judge() const {
   const bool all = has(Effect::every_figure);
   Verdict verdict{.elbo = !all && !has(Effect::elbo),

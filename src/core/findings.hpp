@@ -39,6 +39,7 @@ class Findings {
   void add(const Findings& more, const std::string& subject);
 
   [[nodiscard]] bool has(Effect effect) const;
+  [[nodiscard]] bool has(const Doubt& doubt) const;
   [[nodiscard]] Verdict judge() const;
 
  private:

@@ -144,6 +144,14 @@ std::vector<Option> rows_of(FitOptions& o) {
       Row("max_iterations", &o.max_iterations, "Most optimiser steps")
           .between(0, 1e6)
           .otherwise("2000, or 20000 for Adam"),
+      Row("method", &o.method, "How to compute the evidence: {}")
+          .otherwise("each in turn, until one is reliable"),
+      Row("max_seconds", &o.max_seconds, "Time after which a fit ends with what it has")
+          .between(1e-3, 1e9)
+          .otherwise("no limit"),
+      Row("max_evaluations", &o.max_evaluations, "Most evaluations of the log density")
+          .between(1, kAnyCount)
+          .otherwise("by the model's cost"),
       Row("coverage", &o.coverage, "The share within the tables' intervals").between(0.01, 0.9999),
       Row("predict", &o.predict, "New rows for a gp or an mlp to predict")
           .of(Scope::fit)

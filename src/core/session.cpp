@@ -44,7 +44,26 @@ const std::uint32_t* Session::sobol_directions(Index rows) {
   return directions_;
 }
 
+void Session::limit(std::optional<Index> evaluations, std::optional<double> seconds) {
+  evaluations_ = 0;
+  most_evaluations_ = evaluations;
+  most_seconds_ = seconds;
+  started_ = std::chrono::steady_clock::now();
+}
+
+Index Session::affordable() const {
+  constexpr Index kAny = Index{1} << 60;
+  auto left = static_cast<double>(most_evaluations_.value_or(kAny) - evaluations_);
+  if (most_seconds_) {
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - started_;
+    left = std::min(left,
+                    static_cast<double>(evaluations_ + 1) * (*most_seconds_ / spent.count() - 1));
+  }
+  return static_cast<Index>(std::clamp<double>(left, 0, kAny));
+}
+
 void Session::advance(Index draws) {
+  evaluations_ += draws;
   allow_interrupt();
   if (!listener_) return;
   progress_.done += draws;

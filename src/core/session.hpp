@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 
@@ -40,6 +41,12 @@ class Session {
   /// Tells the user of more draws, and throws Cancelled if asked to.
   void advance(Index draws);
 
+  /// Counts the evaluations from here on, and sets how many there may be and for how long.
+  void limit(std::optional<Index> evaluations, std::optional<double> seconds);
+  [[nodiscard]] Index evaluations() const { return evaluations_; }
+  /// How many more the limits allow, at the pace so far.
+  [[nodiscard]] Index affordable() const;
+
   /// Held while a user's code may run, which must not start other work in this session.
   class Busy {
    public:
@@ -63,6 +70,10 @@ class Session {
   Index direction_rows_ = 0;
   std::function<bool(const Progress&)> listener_;
   Progress progress_;
+  Index evaluations_ = 0;
+  std::optional<Index> most_evaluations_;
+  std::optional<double> most_seconds_;
+  std::chrono::steady_clock::time_point started_;
   bool busy_ = false;
 };
 

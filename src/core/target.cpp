@@ -53,13 +53,6 @@ Observations observations_of(std::string response, std::span<const double> value
 
 namespace detail {
 
-Guess Guess::cold(std::vector<double> mean) {
-  const std::size_t n = mean.size();
-  Guess guess{std::move(mean), std::vector<double>(n * n), false};
-  for (std::size_t i = 0; i < n; ++i) guess.cholesky[i * n + i] = 0.1;
-  return guess;
-}
-
 const Density& density_of(const Model& model) {
   if (const Density* density = model.target()->density()) return *density;
   throw InputError(model.info().call + " has a q of its own form, so only fit and compare take it");

@@ -49,11 +49,14 @@ class Evaluator {
 /// A normal distribution near a posterior.
 struct Guess {
   std::vector<double> mean;
-  std::vector<double> cholesky;  ///< Of the covariance, row after row.
+  std::vector<double> cholesky;  ///< Of the covariance, row after row. A cold guess has none.
   bool informed = true;          ///< Whether its scales say anything of the posterior's.
 
   /// Narrow, because the mode of a density that is not log-concave can be a trap.
-  static Guess cold(std::vector<double> mean);
+  static constexpr double kColdSd = 0.1;
+  static Guess cold(std::vector<double> mean) {
+    return {.mean = std::move(mean), .cholesky = {}, .informed = false};
+  }
 };
 
 struct Abilities {

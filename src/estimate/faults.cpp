@@ -15,12 +15,11 @@ bool all_finite(std::span<const double> values) {
 }
 
 /// Such as "draw 17, where mu = 0.3, tau = 2.1".
-std::string describe_draw(const Model& model, const Distribution& q, const WeightedDraws& chunk,
-                          Index first, Index draw) {
+std::string describe_draw(const Model& model, std::span<const double> centre,
+                          const WeightedDraws& chunk, Index first, Index draw) {
   constexpr std::size_t kMostShown = 24;
-  std::vector<double> z(q.centre().begin(), q.centre().end());
-  for (Index i = 0; i < q.dim(); ++i)
-    z[to_size(i)] += chunk.deviations[to_size(draw * q.dim() + i)];
+  std::vector<double> z(centre.begin(), centre.end());
+  for (std::size_t i = 0; i < z.size(); ++i) z[i] += chunk.deviations[to_size(draw) * z.size() + i];
   const std::vector<double> values = model.target()->constrain(z, model.tuned());
   const std::vector<std::string> names = model.reported();
   std::string text = fmt::format("draw {}, where ", first + draw + 1);
@@ -38,9 +37,10 @@ void require_gradients(const Model& model, const Distribution& q, const Weighted
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       const std::size_t draw = i / in.size();
       if (std::isfinite(gradients[i]) || chunk.log_weights[draw] == -kernels::kInfinity) continue;
-      throw Error(fmt::format("the gradient of {} in {} is {} at {}", model.info().call,
-                              in[i % in.size()].name, spell(gradients[i]),
-                              describe_draw(model, q, chunk, first, static_cast<Index>(draw))));
+      throw Error(
+          fmt::format("the gradient of {} in {} is {} at {}", model.info().call,
+                      in[i % in.size()].name, spell(gradients[i]),
+                      describe_draw(model, q.centre(), chunk, first, static_cast<Index>(draw))));
     }
   };
   check(chunk.gradients, model.info().parameters);
@@ -54,13 +54,13 @@ bool is_finite(const Estimate& e) {
          all_finite(e.tuned_gradient);
 }
 
-std::string find_fault(const Model& model, const Distribution& q, const WeightedDraws& chunk,
-                       Index first) {
+std::string find_fault(const Model& model, std::span<const double> centre,
+                       const WeightedDraws& chunk, Index first) {
   for (Index draw = 0; draw < size_of(chunk.log_weights); ++draw) {
     const double log_weight = chunk.log_weights[to_size(draw)];
     if (log_weight < kernels::kInfinity) continue;
     return fmt::format("the log density of {} is {} at {}", model.info().call, spell(log_weight),
-                       describe_draw(model, q, chunk, first, draw));
+                       describe_draw(model, centre, chunk, first, draw));
   }
   return {};
 }
@@ -81,7 +81,7 @@ void explain_non_finite(Session& session, const Model& model, const Distribution
     bool vanishes = false;
     Index first = request.first_draw;
     visit_draws(session, model, q, request, [&](const WeightedDraws& chunk) {
-      if (const std::string fault = find_fault(model, q, chunk, first); !fault.empty())
+      if (const std::string fault = find_fault(model, q.centre(), chunk, first); !fault.empty())
         throw Error(fault);
       require_gradients(model, q, chunk, first);
       vanishes = vanishes || !all_finite(chunk.log_weights);

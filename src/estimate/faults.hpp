@@ -13,8 +13,8 @@ void explain_non_finite(Session& session, const Model& model, const Distribution
 
 /// Describes the first draw whose log density is NaN or plus infinity, if there is one. `first`
 /// draws came before the chunk.
-std::string find_fault(const Model& model, const Distribution& q, const WeightedDraws& chunk,
-                       Index first);
+std::string find_fault(const Model& model, std::span<const double> centre,
+                       const WeightedDraws& chunk, Index first);
 
 /// Gives such draws no weight, and counts them.
 Index silence_faults(std::span<double> log_weights);

@@ -10,7 +10,7 @@ PointValues evaluate_points(Session& session, const Model& model, std::span<cons
 }
 
 PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation evaluation,
-                            std::span<const double> deviations) {
+                            std::span<const double> deviations, bool prior_alone) {
   const Index dim = size_of(evaluation.centre);
   const bool gradient = evaluation.gradient;
   Workspace& workspace = session.workspace();
@@ -24,6 +24,8 @@ PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation e
     chunk.gradient = workspace.batch(dim, chunk.draws);
     chunk.tuned_gradient = workspace.batch(size_of(evaluation.tuned), chunk.draws);
   }
+  if (prior_alone)
+    chunk.log_likelihoods = workspace.zeros<double>(Workspace::stride_for(chunk.draws));
   evaluation.capacity = chunk.draws;
   evaluator.prepare(workspace, evaluation);
   {
@@ -31,7 +33,16 @@ PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation e
     evaluator.evaluate(chunk);
   }
   session.advance(chunk.draws);
-  return {workspace.fetch(chunk.log_weights, chunk.draws),
+  std::vector<double> values = workspace.fetch(chunk.log_weights, chunk.draws);
+  if (prior_alone) {
+    for (std::size_t i = 0;
+         const double own : workspace.fetch(chunk.log_likelihoods, chunk.draws)) {
+      // Beside a huge likelihood, rounding would leave nothing of the prior.
+      values[i] = std::abs(own) < 1e14 ? values[i] - own : -kernels::kInfinity;
+      ++i;
+    }
+  }
+  return {std::move(values),
           gradient ? workspace.fetch(chunk.gradient, dim, chunk.draws) : std::vector<double>()};
 }
 

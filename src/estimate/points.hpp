@@ -13,8 +13,9 @@ struct PointValues {
 PointValues evaluate_points(Session& session, const Model& model, std::span<const double> centre,
                             std::span<const double> deviations, bool gradient);
 
-/// The same, for an evaluator of the caller's own.
+/// The same, for an evaluator of the caller's own. With `prior_alone`, the log densities leave out
+/// the likelihood.
 PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation evaluation,
-                            std::span<const double> deviations);
+                            std::span<const double> deviations, bool prior_alone = false);
 
 }  // namespace cuelbo::detail

@@ -43,7 +43,8 @@ void explain_failures(const Job& job, const Fitted& fitted, const Evidence& evid
   if (evidence.reliable || findings.has(Effect::bound_only)) return;
   std::vector<Fact> facts{{"draws", evidence.samples}, {"ess", evidence.ess}};
   if (evidence.method == Evidence::Method::bound) {
-    findings.add(doubt::kNoEstimate);
+    const bool skipped = job.options.method || findings.has(doubt::kOutOfBudget);
+    findings.add(skipped ? doubt::kEvidenceSkipped : doubt::kNoEstimate);
   } else if (fitted.latents || fitted.q.distribution().is_discrete()) {
     // Weights over many latent variables can be too low by far more than a bound is.
     facts.emplace_back("pareto_k",
@@ -111,6 +112,7 @@ Fit conclude(const Job& job, Fitted fitted, const Integral& integral, Details de
   if (fit.log_evidence.reliable)
     fit.figures.insert(fit.figures.end(), integral.figures.begin(), integral.figures.end());
   fit.tables = std::move(details.tables);
+  fit.tables.insert(fit.tables.end(), integral.tables.begin(), integral.tables.end());
   fit.notes = std::move(details.notes);
   fit.network = std::move(details.network);
   if (integral.posterior.has_draws())

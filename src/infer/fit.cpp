@@ -8,8 +8,8 @@
 #include "cuelbo/error.hpp"
 #include "infer/common/bounds.hpp"
 #include "infer/conclude.hpp"
-#include "infer/evidence/methods.hpp"
 #include "infer/fitters/fitters.hpp"
+#include "infer/ladder.hpp"
 #include "infer/prior_conflict.hpp"
 
 namespace cuelbo {
@@ -19,10 +19,6 @@ namespace {
 /// The first that applies is used.
 constexpr std::array kFitters{&kCoordinateAscent, &kVariationalEm, &kLaplace,
                               &kTraining,         &kDiscrete,      &kReparameterised};
-
-/// Each that applies is tried in turn, until one passes its own test.
-constexpr std::array kLadder{&kClosedForm,         &kBridge,     &kImportanceFromQ,
-                             &kPopulationSampling, &kFlattenedQ, &kAdaptiveImportance};
 
 const Fitter& checked_fitter(const Model& model, const FitOptions& options) {
   check_options(options);
@@ -36,25 +32,37 @@ const Fitter& checked_fitter(const Model& model, const FitOptions& options) {
 
 Integral integrate(const Job& job, Fitted& fitted) {
   const Backend::Range range(job.session.backend(), "cuelbo evidence");
-  job.session.begin("estimating the evidence");
-  Integral integral;
-  integral.evidence.method = Evidence::Method::bound;
-  for (const EvidenceMethod* method : kLadder) {
-    std::optional<Integral> found = method->integrate(job, fitted);
-    if (!found) continue;
-    integral = std::move(*found);
-    integral.evidence.method = method->name;
-    if (integral.evidence.reliable) break;
-  }
+  Integral integral = climb_ladder(job, fitted);
   if (fitted.draws) report_bounds(job, *fitted.draws, fitted.bounds);
   if (fitted.latents && !integral.posterior.has_draws())
     integral.posterior = fitted.latents->posterior();
   return integral;
 }
 
+/// Sets a session's limits while it lives.
+class Limits {
+ public:
+  explicit Limits(const Job& job) : session_(job.session) {
+    // Nothing else bounds the work on a callback, whose cost is unknown.
+    constexpr double kCallbackSeconds = 600;
+    const Abilities able = job.model.target()->abilities();
+    std::optional<double> seconds = job.options.max_seconds;
+    if (!seconds && !job.options.max_evaluations && able.by_user && able.calls_back)
+      seconds = kCallbackSeconds;
+    session_.limit(job.options.max_evaluations, seconds);
+  }
+  Limits(const Limits&) = delete;
+  Limits& operator=(const Limits&) = delete;
+  ~Limits() { session_.limit({}, {}); }
+
+ private:
+  Session& session_;
+};
+
 Fit infer(const Job& job, bool checks_priors) {
   const Fitter& fitter = checked_fitter(job.model, job.options);
   const Backend::Range range(job.session.backend(), "cuelbo fit");
+  const Limits limits(job);
   job.session.begin("optimising");
   Fitted fitted = fitter.fit(job);
   if (fitted.latents) fitted.draws = fitted.latents->draws();

@@ -139,7 +139,12 @@ Findings find_prior_conflicts(Session& session, const Model& model,
 }
 
 std::vector<Marginal> rough_posterior(Session& session, const Model& model) {
-  return fit_on(session, model, {.k = 1, .target_error = 1, .max_samples = 2048}).posterior;
+  return fit_on(session, model,
+                {.k = 1,
+                 .target_error = 1,
+                 .max_samples = 2048,
+                 .method = Evidence::Method::importance})
+      .posterior;
 }
 
 }  // namespace cuelbo::detail

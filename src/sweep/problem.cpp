@@ -87,6 +87,9 @@ class Packer {
   std::vector<double>& numbers_;
 };
 
+/// The kernels climb to one mode and sample about it. Only a full fit searches for others.
+bool has_one_mode(const Regression& r) { return r.traits().concavity != kernels::Concavity::none; }
+
 }  // namespace
 
 void Problem::choose_columns(const Key& key, std::vector<std::int32_t>& columns) const {
@@ -126,7 +129,7 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
   const Regression r = make_kernel_form(spec);
   Problem problem{std::move(spec.info), r.likelihood, spec.features,
                   subsets ? std::move(spec.terms) : std::vector<int>()};
-  if (subsets ? r.features <= kMostGramColumns : suits_kernels(r))
+  if (has_one_mode(r) && (subsets ? r.features <= kMostGramColumns : suits_kernels(r)))
     Packer(r, problem).pack(spec.intercept_variances);
   return problem;
 }
@@ -137,7 +140,7 @@ Problem make_problem(const Model& model) {
   if (r == nullptr) return problem;
   problem.likelihood = r->likelihood;
   problem.features = to_size(r->features);
-  if (suits_kernels(*r)) Packer(*r, problem).pack({});
+  if (has_one_mode(*r) && suits_kernels(*r)) Packer(*r, problem).pack({});
   return problem;
 }
 

@@ -82,7 +82,8 @@ std::vector<Subject> commands() {
       {"--family", word, "meanfield"},  {"--family-size", count, "1", "--family lowrank"},
       {"--optimiser", word, "adam"},    {"--target-error", number, "1"},
       {"--max-samples", count, "1024"}, {"--max-iterations", count, "1"},
-      {"--coverage", number, "0.5"}};
+      {"--coverage", number, "0.5"},    {"--method", word, "bound"},
+      {"--max-seconds", number, "100"}, {"--max-evaluations", count, "100000"}};
   const OptionCase gpus{"--gpus", count, ""};
   return {
       {"fit", "fit data.csv gaussian(y~x)",

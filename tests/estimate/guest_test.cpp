@@ -66,7 +66,7 @@ TEST_F(Guest, ReportsProgressAndCanBeCancelledAnywhere) {
   calls = 0;
   const double evidence = fit(context, model_).log_evidence.value;
   EXPECT_THAT(tasks, testing::ElementsAre("estimating", "optimising", "estimating bounds",
-                                          "estimating the evidence"));
+                                          "estimating the evidence", "searching for modes"));
   const int all = calls;
   for (allowed = 0; allowed < all; allowed += 3) {
     calls = 0;

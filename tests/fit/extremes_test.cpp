@@ -46,7 +46,9 @@ TEST_F(Extremes, CollapsedWeightsDoNotShrinkThePosterior) {
                                        .response = wide.y,
                                        .intercept = false,
                                        .prior_scale = 10});
-  const Fit result = fit(context_, model, {.max_iterations = 20, .max_samples = 1024});
+  const Fit result =
+      fit(context_, model,
+          {.max_iterations = 20, .max_samples = 1024, .method = Evidence::Method::importance});
   ASSERT_LT(result.log_evidence.ess, 20);
   double variance = 0;
   for (const Marginal& m : result.posterior) variance += m.sd * m.sd / 100;

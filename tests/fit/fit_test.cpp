@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include <Eigen/Cholesky>
 #include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/problems.hpp"
@@ -170,11 +171,29 @@ TEST(AwkwardData, AnExactFitIsRefused) {
   }
 }
 
-TEST(AwkwardData, AFunnelIsNotCalledReliable) {
+TEST(AwkwardData, AFunnelOfMoreColumnsThanRowsNeedsItsStructure) {
   PlainRegression r = random_regression({Likelihood::gaussian}, 20, 40);
-  const Fit result = fit_on_cpu(r.model(), {.max_samples = 20000});
-  EXPECT_FALSE(result.log_evidence.reliable);
-  EXPECT_THAT(result.warnings, Contains(HasSubstr("unreliable")));
+  r.prior_scale = 1;
+  r.offset.clear();
+  const Fit plain =
+      fit_on_cpu(r.model(), {.max_samples = 20000, .method = Evidence::Method::importance});
+  EXPECT_FALSE(plain.log_evidence.reliable);
+  EXPECT_THAT(plain.warnings, Contains(HasSubstr("unreliable")));
+
+  const Eigen::Map<const Eigen::MatrixXd> columns(r.x.data(), 40, 20);
+  const auto given_sigma = [&](const Values& log_sigma) {
+    const double variance = std::exp(2 * log_sigma[0]);
+    Eigen::MatrixXd covariance = columns.transpose() * columns;
+    covariance.diagonal().array() += variance;
+    const Eigen::LLT<Eigen::MatrixXd> root(covariance);
+    return 0.5 * std::log(2 / M_PI) - variance / 2 + log_sigma[0] - 10 * std::log(2 * M_PI) -
+           root.matrixLLT().diagonal().array().log().sum() -
+           root.matrixL().solve(Eigen::Map<const Eigen::VectorXd>(r.y.data(), 20)).squaredNorm() /
+               2;
+  };
+  const Evidence e = fit_on_cpu(r.model()).log_evidence;
+  EXPECT_TRUE(e.reliable);
+  EXPECT_NEAR(e.value, log_integral(given_sigma, {-14}, {2}, 400), 4 * e.standard_error);
 }
 
 TEST(DefaultPriors, ShiftTheEvidenceByTheJacobianWhenUnitsChange) {

@@ -25,13 +25,22 @@ TEST(LooseTarget, LeavesAFunnelsEvidenceAsItIs) {
   const Model model = centred_hierarchy();
   for (std::uint64_t seed = 0; seed < 3; ++seed) {
     const auto evidence = [&](double target) {
-      return fit(context, model, {.seed = seed, .target_error = target, .max_samples = 1 << 17})
+      return fit(context, model,
+                 {.seed = seed,
+                  .target_error = target,
+                  .max_samples = 1 << 17,
+                  .method = Evidence::Method::importance})
           .log_evidence;
     };
     const Evidence strict = evidence(FitOptions().target_error);
     const Evidence loose = evidence(0.05);
     EXPECT_EQ(loose.samples, strict.samples);
     EXPECT_EQ(loose.reliable, strict.reliable);
+    const Evidence climbed = fit(context, model, {.seed = seed, .target_error = 0.05}).log_evidence;
+    const Evidence sharp = fit(context, model, {.seed = seed + 10}).log_evidence;
+    EXPECT_TRUE(climbed.reliable);
+    EXPECT_NEAR(climbed.value, sharp.value,
+                4 * std::hypot(climbed.standard_error, sharp.standard_error));
   }
 }
 

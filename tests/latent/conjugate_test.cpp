@@ -216,6 +216,8 @@ TEST_P(LatentOnCpu, AMixtureFindsThePlantedKInAnyUnits) {
   const Figure& chance = part_of(f.figures, "probability of k = 4");
   // It is not certain: an empty fifth component alone has a chance of 1%.
   EXPECT_GT(chance.value + 4 * chance.standard_error, 0.95);
+  const Figure& spare = part_of(f.figures, "probability of k = 5");
+  EXPECT_NEAR(chance.value + spare.value, 1, 0.001);
   EXPECT_LT(part_of(f.bounds, "k = 5, with relabellings").value,
             part_of(f.bounds, "k = 4, with relabellings").value);
   EXPECT_TRUE(f.log_evidence.reliable);

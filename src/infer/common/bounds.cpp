@@ -55,7 +55,7 @@ Estimate report_iw_bound(const Job& job, const Distribution& q, const Budget& bu
 }
 
 Bounds report_bounds(const Job& job, const Distribution& q) {
-  const Budget budget(job.model, job.options);
+  const Budget budget = Budget(job.model, job.options).within(job.session, 0.1);
   job.session.begin("estimating bounds");
   Bounds bounds{.elbo = report_elbo(job, q, budget),
                 .iw_bound = report_iw_bound(job, q, budget),

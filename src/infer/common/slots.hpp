@@ -56,8 +56,10 @@ struct DrawsOfQ {
 struct Integral {
   Evidence evidence{};  ///< Its `reliable` is the method's own test, and not yet the verdict.
   Posterior posterior{};
+  Posterior unknowns{};  ///< The same draws before their transforms, if an audit could use them.
   Findings findings{};
   std::vector<Figure> figures{};
+  std::vector<NamedTable> tables{};
   /// The posterior mean of what the density lost by approximating its latent variables, in nats.
   double slack = 0;
 };
@@ -88,10 +90,18 @@ class LatentQ {
   [[nodiscard]] virtual Details describe(const Fitted& fitted, const Integral& integral) = 0;
 };
 
-/// A density, with a normal that is near its posterior.
+struct Survey;
+
+/// A density, and roughly where its posterior is.
 struct Located {
   Model model;
-  Normal normal;  ///< It has the posterior's correlations, whatever q's family.
+  Vector mean;
+  Vector sds;
+  /// With the posterior's correlations, whatever q's family. Very many unknowns have none.
+  std::optional<Normal> normal{};
+  /// The search for modes, once a method has asked for it.
+  std::shared_ptr<const Survey> survey{};
+  bool has_unreached_mode = false;  ///< Whether some method's draws have missed one of those.
 };
 
 /// What a fitter leaves.
@@ -118,11 +128,15 @@ struct Fitter {
   Fitted (*fit)(const Job& job);
 };
 
+/// Thrown by an evidence method that reaches the limits on time or evaluations.
+struct OutOfBudget : std::exception {};
+
 /// A way to compute the evidence, for every fit that offers what it needs.
 struct EvidenceMethod {
   Evidence::Method name;
   /// Gives nothing if it does not apply. Its draws may also sharpen the bounds.
   std::optional<Integral> (*integrate)(const Job& job, Fitted& fitted);
+  bool makes_bounds = false;  ///< Whether a fit has none without it.
 };
 
 /// For Fitter::applies.

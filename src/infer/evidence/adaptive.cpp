@@ -2,6 +2,7 @@
 #include "families/discrete.hpp"
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/methods.hpp"
+#include "infer/evidence/mode_search.hpp"
 #include "infer/evidence/poisson_limit.hpp"
 #include "infer/evidence/student_proposal.hpp"
 
@@ -10,7 +11,8 @@ namespace {
 
 Integral sample_adapted(Session& session, const Located& density, const Budget& budget,
                         std::uint64_t seed) {
-  const auto& [model, normal] = density;
+  const Model& model = density.model;
+  const Normal& normal = density.normal.value();
   if (const auto shelf = reach_poisson_limit(session, model, normal, seed)) {
     Integral integral = sample_density(session, model, *shelf, budget, seed);
     if (integral.evidence.reliable) return integral;
@@ -20,9 +22,14 @@ Integral sample_adapted(Session& session, const Located& density, const Budget& 
 }
 
 /// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
-Integral sample_best(const Job& job, const Located& density, const Distribution& q) {
+Integral sample_best(const Job& job, const Located& density, const Distribution& q,
+                     bool has_better) {
   const std::uint64_t seed = job.options.seed;
-  const Budget budget(density.model, job.options);
+  Budget budget(density.model, job.options);
+  // Weights that fail this soon have a cause that a later method can remove.
+  if (has_better) budget.most_in_doubt = std::min(budget.most, 2 * budget.first);
+  budget = budget.within(job.session, has_better ? 0.2 : 0.5);
+  if (!density.normal) return sample_density(job.session, density.model, q, budget, seed);
   Integral from_t = sample_adapted(job.session, density, budget, seed);
   if (q.base_parameters().empty()) return from_t;
   Integral from_q = sample_density(job.session, density.model, q, budget, ~seed);
@@ -41,7 +48,7 @@ Integral sample_pseudo_marginal(const Job& job, Fitted& fitted, const Model& bou
   Bounds& bounds = fitted.bounds;
   bounds.others.push_back(
       {"unknowns integrated", bounded.evidence.value, bounded.evidence.standard_error});
-  Budget budget(sampled, job.options);
+  Budget budget = Budget(sampled, job.options).within(job.session, 0.7);
   if (bounds.iw_bound.value - bounds.elbo.value > kHopelessGap) budget.most = budget.first;
   const Distribution proposal = adapt_proposal(
       job.session, bounded_model, Normal::from(fitted.q.distribution()), budget, job.options.seed);
@@ -51,28 +58,35 @@ Integral sample_pseudo_marginal(const Job& job, Fitted& fitted, const Model& bou
   return bounded;
 }
 
+/// A missed mode leaves no trace in the weights, so only a search can show that there is none.
+void look_for_other_modes(const Job& job, Located& density, Integral& integral) try {
+  constexpr double kNegligibleNats = 7;
+  const Survey& survey = survey_of(job, density);
+  const auto is_missed = [&](const LocalMode& mode) {
+    return mode.log_mass > integral.evidence.value - kNegligibleNats &&
+           (&mode != survey.modes.data() || is_far(mode, density));
+  };
+  if (std::ranges::any_of(survey.modes, is_missed)) integral.findings.add(doubt::kOtherModes);
+} catch (const OutOfBudget&) {
+  integral.findings.add(doubt::kOutOfBudget);
+}
+
 std::optional<Integral> integrate_density(const Job& job, Fitted& fitted) {
   // A handful of weights would give sds near 0.
   constexpr double kLeastEss = 20;
   if (!fitted.density) return {};
-  const auto& [model, normal] = *fitted.density;
-  Integral integral = sample_best(job, *fitted.density, fitted.q.distribution());
-  if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss) {
-    Posterior plain =
-        take_as_posterior(job.session, model, normal.convert(Family::full_rank), job.options.seed);
-    if (plain.has_draws()) {
-      integral.posterior = std::move(plain);
-      integral.findings.add(doubt::kNormalSummary);
-    }
-  }
+  const Model& model = fitted.density->model;
+
+  const Distribution& q = fitted.q.distribution();
+  const bool any_shape = is_searchable(fitted) && !model.target()->abilities().log_concave;
+  Integral integral = sample_best(job, *fitted.density, q,
+                                  any_shape && !job.options.method && !job.options.max_samples);
+  if (any_shape && integral.evidence.reliable) look_for_other_modes(job, *fitted.density, integral);
+  if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss)
+    summarise_by_normal(job, fitted, integral);
   if (fitted.pseudo_marginal)
     integral =
         sample_pseudo_marginal(job, fitted, model, *fitted.pseudo_marginal, std::move(integral));
-  const Evidence& evidence = integral.evidence;
-  if (evidence.reliable && evidence.standard_error > 3 * job.options.target_error) {
-    integral.findings.add(doubt::kMissedTarget,
-                          {{"target", job.options.target_error}, {"draws", evidence.samples}});
-  }
   return integral;
 }
 
@@ -82,7 +96,7 @@ std::optional<Integral> integrate_choices(const Job& job, Fitted& fitted) {
   // Flatter than q, whose tails are too light.
   return sample_density(job.session, job.model,
                         with_logits(q, flatten(0.8 * as_vector(q.parameters()))),
-                        Budget(job.model, job.options), job.options.seed);
+                        Budget(job.model, job.options).within(job.session, 0.8), job.options.seed);
 }
 
 }  // namespace

@@ -58,7 +58,30 @@ DefensiveMixture::DefensiveMixture(std::vector<WeightedNormal> normals, PriorRea
   }
 }
 
-DefensiveMixture::Draw DefensiveMixture::draw(Random& random) const {
+DefensiveMixture DefensiveMixture::about(std::vector<WeightedNormal> normals) {
+  PriorReach reach{.centres = normals[0].mean, .scales = Vector::Zero(normals[0].mean.size())};
+  for (const WeightedNormal& normal : normals) {
+    reach.scales = reach.scales.cwiseMax(3 * normal.covariance.diagonal().cwiseSqrt() +
+                                         (normal.mean - reach.centres).cwiseAbs());
+  }
+  return {std::move(normals), std::move(reach)};
+}
+
+double DefensiveMixture::cost() const {
+  return static_cast<double>((size_of(normals_) + 3) * (2000 + dim() * (600 + 8 * dim())));
+}
+
+Matrix DefensiveMixture::draw(Index count, Random& random, std::vector<Index>* of_q) const {
+  Matrix points(dim(), count);
+  for (Index i = 0; i < count; ++i) {
+    const Draw own = draw_one(random);
+    points.col(i) = own.z;
+    if (own.of_q && of_q != nullptr) of_q->push_back(i);
+  }
+  return points;
+}
+
+DefensiveMixture::Draw DefensiveMixture::draw_one(Random& random) const {
   Vector noise = Vector::NullaryExpr(roots_[0].rows(), [&] { return random.normal(); });
   const double part = random.uniform();
   const double stretch = std::sqrt(
@@ -138,7 +161,7 @@ DefensiveMixture DefensiveMixture::adapted(const Matrix& points, const Vector& l
   constexpr int kSteps = 8;
   const auto dim = static_cast<double>(points.rows());
   const auto exponential = [](double l) { return std::exp(l); };
-  Vector weights = (log_weights.array() - log_sum_exp(log_weights)).unaryExpr(exponential);
+  Vector weights = normalise_logs(log_weights);
   // Truncated, so that one lucky draw does not take over (Ionides 2008).
   weights = weights.cwiseMin(1 / std::sqrt(weights.size()));
   weights *= weights.sum() / weights.squaredNorm();  // each now counts as so many draws

@@ -14,11 +14,16 @@ class DefensiveMixture {
   /// The weights need not add up to 1.
   DefensiveMixture(std::vector<WeightedNormal> normals, PriorReach reach);
 
-  struct Draw {
-    Vector z;
-    bool of_q = false;  ///< Whether it came from the normals.
-  };
-  [[nodiscard]] Draw draw(Random& random) const;
+  /// Where the priors are not known: its wide parts reach a few times as far as the normals do.
+  static DefensiveMixture about(std::vector<WeightedNormal> normals);
+
+  [[nodiscard]] Index dim() const { return reach_.centres.size(); }
+  /// Of one draw with its density, as in Density::cost.
+  [[nodiscard]] double cost() const;
+
+  /// As columns. `of_q` gets the places of those that came from the normals.
+  [[nodiscard]] Matrix draw(Index count, Random& random, std::vector<Index>* of_q = nullptr) const;
+
   /// These take a column for each point.
   [[nodiscard]] Vector log_density(const Matrix& points) const;
   [[nodiscard]] Vector log_q(const Matrix& points) const;
@@ -27,6 +32,12 @@ class DefensiveMixture {
   [[nodiscard]] DefensiveMixture adapted(const Matrix& points, const Vector& log_weights) const;
 
  private:
+  struct Draw {
+    Vector z;
+    bool of_q = false;
+  };
+  [[nodiscard]] Draw draw_one(Random& random) const;
+
   /// With a row for each normal: the log of its weight times its density, or that of its t.
   [[nodiscard]] Matrix log_terms(const Matrix& points, bool heavy) const;
   /// Of q with one coordinate, any of them, drawn across its prior.

@@ -10,49 +10,6 @@
 namespace cuelbo::detail {
 namespace {
 
-/// Gives a Posterior the reported values of draws, measured from those at the proposal's centre.
-class ReportedValues {
- public:
-  ReportedValues(const Model& model, std::span<const double> centre, std::uint64_t seed)
-      : model_(model), centre_(centre), origin_(as_vector(constrain(centre))) {
-    if (model.target()->derives()) origin_ = origin_.array().isFinite().select(origin_, 0);
-    Vector scale = Vector::Ones(origin_.size());
-    for (Index i = 0; i < scale.size(); ++i) {
-      if (is_relative(i)) scale[i] = origin_[i];
-    }
-    posterior = Posterior(model.reported(), origin_, scale, seed);
-  }
-
-  /// Where it can, it never adds the centre, which would cost digits.
-  void add(const WeightedDraws& chunk) {
-    Matrix x = as_columns(chunk.deviations, size_of(centre_));
-    if (model_.target()->derives()) {
-      x.colwise() += as_vector(centre_);
-      x = as_columns(constrain({x.data(), to_size(x.size())}), origin_.size()).colwise() - origin_;
-    }
-    for (Index i = 0; i < x.rows(); ++i) {
-      // The cap only keeps draws of no weight from overflowing.
-      if (is_relative(i)) x.row(i) = x.row(i).array().min(100).expm1();
-    }
-    posterior.add(std::move(x), chunk.log_weights);
-  }
-
-  Posterior posterior;
-
- private:
-  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws) const {
-    return model_.target()->constrain(draws, model_.tuned());
-  }
-
-  [[nodiscard]] bool is_relative(Index i) const {
-    return !model_.target()->derives() && model_.info().parameters[to_size(i)].positive;
-  }
-
-  const Model& model_;
-  std::span<const double> centre_;
-  Vector origin_;
-};
-
 /// The plain sums of a t's deviations and of their squares, whose true means are known.
 struct ControlVariates {
   Vector sums;
@@ -69,6 +26,47 @@ struct ControlVariates {
 
 }  // namespace
 
+ReportedValues::ReportedValues(const Model& model, std::span<const double> centre,
+                               std::uint64_t seed)
+    : model_(model), centre_(as_vector(centre)), origin_(constrain(centre_)) {
+  if (model.target()->derives()) origin_ = origin_.array().isFinite().select(origin_, 0);
+  Vector scale = Vector::Ones(origin_.size());
+  for (Index i = 0; i < scale.size(); ++i) {
+    if (is_relative(i)) scale[i] = origin_[i];
+  }
+  posterior_ = Posterior(model.reported(), origin_, scale, seed);
+  if (!model.target()->abilities().log_concave)
+    unknowns_.emplace(std::vector<std::string>(centre.size()), centre_,
+                      Vector::Ones(centre_.size()), seed);
+}
+
+void ReportedValues::move_into(Integral& integral) {
+  integral.posterior = std::move(posterior_);
+  if (unknowns_) integral.unknowns = std::move(*unknowns_);
+}
+
+// Where it can, it never adds the centre, which would cost digits.
+void ReportedValues::add(Matrix deviations, std::span<const double> log_weights) {
+  if (unknowns_) unknowns_->add(deviations, log_weights);
+  if (model_.target()->derives())
+    deviations = constrain(deviations.colwise() + centre_).colwise() - origin_;
+  for (Index i = 0; i < deviations.rows(); ++i) {
+    // The cap only keeps draws of no weight from overflowing.
+    if (is_relative(i)) deviations.row(i) = deviations.row(i).array().min(100).expm1();
+  }
+  posterior_.add(std::move(deviations), log_weights);
+}
+
+Matrix ReportedValues::constrain(const Matrix& points) const {
+  const std::vector<double> values =
+      model_.target()->constrain({points.data(), to_size(points.size())}, model_.tuned());
+  return as_columns(values, size_of(values) / points.cols());
+}
+
+bool ReportedValues::is_relative(Index i) const {
+  return !model_.target()->derives() && model_.info().parameters[to_size(i)].positive;
+}
+
 Integral sample_density(Session& session, const Model& model, const Distribution& proposal,
                         const Budget& budget, std::uint64_t seed) {
   ReportedValues values(model, proposal.centre(), seed);
@@ -82,14 +80,14 @@ Integral sample_density(Session& session, const Model& model, const Distribution
   const auto take = [&](WeightedDraws& chunk) {
     if (!as_vector(chunk.log_weights).allFinite()) {
       zero_weights += std::ranges::count(chunk.log_weights, -kernels::kInfinity);
-      if (fault.empty()) fault = find_fault(model, proposal, chunk, size_of(log_weights));
+      if (fault.empty()) fault = find_fault(model, proposal.centre(), chunk, size_of(log_weights));
       if (!fault.empty() && !by_user) throw Error(fault);
       faults += silence_faults(chunk.log_weights);
     }
     const auto deviations = as_columns(chunk.deviations, proposal.dim());
     plain.sums += deviations.rowwise().sum();
     plain.squares += deviations.rowwise().squaredNorm();
-    values.add(chunk);
+    values.add(deviations, chunk.log_weights);
     log_weights.insert(log_weights.end(), chunk.log_weights.begin(), chunk.log_weights.end());
   };
   // A quick look suffices only where the known moments of a t can sharpen the summary.
@@ -111,7 +109,7 @@ Integral sample_density(Session& session, const Model& model, const Distribution
                     ? "the log evidence is not finite: the model's density is 0 at every draw"
                     : fault);
   }
-  integral.posterior = std::move(values.posterior);
+  values.move_into(integral);
   if (controlled && are_nearly_equal(evidence))
     plain.apply(proposal, evidence.samples, integral.posterior);
   if (faults > 0) {
@@ -124,16 +122,26 @@ Integral sample_density(Session& session, const Model& model, const Distribution
   return integral;
 }
 
-Posterior take_as_posterior(Session& session, const Model& model, const Distribution& q,
-                            std::uint64_t seed) {
+void summarise_by_normal(const Job& job, const Fitted& fitted, Integral& integral) {
+  Session& session = job.session;
+  const Located& density = fitted.density.value();
+  const Model& model = density.model;
+  const Distribution q =
+      density.normal ? density.normal->convert(Family::full_rank) : fitted.q.distribution();
+  const std::uint64_t seed = job.options.seed;
   ReportedValues values(model, q.centre(), seed);
-  visit_draws(session, model, q, {{.gradient = Gradient::none, .samples = 4096, .seed = seed}},
+  const Index draws = std::clamp<Index>(session.affordable() / 4, 256, is_vast(model) ? 256 : 4096);
+  visit_draws(session, model, q, {{.gradient = Gradient::none, .samples = draws, .seed = seed}},
               [&](WeightedDraws& chunk) {
                 for (double& weight : chunk.log_weights)
                   weight = std::isfinite(weight) ? 0 : -kernels::kInfinity;
-                values.add(chunk);
+                values.add(as_columns(chunk.deviations, q.dim()), chunk.log_weights);
               });
-  return std::move(values.posterior);
+  Integral plain;
+  values.move_into(plain);
+  if (!plain.posterior.has_draws()) return;
+  integral.posterior = std::move(plain.posterior);
+  integral.findings.add(doubt::kNormalSummary);
 }
 
 }  // namespace cuelbo::detail

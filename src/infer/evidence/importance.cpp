@@ -12,6 +12,7 @@ std::optional<Integral> weigh_draws_of_q(const Job& job, Fitted& fitted) {
   DrawsOfQ& draws = *fitted.draws;
   Budget budget(draws.cost, job.options);
   budget.most_in_doubt = budget.most;
+  budget = budget.within(job.session, 0.8);
   return Integral{.evidence =
                       sample_in_rounds(budget, first_round(draws, job.options), draws.log_weights,
                                        [&](Index count) { draw_more(job.session, draws, count); })};

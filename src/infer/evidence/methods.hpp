@@ -17,5 +17,14 @@ extern const EvidenceMethod kPopulationSampling;
 extern const EvidenceMethod kFlattenedQ;
 /// For a density with a normal near its posterior.
 extern const EvidenceMethod kAdaptiveImportance;
+/// These three are for any density that `is_searchable`.
+extern const EvidenceMethod kModes;
+extern const EvidenceMethod kStructured;
+extern const EvidenceMethod kAnnealing;
+
+/// Whether the fit's density is the true one, and not a bound that stands in for it.
+inline bool is_searchable(const Fitted& fitted) {
+  return fitted.density && !fitted.pseudo_marginal;
+}
 
 }  // namespace cuelbo::detail

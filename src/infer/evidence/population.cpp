@@ -1,132 +1,87 @@
-// Population Monte Carlo for the few unknowns of a latent field: a mixture about their modes adapts
-// to pilot draws, and is then the proposal.
-#include "estimate/importance.hpp"
-#include "infer/common/bounds.hpp"
-#include "infer/evidence/defensive_mixture.hpp"
+#include "infer/evidence/population.hpp"
+
+#include "estimate/faults.hpp"
+#include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/importance.hpp"
-#include "infer/evidence/methods.hpp"
 
 namespace cuelbo::detail {
-namespace {
 
-struct Population {
-  Matrix points;
-  std::vector<double> log_joints{};
-  std::vector<double> slacks{};
-  std::vector<Index> of_q{};  ///< The places of those that came from the proposal's normals.
-
-  [[nodiscard]] Index count() const { return points.cols(); }
-
-  void add(Index more, const DefensiveMixture& proposal, FieldQ& field, Random& random) {
-    constexpr double kFarthest = 200;  // in logs, beyond which squares would leave a double's range
-    points.conservativeResize(field.modes[0].mean.size(), count() + more);
-    for (Index i = count() - more; i < count(); ++i) {
-      const DefensiveMixture::Draw draw = proposal.draw(random);
-      points.col(i) = draw.z;
-      if (draw.of_q) of_q.push_back(i);
-      const bool possible = (draw.z - points.col(0)).cwiseAbs().maxCoeff() < kFarthest;
-      const double log_joint = possible ? field.draw_weight(draw.z, random) : kernels::kNotANumber;
-      log_joints.push_back(std::isfinite(log_joint) ? log_joint : -kernels::kInfinity);
-      slacks.push_back(std::isfinite(log_joint) ? field.slack() : 0);
-    }
-  }
-};
-
-Vector normalised(const Vector& log_weights) {
-  return (log_weights.array() - log_sum_exp(log_weights)).unaryExpr([](double l) {
-    return std::exp(l);
-  });
-}
-
-/// The budget follows the cost of a draw, which is thousands of times that of a regression's.
-Budget field_budget(FieldQ& field, const FitOptions& options) {
-  Budget budget(field.cost(), options);
-  budget.most = options.max_samples.value_or(
-      static_cast<Index>(std::clamp(1e10 / field.cost(), 0x1p9, 0x1p16)));
-  budget.first = budget.quick(std::min<Index>(budget.most, 4096));
-  budget.most_in_doubt = options.max_samples.value_or(4 * budget.most);
-  return budget;
-}
-
-/// Rounds of pilot draws, each weighted against the mean of all the rounds' proposals. Returns the
-/// slack that they show.
-double adapt_to_pilots(DefensiveMixture& proposal, FieldQ& field, const Budget& budget,
+Vector adapt_to_pilots(DefensiveMixture& proposal, const LogJoints& log_joints, Index each,
                        int most_rounds, Random& random) {
   constexpr double kGoodEfficiency = 0.65;
-  const Index each = std::clamp<Index>(budget.most / 10, 96, 1024);
-  Population pilot;
+  Matrix points(proposal.dim(), 0);
+  std::vector<double> joints;
   std::vector<DefensiveMixture> used;
   for (int round = 1;; ++round) {
-    pilot.add(each, used.emplace_back(proposal), field, random);
-    Matrix densities(round, pilot.count());
+    const Matrix fresh = used.emplace_back(proposal).draw(each, random);
+    points.conservativeResize(Eigen::NoChange, round * each);
+    points.rightCols(each) = fresh;
+    for (const double joint : log_joints(fresh)) joints.push_back(joint);
+    Matrix densities(round, points.cols());
     for (Index i = 0; const DefensiveMixture& own : used)
-      densities.row(i++) = own.log_density(pilot.points);
-    const Vector log_weights = Vector::NullaryExpr(pilot.count(), [&](Index i) {
-      return pilot.log_joints[to_size(i)] - log_sum_exp(densities.col(i));
-    });
-    if (!std::isfinite(log_weights.maxCoeff())) return 0;
-    proposal = proposal.adapted(pilot.points, log_weights);
-    const Vector weights = normalised(log_weights);
-    if (round == most_rounds ||
-        kGoodEfficiency * static_cast<double>(pilot.count()) * weights.squaredNorm() < 1)
-      return weights.dot(as_vector(pilot.slacks));
+      densities.row(i++) = own.log_density(points);
+    const Vector log_weights = Vector::NullaryExpr(
+        points.cols(), [&](Index i) { return joints[to_size(i)] - log_sum_exp(densities.col(i)); });
+    if (!std::isfinite(log_weights.maxCoeff())) return Vector::Zero(points.cols());
+    proposal = proposal.adapted(points, log_weights);
+    Vector weights = normalise_logs(log_weights);
+    const double worth = 1 / weights.squaredNorm();
+    const bool hopeless = round > 1 && worth < 0.01 * static_cast<double>(points.cols());
+    if (round == most_rounds || hopeless ||
+        worth > kGoodEfficiency * static_cast<double>(points.cols()))
+      return weights;
   }
 }
 
-Bounds bounds_of(const Population& draws, const DefensiveMixture& proposal,
-                 std::span<const double> log_weights, const FitOptions& options) {
-  const Vector of_q = as_vector(draws.log_joints)(draws.of_q) -
-                      proposal.log_q(draws.points(Eigen::all, draws.of_q));
-  const Index k = std::min(options.k, draws.count() / kLeastGroups);
-  const Estimate weighted = bound_of_weights(log_weights, k);
-  Bounds bounds;
-  // q can reach where rounding leaves the field no density.
-  bounds.set_elbo(of_q.allFinite() ? bound_of_weights(flatten(of_q), 1) : weighted);
-  if (k > 1) bounds.iw_bound = weighted;
-  bounds.k = k;
-  return bounds;
-}
+std::optional<Integral> sample_population(const Job& job, const Located& located,
+                                          DefensiveMixture proposal,
+                                          const std::function<Completed(const Matrix&)>& complete,
+                                          double cost) {
+  constexpr Index kLeastPilot = 96;
+  constexpr Index kBatchNumbers = 1 << 20;
+  const double cost_of_one = std::exchange(cost, cost + proposal.cost());
+  Budget budget(cost, job.options);
+  budget.most = job.options.max_samples.value_or(
+      static_cast<Index>(std::clamp(work_allowed(job.options) / 3 / cost, 320.0, 0x1p18)));
+  budget.first = std::min<Index>(budget.most, 8192);
+  budget.most_in_doubt = std::min(budget.most, 8 * budget.first);
+  budget = budget.within(
+      job.session, 0.5 * work_of(located.model) / std::max(cost_of_one, work_of(located.model)));
+  const Index batch = std::clamp<Index>(kBatchNumbers / located.mean.size(), 1, 4096);
 
-std::optional<Integral> integrate_field(const Job& job, Fitted& fitted) {
-  constexpr int kMostRounds = 6;
-  auto* offer = dynamic_cast<FieldQ*>(fitted.latents.get());
-  if (offer == nullptr) return {};
-  FieldQ& field = *offer;
-  const Vector& mode = field.modes[0].mean;
-  DefensiveMixture proposal(field.modes, field.prior_reach());
-  Random random(job.options.seed, Purpose::evidence);
-  // The posterior reaches beyond its mode, where the field may need a finer level.
-  for (int rounds = kMostRounds;; rounds = 1, field.use_level(field.level() + 1)) {
-    field.anchor(mode);
-    const Budget own = field_budget(field, job.options);
-    const double slack = adapt_to_pilots(proposal, field, own, rounds, random);
-    // A finer level means fewer draws, so it is not worth a gain that their error would hide.
-    const double hidden = std::min(1 / std::sqrt(own.most), kHarmlessSlack / 2);
-    if (slack <= std::max(hidden, kSmallSlack) || field.level() == field.top_level()) break;
-  }
+  Random random(job.options.seed, Purpose::adapt);
+  const auto log_joints = [&](const Matrix& points) {
+    Vector all(points.cols());
+    for (Index first = 0; first < all.size(); first += batch) {
+      const Index count = std::min(batch, all.size() - first);
+      all.segment(first, count) = complete(points.middleCols(first, count)).log_joints;
+    }
+    silence_faults({all.data(), to_size(all.size())});
+    return all;
+  };
+  if (const Index each = std::min<Index>(budget.most / 16, 2048); 2 * each >= kLeastPilot)
+    adapt_to_pilots(proposal, log_joints, std::max(each, kLeastPilot), 4, random);
 
-  const Budget budget = field_budget(field, job.options);
-  Population draws;
+  ReportedValues values(located.model, {located.mean.data(), to_size(located.mean.size())},
+                        job.options.seed);
   std::vector<double> log_weights;
+  Index failures = 0;  // among the draws of the normals, as the wide parts go anywhere
   Integral integral;
   integral.evidence = sample_in_rounds(budget, budget.first, log_weights, [&](Index count) {
-    draws.add(count, proposal, field, random);
-    log_weights = flatten(as_vector(draws.log_joints) - proposal.log_density(draws.points));
+    for (; count > 0; count -= batch) {
+      std::vector<Index> of_q;
+      const Matrix points = proposal.draw(std::min(count, batch), random, &of_q);
+      const Completed draws = complete(points);
+      failures += draws.log_joints(of_q).array().isNaN().count();
+      std::vector<double> own = flatten(draws.log_joints - proposal.log_density(points));
+      silence_faults(own);
+      values.add(draws.unknowns.colwise() - located.mean, own);
+      log_weights.insert(log_weights.end(), own.begin(), own.end());
+    }
   });
-  fitted.bounds = bounds_of(draws, proposal, log_weights, job.options);
-  integral.slack = normalised(as_vector(log_weights)).dot(as_vector(draws.slacks));
-
-  const Vector origin = field.constrain(mode);
-  integral.posterior =
-      Posterior(field.reported(), origin, Vector::Ones(origin.size()), job.options.seed);
-  for (auto z : draws.points.colwise()) z = field.constrain(z) - origin;
-  integral.posterior.add(std::move(draws.points), log_weights);
+  if (failures > integral.evidence.samples / 1000) return {};
+  values.move_into(integral);
   return integral;
 }
-
-}  // namespace
-
-const EvidenceMethod kPopulationSampling{.name = Evidence::Method::importance,
-                                         .integrate = integrate_field};
 
 }  // namespace cuelbo::detail

@@ -137,10 +137,10 @@ Distribution adapt_proposal(Session& session, const Model& model, Normal start,
   const Index most_draws = std::min(budget.most / 8, (Index{1} << 22) / dim);
   Index draws = budget.quick(4096);
   if (dim <= kMostQuickDim) {
-    const Pilot quick =
-        draw_pilot(session, model, shape,
-                   {{.gradient = Gradient::none, .samples = kQuickDraws, .seed = seed},
-                    stream_for(Purpose::adapt, kMaxRounds)});
+    const Pilot quick = draw_pilot(
+        session, model, shape,
+        {{.gradient = Gradient::none, .samples = budget.quick(kQuickDraws), .seed = seed},
+         stream_for(Purpose::adapt, kMaxRounds)});
     if (is_nearly_normal(quick)) return shape.convert(Family::student, kMostDegrees);
   }
   Index spent = 0;

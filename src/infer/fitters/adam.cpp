@@ -81,7 +81,8 @@ class Adam {
     best_.convergence.trace.push_back(evaluate(best_, check_).value);
     if (!std::isfinite(best_.convergence.trace.back())) refuse_start(job_, best_.q, check_);
     const int most_steps = job_.options.max_iterations.value_or(kDefaultSteps);
-    while (best_.convergence.iterations < most_steps && rate_ >= kLastRate) {
+    while (best_.convergence.iterations < most_steps && rate_ >= kLastRate &&
+           !is_half_spent(job_.session)) {
       const int steps = std::min(kRoundSteps, most_steps - best_.convergence.iterations);
       const Vector average = run_round(steps);
       const Candidate candidate = coordinates_.at(average);

@@ -12,6 +12,7 @@
 
 #include "estimate/faults.hpp"
 #include "estimate/pipeline.hpp"
+#include "infer/common/budget.hpp"
 #include "infer/fitters/descend.hpp"
 
 namespace cuelbo::detail {
@@ -33,15 +34,20 @@ class Lbfgs {
   Optimum run() {
     const Index dim = result_.q.dim();
     const Index first = first_draws();
-    const Index most = std::max(4 * first, std::min(Index{1} << 19, (Index{1} << 24) / dim));
+    // In a user's model, an optimum that never settles is most often that of heavy tails.
+    const int shift = job_.model.target()->abilities().by_user ? 15 : 19;
+    const Index most = std::max(4 * first, std::min(Index{1} << shift, (Index{32} << shift) / dim));
     for (int stage = 0; first << stage <= most; ++stage) {
+      if (stage > 0 &&
+          job_.session.affordable() < job_.session.evaluations() + 4 * (first << stage))
+        break;
       noise_ = matched_noise(job_.session, dim, first << stage, job_.options.seed, stage);
       begin_stage();
       const double before = current_.value;
       if (result_.convergence.trace.empty()) result_.convergence.trace.push_back(current_.value);
       result_.convergence.stop = finish_stage();
       if (result_.convergence.stop == Stop::iteration_limit) return result_;
-      if (stage > 0 && current_.value - before < kStageTolerance) return result_;
+      if (few_draws() || (stage > 0 && current_.value - before < kStageTolerance)) return result_;
     }
     result_.convergence.stop = Stop::sample_limit;
     return result_;
@@ -75,7 +81,17 @@ class Lbfgs {
   }
 
  private:
+  /// With very many independent normals, matching all their covariances would cost their square.
+  [[nodiscard]] bool few_draws() const {
+    return is_vast(job_.model) && result_.q.family() == Family::mean_field;
+  }
+  /// So few draws blur the optimum by this many times the usual tolerances.
+  [[nodiscard]] double blur() const {
+    return few_draws() ? static_cast<double>(result_.q.dim()) / 10 : 1;
+  }
+
   [[nodiscard]] Index first_draws() const {
+    if (few_draws()) return 32;
     return std::max<Index>(32, static_cast<Index>(std::bit_ceil(to_size(2 * result_.q.dim() + 2))));
   }
 
@@ -135,19 +151,20 @@ class Lbfgs {
       const double before = current_.value;
       run_round(gradient);
       // Beside a cliff the curvature is high, and a sizeable gradient has little left to give.
-      if (current_.value - before < (tunes() ? 1e-7 : kStageTolerance / 5) &&
+      if (current_.value - before < (tunes() ? 1e-7 : blur() * kStageTolerance / 5) &&
           !out_of_iterations()) {
-        return left_to_gain < 0.1 ? Stop::converged : Stop::stalled;
+        return left_to_gain < 0.1 * blur() ? Stop::converged : Stop::stalled;
       }
     }
   }
 
   /// A tuned parameter and q can climb a long ridge together, on which the gradient is tiny.
-  [[nodiscard]] double tolerance() const { return tunes() ? 1e-16 : kRoundTolerance; }
+  [[nodiscard]] double tolerance() const { return tunes() ? 1e-16 : blur() * kRoundTolerance; }
 
   [[nodiscard]] bool out_of_iterations() const {
     return result_.convergence.iterations >=
-           job_.options.max_iterations.value_or(kDefaultIterations);
+               job_.options.max_iterations.value_or(kDefaultIterations) ||
+           is_half_spent(job_.session);
   }
 
   void run_round(Vector start_gradient, bool hold_scales = false) {
@@ -188,15 +205,23 @@ class Lbfgs {
 
 std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
                                   int stage) {
-  const EstimateOptions options{
-      .samples = draws / 2, .seed = seed, .sampling = Sampling::rqmc, .scrambles = 1};
+  const bool few = draws < 2 * dim;
+  const EstimateOptions options{.samples = draws / 2,
+                                .seed = seed,
+                                .sampling = few ? Sampling::iid : Sampling::rqmc,
+                                .scrambles = 1};
   std::vector<double> noise =
       draw_noise(session, dim, {options, stream_for(Purpose::optimise, stage)});
   noise.resize(2 * noise.size());
   Eigen::Map<Matrix> all(noise.data(), dim, draws);
   auto half = all.leftCols(draws / 2);
-  const Matrix covariance = half * half.transpose() / static_cast<double>(half.cols());
-  covariance.llt().matrixL().solveInPlace(half);
+  if (few) {
+    const Vector units = half.rowwise().norm().cwiseInverse() * std::sqrt(half.cols());
+    half = units.asDiagonal() * half;
+  } else {
+    const Matrix covariance = half * half.transpose() / static_cast<double>(half.cols());
+    covariance.llt().matrixL().solveInPlace(half);
+  }
   all.rightCols(draws / 2) = -half;
   return noise;
 }
@@ -205,9 +230,9 @@ Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape) {
   return Lbfgs(job, std::move(start), shape).run();
 }
 
-Candidate warm_up(const Job& job, const Normal& cold) {
+Candidate warm_up(const Job& job, Distribution cold) {
   const Matrix own_scales;
-  const Optimum warm = Lbfgs(job, cold.convert(Family::mean_field), own_scales).warm_up();
+  const Optimum warm = Lbfgs(job, std::move(cold), own_scales).warm_up();
   return {warm.q, warm.tuned};
 }
 

@@ -9,9 +9,9 @@ namespace cuelbo::detail {
 
 void refuse_start(const Job& job, const Distribution& q, const Request& request) {
   run_vetted(job.session, job.model, q, request);
-  throw Error(job.model.info().call +
-              " has no density around where the fit starts; give a start inside its support, and "
-              "check that the data are possible");
+  throw NoStart(job.model.info().call +
+                " has no density around where the fit starts; give a start inside its support, and "
+                "check that the data are possible");
 }
 
 Matrix matched_draws(Session& session, const Distribution& q, Index least, std::uint64_t seed) {

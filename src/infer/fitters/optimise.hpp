@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuelbo/error.hpp"
 #include "estimate/draws.hpp"
 #include "infer/common/slots.hpp"
 #include "infer/fitters/coordinates.hpp"
@@ -17,11 +18,22 @@ inline Approximation share(const Distribution& q) {
   return Approximation(std::make_shared<Distribution>(q));
 }
 
+/// An optimiser stops here, which leaves the other half of a fit's limits for its figures.
+inline bool is_half_spent(const Session& session) {
+  return session.affordable() < session.evaluations();
+}
+
+/// Some draws about an optimiser's start have no density, so its objective is minus infinity.
+class NoStart : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Throws an error that says why an optimiser cannot start from this request's draws.
 [[noreturn]] void refuse_start(const Job& job, const Distribution& q, const Request& request);
 
 /// Antithetic Sobol draws with mean 0 and covariance I, which make a Gaussian posterior's ELBO
-/// exact. There must be at least 2 `dim` of them.
+/// exact. With fewer than 2 `dim` of them, only each coordinate's variance is matched.
 std::vector<double> matched_noise(Session& session, Index dim, Index draws, std::uint64_t seed,
                                   int stage);
 
@@ -36,8 +48,8 @@ Optimum maximise_elbo(const Job& job, Distribution start, const Matrix& shape = 
 /// symmetric one.
 Optimum run_adam(const Job& job, Distribution start, const Matrix& shape);
 
-/// Brings a cold start that is far from the posterior to about its place and its scales.
-Candidate warm_up(const Job& job, const Normal& cold);
+/// Brings a cold mean-field start that is far from the posterior to about its place and its scales.
+Candidate warm_up(const Job& job, Distribution cold);
 
 /// The full-rank ELBO fit, by whichever optimiser the model allows.
 Optimum fit_full_rank(const Job& job, const Normal& start);

@@ -28,9 +28,12 @@ void check_reparameterised(const Model& model, const FitOptions& options) {
                {OptionGroup::family, OptionGroup::start, OptionGroup::bound, OptionGroup::optimiser,
                 OptionGroup::minibatches});
   const Family family = family_of(model, options);
-  if (model.dim() > kMaxFittedUnknowns) {
-    throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}", kMaxFittedUnknowns,
-                                 model.info().call, model.dim()));
+  if (model.dim() > kMaxFittedUnknowns &&
+      (family != Family::mean_field || !model.target()->abilities().by_user)) {
+    throw InputError(fmt::format(
+        "fit takes up to {} unknowns{}, but {} has {}", kMaxFittedUnknowns,
+        family == Family::mean_field ? " in a built-in model" : " in any family but meanfield",
+        model.info().call, model.dim()));
   }
   if (options.start && options.start->dim() != model.dim()) {
     throw InputError(fmt::format("the start has {} dimensions, but {} has {}", options.start->dim(),
@@ -51,14 +54,48 @@ void check_reparameterised(const Model& model, const FitOptions& options) {
 struct Optimised {
   Optimum optimum;
   /// The evidence needs the posterior's correlations whatever the family.
-  Normal correlated;
+  std::optional<Normal> correlated{};
 };
+
+bool uses_adam(const Job& job, Family family) {
+  return job.options.optimiser == Optimiser::adam || !lbfgs_applies(job.model, family, job.options);
+}
+
+Normal start_of(const Guess& guess, const FitOptions& options) {
+  if (options.start) return Normal::from(options.start->distribution());
+  const Index dim = size_of(guess.mean);
+  if (guess.cholesky.empty())
+    return {as_vector(guess.mean), Guess::kColdSd * Matrix::Identity(dim, dim)};
+  return {as_vector(guess.mean), as_rows(guess.cholesky, dim)};
+}
+
+/// Independent normals, at a cost that is linear in the unknowns.
+Optimised optimise_vast(Session& session, Model model, const FitOptions& options) {
+  const Job job{session, model, options};
+  Distribution start = options.start
+                           ? options.start->distribution()
+                           : Approximation::mean_field(density_of(model).guess().mean,
+                                                       std::vector(model.dim(), Guess::kColdSd))
+                                 .distribution();
+  if (start.family() != Family::mean_field)
+    start = options.start.value().convert(Family::mean_field).distribution();
+  if (!options.start && model.target()->abilities().gradient && options.batch_rows == 0) {
+    const FitOptions unlimited{.seed = options.seed};
+    const Candidate warm = warm_up({session, model, unlimited}, std::move(start));
+    start = warm.q;
+    model = model.with_tuned(warm.tuned);
+  }
+  const Matrix own_scales;
+  return {uses_adam(job, Family::mean_field) ? run_adam(job, std::move(start), own_scales)
+                                             : maximise_elbo(job, std::move(start), own_scales)};
+}
 
 /// The full-rank ELBO fit comes first where it is affordable, and every other fit starts from it.
 Optimised optimise(Session& session, Model model, const FitOptions& options, Family family) {
   const Backend::Range range(session.backend(), "cuelbo optimise");
   const Job job{session, model, options};
-  const bool adam = options.optimiser == Optimiser::adam || !lbfgs_applies(model, family, options);
+  if (is_vast(model) && family == Family::mean_field) return optimise_vast(session, model, options);
+  const bool adam = uses_adam(job, family);
   // A softplus or a symmetric root gives the same distributions as its plainer twin.
   const Family plain = family == Family::softplus    ? Family::mean_field
                        : family == Family::symmetric ? Family::full_rank
@@ -69,12 +106,11 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   const bool prefit = small && !direct && options.batch_rows == 0;
 
   const Guess guess = options.start ? Guess{} : density_of(model).guess();
-  Normal correlated =
-      options.start ? Normal::from(options.start->distribution())
-                    : Normal{as_vector(guess.mean), as_rows(guess.cholesky, size_of(guess.mean))};
+  Normal correlated = start_of(guess, options);
   const FitOptions unlimited{.seed = options.seed};
   if (!guess.informed && model.target()->abilities().gradient && options.batch_rows == 0) {
-    const Candidate warm = warm_up({session, model, unlimited}, correlated);
+    const Candidate warm =
+        warm_up({session, model, unlimited}, correlated.convert(Family::mean_field));
     correlated = Normal::from(warm.q);
     model = model.with_tuned(warm.tuned);
   }
@@ -101,6 +137,25 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   return {std::move(optimum), std::move(correlated)};
 }
 
+/// Beside a wall, every normal has an ELBO of minus infinity, and so none is best. The start then
+/// stands for q, provided that some of its draws have a density for the evidence to begin from.
+Optimised optimise_unless_walled(const Job& job, Family family) try {
+  return optimise(job.session, job.model, job.options, family);
+} catch (const NoStart&) {
+  if (is_vast(job.model)) throw;
+  const Normal start = start_of(density_of(job.model).guess(), job.options);
+  const Distribution q = start.convert(family, job.options.family_size);
+  bool has_density = false;
+  visit_draws(job.session, job.model, q,
+              {{.gradient = Gradient::none, .samples = 4096, .seed = job.options.seed}},
+              [&](const WeightedDraws& chunk) {
+                has_density = has_density || as_vector(chunk.log_weights).array().isFinite().any();
+              });
+  if (!has_density) throw;
+  return {.optimum = Optimum{Candidate{q, job.model.tuned()}, {.stop = Stop::stalled}},
+          .correlated = start};
+}
+
 /// The root mean square of the differences between log weights in the session's precision and in
 /// f64, on the same draws.
 double rounding_error(const Job& job, const Distribution& q) {
@@ -122,7 +177,7 @@ double rounding_error(const Job& job, const Distribution& q) {
 Fitted fit_reparameterised(const Job& given) {
   constexpr double kHarmlessRounding = 0.01;
   const Family family = family_of(given.model, given.options);
-  auto [optimum, correlated] = optimise(given.session, given.model, given.options, family);
+  auto [optimum, correlated] = optimise_unless_walled(given, family);
   const Model model = given.model.with_tuned(optimum.tuned);
   const Job job{given.session, model, given.options};
 
@@ -130,10 +185,15 @@ Fitted fit_reparameterised(const Job& given) {
   fitted.bounds = report_bounds(job, optimum.q);
   // A callback is in double whatever the context's precision.
   if (job.session.backend().single() && !model.target()->abilities().calls_back) {
-    const double nats = rounding_error(job, correlated.convert(Family::full_rank));
+    const double nats =
+        rounding_error(job, correlated ? correlated->convert(Family::full_rank) : optimum.q);
     if (!(nats <= kHarmlessRounding)) fitted.findings.add(doubt::kRounding, {{"nats", nats}});
   }
-  fitted.density = Located{.model = model, .normal = std::move(correlated)};
+  fitted.density = Located{
+      .model = model,
+      .mean = correlated ? correlated->mean : as_vector(optimum.q.centre()),
+      .sds = correlated ? Vector(correlated->factor.rowwise().norm()) : as_vector(fitted.q.sd()),
+      .normal = correlated};
   return fitted;
 }
 

@@ -159,7 +159,7 @@ TrainingState train(const Job& job, const NetworkQ& q) {
   session.begin("training", rounds - size_of(s.trace) + 1);
   try {
     while (size_of(s.trace) <= rounds && s.plateaus < kPlateaus &&
-           s.divergences < kMostDivergences) {
+           s.divergences < kMostDivergences && (s.trace.size() < 2 || session.affordable() > 0)) {
       // On a copy, so that what is saved after an interruption is a whole round's.
       TrainingState next = s;
       trainer.run_round(next);
@@ -198,6 +198,10 @@ Fitted fit_network(const Job& job) {
 void check_training(const Model& model, const FitOptions& options) {
   take_options(model, options,
                {OptionGroup::optimiser, OptionGroup::minibatches, OptionGroup::training});
+  if (options.max_evaluations)
+    throw InputError(model.info().call +
+                     " is trained in rounds, so limit it by max_iterations or max_seconds, and not "
+                     "by max_evaluations");
   if (options.optimiser == Optimiser::lbfgs)
     throw InputError(model.info().call + " is trained by Adam, and takes no L-BFGS");
   require_between<Index>("batch_rows", options.batch_rows, 0, Index{1} << 15);

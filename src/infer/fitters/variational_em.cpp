@@ -13,11 +13,12 @@ namespace {
 /// The M step: the best q of the unknowns for a density, from the last one.
 using Maximise = std::function<Optimum(const Model& density, const Distribution& q, int turn)>;
 
-Optimum alternate(ConditionalQ& conditional, Distribution start, const Maximise& maximise) {
+Optimum alternate(const Session& session, ConditionalQ& conditional, Distribution start,
+                  const Maximise& maximise) {
   constexpr int kMostTurns = 50;
   constexpr double kSmallGain = 0.002;
   Optimum optimum{{std::move(start), {}}};
-  for (int turn = 0; turn < kMostTurns; ++turn) {
+  for (int turn = 0; turn < kMostTurns && !(turn > 0 && is_half_spent(session)); ++turn) {
     if (conditional.improve(optimum.q) < kSmallGain && turn > 0) return optimum;
     optimum = maximise(conditional.density(), optimum.q, turn);
   }
@@ -25,19 +26,21 @@ Optimum alternate(ConditionalQ& conditional, Distribution start, const Maximise&
   return optimum;
 }
 
-/// Where the last fit starts. It ignores the options' limits, which are for that fit.
+/// Where the last fit starts. It ignores max_iterations, which is for that fit.
 Optimum first_turns(const Job& job, LocalQ& latents) {
   if (job.options.start) return {{job.options.start->distribution(), {}}};
   const Guess guess = latents.start();
   const Distribution start = Approximation::full_rank(guess.mean, guess.cholesky).distribution();
   if (guess.informed) return {{start, {}}};
   const FitOptions unlimited{.seed = job.options.seed};
-  return alternate(latents, start, [&](const Model& density, const Distribution& q, int turn) {
-    const Job own{job.session, density, unlimited};
-    const Distribution warm = turn == 0 ? warm_up(own, Normal::from(q)).q : q;
-    return Optimum{
-        {density.dim() > kMostFullRank ? warm : fit_full_rank(own, Normal::from(warm)).q, {}}};
-  });
+  return alternate(
+      job.session, latents, start, [&](const Model& density, const Distribution& q, int turn) {
+        const Job own{job.session, density, unlimited};
+        const Distribution warm =
+            turn == 0 ? warm_up(own, Normal::from(q).convert(Family::mean_field)).q : q;
+        return Optimum{
+            {density.dim() > kMostFullRank ? warm : fit_full_rank(own, Normal::from(warm)).q, {}}};
+      });
 }
 
 /// Lists the alternative's bound, and makes it the fit's if it is wanted or clearly the best.
@@ -46,13 +49,13 @@ void try_alternative(const Job& given, Alternative& alternative, const Matrix& s
   constexpr double kClearGain = 0.05;
   given.session.begin("fitting another form of the latents");
   const Optimum optimum =
-      alternate(*alternative.conditional, alternative.start,
+      alternate(given.session, *alternative.conditional, alternative.start,
                 [&](const Model& density, const Distribution& q, int /*turn*/) {
                   return maximise_elbo({given.session, density, given.options}, q, shape);
                 });
   const Model density = alternative.conditional->density();
   const Job job{given.session, density, given.options};
-  Budget budget(density, job.options);
+  Budget budget = Budget(density, job.options).within(job.session, 0.1);
   if (!alternative.wanted) budget.most = budget.first = budget.quick(2048);
   const Estimate elbo = report_elbo(job, optimum.q, budget);
 
@@ -92,15 +95,17 @@ Fitted fit_local(const Job& job) {
   const Distribution q = fitted.q.distribution();
   Bounds& bounds = fitted.bounds;
   if (const std::optional<Model> sampled = latents->pseudo_marginal(options.seed)) {
-    bounds.iw_bound =
-        report_iw_bound({job.session, *sampled, options}, q, Budget(*sampled, options));
+    bounds.iw_bound = report_iw_bound({job.session, *sampled, options}, q,
+                                      Budget(*sampled, options).within(job.session, 0.1));
     fitted.pseudo_marginal = latents->pseudo_marginal(~options.seed);
   }
   bounds.form = latents->name();
   if (!bounds.form.empty())
     bounds.others.push_back({bounds.form, bounds.elbo.value, bounds.elbo.standard_error});
-  for (Alternative& alternative : latents->alternatives(q))
-    try_alternative(job, alternative, Normal::from(q).factor, fitted);
+  for (Alternative& alternative : latents->alternatives(q)) {
+    if (alternative.wanted || !is_half_spent(job.session))
+      try_alternative(job, alternative, Normal::from(q).factor, fitted);
+  }
   fitted.latents = std::move(latents);
   return fitted;
 }

@@ -16,13 +16,13 @@ Whitening::Whitening(Distribution origin, const Matrix& shape)
     : origin_(std::move(origin)),
       triangular_(origin_.traits().scale == ScaleForm::cholesky),
       shape_(triangular_ ? Scale(origin_).matrix().left : shape) {
-  if (shape_.size() == 0) shape_ = Scale(origin_).matrix().row_norms().asDiagonal();
+  if (shape_.size() == 0) sds_ = Scale(origin_).matrix().row_norms();
 }
 
 Distribution Whitening::at(const Vector& x) const {
   const Index n = origin_.dim();
   Vector step = x;
-  step.head(n) = shape_ * x.head(n);
+  step.head(n) = shape_.size() > 0 ? Vector(shape_ * x.head(n)) : sds_.cwiseProduct(x.head(n));
   step.segment(n, n) *= kLogScaleUnit;
   Vector moved = as_vector(origin_.parameters()) + step;
   if (triangular_) {
@@ -36,7 +36,8 @@ Distribution Whitening::at(const Vector& x) const {
 
 Vector Whitening::pull_back(const Distribution& q, Vector gradient) const {
   const Index n = origin_.dim();
-  gradient.head(n) = shape_.transpose() * gradient.head(n);
+  gradient.head(n) = shape_.size() > 0 ? Vector(shape_.transpose() * gradient.head(n))
+                                       : sds_.cwiseProduct(gradient.head(n));
   if (triangular_) {
     const Index count = size_of(origin_.scale_parameters());
     const Vector diagonal = as_vector(q.scale_parameters()).head(n).array().exp();

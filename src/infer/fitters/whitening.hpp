@@ -23,6 +23,7 @@ class Whitening {
   Distribution origin_;
   bool triangular_;
   Matrix shape_;
+  Vector sds_;  ///< In its place, if none was given.
 };
 
 }  // namespace cuelbo::detail

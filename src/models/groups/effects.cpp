@@ -34,7 +34,8 @@ class GroupedDensity final : public Density {
   }
 
   [[nodiscard]] Abilities abilities() const override {
-    return {.has_shelf = data_->rows.traits().has_shelf()};
+    return {.log_concave = is_log_concave(data_->rows),
+            .has_shelf = data_->rows.traits().has_shelf()};
   }
 
   /// Narrow, about the mode without the effects.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.hpp"
 #include "core/target.hpp"
 
 namespace cuelbo::detail {
@@ -27,8 +28,10 @@ class JointModel final : public Density {
     const Guess fixed = density_of(integrated_).guess();
     const Index count = size_of(fixed.mean);
     Guess all = Guess::cold(std::vector<double>(to_size(dim())));
+    std::ranges::copy(fixed.mean, all.mean.begin());
+    if (to_size(dim()) > kMaxFittedUnknowns) return all;
+    all.cholesky = flatten(Guess::kColdSd * RowMatrix::Identity(dim(), dim()));
     for (Index i = 0; i < count; ++i) {
-      all.mean[to_size(i)] = fixed.mean[to_size(i)];
       std::copy_n(fixed.cholesky.begin() + i * count, count, all.cholesky.begin() + i * dim());
     }
     return all;

@@ -57,6 +57,10 @@ void read_mixture_prior(const Source& source, MixtureData& d) {
                                                 : Matrix(as_columns(*given, dim));
   d.prior.scatter = scatter.cwiseQuotient(d.scales * d.scales.transpose());
   d.scatter_follows_k = false;
+  if (d.prior.scatter.diagonal().cwiseAbs().minCoeff() < 1e-200)
+    source.fail(
+        "covariance_prior",
+        "covariance_prior must be positive definite, and not vanish beside the columns' variances");
   if (!d.prior.scatter.isApprox(d.prior.scatter.transpose()) ||
       d.prior.scatter.llt().info() != Eigen::Success) {
     source.fail("covariance_prior", "covariance_prior must be symmetric and positive definite");

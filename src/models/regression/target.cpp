@@ -34,15 +34,6 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   }
 }
 
-bool is_log_concave(const Regression& r) {
-  // An extra can take up a conflict with a stated prior as noise, which makes a second mode.
-  if (r.extras() > 0 && !r.stated_priors.empty()) return false;
-  return r.traits().concavity != kernels::Concavity::none &&
-         std::ranges::none_of(r.other_priors, [](const kernels::CoefficientPrior& prior) {
-           return prior.density.form == kernels::PriorDensity::Form::student;
-         });
-}
-
 class RegressionTarget final : public Density {
  public:
   explicit RegressionTarget(RegressionSpec spec) : Density(std::move(spec.info)) {
@@ -94,6 +85,17 @@ Regression Regression::under_wide_priors() const {
   wide.other_priors.clear();
   wide.extra_priors = wide_priors.extras;
   return wide;
+}
+
+bool is_log_concave(const Regression& regression) {
+  // With no more rows than columns, the noise can vanish, down a funnel.
+  if (regression.extras() > 0 && regression.rows <= regression.features) return false;
+  // An extra can take up a conflict with a stated prior as noise, which makes a second mode.
+  if (regression.extras() > 0 && !regression.stated_priors.empty()) return false;
+  return regression.traits().concavity != kernels::Concavity::none &&
+         std::ranges::none_of(regression.other_priors, [](const kernels::CoefficientPrior& prior) {
+           return prior.density.form == kernels::PriorDensity::Form::student;
+         });
 }
 
 Regression make_kernel_form(RegressionSpec& spec) {

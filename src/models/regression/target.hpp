@@ -41,6 +41,8 @@ struct Regression {
 
 /// It takes the spec's design and priors, and leaves a g-prior unexpressed.
 Regression make_kernel_form(RegressionSpec& spec);
+/// As in Abilities.
+bool is_log_concave(const Regression& regression);
 Model make_regression_model(RegressionSpec spec);
 /// The model's data, if a sweep's kernels can fit it.
 const Regression* regression_of(const Model& model);

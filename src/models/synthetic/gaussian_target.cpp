@@ -29,6 +29,7 @@ class NormalTarget final : public Density {
     return {mean_, diagonal() ? flatten(Matrix(factor_.col(0).asDiagonal())) : flatten(factor_)};
   }
 
+  [[nodiscard]] Abilities abilities() const override { return {.log_concave = true}; }
   [[nodiscard]] double cost() const override { return static_cast<double>(factor_.size()); }
 
  private:
