@@ -144,8 +144,12 @@ contains
     call expect(result%text('reported', 3) == 'long', 'indices start at 1')
     call expect(result%text('reported', 0, status) == '', 'a failure gives no text')
     call expect_refusal('index 0 is out of range')
-    call models(1)%from_arrays('lognormal', x, y + 1)
-    call expect(models(1)%dim() == 4, 'a lognormal model has a sigma')
+    block
+      type(cuelbo_model) :: positive
+      call positive%from_arrays('lognormal', x, y + 1)
+      call expect(positive%dim() == 4, 'a lognormal model has a sigma')
+      call positive%destroy()
+    end block
     call table%read('absent.csv', status)
     call expect_refusal('absent.csv')
     call table%destroy()

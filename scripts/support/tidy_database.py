@@ -5,7 +5,6 @@ header and the programs in C and CUDA, which the project's own build does not co
 import argparse
 import json
 import shlex
-import subprocess
 from pathlib import Path
 
 Entry = dict[str, str | list[str]]
@@ -41,17 +40,9 @@ def cuda_arguments(words: list[str]) -> list[str]:
     ]
 
 
-def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
+def host_arguments(words: list[str]) -> list[str]:
     machine = [word for word in words if word.startswith("-m")]
-    # Searched last, so that GCC supplies only what Clang lacks: omp.h.
-    return [
-        "clang++",
-        "-std=c++20",
-        *machine,
-        *preprocessor_flags(words),
-        "-idirafter",
-        gcc_headers,
-    ]
+    return ["clang++", "-std=c++20", *machine, *preprocessor_flags(words)]
 
 
 def unbuilt_entries(nvcc: str | None) -> list[Entry]:
@@ -76,7 +67,6 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
     args = parser.parse_args()
-    gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
     entries: dict[str, Entry] = {}
     nvcc = None
     for entry in json.loads(args.source.read_text()):
@@ -84,7 +74,7 @@ def main() -> None:
         if file.endswith(".cu"):
             nvcc, flags = words[0], cuda_arguments(words)
         else:
-            flags = host_arguments(words, gcc_headers)
+            flags = host_arguments(words)
         # The last command wins, which for the CPU kernels is the widest instruction set.
         entries[file] = {"directory": entry["directory"], "file": file, "arguments": [*flags, file]}
     args.target.write_text(json.dumps([*entries.values(), *unbuilt_entries(nvcc)], indent=1))
