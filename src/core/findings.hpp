@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -12,7 +13,8 @@ namespace cuelbo::detail {
 
 /// A number or a name, which a doubt's message shows in place of `{name}`.
 struct Fact {
-  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
   Fact(const char* own_name, Number number) : name(own_name), value(static_cast<double>(number)) {}
   Fact(const char* own_name, std::string_view text) : name(own_name), value(std::string(text)) {}
 
