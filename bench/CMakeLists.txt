@@ -79,9 +79,15 @@ if(CUELBO_CUDA)
   add_inside_benchmark(cuelbo_tune kernels/cuda_tune.cu kernels/cuda_tune_main.cpp)
   target_link_libraries(cuelbo_tune PRIVATE CUDA::cudart)
 
+  add_inside_benchmark(cuelbo_launches gpu/launches.cpp)
+  target_compile_definitions(cuelbo_launches PRIVATE CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+  target_compile_options(cuelbo_launches PRIVATE $<$<CONFIG:Release>:-O1>)
+
   # Rehearsals, so that these programs still work on the day that there is a card to run them.
   add_test(NAME cuda_tuner_candidates_agree COMMAND cuelbo_tune)
   add_test(NAME cuda_limits_run COMMAND cuelbo_limits cuda)
-  set_tests_properties(cuda_tuner_candidates_agree cuda_limits_run PROPERTIES LABELS cuda
+  add_test(NAME cuda_launches_run COMMAND cuelbo_launches)
+  set_tests_properties(cuda_tuner_candidates_agree cuda_limits_run cuda_launches_run
+                       PROPERTIES LABELS cuda
                        ENVIRONMENT CUELBO_SMALL_TESTS=1 SKIP_REGULAR_EXPRESSION "no usable GPU")
 endif()

@@ -18,4 +18,8 @@ inline Model pima_model() {
   return make_model(read_table(data_file("pima.csv")), "logistic(type ~ ., prior_scale=10)");
 }
 
+/// 4,096 logistic regressions on the same data.
+inline constexpr const char* kPimaSubsets =
+    "logistic(type ~ . + log(bmi) + log(age) + log(ped) + log(glu) + log(bp))";
+
 }  // namespace cuelbo::bench

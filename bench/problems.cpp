@@ -54,12 +54,8 @@ Approximation around(Random& random, const std::vector<double>& mean, double sd,
   return Approximation::full_rank(mean, cholesky);
 }
 
-}  // namespace
-
-Problem regression_problem(Likelihood likelihood, std::size_t rows, std::size_t features,
-                           Family family) {
-  Random random(rows);
-  const std::vector<double> predictors = normals(random, rows * features, 1);
+Simulated simulate(Random& random, Likelihood likelihood, std::size_t rows, std::size_t features) {
+  std::vector<double> predictors = normals(random, rows * features, 1);
   std::vector<double> truth = normals(random, features, 1 / std::sqrt(features));
   std::vector<double> response(rows);
   for (std::size_t row = 0; row < rows; ++row) {
@@ -67,6 +63,20 @@ Problem regression_problem(Likelihood likelihood, std::size_t rows, std::size_t 
         std::inner_product(truth.begin(), truth.end(), &predictors[row * features], 0.0);
     response[row] = draw_response(random, likelihood, predictor);
   }
+  return {std::move(predictors), std::move(truth), std::move(response)};
+}
+
+}  // namespace
+
+Simulated simulate_regression(Likelihood likelihood, std::size_t rows, std::size_t features) {
+  Random random(rows);
+  return simulate(random, likelihood, rows, features);
+}
+
+Problem regression_problem(Likelihood likelihood, std::size_t rows, std::size_t features,
+                           Family family) {
+  Random random(rows);
+  auto [predictors, truth, response] = simulate(random, likelihood, rows, features);
   const Model model = make_regression({.likelihood = likelihood,
                                        .predictors = predictors,
                                        .response = response,

@@ -16,9 +16,7 @@ void add_fit_cases(const std::string& prefix, const ContextOptions& options) {
     });
   }
   for (const auto& [file, call] :
-       {std::pair{"pima",
-                  "logistic(type ~ . + log(bmi) + log(age) + log(ped) + log(glu) + log(bp))"},
-        {"uscrime", "gaussian(y ~ .)"}}) {
+       {std::pair{"pima", kPimaSubsets}, {"uscrime", "gaussian(y ~ .)"}}) {
     add_case(prefix + "/sweep/" + file,
              [options, name = std::string(file), subsets = Subsets{call}](benchmark::State& state) {
                Context context(options);

@@ -151,6 +151,7 @@ def speed(m: Machine) -> list[Step]:
     compare = [sys.executable, m.source("bench/peers/compare.py"), "--programs", m.program("")]
     compare += ["--repeats", "8", "--device", "cuda", "--only", "Logistic"]
     return [
+        Step("launches", 15, [m.program("cuelbo_launches")], "^large", m.no_cuda),
         Step("benchmarks", 30, bench, "^cuda.*terms=", m.untimed),
         Step("beside JAX", 50, compare, "Ratio", m.untimed or lacking("jax")),
     ]
@@ -176,6 +177,6 @@ PARTS = (
     Part("auto", 80, auto),
     Part("tuning", 50, tuning),
     Part("sanitizers", 75, sanitizers, side_by_side=True),
-    Part("speed", 80, speed),
+    Part("speed", 95, speed),
     Part("scale", 55, scale),
 )

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <numeric>
 #include <string_view>
+#include <utility>
 
 #include "cuda/regression_grid.hpp"
 #include "cuelbo/error.hpp"
@@ -18,10 +19,10 @@ namespace {
 
 namespace tuning = kernels::cuda;
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public CountingBackend {
  public:
   CudaBackend(const ContextOptions& options, int gpu, int graph_repeats)
-      : Backend(options.precision),
+      : CountingBackend(options.precision),
         gpu_(gpu),
         allocator_(options.allocator),
         queue_(new CudaQueue(gpu, static_cast<cudaStream_t>(options.stream), graph_repeats),
@@ -30,6 +31,7 @@ class CudaBackend final : public Backend {
   [[nodiscard]] Device device() const override { return Device::cuda; }
   [[nodiscard]] std::string hardware() const override { return properties_of(gpu_).name; }
   [[nodiscard]] int gpu() const override { return gpu_; }
+  GpuActivity take_activity() override { return std::exchange(queue_->activity(), {}); }
 
   [[nodiscard]] std::size_t free_bytes() const override {
     const OnGpu guard(gpu_);
@@ -96,6 +98,10 @@ class CudaBackend final : public Backend {
     const Range range(*this, "cuelbo sweep batch");
     const OnGpu guard(gpu_);
     check(kernels::cuda::launch_sweep(batch, queue_->flushed()), "launch a sweep");
+    ++queue_->activity().launches;
+    queue_->activity().add_grid(
+        kernels::ceil_div(batch.warps * tuning::kWarp, tuning::kSweepThreads),
+        tuning::kSweepThreads);
   }
 
   std::vector<std::int32_t> rank(std::span<const double> keys) override {
@@ -117,6 +123,7 @@ class CudaBackend final : public Backend {
     sort(nullptr);
     const Buffer scratch = allocate(bytes);
     sort(scratch.get());
+    ++queue_->activity().launches;
     download(order.data(), positions + order.size(), order_bytes);
     return order;
   }

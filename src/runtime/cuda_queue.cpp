@@ -1,6 +1,7 @@
 #include "runtime/cuda_queue.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "runtime/cuda_calls.hpp"
@@ -21,6 +22,15 @@ bool overlap(const std::uint32_t* a, Index a_words, const std::uint32_t* b, Inde
   return a != nullptr && b != nullptr && std::less()(a, b + b_words) && std::less()(b, a + a_words);
 }
 
+/// Makes a call that may block, and adds its time to `seconds`.
+template <class Call>
+cudaError_t timed(double& seconds, const Call& call) {
+  const auto start = std::chrono::steady_clock::now();
+  const cudaError_t status = call();
+  seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return status;
+}
+
 }  // namespace
 
 CudaQueue::CudaQueue(int gpu, cudaStream_t stream, int graph_repeats)
@@ -39,6 +49,7 @@ CudaQueue::~CudaQueue() {
 cudaStream_t CudaQueue::flushed() {
   flush(false);
   expected_.clear();
+  busy_ = true;
   return stream_;
 }
 
@@ -64,7 +75,12 @@ void CudaQueue::without_waiting(const std::function<void()>& work) {
 
 void CudaQueue::settle() noexcept {
   flush_quietly();
-  cudaStreamSynchronize(stream_);
+  synchronise();
+}
+
+cudaError_t CudaQueue::synchronise() noexcept {
+  if (std::exchange(busy_, false)) ++activity_.waits;
+  return timed(activity_.blocked_seconds, [&] { return cudaStreamSynchronize(stream_); });
 }
 
 void CudaQueue::launch(const kernels::cuda::Launch& launch) {
@@ -72,6 +88,7 @@ void CudaQueue::launch(const kernels::cuda::Launch& launch) {
   check(launch.reserve(card_), "reserve shared memory");
   close_transfers();
   expected_.clear();
+  activity_.add_grid(Index{launch.grid.x} * launch.grid.y * launch.grid.z, launch.threads);
   pending_.push_back(launch);
   if (holds_ == 0 || pending_.size() >= kMostPending) flush(false);
 }
@@ -119,6 +136,7 @@ void CudaQueue::close_transfers() {
 void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
   expected_.clear();
+  activity_.bytes_up += static_cast<Index>(bytes);
   if (void* staged = stage(to, bytes)) {
     add_transfer(to, std::memcpy(staged, from, bytes), bytes);
     return;
@@ -128,10 +146,12 @@ void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
   check(cudaStreamIsCapturing(flushed(), &capture), "query the stream");
   // Pageable memory is staged before the call returns, so the caller may reuse it. To stage it, the
   // driver may wait for the stream.
-  check(may_wait_ && capture == cudaStreamCaptureStatusNone
-            ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_)
-            : kernels::cuda::launch_copy(to, from, bytes, stream_),
-        "copy to the device");
+  const auto copy = [&] {
+    return may_wait_ && capture == cudaStreamCaptureStatusNone
+               ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_)
+               : kernels::cuda::launch_copy(to, from, bytes, stream_);
+  };
+  check(timed(activity_.blocked_seconds, copy), "copy to the device");
 }
 
 void CudaQueue::zero(void* to, std::size_t bytes) {
@@ -149,6 +169,7 @@ void CudaQueue::expect(const void* from, std::size_t bytes) {
   if (void* staged = stage(from, bytes)) {
     add_transfer(staged, from, bytes);
     expected_.push_back({from, bytes, staged});
+    activity_.bytes_down += static_cast<Index>(bytes);
   }
 }
 
@@ -166,14 +187,19 @@ void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
   }
   const OnGpu guard(gpu_);
   flush(true);
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_), "copy to the host");
+  const auto copy = [&] {
+    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_);
+  };
+  check(timed(activity_.blocked_seconds, copy), "copy to the host");
+  activity_.bytes_down += static_cast<Index>(bytes);
+  busy_ = true;
   wait();
 }
 
 void CudaQueue::wait() {
   const OnGpu guard(gpu_);
   flush(true);
-  check(cudaStreamSynchronize(stream_), "run a kernel");
+  check(synchronise(), "run a kernel");
   arrived_ = true;
 }
 
@@ -185,7 +211,12 @@ void CudaQueue::flush(bool may_repeat) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   if (pending_.empty()) return;
   const OnGpu guard(gpu_);
-  if (may_repeat && graphs_.replay(pending_, stream_)) return;
+  busy_ = true;
+  if (may_repeat && graphs_.replay(pending_, stream_)) {
+    ++activity_.graph_launches;
+    return;
+  }
+  activity_.launches += std::ssize(pending_);
   for (kernels::cuda::Launch& launch : pending_) check(launch.start(stream_), "launch a kernel");
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/cuda_activity.hpp"
 #include "runtime/cuda_graphs.hpp"
 
 namespace cuelbo::detail {
@@ -25,6 +26,7 @@ class CudaQueue {
   /// The stream, for work of the caller's own, which will follow everything so far.
   cudaStream_t flushed();
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  [[nodiscard]] GpuActivity& activity() { return activity_; }
 
   void hold() { ++holds_; }
   void release() noexcept;
@@ -55,6 +57,7 @@ class CudaQueue {
   void close_transfers();
   void flush(bool may_repeat);
   void flush_quietly() noexcept;
+  cudaError_t synchronise() noexcept;
   void wait();
 
   int gpu_;
@@ -71,6 +74,8 @@ class CudaQueue {
   std::vector<Expected> expected_;
   bool arrived_ = false;  ///< Whether everything that is expected has come.
   std::exception_ptr failure_;
+  GpuActivity activity_;
+  bool busy_ = false;  ///< Whether work has been sent since the last wait.
 };
 
 }  // namespace cuelbo::detail
