@@ -47,7 +47,7 @@ CudaQueue::~CudaQueue() {
 }
 
 cudaStream_t CudaQueue::flushed() {
-  flush(false);
+  flush();
   expected_.clear();
   busy_ = true;
   return stream_;
@@ -55,7 +55,7 @@ cudaStream_t CudaQueue::flushed() {
 
 void CudaQueue::flush_quietly() noexcept {
   try {
-    flush(false);
+    flush();
   } catch (...) {
     failure_ = std::current_exception();
   }
@@ -90,7 +90,7 @@ void CudaQueue::launch(const kernels::cuda::Launch& launch) {
   expected_.clear();
   activity_.add_grid(Index{launch.grid.x} * launch.grid.y * launch.grid.z, launch.threads);
   pending_.push_back(launch);
-  if (holds_ == 0 || pending_.size() >= kMostPending) flush(false);
+  if (holds_ == 0 || pending_.size() >= kMostPending) flush();
 }
 
 /// Pinned memory for a copy to or from `device`, or null if it must go by itself.
@@ -186,7 +186,7 @@ void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
     return;
   }
   const OnGpu guard(gpu_);
-  flush(true);
+  flush();
   const auto copy = [&] {
     return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_);
   };
@@ -198,12 +198,12 @@ void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
 
 void CudaQueue::wait() {
   const OnGpu guard(gpu_);
-  flush(true);
+  flush();
   check(synchronise(), "run a kernel");
   arrived_ = true;
 }
 
-void CudaQueue::flush(bool may_repeat) {
+void CudaQueue::flush() {
   close_transfers();
   const std::unique_ptr<std::vector<kernels::cuda::Launch>,
                         decltype([](auto* run) { run->clear(); })>
@@ -212,7 +212,7 @@ void CudaQueue::flush(bool may_repeat) {
   if (pending_.empty()) return;
   const OnGpu guard(gpu_);
   busy_ = true;
-  if (may_repeat && graphs_.replay(pending_, stream_)) {
+  if (graphs_.replay(pending_, stream_)) {
     ++activity_.graph_launches;
     return;
   }

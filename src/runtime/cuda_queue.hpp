@@ -11,8 +11,9 @@
 namespace cuelbo::detail {
 
 /// A stream on one GPU. Work normally goes straight to it. While the queue is held, work is kept
-/// back until a result is needed, and small copies go through pinned memory, several to a kernel.
-/// A short estimate is then one graph launch and one wait. Destroy it with its GPU current.
+/// back until a result is needed or the hold ends, and small copies go through pinned memory,
+/// several to a kernel. A short estimate is then one graph launch and one wait, and a training step
+/// one graph launch and no wait. Destroy it with its GPU current.
 class CudaQueue {
  public:
   /// With a null stream, it makes its own.
@@ -55,7 +56,7 @@ class CudaQueue {
   void* stage(const void* device, std::size_t bytes);
   void add_transfer(void* to, const void* from, std::size_t bytes);
   void close_transfers();
-  void flush(bool may_repeat);
+  void flush();
   void flush_quietly() noexcept;
   cudaError_t synchronise() noexcept;
   void wait();

@@ -2,8 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "core/session.hpp"
+#include "infer/fit.hpp"
 #include "runtime/gpus.hpp"
-#include "runtime/workspace.hpp"
 #include "support/platforms.hpp"
 
 namespace cuelbo::test {
@@ -45,6 +46,36 @@ TEST_F(Activity, CountsLaunchesGraphsWaitsAndBytes_cuda) {
   EXPECT_EQ(held.waits, 5);
   EXPECT_EQ(held.bytes_up, 0);
   EXPECT_EQ(held.bytes_down, 40);
+}
+
+TEST_F(Activity, ATrainingStepIsOneGraphLaunchWithTheSameBits_cuda) {
+  const Table table = Table()
+                          .add_numbers("x", {-1, .3, .1, .9, -.2, 1.4})
+                          .add_numbers("y", {.5, 2.1, 1.2, 3.3, .9, 4.2});
+  for (const char* call : {"vae(x + y, latent=1, hidden=2)", "mlp(y ~ x, hidden=2)"}) {
+    SCOPED_TRACE(call);
+    const auto train = [&](std::int64_t steps, std::optional<int> graph_repeats = {}) {
+      detail::Session session(
+          detail::make_cuda_backend({Device::cuda}, detail::list_gpus().front(), graph_repeats));
+      const Fit f = detail::fit_on(session, make_model(table, call),
+                                   {.max_iterations = 1,
+                                    .k = 2,
+                                    .target_error = 10,
+                                    .max_samples = 1024,
+                                    .batch_rows = 4,
+                                    .training = {.round_steps = steps}});
+      return std::pair{f.trace, detail::take_activity(session.backend())};
+    };
+    const detail::GpuActivity few = train(3).second;
+    const auto [trace, more] = train(8);
+    EXPECT_EQ(more.graph_launches, few.graph_launches + 5);
+    EXPECT_EQ(more.launches, few.launches);
+    EXPECT_EQ(more.waits, few.waits);
+    const auto [plain_trace, plain] = train(8, 0);
+    EXPECT_EQ(plain.graph_launches, 0);
+    EXPECT_EQ(trace, plain_trace);
+    EXPECT_NE(trace.back(), trace.front());
+  }
 }
 
 }  // namespace
