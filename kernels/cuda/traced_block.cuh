@@ -1,6 +1,10 @@
 // What a traced model's generated kernel is written with. A block takes 32 draws at a time, one for
 // each lane, and its warps share out each loop's positions. Every warp has its own copy of the
 // adjoints, so no sum needs an atomic and each has a fixed order.
+//
+// When draws are few, the blocks along y split the terms' positions too. The backward loops are
+// linear in the adjoints, so each block takes its own share through them, and a second kernel adds
+// the blocks' results.
 #pragma once
 
 #include "cuda/tuning.hpp"
@@ -9,35 +13,39 @@
 
 namespace cuelbo::kernels::cuda {
 
-/// The runs of a loop's positions that fall to one warp.
+/// The runs of a loop's positions that fall to one warp. Their lengths do not depend on the splits,
+/// so neither does a run's sum in the working precision.
 template <int Warps>
 struct Runs {
   Index count;
   Index length;
   Index first;
+  Index step;
 
-  __device__ explicit Runs(Index positions)
+  __device__ Runs(Index positions, bool split)
       : count(positions),
         length(at_most(ceil_div(count, Warps), Index{kTracedRunRows})),
-        first(threadIdx.x / kWarp * length) {}
+        first(((split ? blockIdx.y * Warps : 0) + threadIdx.x / kWarp) * length),
+        step(Index{split ? gridDim.y : 1} * Warps * length) {}
   [[nodiscard]] __device__ bool remain() const { return first < count; }
   [[nodiscard]] __device__ Index end() const { return at_most(first + length, count); }
-  __device__ void next() { first += Warps * length; }
+  __device__ void next() { first += step; }
 };
 
-/// One thread's view of its block. The program has `Rows` value rows.
+/// One thread's view of its block. It has room for `Rows` value rows.
 template <class Number, int Warps, Index Rows, bool Differentiates>
 class Block {
  public:
   using Real = Number;
+  static_assert(Rows >= 2, "a split leaves its prior and likelihood in the values' place");
 
   double prior = 0;
   double likelihood = 0;
 
   __device__ explicit Block(const Frame& frame)
       : frame_(frame),
-        values_(reinterpret_cast<Real*>(slab(frame)) + lane()),
-        adjoints_(slab(frame) + Rows * kWarp + lane()) {}
+        values_(reinterpret_cast<Real*>(own_slab()) + lane()),
+        adjoints_(own_slab() + Rows * kWarp + lane()) {}
 
   /// Lanes past the last draw repeat it, and write nothing.
   __device__ void begin(Index first) {
@@ -51,13 +59,42 @@ class Block {
   }
 
   __device__ void finish() {
-    const bool writes = draw_ < frame_.draws;
-    for (Index row = warp(); Differentiates && writes && row < frame_.inputs; row += Warps) {
-      frame_.gradient_row<Real>(row)[draw_] = adjoint(row);
+    const bool split = frame_.splits > 1;
+    const bool writes = !split && draw_ < frame_.draws;
+    for (Index row = warp(); Differentiates && row < frame_.inputs; row += Warps) {
+      const double sum = sum_adjoints(row);
+      if (split) adjoints_[row * kWarp] = sum;
+      if (writes) frame_.gradient_row<Real>(row)[draw_] = static_cast<Real>(sum);
     }
     const double priors = total(prior);
     const double likelihoods = total(likelihood);
-    if (writes && warp() == 0) frame_.add_density(draw_, priors, likelihoods);
+    if (warp() != 0) return;
+    if (writes) frame_.add_density(draw_, priors, likelihoods);
+    if (!split) return;
+    own_slab()[lane()] = priors;
+    own_slab()[kWarp + lane()] = likelihoods;
+  }
+
+  /// The second kernel. Along x its blocks take the density and then each input's gradient, and
+  /// along y the draws.
+  static __device__ void add_splits(const Frame& frame) {
+    const auto over_splits = [&](Index row) {
+      double own = 0;
+      for (Index split = warp(); split < frame.splits; split += Warps)
+        own += slab(frame, blockIdx.y, split)[row * kWarp + lane()];
+      return total(own);
+    };
+    const Index draw = Index{blockIdx.y} * kWarp + lane();
+    const bool writes = warp() == 0 && draw < frame.draws;
+    if (blockIdx.x == 0) {
+      const double priors = over_splits(0);
+      const double likelihoods = over_splits(1);
+      if (writes) frame.add_density(draw, priors, likelihoods);
+    } else {
+      const Index row = blockIdx.x - 1;
+      const double sum = over_splits(Rows + row);
+      if (writes) frame.gradient_row<Real>(row)[draw] = static_cast<Real>(sum);
+    }
   }
 
   [[nodiscard]] __device__ Real datum(Index at) const { return __ldg(frame_.data.as<Real>() + at); }
@@ -67,9 +104,7 @@ class Block {
   }
   [[nodiscard]] __device__ Real value(Index row) const { return values_[row * kWarp]; }
   [[nodiscard]] __device__ Real adjoint(Index row) const {
-    double sum = 0;
-    for (int copy = 0; copy < Warps; ++copy) sum += adjoints_[(copy * Rows + row) * kWarp];
-    return static_cast<Real>(sum);
+    return static_cast<Real>(sum_adjoints(row));
   }
 
   __device__ void store(Index row, Real x) const { values_[row * kWarp] = x; }
@@ -86,11 +121,17 @@ class Block {
  private:
   static __device__ unsigned lane() { return threadIdx.x % kWarp; }
   static __device__ unsigned warp() { return threadIdx.x / kWarp; }
-  static __device__ double* slab(const Frame& frame) {
+  static __device__ double* slab(const Frame& frame, Index draw_block, Index split) {
     return static_cast<double*>(frame.scratch) +
-           blockIdx.x * traced_slab_doubles(Rows, Warps, Differentiates);
+           (draw_block * frame.splits + split) * traced_slab_doubles(Rows, Warps, Differentiates);
   }
+  [[nodiscard]] __device__ double* own_slab() const { return slab(frame_, blockIdx.x, blockIdx.y); }
 
+  [[nodiscard]] __device__ double sum_adjoints(Index row) const {
+    double sum = 0;
+    for (int copy = 0; copy < Warps; ++copy) sum += adjoints_[(copy * Rows + row) * kWarp];
+    return sum;
+  }
   [[nodiscard]] __device__ double& own_adjoint(Index row) const {
     return adjoints_[(warp() * Rows + row) * kWarp];
   }

@@ -19,6 +19,7 @@ struct Frame {
   double row_weight = 1;  ///< All rows over those that are visited.
   double weight = 1;      ///< Of the whole log likelihood.
   void* scratch = nullptr;
+  Index splits = 1;  ///< The blocks that share a draw's terms, as a GPU's executable chooses.
 
   double* log_weights = nullptr;
   double* log_likelihoods = nullptr;  ///< Optional, and not weighted.

@@ -16,7 +16,7 @@ PIMA = "logistic(type ~ npreg + glu + bmi + ped{}, prior_scale=10)"
 TESTS_RAN = r"PASSED  \] [1-9]|SKIPPED \] [1-9]"
 TESTS_IN_GROUP = 6
 SANITIZED = {
-    "estimates": "*Conformance*cuda*",
+    "estimates": "*Conformance*cuda*:On/Splits.*",
     "sweeps": "*SweepOn*Likelihood*cuda*",
     "latent": "On/Latent.*cuda_f64",
     "neural": "*NeuralKernels*cuda*",

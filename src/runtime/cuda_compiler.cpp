@@ -1,13 +1,11 @@
 #include "runtime/cuda_compiler.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "cuda/tuning.hpp"
+#include "cuda/traced_grid.hpp"
 #include "runtime/cuda_calls.hpp"
 #include "runtime/cuda_nvrtc.hpp"
 #include "runtime/cuda_source.hpp"
-#include "traced/frame.hpp"
 
 // These came with CUDA 12.8. Another library, such as PyTorch, may have loaded an older runtime of
 // the same name, and the built-in models should still run on that.
@@ -31,48 +29,58 @@ void require_libraries() {
       version / 1000, version % 1000 / 10));
 }
 
-Index choose_warps(const kernels::Program& program) {
-  const Index longest = std::ranges::max(program.loops, {}, &kernels::Loop::count).count;
-  const Index wanted =
-      std::min(longest / tuning::kTracedWarpRows, tuning::kTracedAdjointRows / program.rows);
-  return static_cast<Index>(
-      std::bit_floor(static_cast<std::size_t>(std::clamp<Index>(wanted, 1, tuning::kTracedWarps))));
-}
-
 class Compiled final : public Executable {
  public:
-  Compiled(std::shared_ptr<CUlib_st> library, const kernels::Program& program, Index warps,
+  Compiled(std::shared_ptr<CUlib_st> library, const kernels::Program& program,
            std::shared_ptr<CudaQueue> queue)
       : library_(std::move(library)),
         queue_(std::move(queue)),
-        warps_(warps),
-        slab_bytes_(tuning::traced_slab_doubles(program.rows, warps, program.differentiates) *
-                    Index{sizeof(double)}) {
-    check(cudaLibraryGetKernel(&kernel_, library_.get(), kTracedKernel),
-          "find a traced model's kernel");
-  }
+        grid_(program),
+        differentiates_(program.differentiates),
+        slab_bytes_(tuning::traced_slab_doubles(tuning::TracedGrid::rows_of(program), grid_.warps(),
+                                                differentiates_) *
+                    Index{sizeof(double)}),
+        most_blocks_(
+            std::min(queue_->card().multiprocessors * tuning::kTracedResidentWarps / grid_.warps(),
+                     tuning::kTracedScratchBytes / slab_bytes_ + 1)),
+        kernel_(find(kTracedKernel)),
+        splits_kernel_(find(kTracedSplitsKernel)) {}
 
   [[nodiscard]] Index scratch_bytes(Index capacity) const override {
-    return blocks(capacity) * slab_bytes_;
+    return std::min(draw_blocks(capacity) * grid_.most_splits(), most_blocks_) * slab_bytes_;
   }
 
   void run(const kernels::Frame& frame) const override {
-    queue_->launch({static_cast<const void*>(kernel_), static_cast<unsigned>(blocks(frame.draws)),
-                    warps_ * tuning::kWarp, frame});
+    const Index blocks = draw_blocks(frame.draws);
+    kernels::Frame own = frame;
+    own.splits = std::min(most_blocks_ / blocks, grid_.most_splits(frame));
+    const auto launch = [&](const void* kernel, Index x, Index y) {
+      queue_->launch({kernel, dim3(static_cast<unsigned>(x), static_cast<unsigned>(y)),
+                      grid_.warps() * tuning::kWarp, own});
+    };
+    launch(kernel_, blocks, own.splits);
+    if (own.splits > 1) launch(splits_kernel_, 1 + (differentiates_ ? frame.inputs : 0), blocks);
   }
 
  private:
-  [[nodiscard]] Index blocks(Index draws) const {
-    const Index resident = queue_->card().multiprocessors * tuning::kTracedResidentWarps / warps_;
-    return std::min({kernels::ceil_div(draws, tuning::kWarp), resident,
-                     tuning::kTracedScratchBytes / slab_bytes_ + 1});
+  [[nodiscard]] const void* find(const char* name) const {
+    cudaKernel_t kernel = nullptr;
+    check(cudaLibraryGetKernel(&kernel, library_.get(), name), "find a traced model's kernel");
+    return kernel;
+  }
+
+  [[nodiscard]] Index draw_blocks(Index draws) const {
+    return std::min(kernels::ceil_div(draws, tuning::kWarp), most_blocks_);
   }
 
   std::shared_ptr<CUlib_st> library_;
   std::shared_ptr<CudaQueue> queue_;
-  Index warps_;
+  tuning::TracedGrid grid_;
+  bool differentiates_;
   Index slab_bytes_;
-  cudaKernel_t kernel_ = nullptr;
+  Index most_blocks_;
+  const void* kernel_;
+  const void* splits_kernel_;
 };
 
 }  // namespace
@@ -82,8 +90,7 @@ std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
                                                const std::shared_ptr<CudaQueue>& queue) {
   constexpr std::size_t kMostKept = 64;
   const OnGpu guard(queue->gpu());
-  const Index warps = choose_warps(program);
-  const std::string source = generate_kernel(program, single_precision, warps);
+  const std::string source = generate_kernels(program, single_precision);
   if (!libraries_.contains(source)) {
     require_libraries();
     if (libraries_.size() == kMostKept) libraries_.clear();
@@ -97,7 +104,7 @@ std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
                             cudaLibraryUnload(loaded);
                           })};
   }
-  return std::make_unique<Compiled>(libraries_.at(source), program, warps, queue);
+  return std::make_unique<Compiled>(libraries_.at(source), program, queue);
 }
 
 }  // namespace cuelbo::detail

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "cuda/traced_grid.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -26,11 +28,12 @@ class LoopWriter {
 
   [[nodiscard]] std::string text() const {
     return fmt::format(
-        "{{\n{}for (Runs<kWarps> run({}({})); run.remain(); run.next()) {{\n{}"
+        "{{\n{}for (Runs<kWarps> run({}({}), {}); run.remain(); run.next()) {{\n{}"
         "for (Index at = run.first; at < run.end(); ++at) {{\n[[maybe_unused]] const Index i = "
         "{}(at);\n{}}}\n"
         "{}}}\n{}__syncthreads();\n}}\n",
-        before_, loop_.likelihood ? "frame.visited" : "", loop_.count, begin_run_,
+        before_, loop_.likelihood ? "frame.visited" : "", loop_.count,
+        cuda::has_action(loop_, Action::add_term), begin_run_,
         loop_.likelihood ? "frame.row_at" : "", body_, end_run_, after_);
   }
 
@@ -118,7 +121,7 @@ class LoopWriter {
 
 }  // namespace
 
-std::string generate_kernel(const Program& program, bool single_precision, Index warps) {
+std::string generate_kernels(const Program& program, bool single_precision) {
   std::string loops;
   for (const Loop& loop : program.loops) loops += LoopWriter(loop).text();
   return fmt::format(R"(#include "cuda/traced_block.cuh"
@@ -133,10 +136,14 @@ b.begin(first);
 {}b.finish();
 }}
 }}
+extern "C" __global__ void __launch_bounds__(kWarps * kWarp) {}(const __grid_constant__ Frame frame) {{
+B::add_splits(frame);
+}}
 }}
 )",
-                     single_precision ? "float" : "double", warps, program.rows,
-                     program.differentiates, kTracedKernel, loops);
+                     single_precision ? "float" : "double", cuda::TracedGrid(program).warps(),
+                     cuda::TracedGrid::rows_of(program), program.differentiates, kTracedKernel,
+                     loops, kTracedSplitsKernel);
 }
 
 }  // namespace cuelbo::detail

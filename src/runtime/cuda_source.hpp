@@ -7,9 +7,9 @@
 namespace cuelbo::detail {
 
 inline constexpr const char* kTracedKernel = "traced";
+inline constexpr const char* kTracedSplitsKernel = "add_traced_splits";
 
-/// CUDA C++ for a kernel that takes a Frame, and runs in blocks of this many warps.
-std::string generate_kernel(const kernels::Program& program, bool single_precision,
-                            kernels::Index warps);
+/// CUDA C++ for both kernels. Each takes a Frame, and runs in blocks of the TracedGrid's warps.
+std::string generate_kernels(const kernels::Program& program, bool single_precision);
 
 }  // namespace cuelbo::detail

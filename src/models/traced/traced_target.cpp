@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "core/target.hpp"
+#include "cuda/traced_grid.hpp"
 #include "cuelbo/error.hpp"
 #include "traced/frame.hpp"
 
@@ -106,8 +107,10 @@ class TracedTarget final : public Density {
     return total;
   }
   [[nodiscard]] Workload draw_workload() const override {
-    constexpr double kWarps = 8;
-    return {.operations = cost(), .span = cost() / kWarps, .compiles = true};
+    const kernels::cuda::TracedGrid grid(density_.value);
+    return {.operations = cost(),
+            .span = cost() / static_cast<double>(grid.warps() * grid.most_splits()),
+            .compiles = true};
   }
 
   [[nodiscard]] bool derives() const override { return report_.program.outputs > 0; }
