@@ -57,10 +57,10 @@ class GroupedDensity final : public Density {
     return static_cast<double>((data_->rows.rows + data_->groups()) *
                                (data_->rows.features + 50 * (marginalisation_.nodes + 8)));
   }
-  /// A group is never split.
   [[nodiscard]] Workload draw_workload() const override {
+    const Index crew = widest_crew(data_->rows.rows / data_->groups(), data_->dim());
     return {.operations = cost(),
-            .span = cost() / static_cast<double>(data_->groups()),
+            .span = cost() / static_cast<double>(data_->groups() * crew),
             .in_double = true};
   }
 

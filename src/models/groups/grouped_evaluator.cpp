@@ -33,44 +33,34 @@ void GroupedEvaluator::set_guides(const RowMatrix& guides) {
   resident_.backend().upload(guides_, guides.data(), to_size(guides.size()) * sizeof(double));
 }
 
-/// Into runs of about equal rows, enough to occupy the device. Returns how many scratch numbers a
-/// draw needs.
-Index GroupedEvaluator::split_groups(Workspace& workspace, Index capacity) {
-  constexpr Index kLeastRows = 32;
-  const Index positions = workspace.backend().device() == Device::cuda ? 1 << 17 : 1 << 10;
-  const Index share = std::max(
-      data_.rows.rows * kernels::round_up(capacity, kernels::kDrawPadding) / positions, kLeastRows);
-  const std::vector<Index>& starts = data_.group_rows;
-  std::vector<Index> firsts{0};
-  std::vector<Index> scratch{0};
-  Index longest = 0;
-  for (Index end = 1; end <= data_.groups(); ++end) {
-    longest = std::max(longest, starts[to_size(end)] - starts[to_size(end - 1)]);
-    if (end < data_.groups() && starts[to_size(end)] - starts[to_size(firsts.back())] < share)
-      continue;
-    firsts.push_back(end);
-    scratch.push_back(scratch.back() + 2 * rows_.dim + 3 * std::exchange(longest, 0));
-  }
-  rows_.sums.splits = size_of(firsts) - 1;
-  rows_.split_groups = workspace.copy_of<Index>(firsts);
-  rows_.split_scratch = workspace.copy_of<Index>(scratch);
-  return scratch.back();
-}
-
 void GroupedEvaluator::prepare(Workspace& workspace, const Evaluation& e) {
   const Regression& r = data_.rows;
   rows_.centre = workspace.copy_of(e.centre);
-  const Index scratch_numbers = split_groups(workspace, e.capacity);
-  rows_.width = std::min(kernels::round_up(e.capacity, kernels::kDrawPadding),
-                         draws_at_once(workspace.backend(), scratch_numbers));
-  rows_.scratch = workspace.array<double>(scratch_numbers * rows_.width);
+  plan_ = split_groups(workspace.backend(), data_.group_rows, rows_.dim, e.capacity);
+  rows_.splits = workspace.copy_of<kernels::GroupSplit>(plan_.splits);
+  rows_.width = plan_.width;
+  rows_.scratch = workspace.array<double>(plan_.scratch_numbers * rows_.width);
   kernels::RowSums& sums = rows_.sums;
+  sums.splits = size_of(plan_.splits);
   sums.stride = rows_.width;
   sums.per_split = e.gradient ? 1 + rows_.dim : 1;
   sums.data = workspace.zeros<double>(sums.splits * sums.per_split * sums.stride);
   rows_.rows = r.rows / sums.splits * rows_.rule.count;
   prior_ = expand_priors(r, workspace, e.centre, finish_);
   if (keeps_moments_) moments_.emplace(workspace, 2 * data_.groups(), e.capacity);
+}
+
+/// A stage for each size of crew.
+void GroupedEvaluator::run_crews(kernels::GroupedRows rows) const {
+  const std::vector<kernels::GroupSplit>& splits = plan_.splits;
+  while (rows.first_split < size_of(splits)) {
+    rows.crew = splits[to_size(rows.first_split)].crew;
+    const Index end = std::ranges::upper_bound(splits, rows.crew, {}, &kernels::GroupSplit::crew) -
+                      splits.begin();
+    rows.draws = (end - rows.first_split) * rows.width;
+    resident_.backend().run_latent({rows});
+    rows.first_split = end;
+  }
 }
 
 void GroupedEvaluator::evaluate(const Chunk& chunk) {
@@ -86,12 +76,11 @@ void GroupedEvaluator::evaluate(const Chunk& chunk) {
                    : batch;
     };
     kernels::GroupedRows rows = rows_;
-    rows.draws = rows.sums.splits * rows.width;
     rows.count = finish_.draws = std::min(rows.width, chunk.draws - first);
     rows.deviation = finish_.deviation = rest_of(chunk.deviation, bytes);
     if (moments_) rows.moments = rest_of(moments_->batch(), sizeof(double));
     if (!chunk.gradient) rows.sums.per_split = 1;
-    backend.run_latent({rows});
+    run_crews(rows);
     add_splits(backend, rows.sums);
     finish_.sums = rows.sums;
     finish_.log_weights = chunk.log_weights + first;

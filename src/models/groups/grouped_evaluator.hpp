@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/common/support.hpp"
+#include "models/groups/group_splits.hpp"
 #include "models/regression/target.hpp"
 
 namespace cuelbo::detail {
@@ -39,13 +39,14 @@ class GroupedEvaluator final : public Evaluator {
   [[nodiscard]] RowMatrix moments() const { return moments_.value().fetch(); }
 
  private:
-  Index split_groups(Workspace& workspace, Index capacity);
+  void run_crews(kernels::GroupedRows rows) const;
 
   const Grouped& data_;
   bool keeps_moments_;
   Workspace resident_;
   Buffer design_;
   double* guides_ = nullptr;
+  GroupSplits plan_;
   kernels::GroupedRows rows_;
   kernels::NormalDensity prior_;
   kernels::FinishRegression finish_;
