@@ -83,11 +83,18 @@ if(CUELBO_CUDA)
   target_compile_definitions(cuelbo_launches PRIVATE CUELBO_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
   target_compile_options(cuelbo_launches PRIVATE $<$<CONFIG:Release>:-O1>)
 
+  add_benchmark(cuelbo_targets gpu/targets.cpp)
+  target_link_libraries(cuelbo_targets PRIVATE fmt::fmt)
+
   # Rehearsals, so that these programs still work on the day that there is a card to run them.
   add_test(NAME cuda_tuner_candidates_agree COMMAND cuelbo_tune)
   add_test(NAME cuda_limits_run COMMAND cuelbo_limits cuda)
   add_test(NAME cuda_launches_run COMMAND cuelbo_launches)
-  set_tests_properties(cuda_tuner_candidates_agree cuda_limits_run cuda_launches_run
-                       PROPERTIES LABELS cuda
+  set(rehearsals cuda_tuner_candidates_agree cuda_limits_run cuda_launches_run)
+  foreach(job sweep large annealing)
+    add_test(NAME cuda_${job}_target_runs COMMAND cuelbo_targets ${job})
+    list(APPEND rehearsals cuda_${job}_target_runs)
+  endforeach()
+  set_tests_properties(${rehearsals} PROPERTIES LABELS cuda
                        ENVIRONMENT CUELBO_SMALL_TESTS=1 SKIP_REGULAR_EXPRESSION "no usable GPU")
 endif()

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "core/session.hpp"
+#include "gpu/rehearsal.hpp"
 #include "pima.hpp"
 #include "problems.hpp"
 #include "runtime/cuda_activity.hpp"
@@ -50,10 +51,7 @@ class Jobs {
     return small_ ? small : full;
   }
 
-  [[nodiscard]] FitOptions options() const {
-    if (!small_) return {};
-    return {.max_iterations = 3, .k = 2, .target_error = 10, .max_samples = 1024};
-  }
+  [[nodiscard]] FitOptions options() const { return options_for(small_); }
 
   [[nodiscard]] Work fit_of(const Model& model) const { return fit_of(model, options()); }
   static Work fit_of(const Model& model, const FitOptions& options) {
@@ -147,7 +145,7 @@ void count(const CountedJob& job) {
 }
 
 void count_jobs(const std::vector<std::string>& names) {
-  const bool small = std::getenv("CUELBO_SMALL_TESTS") != nullptr;
+  const bool small = is_rehearsal();
   const Jobs jobs(small);
   std::vector<CountedJob> chosen = jobs.all();
   for (const std::string& name : names) {

@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bundle_plan import PARTS, Machine
+from bundle_plan import PARTS, Machine, has_targets
 from bundle_steps import Outcome, Step, run_step
 
 REHEARSAL_SCALE = 20
@@ -53,7 +53,8 @@ def look_around(bundle: Path) -> tuple[Machine, str]:
     # A card that cuelbo cannot use is no rehearsal: its steps must fail, and say why.
     # A MIG slice has its card's name, and more.
     if cards and all(name.startswith(tuple(cards)) for name in usable):
-        return Machine(bundle, untimed="", no_cuda=""), ", ".join(sorted(set(cards)))
+        machine = Machine(bundle, untimed="", no_cuda="", has_targets=has_targets(usable))
+        return machine, ", ".join(sorted(set(cards)))
     untimed = "the GPU is simulated" if usable else "no GPU"
     machine = Machine(bundle, untimed, no_cuda="" if usable else untimed)
     return machine, f"{untimed}; this is a rehearsal, and nothing here measures a GPU"

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundle_steps import Step
@@ -29,6 +29,7 @@ class Machine:
     # Why nothing can be timed, if so. Steps that have a small form then rehearse it.
     untimed: str
     no_cuda: str
+    has_targets: bool = False
 
     def program(self, name: str) -> str:
         return str(self.bundle / "bin" / name)
@@ -43,6 +44,11 @@ class Part:
     seconds: int  # Time that a part leaves over goes to the later ones.
     steps: Callable[[Machine], list[Step]]
     side_by_side: bool = False
+
+
+def has_targets(cards: list[str]) -> bool:
+    """The targets are for a whole H100, or its like with more memory. The first card is timed."""
+    return any(re.search(r"H[12]00", card) and "MIG" not in card for card in cards[:1])
 
 
 def lacking(*modules: str) -> str:
@@ -146,14 +152,22 @@ def sanitizers(m: Machine) -> list[Step]:
     ]
 
 
-def speed(m: Machine) -> list[Step]:
-    bench = [m.program("cuelbo_bench"), "--benchmark_min_time=0.1", "--benchmark_filter=^cuda"]
+def targets(m: Machine) -> list[Step]:
     compare = [sys.executable, m.source("bench/peers/compare.py"), "--programs", m.program("")]
     compare += ["--repeats", "8", "--device", "cuda", "--only", "Logistic"]
+    steps = [
+        Step(f"target: {job}", seconds, [m.program("cuelbo_targets"), job], "target", m.no_cuda)
+        for job, seconds in (("sweep", 5), ("large", 15), ("annealing", 20))
+    ]
+    steps.append(Step("target: beside JAX", 50, compare, "Ratio", m.untimed or lacking("jax")))
+    return [replace(step, has_targets=m.has_targets) for step in steps]
+
+
+def speed(m: Machine) -> list[Step]:
+    bench = [m.program("cuelbo_bench"), "--benchmark_min_time=0.1", "--benchmark_filter=^cuda"]
     return [
-        Step("launches", 15, [m.program("cuelbo_launches")], "^large", m.no_cuda),
+        Step("launches", 15, [m.program("cuelbo_launches")], "^large ", m.no_cuda),
         Step("benchmarks", 30, bench, "^cuda.*terms=", m.untimed),
-        Step("beside JAX", 50, compare, "Ratio", m.untimed or lacking("jax")),
     ]
 
 
@@ -172,11 +186,12 @@ def scale(m: Machine) -> list[Step]:
 
 PARTS = (
     Part("contact", 30, first_contact),
-    Part("tests", 100, tests, side_by_side=True),
+    Part("tests", 90, tests, side_by_side=True),
     Part("python", 40, python, side_by_side=True),
     Part("auto", 80, auto),
     Part("tuning", 50, tuning),
     Part("sanitizers", 75, sanitizers, side_by_side=True),
-    Part("speed", 95, speed),
-    Part("scale", 55, scale),
+    Part("targets", 90, targets),
+    Part("speed", 45, speed),
+    Part("scale", 40, scale),
 )

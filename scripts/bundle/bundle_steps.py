@@ -21,6 +21,7 @@ class Step:
     expected: str = "."
     obstacle: str = ""  # If given, why the step is skipped.
     environment: dict[str, str] = field(default_factory=dict)
+    has_targets: bool = False  # If so, it fails when a line of its output says MISSED.
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,7 @@ def run_step(step: Step, scale: float, deadline: float) -> Outcome:
         return Outcome(step, "FAILED", f"exit status {status}{culprits(output)}", output)
     if not re.search(step.expected, output, flags=re.M | re.S):
         return Outcome(step, "FAILED", f"nothing in its output matches {step.expected}", output)
+    missed = [line for line in output.splitlines() if step.has_targets and "MISSED" in line]
+    if missed:
+        return Outcome(step, "FAILED", f"targets missed: {len(missed)}, first {missed[0]}", output)
     return Outcome(step, "passed", f"took {time.monotonic() - start:.0f} s", output)

@@ -37,5 +37,23 @@ def test_success_needs_the_expected_output(steps: Any) -> None:
     assert outcome_of(steps, "true").verdict == "FAILED"
 
 
+def test_a_missed_target_fails_only_on_the_card_that_it_is_for(steps: Any, tmp_path: Path) -> None:
+    plan = importlib.import_module("bundle_plan")
+    program = tmp_path / "bin/cuelbo_targets"
+    program.parent.mkdir()
+    program.write_text(
+        '#!/bin/sh\n[ "$1" = large ] && echo "target 1 s: MISSED" || echo "target 9: met"\n'
+    )
+    program.chmod(0o755)
+
+    def verdicts(card: str) -> list[str]:
+        machine = plan.Machine(tmp_path, "", "", plan.has_targets([card]))
+        return [steps.run_step(step, 1, math.inf).verdict for step in plan.targets(machine)[:3]]
+
+    assert verdicts("NVIDIA H100 80GB HBM3") == ["passed", "FAILED", "passed"]
+    assert verdicts("NVIDIA H100 80GB HBM3 MIG 1g.10gb") == ["passed"] * 3
+    assert verdicts("NVIDIA L4") == ["passed"] * 3
+
+
 def test_a_step_with_no_time_left_has_not_failed(steps: Any) -> None:
     assert outcome_of(steps, "false", deadline=0).verdict == "skipped"
