@@ -4,6 +4,7 @@
 
 #include "cases.hpp"
 #include "problems.hpp"
+#include "traced_logistic.hpp"
 
 namespace cuelbo::bench {
 namespace {
@@ -36,13 +37,29 @@ void time_estimate(benchmark::State& state, const ContextOptions& where, const P
       per_second(static_cast<double>(first.samples) * static_cast<double>(terms_per_draw));
 }
 
+std::string shape_of(Size size) {
+  return std::to_string(size.rows) + "x" + std::to_string(size.features) + "x" +
+         std::to_string(size.draws);
+}
+
 void add_regression(const std::string& label, const ContextOptions& where, Likelihood likelihood,
                     Family family, Size size, Bound bound = Bound::elbo()) {
-  const std::string shape = std::to_string(size.rows) + "x" + std::to_string(size.features) + "x" +
-                            std::to_string(size.draws);
-  add_case(label + "/" + std::string(name(family)) + "/" + shape, [=](benchmark::State& state) {
-    time_estimate(state, where, regression_problem(likelihood, size.rows, size.features, family),
-                  {.bound = bound, .samples = size.draws}, size.rows);
+  add_case(label + "/" + std::string(name(family)) + "/" + shape_of(size),
+           [=](benchmark::State& state) {
+             time_estimate(state, where,
+                           regression_problem(likelihood, size.rows, size.features, family),
+                           {.bound = bound, .samples = size.draws}, size.rows);
+           });
+}
+
+/// With the data and the q of the built-in case.
+void add_traced(const std::string& label, const ContextOptions& where, Size size) {
+  add_case(label + "/meanfield/" + shape_of(size), [=](benchmark::State& state) {
+    const Simulated data = simulate_regression(Likelihood::logistic, size.rows, size.features);
+    Problem problem =
+        regression_problem(Likelihood::logistic, size.rows, size.features, Family::mean_field);
+    problem.model = traced_logistic(data.predictors, data.response, 10);
+    time_estimate(state, where, problem, {.samples = size.draws}, size.rows);
   });
 }
 
@@ -54,6 +71,8 @@ void add_estimate_cases(const std::string& prefix, const ContextOptions& options
       add_regression(prefix + "/elbo/logistic", options, Likelihood::logistic, family, size);
     }
   }
+  for (const Size size : {kSmall, kMedium, kLarge})
+    add_traced(prefix + "/elbo/traced_logistic", options, size);
   for (const auto& [label, likelihood] : kOtherLikelihoods) {
     add_regression(prefix + "/elbo/" + label, options, likelihood, Family::mean_field, kMedium);
   }

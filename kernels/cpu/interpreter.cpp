@@ -53,6 +53,27 @@ __attribute__((flatten)) void compute_kernel_tile(Array<Operand<Real>, kMostArgu
   }
 }
 
+/// Adds up a tile of terms that have a divisor, with one logarithm for them all. Their Row is data,
+/// and so the same in every lane.
+template <class Real, class K>
+__attribute__((flatten)) void add_term_tile(Operand<Real> d, Operand<Real> first,
+                                            Operand<Real> second, Index rows, Real* slopes,
+                                            double* sums) {
+  static_assert(InterpreterLayout::kMostTileRows <= kMaxRunRows);
+  using V = Native<Real>;
+  Run<K, V> runs[kStripPacks];
+  for (Index row = 0; row < rows; ++row) {
+    const Row<Real> seen{first.cells[row * first.step], second.cells[row * second.step]};
+    CUELBO_UNROLL
+    for (Index p = 0; p < kStripPacks; ++p) {
+      const V slope = runs[p].add(d.at(row, p * kLanes<V>), seen, {});
+      if (slopes != nullptr) store(slopes + row * kStripDraws<Real> + p * kLanes<V>, slope);
+    }
+  }
+  CUELBO_UNROLL
+  for (Index p = 0; p < kStripPacks; ++p) add_to(sums + p * kLanes<V>, runs[p].value());
+}
+
 template <class Real, int... Ops>
 constexpr auto tile_functions(std::integer_sequence<int, Ops...> /*ops*/) {
   return std::array{compute_tile<Real, static_cast<Op>(Ops)>...};
@@ -118,9 +139,34 @@ class Strip {
     const Index count = sampled_ ? frame_.chosen_count : loop.count;
     for (first_ = 0; first_ < count; first_ += tile_rows_) {
       rows_ = at_most(count - first_, tile_rows_);
-      for (const Instruction& step : loop.body)
-        step.result == kNoName ? consume(step) : produce(step);
+      for (auto step = loop.body.begin(); step != loop.body.end(); ++step) {
+        if (step->result == kNoName) {
+          consume(*step);
+        } else if (add_terms_at_once(*step, step[1])) {
+          ++step;
+        } else {
+          produce(*step);
+        }
+      }
     }
+  }
+
+  [[nodiscard]] double* term_sums() { return loop_->likelihood ? likelihoods_ : priors_; }
+
+  /// Does both steps, if one computes terms with a divisor and the next adds them up.
+  bool add_terms_at_once(const Instruction& step, const Instruction& next) {
+    if (step.op != Op::term || step.uniform || next.action != Action::add_term) return false;
+    bool added = false;
+    step.kernel.visit([&]<class K>(K /*chosen*/) {
+      if constexpr (kHasDivisor<K>) {
+        const auto& x = step.arguments;
+        add_term_tile<Real, K>(operands_[x[0]], operands_[x[1]], operands_[x[2]], rows_,
+                               step.slopes[0] == kNoName ? nullptr : claim(step.slopes[0], false),
+                               term_sums());
+        added = true;
+      }
+    });
+    return added;
   }
 
   /// The place's row for a row of this tile.
@@ -190,9 +236,11 @@ class Strip {
     } else if (step.action == Action::weight) {
       set([&](Index, Index) { return splat<V>(frame_.weight * frame_.row_weight); });
     } else {
-      store_product<Real>(
-          {matrix_rows(step), step.depth, 1, values_ + place.base * kDraws, kDraws, step.depth},
-          rows, out, kDraws);
+      // It fetches the next tile's rows meanwhile, as each strip reads the whole matrix.
+      const Real* matrix = matrix_rows(step);
+      store_product<Real, true>({matrix, step.depth, 1, values_ + place.base * kDraws, kDraws,
+                                 step.depth, false, matrix + rows * step.depth, kBlockRows},
+                                rows, out, kDraws);
     }
   }
 
@@ -214,7 +262,7 @@ class Strip {
                                                : at_least(load<V>(stored + draw), x.at(row, draw)));
       });
     } else if (step.action == Action::add_term) {
-      add_tile(x, loop_->likelihood ? likelihoods_ : priors_);
+      add_tile(x, term_sums());
     } else if (step.action == Action::add_product_adjoint) {
       add_product<Real>({matrix_rows(step), 1, step.depth, x.cells, x.step, rows_}, step.depth,
                         adjoints_ + place.base * kDraws, kDraws);

@@ -27,8 +27,9 @@ Distribution bernoulli(const Value& probability) {
 }
 
 Distribution bernoulli_logit(const Value& log_odds) {
-  return make_distribution("BernoulliLogit", {{"log odds", log_odds, Must::be_number}}, counts(1),
-                           [=](const Value& y) { return -softplus((1 - 2 * y) * log_odds); });
+  return make_distribution(
+      "BernoulliLogit", {{"log odds", log_odds, Must::be_number}}, counts(1),
+      [=](const Value& y) { return log_likelihood(Likelihood::logistic, y, log_odds); });
 }
 
 Distribution bernoulli_probit(const Value& score) {
