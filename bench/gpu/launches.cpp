@@ -105,6 +105,8 @@ class Jobs {
               if (small_ && trains) {
                 own.batch_rows = 16;
                 own.training.round_steps = 8;
+              } else if (small_) {
+                own.max_evaluations = 8000;
               }
               return fit_of(make_model(table_of(file), small_ ? small_call : call), own);
             }};

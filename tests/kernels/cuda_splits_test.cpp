@@ -78,7 +78,7 @@ TEST_P(Splits, ASplitTracedModelKeepsNodesAsTheCpuDoes) {
   Context cpu({Device::cpu});
   const Estimate truth = estimate(cpu, model, q, options);
   const Estimate ours = estimate(context(), model, q, options);
-  EXPECT_GE(blocks(), 3);
+  EXPECT_EQ(blocks(), 6) << "the splits are added for the density and for five inputs";
   expect_near({ours.value, ours.parts.at(0).value}, {truth.value, truth.parts.at(0).value},
               truth.value);
   expect_near(ours.gradient, truth.gradient, truth.value);
@@ -97,7 +97,6 @@ Table grouped_table(const Variant& variant, const std::vector<std::size_t>& size
 }
 
 TEST_P(Splits, LongGroupsAreIntegratedAsOnTheCpuUnderEveryLikelihood) {
-  if (slow() && single()) GTEST_SKIP() << "groups are in double either way";
   Context cpu({Device::cpu, GetParam().precision});
   for (const Variant& variant : kVariants) {
     SCOPED_TRACE(&variant - kVariants.data());
