@@ -27,6 +27,7 @@ HOT = (
     r"|NormalBase|ScaleRows|NormalDensity|CentreRows|AddSplits|RowSum|Tally|WeighGroups"
     r"|GroupedRows|RegimeChain|VolatilityPath|QuadraticFeatures|NormaliseComponents|InferDocuments"
     r"|CountWords|UpdateTopics|Covariances|ProcessVariances|ExpectTerms"
+    r"|JoinBlocks|SumBlocks|RegimeTransfers|VolatilityTransfers|MoveSites"
     r"|dense_kernel|cell_kernel|DrawLatents|WeighOutputs|SummariseRows|SumRuns|OutputLikelihood"
 )
 

@@ -1,140 +1,204 @@
 // Markov switching between normals, with the states summed out.
 #pragma once
 
-#include "latent/common.hpp"
+#include "latent/scan.hpp"
 
 namespace cuelbo::kernels {
 
-inline constexpr int kMostRegimes = 6;
+inline constexpr int kMostRegimes = kLargestScanOrder;
 
 /// The rows of a RegimeChain's batches. Each of these fields has one for every state, and the last
 /// one for every pair, in the order (from, to).
-enum RegimeParameter { kRegimeMean, kRegimeInverseSd, kRegimeStart, kRegimeTransition };
+enum RegimeParameter { kRegimeMean, kRegimeInverseSd, kRegimeStationary, kRegimeTransition };
 /// Expected counts, and sums of standardised residuals, given the whole series.
 enum RegimeCount { kVisits, kResiduals, kSquaredResiduals, kFirstVisit, kMoves };
 
-/// The forward algorithm over a series of `rows` values, and optionally the smoothing pass back.
-struct RegimeChain : LongStage {
-  int states = 0;
-  const double* series = nullptr;
-  Batch parameters;
-  double* log_likelihoods = nullptr;
-  Batch counts;  ///< Optional.
-  double* scratch = nullptr;
-  Batch probabilities;  ///< Optional, with counts: a row for each state at each value.
+/// One draw's parameters, copied with a fixed step. Otherwise a GPU would spend two registers on
+/// each number's address.
+template <class V, int K>
+class RegimeParameters {
+ public:
+  static constexpr int kNumbers = (kRegimeTransition + K) * K;
 
-  /// Of each draw's scratch: its parameters and, with counts, every state's chance at every value.
-  [[nodiscard]] CUELBO_INLINE Index scratch_numbers() const {
-    return (kRegimeTransition + states + (counts ? rows : 0)) * states;
+  CUELBO_INLINE RegimeParameters(const Batch& batch, Index draw, DrawScratch<V> copy)
+      : numbers_(copy) {
+    for (int i = 0; i < kNumbers; ++i) copy.set(i, batch.get<V>(i, draw));
   }
 
+  [[nodiscard]] CUELBO_INLINE V get(int field, int index) const {
+    return numbers_.get(field * K + index);
+  }
+  [[nodiscard]] CUELBO_INLINE V residual(double value, int state) const {
+    return (value - get(kRegimeMean, state)) * get(kRegimeInverseSd, state);
+  }
+
+  /// Each state's density of a value is its share, times exp(-misfit) / sqrt(2 pi).
+  struct Densities {
+    Array<V, K> shares;
+    V misfit;
+  };
+  [[nodiscard]] CUELBO_INLINE Densities densities(double value) const {
+    Densities d{{}, splat<V>(kInfinity)};
+    CUELBO_UNROLL
+    for (int j = 0; j < K; ++j) {
+      const V r = residual(value, j);
+      d.shares[j] = 0.5 * r * r;
+      d.misfit = at_most(d.shares[j], d.misfit);
+    }
+    // Measured from the nearest state, an outlier's densities cannot all underflow.
+    CUELBO_UNROLL
+    for (int j = 0; j < K; ++j)
+      d.shares[j] = get(kRegimeInverseSd, j) * decay(d.shares[j] - d.misfit);
+    return d;
+  }
+
+  /// The chances of the states on the next step.
+  [[nodiscard]] CUELBO_INLINE Array<V, K> predict(const Array<V, K>& now) const {
+    return times(now, numbers_.from(Index{kRegimeTransition} * K));
+  }
+  /// Those times their densities of the next value.
+  [[nodiscard]] CUELBO_INLINE Array<V, K> step(const Array<V, K>& now, const Densities& d) const {
+    Array<V, K> next = predict(now);
+    CUELBO_UNROLL
+    for (int j = 0; j < K; ++j) next[j] *= d.shares[j];
+    return next;
+  }
+
+ private:
+  DrawScratch<V> numbers_;
+};
+
+struct RegimeStage : BlockStage {
+  int states = 0;
+  bool smooths = false;
+  const double* series = nullptr;
+  Batch parameters{};
+  double* scratch = nullptr;
+  BlockMatrices forward{};
+  BlockMatrices backward{};  ///< If it smooths.
+
+  /// Of each cell's scratch: its parameters and, to smooth, every state's chance before its block
+  /// and at every value.
+  [[nodiscard]] CUELBO_INLINE Index scratch_numbers() const {
+    return (kRegimeTransition + states + (smooths ? rows + 1 : 0)) * states;
+  }
+};
+
+/// Each block's transfer matrix, from the state before it to its last. Every move has a least
+/// chance, which bounds the ratio of any two rows, so one scale serves them all.
+struct RegimeTransfers : RegimeStage {
   template <class V, int K = 1>
-  CUELBO_INLINE void at(Index draw) const {
+  CUELBO_INLINE void at(Index cell) const {
     if (states == K) {
-      const DrawScratch<V> own(scratch, scratch_numbers(), draw);
-      for (int i = 0; i < (kRegimeTransition + K) * K; ++i) own.set(i, parameters.get<V>(i, draw));
-      const DrawScratch<V> filtered = own.from((kRegimeTransition + K) * K);
-      filter<V, K>({own}, filtered, draw);
-      if (counts) smooth<V, K>({own}, filtered, draw);
+      const TimeBlock block = block_of(cell);
+      if (block.draw >= sets) return;
+      const RegimeParameters<V, K> p(parameters, block.draw, {scratch, scratch_numbers(), cell});
+      SquareMatrix<V, K> transfer = identity_matrix<V, K>();
+      for (Index t = block.first; t < block.end; ++t) {
+        const auto densities = p.densities(series[t]);
+        map_rows(transfer, [&](const Array<V, K>& row) { return p.step(row, densities); });
+      }
+      forward.put(forward.cell_of(*this, block), transfer);
+      if (smooths) backward.put(backward.cell_of(*this, block), transfer, /*transposed=*/true);
     } else if constexpr (K < kMostRegimes) {
-      at<V, K + 1>(draw);
+      at<V, K + 1>(cell);
+    }
+  }
+};
+
+/// The forward algorithm over each block, and optionally the smoothing pass back.
+struct RegimeChain : RegimeStage {
+  Batch results;        ///< Each cell's part of the log likelihood, and then of the counts.
+  Batch probabilities;  ///< Optional, if it smooths: a row for each state at each value.
+
+  template <class V, int K = 1>
+  CUELBO_INLINE void at(Index cell) const {
+    if (states == K) {
+      const TimeBlock block = block_of(cell);
+      if (block.draw >= sets) return;
+      const DrawScratch<V> own(scratch, scratch_numbers(), cell);
+      const RegimeParameters<V, K> p(parameters, block.draw, own);
+      const DrawScratch<V> filtered = own.from(RegimeParameters<V, K>::kNumbers);
+      results.set(0, cell, filter(p, filtered, block));
+      if (smooths) smooth(p, filtered, block, cell);
+    } else if constexpr (K < kMostRegimes) {
+      at<V, K + 1>(cell);
     }
   }
 
  private:
-  /// A copy with a fixed step, or a GPU would spend two registers on each number's address.
   template <class V, int K>
-  struct Parameters {
-    DrawScratch<V> numbers;
-
-    [[nodiscard]] CUELBO_INLINE V get(int field, int index) const {
-      return numbers.get(field * K + index);
-    }
-    [[nodiscard]] CUELBO_INLINE V residual(double value, int state) const {
-      return (value - get(kRegimeMean, state)) * get(kRegimeInverseSd, state);
-    }
-    /// The chance of a state on the next step.
-    [[nodiscard]] CUELBO_INLINE V predict(const V (&now)[K], int state) const {
-      V next{};
-      CUELBO_UNROLL
-      for (int i = 0; i < K; ++i) next += now[i] * get(kRegimeTransition, i * K + state);
-      return next;
-    }
-  };
-
-  template <class V, int K>
-  CUELBO_INLINE void filter(Parameters<V, K> p, DrawScratch<V> filtered, Index draw) const {
-    V expected[K];
+  [[nodiscard]] CUELBO_INLINE V filter(const RegimeParameters<V, K>& p, DrawScratch<V> filtered,
+                                       const TimeBlock& block) const {
+    Array<V, K> now;
     CUELBO_UNROLL
-    for (int j = 0; j < K; ++j) expected[j] = p.get(kRegimeStart, j);
+    for (int j = 0; j < K; ++j) now[j] = p.get(kRegimeStationary, j);
+    const auto normalise = [&](Index place) {
+      V total = now[0];
+      CUELBO_UNROLL
+      for (int j = 1; j < K; ++j) total += now[j];
+      now = scaled(now, 1 / total);
+      CUELBO_UNROLL
+      for (int j = 0; j < K; ++j) {
+        if (smooths) filtered.set(place * K + j, now[j]);
+      }
+      return total;
+    };
+    now = forward.reach(*this, block, now);
+    normalise(0);
     LogProduct<V> totals;
     V misfit{};
-    for (Index t = 0; t < rows; ++t) {
-      V now[K];
-      V least = splat<V>(kInfinity);
-      CUELBO_UNROLL
-      for (int j = 0; j < K; ++j) {
-        const V r = p.residual(series[t], j);
-        now[j] = 0.5 * r * r;
-        least = at_most(now[j], least);
-      }
-      // Measured from the nearest state, an outlier's densities cannot all underflow.
-      V total{};
-      CUELBO_UNROLL
-      for (int j = 0; j < K; ++j) {
-        now[j] = expected[j] * (p.get(kRegimeInverseSd, j) * decay(now[j] - least));
-        total += now[j];
-      }
-      misfit += least;
-      totals.multiply(total);
-      const V share = 1 / total;
-      CUELBO_UNROLL
-      for (int j = 0; j < K; ++j) {
-        now[j] *= share;
-        if (counts) filtered.set(t * K + j, now[j]);
-      }
-      CUELBO_UNROLL
-      for (int j = 0; j < K; ++j) expected[j] = p.predict(now, j);
+    for (Index t = block.first; t < block.end; ++t) {
+      const auto densities = p.densities(series[t]);
+      now = p.step(now, densities);
+      misfit += densities.misfit;
+      totals.multiply(normalise(t + 1 - block.first));
     }
-    store(log_likelihoods + draw,
-          totals.value() - misfit - kHalfLogTwoPi * static_cast<double>(rows));
+    return totals.value() - misfit - kHalfLogTwoPi * static_cast<double>(block.end - block.first);
   }
 
   template <class V, int K>
-  CUELBO_INLINE void smooth(Parameters<V, K> p, DrawScratch<V> filtered, Index draw) const {
-    V sums[kMoves + K][K] = {};
-    V(&later)[K] = sums[kFirstVisit];
-    for (Index t = rows - 1; t >= 0; --t) {
-      V now[K];
-      CUELBO_UNROLL
-      for (int j = 0; j < K; ++j) now[j] = filtered.get(t * K + j);
-      if (t + 1 < rows) {
-        V smoothed[K] = {};
-        CUELBO_UNROLL
-        for (int j = 0; j < K; ++j) {
-          const V surprise = later[j] / p.predict(now, j);
-          CUELBO_UNROLL
-          for (int i = 0; i < K; ++i) {
-            const V move = now[i] * p.get(kRegimeTransition, i * K + j) * surprise;
-            sums[kMoves + i][j] += move;
-            smoothed[i] += move;
-          }
-        }
-        CUELBO_UNROLL
-        for (int i = 0; i < K; ++i) now[i] = smoothed[i];
-      }
+  CUELBO_INLINE void smooth(const RegimeParameters<V, K>& p, DrawScratch<V> filtered,
+                            const TimeBlock& block, Index cell) const {
+    Array<V, K> sums[kMoves + K] = {};
+    Array<V, K>& smoothed = sums[kFirstVisit];
+    CUELBO_UNROLL
+    for (int j = 0; j < K; ++j) smoothed[j] = splat<V>(1);
+    smoothed = backward.reach(*this, block, smoothed);
+    CUELBO_UNROLL
+    for (int j = 0; j < K; ++j) smoothed[j] *= filtered.get((block.end - block.first) * K + j);
+    smoothed = scaled(smoothed, 1 / size_of_entries(smoothed));
+
+    for (Index t = block.end - 1; t >= block.first; --t) {
       CUELBO_UNROLL
       for (int j = 0; j < K; ++j) {
         const V r = p.residual(series[t], j);
-        later[j] = now[j];
-        sums[kVisits][j] += now[j];
-        sums[kResiduals][j] += now[j] * r;
-        sums[kSquaredResiduals][j] += now[j] * r * r;
-        if (probabilities) probabilities.set(t * K + j, draw, now[j]);
+        sums[kVisits][j] += smoothed[j];
+        sums[kResiduals][j] += smoothed[j] * r;
+        sums[kSquaredResiduals][j] += smoothed[j] * r * r;
+        if (probabilities) probabilities.set(t * K + j, block.draw, smoothed[j]);
       }
+      if (t == 0) break;
+      Array<V, K> before;
+      CUELBO_UNROLL
+      for (int j = 0; j < K; ++j) before[j] = filtered.get((t - block.first) * K + j);
+      const Array<V, K> expected = p.predict(before);
+      Array<V, K> earlier{};
+      CUELBO_UNROLL
+      for (int j = 0; j < K; ++j) {
+        const V surprise = smoothed[j] / expected[j];
+        CUELBO_UNROLL
+        for (int i = 0; i < K; ++i) {
+          const V move = before[i] * p.get(kRegimeTransition, i * K + j) * surprise;
+          sums[kMoves + i][j] += move;
+          earlier[i] += move;
+        }
+      }
+      smoothed = earlier;
     }
+    if (block.number > 0) sums[kFirstVisit] = {};
     CUELBO_UNROLL
-    for (int i = 0; i < (kMoves + K) * K; ++i) counts.set(i, draw, sums[i / K][i % K]);
+    for (int i = 0; i < (kMoves + K) * K; ++i) results.set(1 + i, cell, sums[i / K][i % K]);
   }
 };
 

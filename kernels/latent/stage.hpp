@@ -14,7 +14,8 @@ namespace cuelbo::kernels {
 
 struct LatentStage {
   std::variant<GroupedRows, RegimeChain, VolatilityPath, QuadraticFeatures, NormaliseComponents,
-               InferDocuments, CountWords, UpdateTopics, Covariances, ProcessVariances, ExpectTerms>
+               InferDocuments, CountWords, UpdateTopics, Covariances, ProcessVariances, ExpectTerms,
+               JoinBlocks, SumBlocks, RegimeTransfers, VolatilityTransfers, MoveSites>
       chosen;
 };
 

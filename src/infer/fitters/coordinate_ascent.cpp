@@ -25,18 +25,25 @@ Fitted fit_conjugate(const Job& job) {
 
 }  // namespace
 
-Stop Ascent::climb(const Job& job, Tolerance tolerance) {
+std::optional<Stop> Ascent::reason_to_stop(const Job& job, Tolerance tolerance) const {
   constexpr int kDefaultUpdates = 2000;
-  std::vector<double>& trace = convergence.trace;
-  while (!has_settled(trace, tolerance)) {
-    if (size_of(trace) > job.options.max_iterations.value_or(kDefaultUpdates))
-      return Stop::iteration_limit;
-    convergence.iterations = static_cast<int>(trace.size());
-    trace.push_back(factors->update());
-    require_finite(elbo(), "the ELBO");
-    job.session.advance(1);
+  if (has_settled(convergence.trace, tolerance)) return Stop::converged;
+  if (size_of(convergence.trace) > job.options.max_iterations.value_or(kDefaultUpdates))
+    return Stop::iteration_limit;
+  return {};
+}
+
+void Ascent::record(const Job& job, double updated) {
+  convergence.iterations = static_cast<int>(convergence.trace.size());
+  convergence.trace.push_back(updated);
+  require_finite(updated, "the ELBO");
+  job.session.advance(1);
+}
+
+Stop Ascent::climb(const Job& job, Tolerance tolerance) {
+  for (;; record(job, factors->update())) {
+    if (const std::optional<Stop> stop = reason_to_stop(job, tolerance)) return *stop;
   }
-  return Stop::converged;
 }
 
 Ascent ascend(const Job& job, const Schedule& schedule,

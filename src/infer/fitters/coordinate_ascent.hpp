@@ -35,7 +35,11 @@ struct Ascent {
     return static_cast<Own&>(*factors);
   }
 
-  /// Updates until the tolerance is met, or the trace is as long as the options allow.
+  /// Whether the tolerance is met, or the trace is as long as the options allow.
+  [[nodiscard]] std::optional<Stop> reason_to_stop(const Job& job, Tolerance tolerance) const;
+  /// Counts an update of the factors that gave this ELBO.
+  void record(const Job& job, double updated);
+  /// Updates until there is a reason to stop.
   Stop climb(const Job& job, Tolerance tolerance);
 };
 

@@ -215,9 +215,7 @@ class PartitionChains final : public MarkovChains {
     both << proposed, draw_given(chain);
     const Vector weights = proposal_->weigh(both);
     if (!(std::log(random_.uniform()) < weights[0] - weights[1])) return;
-    RowMatrix responsibilities(proposed.rows(), rows_.points().cols());
-    rows_.expect(proposed, &responsibilities);
-    chain.draw_labels(responsibilities);
+    chain.draw_labels(rows_.responsibilities(proposed));
   }
 
   Session& session_;

@@ -1,6 +1,7 @@
 #include "models/mixture/mixture_factors.hpp"
 
 #include <Eigen/Cholesky>
+#include <array>
 #include <bit>
 #include <boost/random/discrete_distribution.hpp>
 #include <boost/random/gamma_distribution.hpp>
@@ -188,8 +189,9 @@ Vector MixtureRows::pass(const RowMatrix& coefficients, Index components, bool s
   scratch_.reset();
   const kernels::Reals matrix = scratch_.reals({coefficients.data(), to_size(coefficients.size())});
   Block block{{}, capacity, scratch_.batch(features, capacity), scratch_.batch(lines, capacity)};
-  const kernels::Batch totals = scratch_.batch(lines / components, capacity);
-  RowTotals sums(scratch_, lines / components, capacity);
+  const Index mixtures = lines / components;
+  const kernels::Batch totals = scratch_.batch(mixtures, capacity);
+  RowTotals sums(scratch_, mixtures, capacity);
   for (Index first = 0; first < points_.cols(); first += capacity) {
     const Index count = std::min(capacity, points_.cols() - first);
     block.rows = {first, count};
@@ -199,8 +201,9 @@ Vector MixtureRows::pass(const RowMatrix& coefficients, Index components, bool s
                                     block.features}});
     backend.run(
         kernels::Multiply{count, lines, features, matrix, false, block.features, block.shares});
-    backend.run_latent(
-        {kernels::NormaliseComponents{{count, lines}, components, block.shares, totals, shares}});
+    const Index draws = kernels::NormaliseComponents::count_draws(count, mixtures);
+    backend.run_latent({kernels::NormaliseComponents{
+        {draws, components}, count, mixtures, block.shares, totals, shares}});
     sums.add(count, totals);
     use(block);
   }
@@ -208,31 +211,33 @@ Vector MixtureRows::pass(const RowMatrix& coefficients, Index components, bool s
   return as_vector(sums.total());
 }
 
-MixtureRows::Expectation MixtureRows::expect(const RowMatrix& coefficients,
-                                             RowMatrix* responsibilities) {
-  const Index components = coefficients.rows();
+MixtureRows::Expectation MixtureRows::expect(const RowMatrix& coefficients, Index components) {
   std::optional<OuterTotals> statistics;
-  const Vector total = pass(coefficients, components, true, [&](const Block& block) {
+  Vector totals = pass(coefficients, components, true, [&](const Block& block) {
     if (!statistics)
-      statistics.emplace(scratch_, components, coefficients.cols(), block.capacity, false);
+      statistics.emplace(scratch_, coefficients.rows(), coefficients.cols(), block.capacity, false);
     statistics->add(block.rows.count, block.shares, block.features);
-    if (responsibilities == nullptr) return;
-    responsibilities->middleCols(block.rows.first, block.rows.count) =
+  });
+  return {as_rows(statistics.value().total(), coefficients.cols()), std::move(totals)};
+}
+
+RowMatrix MixtureRows::responsibilities(const RowMatrix& coefficients) {
+  const Index components = coefficients.rows();
+  RowMatrix shares(components, points_.cols());
+  pass(coefficients, components, true, [&](const Block& block) {
+    shares.middleCols(block.rows.first, block.rows.count) =
         as_columns(scratch_.fetch(block.shares, components, block.rows.count), components);
   });
-  return {as_rows(statistics.value().total(), coefficients.cols()), total[0]};
+  return shares;
 }
 
 Vector MixtureRows::log_likelihoods(const RowMatrix& coefficients, Index components) {
   return pass(coefficients, components, false, [](const Block& /*block*/) {});
 }
 
-MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index components,
-                               Random& random)
-    : rows_(rows), prior_(prior) {
+RowMatrix seed_mixture(const RowMatrix& points, Index components, Random& random) {
   constexpr Index kMostCandidates = 2048;
   constexpr double kSharpness = 30;
-  const RowMatrix& points = rows.points();
   Matrix candidates(points.rows(), std::min(points.cols(), kMostCandidates));
   for (Index i = 0; i < candidates.cols(); ++i) {
     candidates.col(i) = points.col(points.cols() > kMostCandidates
@@ -258,7 +263,7 @@ MixtureFactors::MixtureFactors(MixtureRows& rows, const Component& prior, Index 
     // With no new row left to seed it, it starts empty: equal components would never part.
     if (before.sum() == 0) coefficients(k, 0) -= 1e4;
   }
-  next_ = rows.expect(coefficients).statistics;
+  return coefficients;
 }
 
 std::vector<Component> MixtureFactors::components() const {
@@ -286,13 +291,26 @@ RowMatrix MixtureFactors::expected_coefficients() const {
   return coefficients;
 }
 
-double MixtureFactors::update() {
-  statistics_ = next_;
-  const RowMatrix coefficients = expected_coefficients();
-  MixtureRows::Expectation e = rows_.expect(coefficients);
-  next_ = std::move(e.statistics);
-  log_normaliser_ = log_marginal(prior_, statistics_, statistics_.rows());
-  return e.log_likelihood - coefficients.cwiseProduct(statistics_).sum() + log_normaliser_;
+double MixtureFactors::update() { return update_together(std::array{this})[0]; }
+
+Vector MixtureFactors::update_together(std::span<MixtureFactors* const> all) {
+  const Index k = all[0]->next_.rows();
+  RowMatrix coefficients(size_of(all) * k, all[0]->next_.cols());
+  Vector elbos(size_of(all));
+  for (Index i = 0; MixtureFactors* q : all) {
+    q->statistics_.swap(q->next_);
+    q->log_normaliser_ = log_marginal(q->prior_, q->statistics_, k);
+    const RowMatrix own = q->expected_coefficients();
+    coefficients.middleRows(i * k, k) = own;
+    elbos[i++] = -own.cwiseProduct(q->statistics_).sum();
+  }
+  const MixtureRows::Expectation e = all[0]->rows_.expect(coefficients, k);
+  for (Index i = 0; MixtureFactors* q : all) {
+    q->next_ = e.statistics.middleRows(i * k, k);
+    elbos[i] = e.log_likelihoods[i] + elbos[i] + q->log_normaliser_;
+    ++i;
+  }
+  return elbos;
 }
 
 void MixtureFactors::sort() {
@@ -304,9 +322,7 @@ void MixtureFactors::sort() {
 }
 
 RowMatrix MixtureFactors::responsibilities() const {
-  RowMatrix shares(statistics_.rows(), rows_.points().cols());
-  rows_.expect(expected_coefficients(), &shares);
-  return shares;
+  return rows_.responsibilities(expected_coefficients());
 }
 
 std::vector<double> MixtureFactors::draw_weights(Index count, bool relabels, Random& random) const {

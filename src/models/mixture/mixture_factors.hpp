@@ -59,11 +59,13 @@ class MixtureRows {
 
   struct Expectation {
     RowMatrix statistics;
-    double log_likelihood = 0;
+    Vector log_likelihoods;
   };
-  Expectation expect(const RowMatrix& coefficients, RowMatrix* responsibilities = nullptr);
-  /// For several mixtures, each of `components` rows of coefficients.
+  /// These take several mixtures, each of `components` rows of coefficients.
+  Expectation expect(const RowMatrix& coefficients, Index components);
   Vector log_likelihoods(const RowMatrix& coefficients, Index components);
+  /// Of one mixture, with a column for each point.
+  RowMatrix responsibilities(const RowMatrix& coefficients);
 
   [[nodiscard]] const RowMatrix& points() const { return points_; }
 
@@ -78,15 +80,18 @@ class MixtureRows {
   kernels::Batch placed_;
 };
 
+/// The coefficients of tight components about rows that are far apart, as in k-means++.
+RowMatrix seed_mixture(const RowMatrix& points, Index components, Random& random);
+
 class MixtureFactors final : public Factors {
  public:
-  /// Starts from rows that are far apart, as k-means++ does.
-  MixtureFactors(MixtureRows& rows, const Component& prior, Index components, Random& random);
   /// Starts from components with these statistics.
   MixtureFactors(MixtureRows& rows, const Component& prior, RowMatrix statistics)
       : rows_(rows), prior_(prior), next_(std::move(statistics)) {}
 
   double update() override;
+  /// Updates several, of the same rows and the same k, in one pass.
+  static Vector update_together(std::span<MixtureFactors* const> all);
 
   /// Orders the components by falling weight.
   void sort();

@@ -3,16 +3,25 @@
 namespace cuelbo::detail {
 
 void MixtureModes::start_at_random(int starts) {
-  for (; starts > 0; --starts) {
-    ++search_;
-    Random random(job_.options.seed, Purpose::start, starts_++);
-    ascend_from(std::make_unique<MixtureFactors>(rows_, prior_, k_, random));
+  const Index most = MixtureStarts::at_once(job_.session.backend(), rows_.points(), k_);
+  for (Index left = starts; left > 0; left -= most) {
+    const Index count = std::min(left, most);
+    RowMatrix seeds(count * k_, count_features(rows_.points().rows()));
+    for (Index start = 0; start < count; ++start) {
+      Random random(job_.options.seed, Purpose::start, starts_++);
+      seeds.middleRows(start * k_, k_) = seed_mixture(rows_.points(), k_, random);
+    }
+    MixtureStarts together(job_, rows_, prior_, rows_.expect(seeds, k_).statistics, k_);
+    for (Index start = 0; start < count; ++start) {
+      ++search_;
+      ascend_from(together, start);
+    }
   }
   finish_best();
 }
 
-void MixtureModes::start_from(RowMatrix statistics) {
-  ascend_from(std::make_unique<MixtureFactors>(rows_, prior_, std::move(statistics)));
+void MixtureModes::start_from(const RowMatrix& statistics) {
+  ascend_from(statistics);
   finish_best();
 }
 
@@ -52,9 +61,9 @@ bool MixtureModes::ascend_from(Groupings& groupings, Index patience) {
   constexpr Index kMostModes = 128;
   Index found = 0;
   for (Index misses = 0; misses < patience && found <= kMostModes;) {
-    std::optional<RowMatrix> start = groupings.next();
+    const std::optional<RowMatrix> start = groupings.next();
     if (!start) break;
-    if (ascend_from(std::make_unique<MixtureFactors>(rows_, prior_, std::move(*start)))) {
+    if (ascend_from(*start)) {
       groupings.add_neighbours();
       misses = 0;
       ++found;
@@ -72,14 +81,19 @@ Vector MixtureModes::shares() const {
   return (logs.array() - log_sum_exp(logs)).exp();
 }
 
-// Most starts end where another did, or far below. Both show early, so the climb goes in stages.
-bool MixtureModes::ascend_from(std::unique_ptr<MixtureFactors> start) {
+bool MixtureModes::ascend_from(const RowMatrix& statistics) {
+  MixtureStarts alone(job_, rows_, prior_, statistics, k_);
+  return ascend_from(alone, 0);
+}
+
+// Most starts end where another did, or far below. Both show early, so each halt is judged.
+bool MixtureModes::ascend_from(MixtureStarts& starts, Index start) {
   constexpr double kSameMode = 1;  // in nats of divergence
   constexpr double kMostUpdatesBehind = 100;
-  Clustering own{.ascent = {.factors = std::move(start)}, .search = search_};
+  Clustering own{.ascent = {}, .search = search_};
   const std::vector<double>& trace = own.ascent.convergence.trace;
-  for (const double pace : {1e4, 1e3, 1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3}) {
-    own.ascent.convergence.stop = own.ascent.climb(job_, {.nats = pace, .share = 1e-6});
+  for (std::size_t halt = 0; halt < MixtureStarts::kPaces.size(); ++halt) {
+    own.ascent = starts.take(start, halt);
     const double gain = trace.back() - trace[std::max<std::size_t>(trace.size(), 2) - 2];
     if (own.relabelled_elbo() + kMostUpdatesBehind * gain < floor()) return false;
     if (const auto [known, divergence] = nearest_to(own.q()); divergence < kSameMode)
@@ -133,7 +147,8 @@ RowMatrix MixtureModes::cut_into_pieces(Index round, Random& random) const {
   constexpr Index kMorePieces = 12;
   const Index count =
       std::min({2 * k_ + kMorePieces * (round + 1), Groupings::kMostPieces, rows_.points().cols()});
-  MixtureFactors richer(rows_, prior_, count, random);
+  MixtureFactors richer(
+      rows_, prior_, rows_.expect(seed_mixture(rows_.points(), count, random), count).statistics);
   for (Index left = std::clamp<Index>(quick_passes(count), 2, round % 2 == 0 ? 10 : 2); left > 0;
        --left) {
     richer.update();

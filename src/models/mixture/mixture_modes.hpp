@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/mixture/groupings.hpp"
+#include "models/mixture/mixture_starts.hpp"
 
 namespace cuelbo::detail {
 
@@ -38,7 +39,7 @@ class MixtureModes {
   /// Ascends from this many more sets of rows that are far apart.
   void start_at_random(int starts);
   /// Ascends from components with these statistics.
-  void start_from(RowMatrix statistics);
+  void start_from(const RowMatrix& statistics);
   /// Regroups the data's clusters in rounds, until the modes that hold the mass have each been
   /// found twice. Returns false if it gave up, when others like them are probably unseen (Good
   /// 1953).
@@ -54,7 +55,8 @@ class MixtureModes {
 
  private:
   /// Returns whether it ended at a mode that may matter, and is new to the present search.
-  bool ascend_from(std::unique_ptr<MixtureFactors> start);
+  bool ascend_from(MixtureStarts& starts, Index start);
+  bool ascend_from(const RowMatrix& statistics);
   /// Ascends from the best groupings until `patience` in a row find nothing new. Returns false if
   /// they found too many modes to go on.
   bool ascend_from(Groupings& groupings, Index patience);

@@ -177,7 +177,7 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
         last > 0 && own.best().q().sizes()[last] < kFewRows) {
       RowMatrix statistics = own.best().q().statistics();
       statistics.row(last).setZero();
-      own.start_from(std::move(statistics));
+      own.start_from(statistics);
     }
     // Spare components help a start to find clusters that a smaller k's own starts miss.
     if (const Index filled = own.best().filled(); filled < k && filled >= d_.least_k)

@@ -1,5 +1,7 @@
 #include "models/regimes/regime_chain.hpp"
 
+#include "models/common/time_scan.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -112,6 +114,15 @@ Vector gradient_of(const Vector& z, const Regimes& r, const Vector& counts,
   return gradient;
 }
 
+/// Gives the stage the matrices that carry the chain to the edges of each block.
+void find_edges(Backend& backend, const TimeScan& scan, kernels::RegimeStage& stage) {
+  stage.forward = scan.matrices(stage.states, /*backward=*/false);
+  if (stage.smooths) stage.backward = scan.matrices(stage.states, /*backward=*/true);
+  backend.run_latent({kernels::RegimeTransfers{stage}});
+  scan.join(stage.forward);
+  if (stage.smooths) scan.join(stage.backward);
+}
+
 }  // namespace
 
 Regimes Regimes::from_unknowns(const Vector& z, Index states) {
@@ -148,25 +159,19 @@ RegimeSeries::Pass RegimeSeries::run(const std::vector<Regimes>& sets, Wanted wa
           r.transition.transpose().reshaped();
     }
     scratch_.reset();
-    const DoubleBatch values(scratch_, 1, draws);
-    const DoubleBatch counts(scratch_, pass.counts.rows(), draws);
-    kernels::RegimeChain stage{{{draws, length_}},
-                               static_cast<int>(k),
+    const TimeScan scan(scratch_, length_, draws, 1 + (smooths ? pass.counts.rows() : 0));
+    kernels::RegimeStage stage{scan.blocks(), static_cast<int>(k), smooths,
                                static_cast<double*>(series_.get()),
-                               DoubleBatch(scratch_, parameters).batch(),
-                               values.batch().row<double>(0),
-                               {},
-                               nullptr,
-                               {}};
+                               DoubleBatch(scratch_, parameters).batch()};
+    stage.scratch = scan.per_cell(stage.scratch_numbers());
+    if (scan.is_cut()) find_edges(scratch_.backend(), scan, stage);
     std::optional<DoubleBatch> probabilities;
-    if (smooths) stage.counts = counts.batch();
-    stage.scratch = scratch_.array<double>(stage.scratch_numbers() *
-                                           kernels::round_up(draws, kernels::kDrawPadding));
-    if (wanted == Wanted::probabilities)
-      stage.probabilities = probabilities.emplace(scratch_, length_ * k, draws).batch();
-    scratch_.backend().run_latent({stage});
-    pass.log_likelihoods.segment(first, draws) = values.fetch().row(0).array() + constant_;
-    if (smooths) pass.counts.middleCols(first, draws) = counts.fetch();
+    if (wanted == Wanted::probabilities) probabilities.emplace(scratch_, length_ * k, draws);
+    scratch_.backend().run_latent({kernels::RegimeChain{
+        stage, scan.parts(), probabilities ? probabilities->batch() : kernels::Batch{}}});
+    const RowMatrix totals = scan.totals();
+    pass.log_likelihoods.segment(first, draws) = totals.row(0).array() + constant_;
+    if (smooths) pass.counts.middleCols(first, draws) = totals.bottomRows(pass.counts.rows());
     if (probabilities)
       pass.probabilities.reshaped<Eigen::RowMajor>() +=
           probabilities->fetch().rowwise().sum() / static_cast<double>(all);

@@ -7,6 +7,7 @@
 #include "infer/fitters/optimise.hpp"
 #include "infer/fitters/variational_em.hpp"
 #include "models/common/series.hpp"
+#include "models/common/time_scan.hpp"
 #include "models/regimes/regime_chain.hpp"
 
 namespace cuelbo::detail {
@@ -193,6 +194,9 @@ class RegimeModel final : public Density, public LocalLatents {
   [[nodiscard]] Abilities abilities() const override { return {.calls_back = Memory::host}; }
   [[nodiscard]] double cost() const override {
     return static_cast<double>(size_of(series_.values) * k_ * (50 + k_) + 20'000);
+  }
+  [[nodiscard]] Workload draw_workload() const override {
+    return scan_workload(cost(), size_of(series_.values));
   }
   [[nodiscard]] bool derives() const override { return true; }
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return priors_.stated; }

@@ -3,6 +3,7 @@
 #include "infer/fitters/coordinate_ascent.hpp"
 #include "infer/fitters/optimise.hpp"
 #include "infer/fitters/variational_em.hpp"
+#include "models/common/time_scan.hpp"
 #include "models/volatility/volatility_chain.hpp"
 
 namespace cuelbo::detail {
@@ -65,6 +66,13 @@ class PathDensity final : public Density {
   std::optional<std::uint64_t> seed_;
 };
 
+/// Each is about where its own return would put h.
+Sites first_sites(const Series& series) {
+  Sites sites = Sites::Constant(2, size_of(series.values), 0.25);
+  sites.row(1) = 0.25 * (as_vector(series.values).array().square() + 0.3).log();
+  return sites;
+}
+
 /// The path's q: a normal, given sets of the three parameters.
 class PathQ {
  protected:
@@ -72,16 +80,11 @@ class PathQ {
       : job_(job),
         series_(std::move(series)),
         priors_(priors),
-        // At first, each site is about where its own return would put h.
-        sites_{.stiffnesses = Vector::Constant(size_of(series_->values), 0.25),
-               .pulls = 0.25 * (as_vector(series_->values).array().square() + 0.3).log()},
-        chain_(job.session.backend(), *series_, priors, sites_) {}
+        chain_(job.session.backend(), *series_, priors, first_sites(*series_)) {}
 
   [[nodiscard]] Details describe_path() {
-    RowMatrix path;
-    chain_.run(sets_, &path);
     const double band = band_sds(job_.options);
-    const auto [centred, spread] = pool_moments(path);
+    const auto [centred, spread] = pool_moments(chain_.path(sets_));
     const Eigen::ArrayXd sd = spread;
     const Eigen::ArrayXd h = centred.array() + 2 * std::log(series_->scale);
     const auto volatility = [&](double sds) { return flatten(((h + sds * sd) / 2).exp()); };
@@ -101,7 +104,6 @@ class PathQ {
   const Job& job_;
   std::shared_ptr<const Series> series_;
   const VolatilityPriors& priors_;
-  Sites sites_;
   VolatilitySeries chain_;
   std::vector<Volatility> sets_;  ///< That the sites were last fitted to.
 };
@@ -115,7 +117,7 @@ class PathGivenParameters final : public FactorisedQ, PathQ {
   }
 
   Convergence search() override {
-    const std::vector<double> trace = chain_.fit_sites(job_.session, sets_, sites_);
+    const std::vector<double> trace = chain_.fit_sites(job_.session, sets_);
     const bool settled = trace.size() < 2 || trace.back() - trace[trace.size() - 2] < 1e-3;
     return {.stop = settled ? Stop::converged : Stop::stalled,
             .iterations = static_cast<int>(trace.size()) - 1,
@@ -123,8 +125,8 @@ class PathGivenParameters final : public FactorisedQ, PathQ {
   }
 
   [[nodiscard]] std::optional<DrawsOfQ> draws() override {
-    const auto sampler = std::make_shared<VolatilitySeries>(job_.session.backend(), *series_,
-                                                            priors_, sites_, job_.options.seed);
+    const auto sampler = std::make_shared<VolatilitySeries>(
+        job_.session.backend(), *series_, priors_, chain_.sites(), job_.options.seed);
     const auto draw = [this, sampler](Index count) {
       return flatten(sampler->run(std::vector(to_size(count), sets_[0])));
     };
@@ -159,7 +161,7 @@ class PathGivenUnknowns final : public LocalQ, PathQ {
     const Matrix draws = matched_draws(job_.session, unknowns, 8, job_.options.seed);
     sets_.clear();
     for (const auto& z : draws.colwise()) sets_.push_back(Volatility::from_unknowns(z, priors_));
-    const std::vector<double> trace = chain_.fit_sites(job_.session, sets_, sites_);
+    const std::vector<double> trace = chain_.fit_sites(job_.session, sets_);
     return trace.back() - trace.front();
   }
 
@@ -170,7 +172,8 @@ class PathGivenUnknowns final : public LocalQ, PathQ {
 
  private:
   [[nodiscard]] Model density_with(std::optional<std::uint64_t> seed) const {
-    return Model(std::make_shared<PathDensity>(job_.model.info(), series_, priors_, sites_, seed));
+    return Model(
+        std::make_shared<PathDensity>(job_.model.info(), series_, priors_, chain_.sites(), seed));
   }
 
   /// The density of exact zeros has no maximum, and a run of them can take sigma to its limit.
@@ -215,6 +218,14 @@ class VolatilityModel final : public Target, public LocalLatents {
         series_(std::make_shared<Series>(std::move(series))),
         priors_(std::move(priors)),
         stated_(std::move(stated)) {}
+
+  [[nodiscard]] Workload fit_workload(const FitOptions& /*options*/) const override {
+    constexpr double kUsualDraws =
+        30'000;  // seven to a gradient, and a sampled path counts as three
+    constexpr double kUsualPasses = 300;
+    return scan_workload(path_cost(*series_, false), size_of(series_->values))
+        .times(kUsualDraws, kUsualPasses);
+  }
 
   [[nodiscard]] std::unique_ptr<LocalQ> localise(const Job& job) const override {
     return std::make_unique<PathGivenUnknowns>(job, series_, priors_);

@@ -1,5 +1,7 @@
 #include "models/volatility/volatility_chain.hpp"
 
+#include "models/common/time_scan.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -31,90 +33,92 @@ VolatilitySeries::VolatilitySeries(Backend& backend, const Series& series,
                                    std::optional<std::uint64_t> seed)
     : series_(series),
       priors_(priors),
+      steps_(size_of(series.values)),
+      seed_(seed),
       resident_(backend),
       scratch_(backend),
-      sites_(resident_.array<double>(2 * size_of(series.values))) {
-  stage_.rows = size_of(series.values);
-  stage_.squares = resident_.copy_of<double>(flatten(as_vector(series.values).cwiseAbs2()));
-  stage_.stiffnesses = sites_;
-  stage_.pulls = sites_ + stage_.rows;
-  stage_.sampled = seed.has_value();
-  stage_.seed = seed.value_or(0);
-  place(sites);
+      paths_(backend),
+      squares_(resident_.copy_of<double>(flatten(as_vector(series.values).cwiseAbs2()))),
+      sites_(resident_.copy_of<double>({sites.data(), to_size(sites.size())})) {}
+
+Sites VolatilitySeries::sites() const {
+  return as_rows(resident_.fetch(sites_, 2 * steps_), steps_);
 }
 
-void VolatilitySeries::place(const Sites& sites) {
-  const std::size_t bytes = to_size(stage_.rows) * sizeof(double);
-  resident_.backend().upload(sites_, sites.stiffnesses.data(), bytes);
-  resident_.backend().upload(sites_ + stage_.rows, sites.pulls.data(), bytes);
+Vector VolatilitySeries::pass(std::span<const Volatility> sets, const double* sites,
+                              kernels::Batch path) {
+  Matrix parameters(Index{kernels::kVolatilityParameters}, size_of(sets));
+  for (Index draw = 0; const Volatility& v : sets)
+    parameters.col(draw++) << v.mu, v.phi, v.sigma * v.sigma, v.stationary_variance;
+  Backend& backend = scratch_.backend();
+  scratch_.reset();
+  const TimeScan scan(scratch_, steps_, size_of(sets), 1);
+  kernels::VolatilityPath stage{
+      {scan.blocks(), sites, sites + steps_, DoubleBatch(scratch_, parameters).batch()}, squares_};
+  stage.scratch = scan.per_cell(stage.scratch_numbers());
+  stage.sampled = seed_.has_value();
+  stage.seed = seed_.value_or(0);
+  stage.round = round_++;
+  if (scan.is_cut()) {
+    stage.forward = scan.matrices(kernels::kNormalCoordinates, /*backward=*/false);
+    backend.run_latent({kernels::VolatilityTransfers{stage}});
+    scan.join(stage.forward);
+    stage.backward = scan.matrices(kernels::kNormalCoordinates, /*backward=*/true);
+    backend.run_latent({stage});
+    scan.join(stage.backward);
+  }
+  stage.values = scan.parts().row<double>(0);
+  stage.path = path;
+  backend.run_latent({stage});
+  return scan.totals().row(0).transpose().array() + series_.log_jacobian();
 }
 
-Vector VolatilitySeries::run(const std::vector<Volatility>& sets, RowMatrix* path) {
-  const Index all = size_of(sets);
-  const Index most = draws_at_once(scratch_.backend(), 2 * stage_.rows);
-  Vector values(all);
-  if (path != nullptr) path->resize(2 * stage_.rows, all);
-  for (Index first = 0; first < all; first += most, ++stage_.round) {
-    stage_.draws = std::min(most, all - first);
-    Matrix parameters(Index{kernels::kVolatilityParameters}, stage_.draws);
-    for (Index draw = 0; draw < stage_.draws; ++draw) {
-      const Volatility& v = sets[to_size(first + draw)];
-      parameters.col(draw) << v.mu, v.phi, v.sigma * v.sigma, v.stationary_variance;
-    }
-    scratch_.reset();
-    stage_.scratch = scratch_.array<double>(2 * stage_.rows *
-                                            kernels::round_up(stage_.draws, kernels::kDrawPadding));
-    stage_.parameters = DoubleBatch(scratch_, parameters).batch();
-    const DoubleBatch own(scratch_, 1, stage_.draws);
-    stage_.values = own.batch().row<double>(0);
-    std::optional<DoubleBatch> moments;
-    stage_.path = path == nullptr
-                      ? kernels::Batch{}
-                      : moments.emplace(scratch_, 2 * stage_.rows, stage_.draws).batch();
-    scratch_.backend().run_latent({stage_});
-    values.segment(first, stage_.draws) = own.fetch().row(0).array() + series_.log_jacobian();
-    if (moments) path->middleCols(first, stage_.draws) = moments->fetch();
+Vector VolatilitySeries::run(std::span<const Volatility> sets) {
+  const Index most = draws_at_once(scratch_.backend(), 2 * steps_);
+  Vector values(size_of(sets));
+  for (Index first = 0; first < values.size(); first += most) {
+    const Index draws = std::min(most, values.size() - first);
+    values.segment(first, draws) = pass(sets.subspan(to_size(first), to_size(draws)), sites_);
   }
   return values;
 }
 
+RowMatrix VolatilitySeries::path(std::span<const Volatility> sets) {
+  paths_.reset();
+  const DoubleBatch moments(paths_, 2 * steps_, size_of(sets));
+  pass(sets, sites_, moments.batch());
+  return moments.fetch();
+}
+
 // Natural-gradient steps, halved until the ELBO rises.
 std::vector<double> VolatilitySeries::fit_sites(Session& session,
-                                                const std::vector<Volatility>& sets, Sites& sites) {
+                                                std::span<const Volatility> sets) {
   constexpr int kMostSteps = 500;
-  RowMatrix path;
-  RowMatrix trial;
-  std::vector<double> trace{run(sets, &path).mean()};
+  if (trial_ == nullptr) trial_ = resident_.array<double>(2 * steps_);
+  paths_.reset();
+  const kernels::Batch moments = DoubleBatch(paths_, 2 * steps_, size_of(sets)).batch();
+  std::vector<double> trace{pass(sets, sites_, moments).mean()};
   double length = 1;
+  bool rose = true;
   for (int step = 0; step < kMostSteps && length > 1e-12; ++step) {
-    Sites moved = sites;
-    for (Index t = 0; t < stage_.rows; ++t) {
-      double stiffness = 0;
-      double pull = -0.5;
-      const double share =
-          0.5 * std::pow(series_.values[to_size(t)], 2) / static_cast<double>(path.cols());
-      for (Index set = 0; set < path.cols(); ++set) {
-        const double own =
-            share * std::exp(std::min(0.5 * path(2 * t + 1, set) - path(2 * t, set), 50.0));
-        stiffness += own;
-        pull += own * (1 + path(2 * t, set));
-      }
-      moved.stiffnesses[t] += length * (stiffness - sites.stiffnesses[t]);
-      moved.pulls[t] += length * (pull - sites.pulls[t]);
-    }
-    place(moved);
-    const double value = run(sets, &trial).mean();
+    // The moments are the last trial's, so a step that failed is halved from its own end.
+    scratch_.backend().run_latent({kernels::MoveSites{{steps_, size_of(sets)},
+                                                      squares_,
+                                                      sites_,
+                                                      trial_,
+                                                      rose ? length : 0.5,
+                                                      rose ? moments : kernels::Batch{}}});
+    const double value = pass(sets, trial_, moments).mean();
     session.advance(size_of(sets));
     const double gain = value - trace.back();
-    if (gain > 0) {
-      sites = std::move(moved);
-      path.swap(trial);
+    rose = gain > 0;
+    if (rose) {
+      std::swap(sites_, trial_);
       trace.push_back(value);
     }
     if (std::abs(gain) < length * (1e-6 + 1e-10 * std::abs(value))) break;
-    length = gain > 0 ? std::min(1.5 * length, 1.0) : length / 2;
+    length = rose ? std::min(1.5 * length, 1.0) : length / 2;
   }
-  place(sites);
   return trace;
 }
 

@@ -27,11 +27,8 @@ struct Volatility {
   static Volatility from_unknowns(const Eigen::Vector3d& z, const VolatilityPriors& priors);
 };
 
-/// As in VolatilityPath.
-struct Sites {
-  Vector stiffnesses;
-  Vector pulls;
-};
+/// As in VolatilityPath: a row of stiffnesses, and one of pulls.
+using Sites = Eigen::Matrix<double, 2, Eigen::Dynamic, Eigen::RowMajor>;
 
 /// A series on a back end. As an evaluator it gives the prior plus the path's ELBO, or with a seed,
 /// plus the log weight of one fresh path.
@@ -40,22 +37,28 @@ class VolatilitySeries final : public HostEvaluator {
   VolatilitySeries(Backend& backend, const Series& series, const VolatilityPriors& priors,
                    const Sites& sites, std::optional<std::uint64_t> seed = {});
 
-  /// `path` gets a mean and a variance for each time, and a column for each set.
-  Vector run(const std::vector<Volatility>& sets, RowMatrix* path = nullptr);
-  /// Moves the sites to the best for these sets on average, and returns the ELBO after each step.
-  std::vector<double> fit_sites(Session& session, const std::vector<Volatility>& sets,
-                                Sites& sites);
+  Vector run(std::span<const Volatility> sets);
+  /// A mean and a variance for each time, with a column for each of a few sets.
+  RowMatrix path(std::span<const Volatility> sets);
+  /// Moves the sites to the best for a few sets on average, and returns the ELBO after each step.
+  std::vector<double> fit_sites(Session& session, std::span<const Volatility> sets);
+  [[nodiscard]] Sites sites() const;
 
  private:
-  void place(const Sites& sites);
+  Vector pass(std::span<const Volatility> sets, const double* sites, kernels::Batch path = {});
   Vector compute(const Matrix& z, Matrix* gradient) override;
 
   const Series& series_;
   const VolatilityPriors& priors_;
+  Index steps_;
+  std::optional<std::uint64_t> seed_;
+  std::uint32_t round_ = 0;
   Workspace resident_;
   Workspace scratch_;
+  Workspace paths_;  ///< What outlasts a pass.
+  const double* squares_;
   double* sites_;
-  kernels::VolatilityPath stage_;
+  double* trial_ = nullptr;
 };
 
 }  // namespace cuelbo::detail
