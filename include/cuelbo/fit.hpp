@@ -19,7 +19,7 @@ struct WeightedSample;
 }  // namespace detail
 
 enum class Optimiser {
-  automatic,  ///< L-BFGS wherever it applies.
+  automatic,  ///< Newton's steps for a large regression, and otherwise L-BFGS wherever it applies.
   lbfgs,      ///< On fixed draws: for the ELBO of a normal family other than low rank, on all rows.
   adam,       ///< On fresh draws, with a rate that sets itself.
 };

@@ -4,7 +4,9 @@
 #include <variant>
 
 #include "stages/bases.hpp"
+#include "stages/coded_rows.hpp"
 #include "stages/exchange.hpp"
+#include "stages/expansion.hpp"
 #include "stages/finish.hpp"
 #include "stages/flow.hpp"
 #include "stages/importance.hpp"
@@ -16,6 +18,7 @@
 #include "stages/regression.hpp"
 #include "stages/row_sampling.hpp"
 #include "stages/shapes.hpp"
+#include "stages/summary.hpp"
 #include "stages/weights.hpp"
 
 namespace cuelbo::kernels {
@@ -26,7 +29,8 @@ using Stage =
                  GatherRows, LocalRows, CentreRows, RegressionRows, AddSplits, FinishRegression,
                  Multiply, OuterSum, RowSum, WeighGroups, WeighGradient, AddPull, AverageRuns,
                  Tally, ExportDraws, ImportDensities, FindPeaks, GatherRuns, SumShortfalls,
-                 ParetoShapes, AddTerms, FinishEstimate, Leapfrog, AcceptMoves, CopyAncestors>;
+                 ParetoShapes, AddTerms, FinishEstimate, Leapfrog, AcceptMoves, CopyAncestors,
+                 CodedRows, TransposeRows, ExpandRows, ChooseDraws, GatherChosen, SumDraws>;
 
 /// Those of the latent-variable models, in latent/stage.hpp.
 struct LatentStage;

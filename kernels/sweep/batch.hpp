@@ -18,6 +18,9 @@ namespace cuelbo::kernels {
 /// Rows are padded to a multiple of this, and draws are made this many pairs at a time.
 inline constexpr Index kWarpLanes = 32;
 inline constexpr Index kMostSweptColumns = 64;
+/// The size of an ExtraTable.
+inline constexpr Index kExtraKnots = 64;
+inline constexpr Index kExtraTableDoubles = 4 * kExtraKnots;
 
 enum class SweepMethod : std::int32_t {
   sampled,  ///< Variational Newton steps, then importance sampling.
@@ -72,6 +75,7 @@ struct SweptResult {
   double value = 0;
   double error = 0;
   double elbo = 0;
+  bool tabulated = false;  ///< If so, the draws are not q's, and do not give its ELBO.
 
   /// Over antithetic pairs: sums of each pair's mean weight and mean log weight, and their squares.
   double pairs = 0;
@@ -106,6 +110,7 @@ struct SweepBatch {
   double target_error = 0;
   Index least_pairs = 0;
   Index most_pairs = 0;
+  bool tabulates = false;  ///< Whether a likelihood's one extra is drawn from an ExtraTable.
 
   Index warps = 0;
   double* scratch = nullptr;
@@ -118,7 +123,7 @@ struct SweepBatch {
   [[nodiscard]] CUELBO_INLINE Index scratch_doubles() const {
     const Index d = most_unknowns();
     return round_up(3 * most_stride + 4 * d * (d + 2), kWarpLanes) +
-           kWarpLanes * (d * (d + 1) / 2 + 3 * d + 4);
+           kWarpLanes * (d * (d + 1) / 2 + 3 * d + 4) + kExtraTableDoubles;
   }
 };
 

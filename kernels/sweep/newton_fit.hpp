@@ -135,16 +135,9 @@ class NewtonFit : protected SweptModel {
     const double least_sd = 1e-5 * (design_.has_scale ? exp(extras_[0].mean) : 1);
     for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep) {
       V centre = load<V>(batch_.numbers + design_.shift + i);
-      V variance = splat<V>(least_sd * least_sd);
-      for (Index a = 0; a < size_; ++a) {
-        centre += mean_[a] * load<V>(column(a) + i);
-        V part{};
-        for (Index b = 0; spreads_ && b <= a; ++b)
-          part += root_[a * size_ + b] * load<V>(column(b) + i);
-        variance += part * part;
-      }
+      for (Index a = 0; a < size_; ++a) centre += mean_[a] * load<V>(column(a) + i);
       store(centres_ + i, centre);
-      store(curvatures_ + i, sqrt(variance));
+      store(curvatures_ + i, sqrt(least_sd * least_sd + (spreads_ ? predictor_variance(i) : V{})));
     }
     double value = 0;
     design_.kernel.visit([&](auto chosen) { value = sum_rows<decltype(chosen)>(); });
@@ -328,6 +321,16 @@ class NewtonFit : protected SweptModel {
   }
 
  protected:
+  [[nodiscard]] CUELBO_INLINE V predictor_variance(Index row) const {
+    V variance{};
+    for (Index a = 0; a < size_; ++a) {
+      V part{};
+      for (Index b = 0; b <= a; ++b) part += root_[a * size_ + b] * load<V>(column(b) + row);
+      variance += part * part;
+    }
+    return variance;
+  }
+
   [[nodiscard]] CUELBO_INLINE double marginal_variance(Index j) const {
     double sum = 0;
     for (Index a = j; a < size_; ++a) sum += root_[a * size_ + j] * root_[a * size_ + j];

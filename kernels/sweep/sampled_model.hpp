@@ -3,6 +3,7 @@
 #pragma once
 
 #include "math/random_bits.hpp"
+#include "sweep/extra_table.hpp"
 #include "sweep/newton_fit.hpp"
 
 namespace cuelbo::kernels {
@@ -20,11 +21,14 @@ class SampledModel : NewtonFit<Warp> {
         dim_(size_ + design_.extras),
         log_weights_(scratch + round_up(3 * design_.stride + 4 * size_ * (size_ + 1), kWarpLanes)),
         deviations_(log_weights_ + 2 * kWarpLanes),
-        rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kWarpLanes)) {}
+        rounded_(reinterpret_cast<float*>(deviations_ + dim_ * kWarpLanes)),
+        table_(scratch + batch.scratch_doubles() - kExtraTableDoubles) {}
 
   CUELBO_INLINE SweptResult solve() {
     SweptResult result{true, Fit::fit()};
     if (!(abs(result.value) < 1e9) || (batch_.single && loses_digits())) return {};
+    if (batch_.tabulates) design_.kernel.visit([&](auto chosen) { tabulate<decltype(chosen)>(); });
+    result.tabulated = tabulated_;
     // The slopes are no longer needed, and their place takes the centres in f32.
     for (Index i = Warp::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
       store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
@@ -60,6 +64,42 @@ class SampledModel : NewtonFit<Warp> {
     return inflation > 1e4;
   }
 
+  /// At each knot, the mean of log p under q's coefficients is taken as in NewtonFit. Their mean
+  /// curvature there says how much wider they should be, and what that would gain.
+  template <class K>
+  CUELBO_INLINE void tabulate() {
+    if constexpr (kExtraCount<K> == 1) {
+      double* sds = Fit::curvatures_;
+      for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep)
+        store(sds + i, sqrt(Fit::predictor_variance(i)));
+      double of_priors = 0;
+      for (Index j = 0; j < size_; ++j)
+        of_priors += Fit::marginal_variance(j) / Fit::prior_variance(j);
+      warp_.single([] {});
+      const auto count = static_cast<double>(size_);
+      for (Index knot = Warp::template first<V>(); knot < kExtraKnots; knot += kStep) {
+        const V place = ExtraTable::place_of<V>(knot, 1 / sqrt(extras_[0].precision));
+        const Extras<K, V> logs{{place + extras_[0].mean}};
+        const V prepared = prepare<K>(0, exp(logs[0]));
+        V value = Fit::template extra_terms<K>(logs).value;
+        V trace = splat<V>(of_priors);
+        for (Index side = 0; side < 2 * design_.rows; ++side) {
+          const Index i = side / 2;
+          const double move = side % 2 == 0 ? sds[i] : -sds[i];
+          const Row<double> row{batch_.numbers[design_.first + i],
+                                batch_.numbers[design_.second + i]};
+          const auto term = K::term(splat<V>(Fit::centres_[i] + move), row, &prepared);
+          value += 0.5 * term.value;
+          trace -= 0.5 * move * term.slope;
+        }
+        const V log_stretch = -0.5 * log(trace / count);
+        table_.set<V>(knot, {place, value + 0.5 * trace + count * log_stretch, log_stretch});
+      }
+      warp_.single([&] { table_.normalise(); });
+      tabulated_ = table_.covers();
+    }
+  }
+
   /// Sets the deviations, and starts the log weights with the coefficients' prior and q.
   CUELBO_INLINE void draw(Index first_pair, double shift) const {
     using U = Like<std::uint32_t, V>;
@@ -71,12 +111,17 @@ class SampledModel : NewtonFit<Warp> {
       for (int lane = 0; lane < kLanes<V>; ++lane)
         set_lane(counter.word[1], lane, static_cast<std::uint32_t>(first_pair + pair + lane));
       V shared = splat<V>(shift);
+      V stretch = splat<V>(1);
       for (Index j = 0; j < dim_; j += 4) {
         counter.word[0] = splat<U>(j / 4);
         const Words<U> bits = philox(counter, batch_.seed);
         CUELBO_UNROLL
         for (Index i = 0; i < 4; ++i) {
           if (j + i >= dim_) continue;
+          if (tabulated_ && j + i == size_) {
+            stretch = draw_extra(pair, bits.word[i], shared);
+            continue;
+          }
           const V noise = normal_from_bits<V>(bits.word[i]);
           store(own + (j + i) * kWarpLanes, noise);
           shared += 0.5 * noise * noise;
@@ -96,6 +141,7 @@ class SampledModel : NewtonFit<Warp> {
         V deviation{};
         for (Index a = j; a < size_; ++a)
           deviation += root_[a * size_ + j] * load<V>(own + a * kWarpLanes);
+        deviation *= stretch;
         set_deviation(j, deviation);
         up += Fit::log_prior_term(j, mean_[j] + deviation);
         down += Fit::log_prior_term(j, mean_[j] - deviation);
@@ -105,21 +151,37 @@ class SampledModel : NewtonFit<Warp> {
     }
   }
 
-  /// The second half of the draws mirror the first.
+  /// Each pair of a batch has a stratum of its own. It leaves the noise that q would need to reach
+  /// the draw, puts the table's density in the place of q's, and returns the coefficients' stretch.
+  CUELBO_INLINE V draw_extra(Index pair, Like<std::uint32_t, V> bits, V& log_weight) const {
+    V share = (convert<double>(bits) + 0.5) * 0x1p-32;
+    for (int lane = 0; lane < kLanes<V>; ++lane)
+      set_lane(share, lane, (lane_of(share, lane) + static_cast<double>(pair + lane)) / kWarpLanes);
+    const ExtraTable::Draw<V> own = table_.quantile(share);
+    store(deviations_ + size_ * kWarpLanes + pair, own.place * sqrt(extras_[0].precision));
+    log_weight += static_cast<double>(size_) * own.log_stretch - own.log_density +
+                  (0.5 * log(extras_[0].precision) - kHalfLogTwoPi);
+    return exp(own.log_stretch);
+  }
+
+  /// The second half of the draws mirror the first, except in a tabulated extra.
   [[nodiscard]] CUELBO_INLINE V deviation_of(Index j, Index draw) const {
     const V deviation = load<V>(deviations_ + j * kWarpLanes + draw % kWarpLanes);
-    return draw < kWarpLanes ? deviation : -deviation;
+    return draw < kWarpLanes || (tabulated_ && j == size_) ? deviation : -deviation;
   }
 
   template <class K>
   CUELBO_INLINE void add_likelihood() const {
     if constexpr (kExtraCount<K> > 0) {
-      for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
+      const Index distinct = tabulated_ ? kWarpLanes : 2 * kWarpLanes;
+      for (Index draw = Warp::template first<V>(); draw < distinct; draw += kStep) {
         Extras<K, V> logs;
         CUELBO_UNROLL
         for (int k = 0; k < kExtraCount<K>; ++k)
           logs[k] = deviation_of(size_ + k, draw) + extras_[k].mean;
-        add_to(log_weights_ + draw, Fit::template extra_terms<K>(logs).value);
+        const V value = Fit::template extra_terms<K>(logs).value;
+        for (Index own = draw; own < 2 * kWarpLanes; own += distinct)
+          add_to(log_weights_ + own, value);
       }
     }
     if (batch_.single) {
@@ -143,7 +205,7 @@ class SampledModel : NewtonFit<Warp> {
         const R factor = exp(load<R>(deviations + (size_ + k) * kWarpLanes + pair));
         const R centre = splat<R>(exp(extras_[k].mean));
         prepared[0][k] = prepare<K>(k, centre * factor);
-        prepared[1][k] = prepare<K>(k, centre / factor);
+        prepared[1][k] = tabulated_ ? prepared[0][k] : prepare<K>(k, centre / factor);
       }
       for (Index run = 0; run < design_.rows; run += kMaxRunRows) {
         const Index end = at_most(run + kMaxRunRows, design_.rows);
@@ -227,6 +289,8 @@ class SampledModel : NewtonFit<Warp> {
   double* log_weights_;  ///< The pairs' first draws, then their mirror images.
   double* deviations_;
   float* rounded_;
+  ExtraTable table_;
+  bool tabulated_ = false;
 };
 
 }  // namespace cuelbo::kernels

@@ -1,9 +1,11 @@
 #include "base/moments.hpp"
-#include "base/interrupt.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "base/interrupt.hpp"
+#include "base/linear_algebra.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -12,64 +14,70 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kRoundingNoise = 4 * std::numeric_limits<double>::epsilon();
 constexpr int kLargestExponent = 1000;  // Keeps a power of two and its inverse normal.
 
-struct Accumulator {
-  double low = kInfinity;
-  double high = -kInfinity;
-  double shrink = 1;  ///< A power of two that brings values near 1, so that squares stay in range.
-  double mean = 0;    ///< This and the sums are of shrunken values.
-  double sum = 0;
-  double squares = 0;
+/// A checkpoint knows its models by their scaled columns, so each column's sums keep their order.
+/// `Row` has a number for each column.
+template <class Row, class Pass>
+std::vector<Moments> moments_of_rows(const Pass& pass, Eigen::Index columns) {
+  std::size_t rows = 0;
+  const auto for_each_row = [&](auto visit) {
+    rows = 0;
+    pass([&](std::span<const double> band) {
+      for (const double* row = band.data(); row < band.data() + band.size(); row += columns) {
+        allow_interrupt(++rows);
+        visit(Eigen::Map<const Row>(row, columns));
+      }
+    });
+  };
+  Row low = Row::Constant(columns, kInfinity);
+  Row high = -low;
+  for_each_row([&](const auto& x) {
+    low = low.min(x);
+    high = high.max(x);
+  });
+  const auto n = static_cast<double>(rows);
+  const Row magnitude = low.abs().max(high.abs());
+  // A power of two that brings values near 1, so that squares stay in range.
+  const Row shrink = magnitude.unaryExpr([](double size) {
+    return std::ldexp(1.0, -std::clamp(std::ilogb(size), -kLargestExponent, kLargestExponent));
+  });
+  // Sums of differences stay small when the values share a large constant.
+  Row centre = low * shrink;
+  Row sums = Row::Zero(columns);
+  for_each_row([&](const auto& x) { sums += x * shrink - centre; });
+  centre += sums / n;
+  sums.setZero();
+  Row all_squares = sums;
+  for_each_row([&](const auto& x) {
+    sums += x * shrink - centre;
+    all_squares += (x * shrink - centre).square();
+  });
 
-  [[nodiscard]] double magnitude() const { return std::max(std::abs(low), std::abs(high)); }
-};
+  std::vector<Moments> moments;
+  moments.reserve(static_cast<std::size_t>(columns));
+  for (Eigen::Index j = 0; j < columns; ++j) {
+    const double range = high[j] - low[j];
+    const double mean = centre[j] + sums[j] / n;
+    const double squares = std::max(0.0, all_squares[j] - sums[j] * sums[j] / n);
+    Moments& m = moments.emplace_back();
+    m.mean = mean / shrink[j];
+    m.rms = std::hypot(mean, std::sqrt(squares / n)) / shrink[j];
+    if (range > kRoundingNoise * magnitude[j])
+      m.sd = std::isfinite(range) ? std::sqrt(squares / (n - 1)) / shrink[j] : kInfinity;
+  }
+  return moments;
+}
 
 }  // namespace
 
 std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns) {
-  std::vector<Accumulator> accumulators(columns);
-  const auto for_each_value = [&](auto visit) {
-    for (std::size_t start = 0, row = 0; start < values.size(); start += columns) {
-      allow_interrupt(++row);
-      for (std::size_t j = 0; j < columns; ++j) visit(accumulators[j], values[start + j]);
-    }
-  };
-  const std::size_t rows = values.size() / columns;
-  const auto n = static_cast<double>(rows);
+  const auto pass = [&](const auto& visit) { visit(values); };
+  if (columns == 1) return moments_of_rows<Eigen::Array<double, 1, 1>>(pass, 1);
+  return column_moments(pass, columns);
+}
 
-  for_each_value([](Accumulator& a, double x) {
-    a.low = std::min(a.low, x);
-    a.high = std::max(a.high, x);
-  });
-  for (Accumulator& a : accumulators) {
-    a.shrink = std::ldexp(
-        1.0, -std::clamp(std::ilogb(a.magnitude()), -kLargestExponent, kLargestExponent));
-  }
-  // Sums of differences stay small when the values share a large constant.
-  for_each_value([](Accumulator& a, double x) { a.sum += x * a.shrink - a.low * a.shrink; });
-  for (Accumulator& a : accumulators) {
-    a.mean = a.low * a.shrink + a.sum / n;
-    a.sum = 0;
-  }
-  for_each_value([](Accumulator& a, double x) {
-    const double deviation = x * a.shrink - a.mean;
-    a.sum += deviation;
-    a.squares += deviation * deviation;
-  });
-
-  std::vector<Moments> moments;
-  moments.reserve(columns);
-  for (const Accumulator& a : accumulators) {
-    const double range = a.high - a.low;
-    const double mean = a.mean + a.sum / n;
-    const double squares = std::max(0.0, a.squares - a.sum * a.sum / n);
-    Moments& m = moments.emplace_back();
-    m.mean = mean / a.shrink;
-    m.rms = std::hypot(mean, std::sqrt(squares / n)) / a.shrink;
-    if (range > kRoundingNoise * a.magnitude()) {
-      m.sd = std::isfinite(range) ? std::sqrt(squares / (n - 1)) / a.shrink : kInfinity;
-    }
-  }
-  return moments;
+std::vector<Moments> column_moments(const std::function<void(const VisitRows&)>& pass,
+                                    std::size_t columns) {
+  return moments_of_rows<Eigen::ArrayXd>(pass, static_cast<Eigen::Index>(columns));
 }
 
 }  // namespace cuelbo::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,5 +17,11 @@ struct Moments {
 
 /// The moments of each column of finite values stored row after row, accurate at any magnitude.
 std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns);
+
+/// Takes some whole rows.
+using VisitRows = std::function<void(std::span<const double>)>;
+/// The same, for rows that are not stored. `pass` gives them all in turn to its argument.
+std::vector<Moments> column_moments(const std::function<void(const VisitRows&)>& pass,
+                                    std::size_t columns);
 
 }  // namespace cuelbo::detail

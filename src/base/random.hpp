@@ -30,6 +30,7 @@ enum class Purpose : std::uint8_t {
   modes,
   annealing,
   audit,
+  pairs,
 };
 
 constexpr std::uint32_t stream_for(Purpose purpose, int round = 0) {

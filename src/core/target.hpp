@@ -110,10 +110,15 @@ class Target {
   [[nodiscard]] virtual std::vector<double> constrain(std::span<const double> draws,
                                                       std::span<const double> tuned) const;
 
+  /// The same model from a summary of its data, if that is quicker to evaluate.
+  [[nodiscard]] virtual std::optional<Model> condensed(Backend& /*backend*/) const { return {}; }
+
   /// The priors that the user gave.
   [[nodiscard]] virtual std::vector<StatedPrior> stated_priors() const { return {}; }
   /// Roughly where the data alone put the values that have those priors, if that needs no fit.
-  [[nodiscard]] virtual std::vector<Marginal> data_estimates() const { return {}; }
+  [[nodiscard]] virtual std::vector<Marginal> data_estimates(Backend& /*backend*/) const {
+    return {};
+  }
   /// If it does need one: the same model, with priors that say little.
   [[nodiscard]] virtual std::optional<Model> under_vague_priors() const { return {}; }
 
@@ -131,7 +136,7 @@ class Density : public Target {
   /// The density must outlive the evaluator.
   [[nodiscard]] virtual std::unique_ptr<Evaluator> bind(Backend& backend) const = 0;
   /// Where a fit starts.
-  [[nodiscard]] virtual Guess guess() const {
+  [[nodiscard]] virtual Guess guess(Backend& /*backend*/) const {
     return Guess::cold(std::vector<double>(to_size(dim())));
   }
   /// Roughly the multiply-adds in one evaluation, from which fits budget their draws.

@@ -15,7 +15,7 @@
 namespace cuelbo::detail {
 
 /// What a request's side bits are for.
-enum SideUse : std::uint8_t { kLocalNoise, kBatchSeed, kBatchRow, kBaselineSeed };
+enum SideUse : std::uint8_t { kLocalNoise, kBatchSeed, kBatchRow, kBaselineSeed, kThinningSeed };
 
 struct Request {
   EstimateOptions options;

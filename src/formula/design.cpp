@@ -10,6 +10,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/limits.hpp"
+#include "base/linear_algebra.hpp"
 #include "base/memory_limit.hpp"
 #include "base/text.hpp"
 #include "cuelbo/error.hpp"
@@ -166,6 +167,9 @@ void visit_entries(const Design& design, const TableData& table, const Rows& row
       }
       if (stride == 0) continue;
       if (place < column_at[term].size() && column_at[term][place] != kLeftOut) {
+        if (!std::isfinite(value))
+          rows.fail(design.columns[column_at[term][place]].name, row,
+                    "the product is too large to represent");
         visit(row, column_at[term][place], value);
       } else if (value != 0) {
         rows.fail(column_name(design, design.terms[term], place), row,
@@ -173,6 +177,19 @@ void visit_entries(const Design& design, const TableData& table, const Rows& row
       }
     }
   }
+}
+
+/// Refuses a size past the limits, and returns the cells in a row.
+std::size_t require_cells(const Design& design, std::size_t rows) {
+  if (design.columns.empty())
+    throw InputError("a model needs at least one coefficient: add a predictor or the intercept");
+  // Each predictor is read whole, and an interaction may have several to a column.
+  const std::size_t widest = std::max(design.columns.size(), design.predictors.size());
+  if (rows > kMaxDesignCells / widest) {
+    throw InputError(fmt::format("the design has {} rows of {} columns, and the limit is {} cells",
+                                 rows, widest, kMaxDesignCells));
+  }
+  return widest;
 }
 
 /// Booleans are false and then true, however many spellings each has.
@@ -241,12 +258,31 @@ Rows Design::new_rows(const TableData& table) const {
 std::vector<double> Design::encode(const TableData& table, const Rows& rows) const {
   std::vector<double> values = allocate(rows.size());
   visit_entries(*this, table, rows, [&](std::size_t row, std::size_t column, double value) {
-    if (!std::isfinite(value))
-      rows.fail(columns[column].name, row, "the product is too large to represent");
     values[row * columns.size() + column] = value;
   });
   rescale(values);
   return values;
+}
+
+bool Design::is_mostly_levels() const {
+  constexpr std::size_t kLeastColumns = 64;
+  constexpr std::size_t kLeastPerTerm = 8;
+  return columns.size() > std::max(kLeastColumns, kLeastPerTerm * terms.size());
+}
+
+CodedMatrix Design::encode_as_codes(const TableData& table, const Rows& rows) const {
+  require_cells(*this, rows.size());
+  CodedMatrix x{.common = std::vector<double>(columns.size()),
+                .width = terms.size(),
+                .places = std::vector(rows.size() * terms.size(), CodedMatrix::kNone),
+                .values = std::vector<double>(rows.size() * terms.size())};
+  if (has_intercept()) x.common[0] = 1;
+  visit_entries(*this, table, rows, [&](std::size_t row, std::size_t column, double value) {
+    const std::size_t entry = row * x.width + static_cast<std::size_t>(columns[column].term);
+    x.places[entry] = static_cast<std::int32_t>(column);
+    x.values[entry] = value;
+  });
+  return x;
 }
 
 std::vector<double> Design::offset(const TableData& table, const Rows& rows) const {
@@ -258,14 +294,7 @@ std::vector<double> Design::offset(const TableData& table, const Rows& rows) con
 }
 
 std::vector<double> Design::allocate(std::size_t rows) const {
-  if (columns.empty())
-    throw InputError("a model needs at least one coefficient: add a predictor or the intercept");
-  // Each predictor is read whole, and an interaction may have several to a column.
-  const std::size_t widest = std::max(columns.size(), predictors.size());
-  if (rows > kMaxDesignCells / widest) {
-    throw InputError(fmt::format("the design has {} rows of {} columns, and the limit is {} cells",
-                                 rows, widest, kMaxDesignCells));
-  }
+  const std::size_t widest = require_cells(*this, rows);
   require_memory(rows * widest, fmt::format("a design of {} rows and {} columns", rows, widest));
   std::vector<double> values(rows * columns.size());
   for (std::size_t row = 0; has_intercept() && row < rows; ++row) values[row * columns.size()] = 1;
@@ -275,12 +304,17 @@ std::vector<double> Design::allocate(std::size_t rows) const {
 void Design::rescale(std::span<double> values) const {
   const auto is_raw = [](const DesignColumn& c) { return c.centre == 0 && c.scale == 1; };
   if (std::ranges::all_of(columns, is_raw)) return;
-  for (std::size_t next = 0, row = 0; next < values.size(); ++row) {
+  const auto width = static_cast<Eigen::Index>(columns.size());
+  const auto of_columns = [&](double DesignColumn::* member) -> Eigen::ArrayXd {
+    return Eigen::ArrayXd::NullaryExpr(
+        width, [&](Eigen::Index j) { return columns[static_cast<std::size_t>(j)].*member; });
+  };
+  const Eigen::ArrayXd centres = of_columns(&DesignColumn::centre);
+  const Eigen::ArrayXd scales = of_columns(&DesignColumn::scale);
+  for (std::size_t row = 0; row * columns.size() < values.size(); ++row) {
     allow_interrupt(row);
-    for (const DesignColumn& column : columns) {
-      values[next] = (values[next] - column.centre) / column.scale;
-      ++next;
-    }
+    Eigen::Map<Eigen::ArrayXd> own(&values[row * columns.size()], width);
+    own = (own - centres) / scales;
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "formula/coded_matrix.hpp"
 #include "formula/rows.hpp"
 #include "formula/terms.hpp"
 
@@ -62,6 +63,10 @@ struct Design {
 
   /// The scaled columns, row after row. The rows must have a value in each input.
   [[nodiscard]] std::vector<double> encode(const TableData& table, const Rows& rows) const;
+  /// Whether it has many columns, and far fewer terms.
+  [[nodiscard]] bool is_mostly_levels() const;
+  /// The same rows as `encode` gives, but not scaled.
+  [[nodiscard]] CodedMatrix encode_as_codes(const TableData& table, const Rows& rows) const;
   /// Each row's sum of the offsets. Empty if there are none.
   [[nodiscard]] std::vector<double> offset(const TableData& table, const Rows& rows) const;
   /// Zeros for so many rows, with the intercept filled in. Refuses a size past the limits.

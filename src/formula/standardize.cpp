@@ -30,8 +30,10 @@ void keep_columns(std::vector<T>& values, std::size_t width, const std::vector<s
   values.resize(next);
 }
 
-void remove_constant_columns(Design& design, std::vector<double>& values,
-                             std::vector<Moments>& moments, std::vector<std::string>& warnings) {
+/// Returns the places of the columns that stay.
+std::vector<std::size_t> remove_constant_columns(Design& design, std::vector<double>& values,
+                                                 std::vector<Moments>& moments,
+                                                 std::vector<std::string>& warnings) {
   const std::size_t width = design.columns.size();
   std::vector<std::size_t> kept = {0};
   std::vector<std::string> dropped;
@@ -49,22 +51,17 @@ void remove_constant_columns(Design& design, std::vector<double>& values,
           in_quotes(column.name), moments[j].mean));
     }
   }
-  if (dropped.empty()) return;
+  if (dropped.empty()) return kept;
   warnings.push_back(describe_dropped(dropped));
   keep_columns(values, width, kept);
   keep_columns(design.columns, width, kept);
   keep_columns(moments, width, kept);
+  return kept;
 }
 
-}  // namespace
-
-void standardize(Design& design, std::vector<double>& values, std::vector<Moments>& moments,
-                 std::vector<std::string>& warnings) {
-  if (design.has_intercept()) remove_constant_columns(design, values, moments, warnings);
-  const std::size_t width = design.columns.size();
-  const std::size_t rows = values.size() / width;
+void choose_scales(Design& design, std::size_t rows, std::vector<Moments>& moments) {
   const auto n = static_cast<double>(rows);
-  for (std::size_t j = 0; j < width; ++j) {
+  for (std::size_t j = 0; j < moments.size(); ++j) {
     if (moments[j].sd == 0) continue;
     DesignColumn& column = design.columns[j];
     column.centre = design.has_intercept() ? moments[j].mean : 0;
@@ -72,7 +69,41 @@ void standardize(Design& design, std::vector<double>& values, std::vector<Moment
     const double mean = (moments[j].mean - column.centre) / column.scale;
     moments[j] = {.mean = mean, .sd = 1, .rms = std::hypot(mean, std::sqrt((n - 1) / n))};
   }
+}
+
+}  // namespace
+
+void standardize(Design& design, std::vector<double>& values, std::vector<Moments>& moments,
+                 std::vector<std::string>& warnings) {
+  if (design.has_intercept()) remove_constant_columns(design, values, moments, warnings);
+  choose_scales(design, values.size() / design.columns.size(), moments);
   design.rescale(values);
+}
+
+void standardize(Design& design, CodedMatrix& values, std::vector<Moments>& moments,
+                 std::vector<std::string>& warnings) {
+  if (design.has_intercept()) {
+    std::vector<std::int32_t> moved(design.columns.size(), CodedMatrix::kNone);
+    for (std::int32_t next = 0;
+         const std::size_t j : remove_constant_columns(design, values.common, moments, warnings))
+      moved[j] = next++;
+    for (std::int32_t& place : values.places) {
+      if (place != CodedMatrix::kNone) place = moved[static_cast<std::size_t>(place)];
+    }
+  }
+  choose_scales(design, values.rows(), moments);
+  design.rescale(values.common);
+  std::vector<std::size_t> entries(design.columns.size());
+  for (std::size_t e = 0; e < values.places.size(); ++e) {
+    if (values.places[e] == CodedMatrix::kNone) continue;
+    const auto j = static_cast<std::size_t>(values.places[e]);
+    values.values[e] = (values.values[e] - design.columns[j].centre) / design.columns[j].scale;
+    ++entries[j];
+  }
+  // No row has the common value of such a column, which may be huge and would only cancel.
+  for (std::size_t j = 0; j < entries.size(); ++j) {
+    if (entries[j] == values.rows()) values.common[j] = 0;
+  }
 }
 
 }  // namespace cuelbo::detail

@@ -15,5 +15,7 @@ namespace cuelbo::detail {
 /// zeros is dropped with a warning. Without one, it is left as it is.
 void standardize(Design& design, std::vector<double>& values, std::vector<Moments>& moments,
                  std::vector<std::string>& warnings);
+void standardize(Design& design, CodedMatrix& values, std::vector<Moments>& moments,
+                 std::vector<std::string>& warnings);
 
 }  // namespace cuelbo::detail

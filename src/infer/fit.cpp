@@ -59,11 +59,15 @@ class Limits {
   Session& session_;
 };
 
-Fit infer(const Job& job, bool checks_priors) {
-  const Fitter& fitter = checked_fitter(job.model, job.options);
-  const Backend::Range range(job.session.backend(), "cuelbo fit");
-  const Limits limits(job);
-  job.session.begin("optimising");
+Fit infer(const Job& given, bool checks_priors) {
+  const Fitter& fitter = checked_fitter(given.model, given.options);
+  const Backend::Range range(given.session.backend(), "cuelbo fit");
+  const Limits limits(given);
+  given.session.begin("optimising");
+  const std::optional<Model> condensed =
+      given.options.batch_rows > 0 ? std::nullopt
+                                   : given.model.target()->condensed(given.session.backend());
+  const Job job{given.session, condensed ? *condensed : given.model, given.options};
   Fitted fitted = fitter.fit(job);
   if (fitted.latents) fitted.draws = fitted.latents->draws();
   const Integral integral = integrate(job, fitted);

@@ -88,7 +88,8 @@ MarginalsByName by_name(std::span<const Marginal> marginals) {
 MarginalsByName estimates_of(Session& session, const Target& target) {
   try {
     const std::optional<Model> vague = target.under_vague_priors();
-    return by_name(vague ? rough_posterior(session, *vague) : target.data_estimates());
+    return by_name(vague ? rough_posterior(session, *vague)
+                         : target.data_estimates(session.backend()));
   } catch (const Error& error) {
     // Without its priors a model may have no fit. Its posterior is then all there is to go by.
     if (typeid(error) != typeid(Error) && typeid(error) != typeid(InputError)) throw;

@@ -20,7 +20,8 @@ Model make_any_regression(const Source& source) {
   if (source.formula.terms.groups) return make_grouped_model(source);
   for (const auto& [option, setting] : source.formula.call.settings)
     source.fail(option, option + " needs a (1 | g) in the formula");
-  return make_regression_model(specify_regression(source.formula, source.table, source.rows));
+  return make_regression_model(specify_regression(source.formula, source.table, source.rows,
+                                                  SparePriors::refused, DesignForm::any));
 }
 
 struct Catalogue {

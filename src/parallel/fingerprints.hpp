@@ -22,11 +22,13 @@ inline void add_description(Hash& hash, const Model& model, const ModelInfo& inf
     hash.add_text(parameter.name).add_text(parameter.prior);
   const Regression* r = regression_of(model);
   if (r == nullptr) return;
-  hash.add_all(r->design)
-      .add_all(r->shift)
-      .add_all(r->observed)
-      .add_all(r->prior_mean)
-      .add_all(r->prior_sd);
+  // The same numbers give the same hash, however they are kept.
+  hash.add(to_size(r->rows * r->features) * sizeof(double));
+  const auto add_numbers = [&](std::span<const double> numbers) {
+    for (const double number : numbers) hash.add_number(number);
+  };
+  r->coded.empty() ? add_numbers(r->design) : r->coded.for_each_band(add_numbers);
+  hash.add_all(r->shift).add_all(r->observed).add_all(r->prior_mean).add_all(r->prior_sd);
 }
 inline void add_description(Hash& hash, const Model& model) {
   add_description(hash, model, model.info());

@@ -11,7 +11,7 @@ using kernels::SweepMethod;
 constexpr Index kMostGramColumns = 2048;
 
 bool suits_kernels(const Regression& r) {
-  return r.features <= kernels::kMostSweptColumns && r.other_priors.empty();
+  return r.features <= kernels::kMostSweptColumns && r.coded.empty() && r.other_priors.empty();
 }
 
 class Packer {

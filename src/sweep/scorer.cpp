@@ -136,11 +136,15 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
 
   const bool sampled = problem.design.method == kernels::SweepMethod::sampled;
   const bool refines = sampled && effort_ == Effort::refined;
-  const double wanted = refines ? 0.65 * so_far.samples *
-                                      std::pow(so_far.error / options_.target_error, 2) / kPartPairs
-                                : 0;
+  // Draws of q overstate the error that a table for the extra leaves.
+  constexpr double kTabulatedVariance = 0.008;
+  const double variance =
+      std::min(0.65 * so_far.samples * so_far.error * so_far.error,
+               problem.design.extras == 1 ? kTabulatedVariance : kernels::kInfinity);
+  const double wanted = refines ? variance / std::pow(options_.target_error, 2) / kPartPairs : 0;
   const Index parts = refines ? static_cast<Index>(std::clamp(std::ceil(wanted), 2.0, 256.0)) : 1;
-  waiting_.push_back({tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts)});
+  waiting_.push_back(
+      {tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts), so_far});
   for (Index part = 0; part < parts; ++part) {
     // Fresh draws, since a model may have been chosen for the luck of its first ones.
     tasks_.push_back({design, first_column, count, sampled ? key.hash() : 0,
@@ -186,6 +190,7 @@ void Scorer::finish() {
     b.target_error = kScreenError;
     b.least_pairs = refines ? kPartPairs : kLeastScreenPairs;
     b.most_pairs = refines ? kPartPairs : kMostScreenPairs;
+    b.tabulates = refines;
     b.warps = std::min(
         {session_.backend().concurrency(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
     b.scratch = workspace.array<double>(b.warps * b.scratch_doubles());
@@ -223,6 +228,10 @@ void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
                     std::span<const double> log_weights) {
   const SweptResult all = pool(results);
   Score score = all.done && std::isfinite(all.value + all.elbo) ? score_of(all) : Score{};
+  if (all.tabulated && score.has_value()) {
+    score.elbo = model.so_far.elbo;
+    score.elbo_error = model.so_far.elbo_error;
+  }
   score.observed = model.observed;
   score.effort = effort_;
   if (score.samples > 0 && !log_weights.empty()) {

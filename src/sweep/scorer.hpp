@@ -26,6 +26,7 @@ class Scorer {
     std::uint64_t observed;
     std::size_t first_task;
     std::size_t tasks;
+    Score so_far;
   };
 
   void enqueue(std::uint64_t tag, const Key& key, const Score& so_far);

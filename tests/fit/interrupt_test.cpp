@@ -24,7 +24,8 @@ TEST(Interrupt, StopsThePhasesThatHaveNoContext) {
   const Pressed pressed;
   EXPECT_THROW(read_table(data_file("pima.csv")), Cancelled);
   EXPECT_THROW(make_model(table, kPimaSmall), Cancelled);
-  EXPECT_THROW(static_cast<void>(detail::density_of(model).guess()), Cancelled);
+  EXPECT_THROW(static_cast<void>(detail::density_of(model).guess(*detail::make_host_backend())),
+               Cancelled);
 }
 
 TEST(Interrupt, NeverLetsAHalfRunKernelGiveAResult) {

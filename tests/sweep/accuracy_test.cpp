@@ -94,6 +94,27 @@ TEST_P(SweepOn, EveryLikelihoodAgreesWithAFullFit) {
   }
 }
 
+// In a few rows the extra's posterior is skewed, and may reach all the way to the Poisson limit.
+TEST_P(SweepOn, AnExtraInFewRowsMatchesQuadrature) {
+  std::vector<PlainRegression> plains;
+  std::vector<Model> models;
+  for (std::uint64_t seed = 1; seed <= (slow() ? 1 : 6); ++seed) {
+    for (const Likelihood likelihood : {Likelihood::negbin, Likelihood::gamma}) {
+      plains.push_back(random_regression({likelihood}, 8 + 4 * seed, 1, seed));
+      models.push_back(plains.back().model());
+    }
+  }
+  const Sweep s = sweep(context(), models);
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    const double truth =
+        log_integral([&](const Values& z) { return plains[i](z).value; }, {-4, -6}, {4, 14}, 120);
+    const Evidence& e = s.models.at(i).log_evidence;
+    EXPECT_TRUE(e.reliable) << i;
+    EXPECT_NEAR(e.value, truth, 4 * e.standard_error) << i;
+    EXPECT_LT(s.models[i].elbo, truth) << i;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(On, SweepOn, testing::ValuesIn(platforms()), platform_name);
 
 // Whatever its effort, each model's error must be honest, and its call must give the same model.

@@ -54,10 +54,10 @@ Estimate report_iw_bound(const Job& job, const Distribution& q, const Budget& bu
   return report_bound(job, q, Bound::importance_weighted(job.options.k), Purpose::iw_bound, budget);
 }
 
-Bounds report_bounds(const Job& job, const Distribution& q) {
+Bounds report_bounds(const Job& job, const Distribution& q, const std::optional<Estimate>& elbo) {
   const Budget budget = Budget(job.model, job.options).within(job.session, 0.1);
   job.session.begin("estimating bounds");
-  Bounds bounds{.elbo = report_elbo(job, q, budget),
+  Bounds bounds{.elbo = elbo ? *elbo : report_elbo(job, q, budget),
                 .iw_bound = report_iw_bound(job, q, budget),
                 .k = job.options.k};
   if (job.options.bound.kind != Bound::Kind::elbo)

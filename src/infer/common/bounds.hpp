@@ -15,8 +15,9 @@ Estimate report_bound(const Job& job, const Distribution& q, const Bound& bound,
                       const Budget& budget);
 /// At the options' k.
 Estimate report_iw_bound(const Job& job, const Distribution& q, const Budget& budget);
-/// The ELBO, the importance-weighted bound and the options' objective.
-Bounds report_bounds(const Job& job, const Distribution& q);
+/// The ELBO, the importance-weighted bound and the options' objective. An ELBO may be known.
+Bounds report_bounds(const Job& job, const Distribution& q,
+                     const std::optional<Estimate>& elbo = {});
 
 /// Appends this many log weights of q, which must be finite.
 void draw_more(Session& session, DrawsOfQ& draws, Index count);

@@ -39,7 +39,11 @@ Posterior::Posterior(std::vector<std::string> names, Vector origin, Vector scale
       squares_(sums_),
       random_(seed, Purpose::thinning) {}
 
-void Posterior::add(Matrix offsets, std::span<const double> log_weights) {
+Index Posterior::run_for(Index draws, Index values) {
+  return static_cast<Index>(std::bit_ceil(to_size(kernels::ceil_div(draws, most_kept(values)))));
+}
+
+void Posterior::add(Matrix offsets, std::span<const double> log_weights, const OffsetSums* sums) {
   const auto logs = as_vector(log_weights);
   const double peak = std::max(peak_, logs.maxCoeff());
   if (peak == -kernels::kInfinity) return;
@@ -59,10 +63,18 @@ void Posterior::add(Matrix offsets, std::span<const double> log_weights) {
     units_ = offsets.cwiseAbs().rowwise().maxCoeff();
     units_ = (units_.array() > 1e-300).select(units_, 1);
   }
-  offsets = units_.cwiseInverse().asDiagonal() * offsets;
   total_ = rescale * total_ + weights.sum();
-  sums_ = rescale * sums_ + offsets * weights;
-  squares_ = rescale * squares_ + offsets.cwiseAbs2() * weights;
+  sums_ *= rescale;
+  squares_ *= rescale;
+  if (sums != nullptr) {
+    const Vector ratios = sums->units.cwiseQuotient(units_);
+    sums_ += std::exp(sums->peak - peak) * sums->sums.cwiseProduct(ratios);
+    squares_ += std::exp(sums->peak - peak) * sums->squares.cwiseProduct(ratios.cwiseAbs2());
+    return;
+  }
+  offsets = units_.cwiseInverse().asDiagonal() * offsets;
+  sums_ += offsets * weights;
+  squares_ += offsets.cwiseAbs2() * weights;
 }
 
 void Posterior::keep(const double* offsets, double weight) {

@@ -20,6 +20,14 @@ struct WeightedSample {
   [[nodiscard]] Matrix resample(Index count) const;
 };
 
+/// Sums of the offsets of many draws and of their squares, each times exp(log weight - peak).
+struct OffsetSums {
+  double peak = 0;
+  Vector units;
+  Vector sums;
+  Vector squares;
+};
+
 /// What a fit knows of the posterior. Every summary comes from here.
 ///
 /// Means and sds use all the weighted draws. The draws themselves are kept in bounded memory: once
@@ -33,8 +41,10 @@ class Posterior {
   /// their digits beside a large origin.
   Posterior(std::vector<std::string> names, Vector origin, Vector scale, std::uint64_t seed);
 
-  /// `offsets` has a column for each draw.
-  void add(Matrix offsets, std::span<const double> log_weights);
+  /// `offsets` has a column for each draw. If each stands for a run of draws, `sums` has them all.
+  void add(Matrix offsets, std::span<const double> log_weights, const OffsetSums* sums = nullptr);
+  /// How many draws each kept one will stand for, once there are this many.
+  static Index run_for(Index draws, Index values);
   /// With nearly equal weights, most of the noise in the weighted moments is that in the plain
   /// ones. This takes it out, given the plain moments in units of their true sds.
   void control(const Vector& plain_means, const Vector& plain_variances);

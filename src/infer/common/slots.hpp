@@ -99,6 +99,8 @@ struct Located {
   Vector sds;
   /// With the posterior's correlations, whatever q's family. Very many unknowns have none.
   std::optional<Normal> normal{};
+  /// Whether that is the best normal for so many data that it may be the posterior, or nearly.
+  bool may_be_normal = false;
   /// The search for modes, once a method has asked for it.
   std::shared_ptr<const Survey> survey{};
   bool has_unreached_mode = false;  ///< Whether some method's draws have missed one of those.
@@ -110,6 +112,7 @@ struct Fitted {
   std::vector<double> tuned{};
   Convergence convergence{};
   Bounds bounds{};
+  bool awaits_bounds = false;  ///< If so, q is the density's normal, and they can share its draws.
   Findings findings{};
 
   // What it offers to the evidence methods.

@@ -1,8 +1,10 @@
 // The evidence of a density, by importance sampling from a proposal that is made to suit it.
 #include "families/discrete.hpp"
+#include "infer/common/bounds.hpp"
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/methods.hpp"
 #include "infer/evidence/mode_search.hpp"
+#include "infer/evidence/paired.hpp"
 #include "infer/evidence/poisson_limit.hpp"
 #include "infer/evidence/student_proposal.hpp"
 
@@ -19,6 +21,19 @@ Integral sample_adapted(Session& session, const Located& density, const Budget& 
   }
   return sample_density(session, model, adapt_proposal(session, model, normal, budget, seed),
                         budget, seed);
+}
+
+/// It makes the bounds too, if they are awaited.
+std::optional<Integral> try_normal(const Job& job, Fitted& fitted, const Located& density) {
+  if (!density.may_be_normal) return {};
+  std::optional<PairedDraws> pairs =
+      sample_pairs(job, density, Budget(density.model, job.options).within(job.session, 0.3),
+                   fitted.awaits_bounds);
+  if (std::exchange(fitted.awaits_bounds, false))
+    fitted.bounds =
+        pairs && pairs->bounds ? *pairs->bounds : report_bounds(job, fitted.q.distribution());
+  if (!pairs) return {};
+  return std::move(pairs->integral);
 }
 
 /// From an adapted t, unless a mixture or flow finds mass that the t misses or is surer.
@@ -79,8 +94,11 @@ std::optional<Integral> integrate_density(const Job& job, Fitted& fitted) {
 
   const Distribution& q = fitted.q.distribution();
   const bool any_shape = is_searchable(fitted) && !model.target()->abilities().log_concave;
-  Integral integral = sample_best(job, *fitted.density, q,
-                                  any_shape && !job.options.method && !job.options.max_samples);
+  std::optional<Integral> from_normal = try_normal(job, fitted, *fitted.density);
+  Integral integral =
+      from_normal ? std::move(*from_normal)
+                  : sample_best(job, *fitted.density, q,
+                                any_shape && !job.options.method && !job.options.max_samples);
   if (any_shape && integral.evidence.reliable) look_for_other_modes(job, *fitted.density, integral);
   if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss)
     summarise_by_normal(job, fitted, integral);

@@ -9,6 +9,7 @@
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/methods.hpp"
 #include "infer/evidence/particles.hpp"
+#include "infer/evidence/reported_values.hpp"
 
 namespace cuelbo::detail {
 namespace {

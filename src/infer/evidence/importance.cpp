@@ -20,16 +20,23 @@ std::optional<Integral> weigh_draws_of_q(const Job& job, Fitted& fitted) {
 
 }  // namespace
 
-Evidence sample_in_rounds(const Budget& budget, Index first, const std::vector<double>& log_weights,
-                          const std::function<void(Index count)>& extend) {
+Evidence sample_in_rounds(const Budget& budget, Index first,
+                          const std::function<Evidence(Index total)>& extend_to) {
   Evidence evidence;
-  for (Index wanted = first; size_of(log_weights) < wanted;) {
-    extend(wanted - size_of(log_weights));
-    evidence = summarise_weights(log_weights);
+  for (Index wanted = first; evidence.samples < wanted;) {
+    evidence = extend_to(wanted);
     wanted = budget.next(evidence);
     if (!are_nearly_equal(evidence)) wanted = std::max(wanted, budget.first);
   }
   return evidence;
+}
+
+Evidence sample_in_rounds(const Budget& budget, Index first, const std::vector<double>& log_weights,
+                          const std::function<void(Index count)>& extend) {
+  return sample_in_rounds(budget, first, [&](Index total) {
+    extend(total - size_of(log_weights));
+    return summarise_weights(log_weights);
+  });
 }
 
 const EvidenceMethod kImportanceFromQ{.name = Evidence::Method::importance,

@@ -70,6 +70,10 @@ Evaluated LogDensity::evaluate(const Matrix& points, bool slopes, bool prior_alo
   const Index chunk = kernels::round_up(kChunkNumbers / dim() + 1, 3 * kernels::kDrawPadding);
   const Index count = points.cols();
   Evaluated result{Vector(count), Matrix(dim(), slopes ? count : 0)};
+  // The likelihood is taken out again, so one row of many will do.
+  constexpr Index kManyRows = 1024;
+  const std::vector<Index> rows(prior_alone && model_.target()->abilities().rows > kManyRows ? 1
+                                                                                             : 0);
   const Backend::InDouble precision(session_.backend());
   for (Index first = 0; first < count; first += chunk) {
     const Index draws = std::min(chunk, count - first);
@@ -78,10 +82,12 @@ Evaluated LogDensity::evaluate(const Matrix& points, bool slopes, bool prior_alo
     PointValues own;
     {
       const Session::Busy busy(session_);
-      own = evaluate_points(
-          *own_, *evaluator_,
-          {.centre = {centre_.data(), to_size(dim())}, .gradient = slopes, .tuned = model_.tuned()},
-          {deviations.data(), to_size(deviations.size())}, prior_alone);
+      own = evaluate_points(*own_, *evaluator_,
+                            {.centre = {centre_.data(), to_size(dim())},
+                             .gradient = slopes,
+                             .rows = rows,
+                             .tuned = model_.tuned()},
+                            {deviations.data(), to_size(deviations.size())}, prior_alone);
     }
     session_.advance(draws);
     result.values.segment(first, draws) = as_vector(own.log_densities);

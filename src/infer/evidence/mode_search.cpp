@@ -155,8 +155,11 @@ class Starts {
   Starts(LogDensity& density, const Frame& frame, bool has_prior, Index screened)
       : screened_(screened), density_(density), frame_(frame) {
     if (density.dim() > kMostExpanded) return;
-    posterior_.emplace([&](const Matrix& z) { return density(z, false).values; }, frame);
-    if (has_prior) prior_.emplace([&](const Matrix& z) { return density.log_prior(z); }, frame);
+    if (has_prior) {
+      prior_.emplace([&](const Matrix& z) { return density.log_prior(z); }, frame);
+    } else {
+      posterior_.emplace([&](const Matrix& z) { return density(z, false).values; }, frame);
+    }
   }
 
   [[nodiscard]] Matrix draw(Index count, const std::vector<LocalMode>& known, Random random) const {

@@ -3,6 +3,7 @@
 #include "estimate/faults.hpp"
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/importance.hpp"
+#include "infer/evidence/reported_values.hpp"
 
 namespace cuelbo::detail {
 

@@ -6,6 +6,7 @@
 #include "estimate/pipeline.hpp"
 #include "infer/common/bounds.hpp"
 #include "infer/fitters/fitters.hpp"
+#include "infer/fitters/newton.hpp"
 #include "infer/fitters/optimise.hpp"
 
 namespace cuelbo::detail {
@@ -55,6 +56,8 @@ struct Optimised {
   Optimum optimum;
   /// The evidence needs the posterior's correlations whatever the family.
   std::optional<Normal> correlated{};
+  bool by_newton = false;  ///< Whether Newton's steps found that.
+  std::optional<Estimate> elbo{};
 };
 
 bool uses_adam(const Job& job, Family family) {
@@ -72,11 +75,11 @@ Normal start_of(const Guess& guess, const FitOptions& options) {
 /// Independent normals, at a cost that is linear in the unknowns.
 Optimised optimise_vast(Session& session, Model model, const FitOptions& options) {
   const Job job{session, model, options};
-  Distribution start = options.start
-                           ? options.start->distribution()
-                           : Approximation::mean_field(density_of(model).guess().mean,
-                                                       std::vector(model.dim(), Guess::kColdSd))
-                                 .distribution();
+  Distribution start =
+      options.start ? options.start->distribution()
+                    : Approximation::mean_field(density_of(model).guess(session.backend()).mean,
+                                                std::vector(model.dim(), Guess::kColdSd))
+                          .distribution();
   if (start.family() != Family::mean_field)
     start = options.start.value().convert(Family::mean_field).distribution();
   if (!options.start && model.target()->abilities().gradient && options.batch_rows == 0) {
@@ -103,10 +106,20 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   const bool small = job.model.dim() <= kMostFullRank;
   const bool direct =
       plain == Family::full_rank && (!adam || options.bound.kind == Bound::Kind::elbo);
-  const bool prefit = small && !direct && options.batch_rows == 0;
+  std::optional<NewtonFit> newton;
+  if (!options.start && options.batch_rows == 0 && options.optimiser != Optimiser::lbfgs)
+    newton = fit_by_newton(job, adam ? std::nullopt : std::optional(plain));
+  const bool by_newton = newton && newton->converged;
+  if (newton && newton->optimum) {
+    Optimum& optimum = *newton->optimum;
+    if (family != plain) optimum.q = Normal::from(optimum.q).convert(family);
+    return {std::move(optimum), std::move(newton->correlated), by_newton, newton->elbo};
+  }
+  const bool prefit = small && !direct && options.batch_rows == 0 && !by_newton;
 
-  const Guess guess = options.start ? Guess{} : density_of(model).guess();
-  Normal correlated = start_of(guess, options);
+  const Guess guess =
+      options.start || newton ? Guess{} : density_of(model).guess(session.backend());
+  Normal correlated = newton ? newton->correlated : start_of(guess, options);
   const FitOptions unlimited{.seed = options.seed};
   if (!guess.informed && model.target()->abilities().gradient && options.batch_rows == 0) {
     const Candidate warm =
@@ -130,11 +143,12 @@ Optimised optimise(Session& session, Model model, const FitOptions& options, Fam
   Optimum optimum =
       adam ? run_adam(job, std::move(start), shape) : maximise_elbo(job, std::move(start), shape);
 
-  if (direct || !informed) correlated = Normal::from(optimum.q);
+  if ((direct && !by_newton) || !informed) correlated = Normal::from(optimum.q);
   // Nearer the posterior's mean than its mode is.
-  if (!prefit && is_linear(options.bound.kind)) correlated.mean = as_vector(optimum.q.centre());
+  if (!prefit && !by_newton && is_linear(options.bound.kind))
+    correlated.mean = as_vector(optimum.q.centre());
   if (family != plain) optimum.q = Normal::from(optimum.q).convert(family);
-  return {std::move(optimum), std::move(correlated)};
+  return {std::move(optimum), std::move(correlated), by_newton};
 }
 
 /// Beside a wall, every normal has an ELBO of minus infinity, and so none is best. The start then
@@ -143,7 +157,7 @@ Optimised optimise_unless_walled(const Job& job, Family family) try {
   return optimise(job.session, job.model, job.options, family);
 } catch (const NoStart&) {
   if (is_vast(job.model)) throw;
-  const Normal start = start_of(density_of(job.model).guess(), job.options);
+  const Normal start = start_of(density_of(job.model).guess(job.session.backend()), job.options);
   const Distribution q = start.convert(family, job.options.family_size);
   bool has_density = false;
   visit_draws(job.session, job.model, q,
@@ -177,12 +191,17 @@ double rounding_error(const Job& job, const Distribution& q) {
 Fitted fit_reparameterised(const Job& given) {
   constexpr double kHarmlessRounding = 0.01;
   const Family family = family_of(given.model, given.options);
-  auto [optimum, correlated] = optimise_unless_walled(given, family);
+  auto [optimum, correlated, by_newton, elbo] = optimise_unless_walled(given, family);
   const Model model = given.model.with_tuned(optimum.tuned);
   const Job job{given.session, model, given.options};
 
   Fitted fitted{.q = share(optimum.q), .tuned = model.tuned(), .convergence = optimum.convergence};
-  fitted.bounds = report_bounds(job, optimum.q);
+  // A mixture or a flow may find what a normal misses.
+  const bool may_be_normal = by_newton && optimum.q.base_parameters().empty();
+  fitted.awaits_bounds =
+      may_be_normal && family == Family::full_rank && !uses_adam(job, family) &&
+      job.options.method.value_or(Evidence::Method::importance) == Evidence::Method::importance;
+  if (!fitted.awaits_bounds) fitted.bounds = report_bounds(job, optimum.q, elbo);
   // A callback is in double whatever the context's precision.
   if (job.session.backend().single() && !model.target()->abilities().calls_back) {
     const double nats =
@@ -193,7 +212,8 @@ Fitted fit_reparameterised(const Job& given) {
       .model = model,
       .mean = correlated ? correlated->mean : as_vector(optimum.q.centre()),
       .sds = correlated ? Vector(correlated->factor.rowwise().norm()) : as_vector(fitted.q.sd()),
-      .normal = correlated};
+      .normal = correlated,
+      .may_be_normal = may_be_normal};
   return fitted;
 }
 

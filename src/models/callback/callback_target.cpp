@@ -74,7 +74,9 @@ class CallbackTarget final : public Density {
   [[nodiscard]] Abilities abilities() const override {
     return {.gradient = callback_.has_gradient, .by_user = true, .calls_back = callback_.memory};
   }
-  [[nodiscard]] Guess guess() const override { return Guess::cold(callback_.start); }
+  [[nodiscard]] Guess guess(Backend& /*backend*/) const override {
+    return Guess::cold(callback_.start);
+  }
   /// It is not known, so it is taken to be that of a small solver.
   [[nodiscard]] double cost() const override { return 5e5; }
   [[nodiscard]] Workload draw_workload() const override {

@@ -39,8 +39,8 @@ class GroupedDensity final : public Density {
   }
 
   /// Narrow, about the mode without the effects.
-  [[nodiscard]] Guess guess() const override {
-    const Guess plain = laplace_guess(data_->rows);
+  [[nodiscard]] Guess guess(Backend& backend) const override {
+    const Guess plain = laplace_guess(data_->rows, backend);
     const Index features = data_->rows.features;
     std::vector<double> sds = flatten(as_rows(plain.cholesky, size_of(plain.mean)).diagonal());
     Guess own{plain.mean, {}, false};
@@ -176,7 +176,9 @@ class IntegratedEffects final : public LocalQ {
     return marginalise_effects(job_.model.info(), data_, {.nodes = nodes_});
   }
   [[nodiscard]] std::string name() const override { return std::string(kEffects[0]); }
-  [[nodiscard]] Guess start() override { return density_of(density()).guess(); }
+  [[nodiscard]] Guess start() override {
+    return density_of(density()).guess(job_.session.backend());
+  }
 
   void calibrate(const Distribution& unknowns) override {
     if (has_normal_noise(*data_)) return;

@@ -24,8 +24,8 @@ class JointModel final : public Density {
   }
 
   /// With every effect near 0.
-  [[nodiscard]] Guess guess() const override {
-    const Guess fixed = density_of(integrated_).guess();
+  [[nodiscard]] Guess guess(Backend& backend) const override {
+    const Guess fixed = density_of(integrated_).guess(backend);
     const Index count = size_of(fixed.mean);
     Guess all = Guess::cold(std::vector<double>(to_size(dim())));
     std::ranges::copy(fixed.mean, all.mean.begin());

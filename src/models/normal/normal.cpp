@@ -136,7 +136,7 @@ class NormalModel final : public Target, public Conjugate {
     const StatedPrior stated{.name = "mu", .prior = make_prior("normal", {prior_.mean, sd})};
     return {stated};
   }
-  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
+  [[nodiscard]] std::vector<Marginal> data_estimates(Backend& /*backend*/) const override {
     const Moments moments = column_moments(y_, 1)[0];
     return {{"mu", moments.mean, moments.sd / std::sqrt(static_cast<double>(y_.size()))}};
   }

@@ -58,7 +58,7 @@ class NormalUnderPriors final : public Density {
     return std::make_unique<NormalEvaluator>(p_);
   }
   [[nodiscard]] Abilities abilities() const override { return {.calls_back = Memory::host}; }
-  [[nodiscard]] Guess guess() const override {
+  [[nodiscard]] Guess guess(Backend& /*backend*/) const override {
     const double sd = p_.y.sd > 0 ? p_.y.sd : std::exp(p_.sigma.mode());
     return {.mean = {p_.y.mean, std::log(sd)},
             .cholesky = {sd / std::sqrt(p_.rows), 0, 0, 1 / std::sqrt(2 * p_.rows + 2)}};
@@ -66,7 +66,7 @@ class NormalUnderPriors final : public Density {
   [[nodiscard]] double cost() const override { return 200; }
 
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return stated_; }
-  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
+  [[nodiscard]] std::vector<Marginal> data_estimates(Backend& /*backend*/) const override {
     if (p_.y.sd == 0) return {};
     return {{.name = "mu", .mean = p_.y.mean, .sd = p_.y.sd / std::sqrt(p_.rows)},
             {.name = "sigma", .mean = p_.y.sd, .sd = p_.y.sd / std::sqrt(2 * (p_.rows - 1))}};

@@ -21,14 +21,20 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
                 {.name = raw.trials_name, .values = raw.trials}, rows);
 
   Design& design = raw.design;
-  std::vector<Moments> moments = column_moments(raw.predictors, design.columns.size());
+  std::vector<Moments> moments =
+      raw.coded.empty()
+          ? column_moments(raw.predictors, design.columns.size())
+          : column_moments([&](const VisitRows& visit) { raw.coded.for_each_band(visit); },
+                           design.columns.size());
   for (std::size_t j = 0; j < moments.size(); ++j) {
     if (std::isfinite(moments[j].sd)) continue;
     throw InputError(
         fmt::format("the range of the predictor {} is too large to represent; rescale it",
                     in_quotes(design.columns[j].name)));
   }
-  if (raw.standardize) standardize(design, raw.predictors, moments, raw.warnings);
+  if (raw.standardize && raw.coded.empty())
+    standardize(design, raw.predictors, moments, raw.warnings);
+  if (raw.standardize && !raw.coded.empty()) standardize(design, raw.coded, moments, raw.warnings);
 
   RegressionSpec spec;
   spec.info.call = std::move(raw.call);
@@ -46,6 +52,7 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.trials = std::move(raw.trials);
   spec.intercept = design.has_intercept();
   spec.design = std::move(raw.predictors);
+  spec.coded = std::move(raw.coded);
   assign_priors(spec, design.columns, moments, raw.priors);
   for (const DesignColumn& column : design.columns) spec.terms.push_back(column.term);
   spec.info.design = std::make_shared<const Design>(std::move(design));

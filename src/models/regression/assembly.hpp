@@ -22,6 +22,7 @@ struct RawRegression {
   std::vector<double> offset;
   Design design;
   std::vector<double> predictors;  ///< The design's columns, row after row.
+  CodedMatrix coded;               ///< Or those as codes.
   bool standardize = true;
   PriorChoices priors;
   bool g_prior = false;

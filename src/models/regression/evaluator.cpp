@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <optional>
+#include <utility>
 
+#include "base/memory_limit.hpp"
+#include "models/regression/coded_products.hpp"
 #include "models/regression/local_rows.hpp"
 #include "models/regression/target.hpp"
 
@@ -10,14 +14,14 @@ namespace {
 
 class RegressionEvaluator final : public Evaluator {
  public:
-  RegressionEvaluator(const Regression& r, Backend& backend)
-      : r_(r), resident_(backend), design_(backend.share(r.design)) {
-    all_.design = static_cast<double*>(design_.get());
-    all_.shift = resident_.copy_of<double>(r.shift);
-    all_.working_design =
-        backend.single() ? resident_.reals(r.design) : kernels::Reals{all_.design};
-    all_.observed = resident_.reals(r.observed);
-
+  RegressionEvaluator(const Regression& r, Backend& backend) : r_(r), resident_(backend) {
+    observed_ = backend.single() ? Buffer() : backend.share(r.observed);
+    all_.observed = observed_ ? kernels::Reals{observed_.get()} : resident_.reals(r.observed);
+    if (r.coded.empty()) {
+      place_design(r);
+    } else {
+      place_codes();
+    }
     rows_.kernel = r.kernel->compiled;
     rows_.features = r.features;
     rows_.centred = resident_.reals(r.rows);
@@ -26,22 +30,29 @@ class RegressionEvaluator final : public Evaluator {
 
   void prepare(Workspace& workspace, const Evaluation& e) override {
     Backend& backend = workspace.backend();
+    // The stages for minibatches and for local noise read whole rows.
+    uses_codes_ = !r_.coded.empty() && e.rows.empty() && e.local_scale.empty();
+    if (!r_.coded.empty() && !e.local_scale.empty() && !decoded_) place_design(decode());
     const kernels::RowData data = e.rows.empty() ? all_ : gather(workspace, e.rows);
     rows_.rows = e.rows.empty() ? r_.rows : size_of(e.rows);
     rows_.design = data.working_design;
     rows_.observed = data.observed;
-    backend.run(kernels::CentreRows{{rows_.rows, r_.features},
-                                    data.design,
-                                    data.shift,
-                                    workspace.copy_of(e.centre),
-                                    rows_.centred});
+    if (uses_codes_) {
+      workspace.put(rows_.centred, coded_predictors(r_, e.centre));
+    } else {
+      backend.run(kernels::CentreRows{{rows_.rows, r_.features},
+                                      data.design,
+                                      data.shift,
+                                      workspace.copy_of(e.centre),
+                                      rows_.centred});
+    }
     prior_ = expand_priors(r_, workspace, e.centre, finish_);
     finish_.weight = e.likelihood_weight;
     finish_.row_weight = static_cast<double>(r_.rows) / static_cast<double>(rows_.rows);
     for (Index k = 0; k < r_.extras(); ++k) rows_.extras[k] = std::exp(finish_.log_extras[k]);
 
     local_.reset();
-    if (!e.local_scale.empty()) local_.emplace(r_, workspace, e);
+    if (!e.local_scale.empty()) local_.emplace(decoded_ ? *decoded_ : r_, workspace, e);
     kernels::RowSums& sums = rows_.sums;
     sums.stride = Workspace::stride_for(e.capacity);
     sums.splits = local_ ? 1 : backend.row_splits(rows_.rows, r_.features, e.capacity);
@@ -61,7 +72,7 @@ class RegressionEvaluator final : public Evaluator {
       local_->run(rows, chunk.first);
     } else {
       if (!chunk.gradient) rows.sums.per_split = 1;
-      backend.run(rows);
+      backend.run(uses_codes_ ? kernels::Stage(with_codes(rows)) : kernels::Stage(rows));
     }
     add_splits(backend, rows.sums);
 
@@ -76,7 +87,63 @@ class RegressionEvaluator final : public Evaluator {
   }
 
  private:
+  void place_design(const Regression& dense) {
+    Backend& backend = resident_.backend();
+    design_ = backend.share(dense.design);
+    shift_ = backend.share(dense.shift);
+    all_.design = static_cast<double*>(design_.get());
+    all_.shift = static_cast<double*>(shift_.get());
+    all_.working_design =
+        backend.single() ? resident_.reals(dense.design) : kernels::Reals{all_.design};
+  }
+
+  void place_codes() {
+    const CodedMatrix& x = r_.coded;
+    std::vector<std::int32_t> places(x.places.size());
+    std::vector<double> excesses(x.places.size());
+    for (std::size_t row = 0; row < x.rows(); ++row) {
+      std::size_t entry = row * x.width;
+      x.for_each_excess(row, [&](std::int32_t place, double excess) {
+        places[entry] = place;
+        excesses[entry++] = excess;
+      });
+    }
+    codes_.common = resident_.reals(x.common);
+    codes_.width = static_cast<Index>(x.width);
+    codes_.places = resident_.copy_of<std::int32_t>(places);
+    codes_.excesses = resident_.reals(excesses);
+  }
+
+  const Regression& decode() {
+    require_memory(to_size(r_.rows * r_.features), "the design, with a column for each level");
+    Regression& dense = decoded_.emplace(r_);
+    dense.design = std::exchange(dense.coded, {}).band(0, to_size(r_.rows));
+    return dense;
+  }
+
+  [[nodiscard]] kernels::CodedRows with_codes(const kernels::RegressionRows& rows) const {
+    kernels::CodedRows stage = codes_;
+    stage.regression = rows;
+    stage.draws = rows.sums.splits * rows.sums.stride;
+    stage.rows = rows.rows / rows.sums.splits * stage.width;
+    return stage;
+  }
+
+  kernels::RowData decode_rows(Workspace& workspace, std::span<const Index> chosen) const {
+    std::vector<double> design;
+    std::vector<double> shift;
+    std::vector<double> observed;
+    for (const Index row : chosen) {
+      std::ranges::copy(r_.coded.band(to_size(row), 1), std::back_inserter(design));
+      shift.push_back(r_.shift[to_size(row)]);
+      std::copy_n(r_.observed.begin() + 2 * row, 2, std::back_inserter(observed));
+    }
+    return {workspace.copy_of<double>(design), workspace.copy_of<double>(shift),
+            workspace.reals(design), workspace.reals(observed)};
+  }
+
   kernels::RowData gather(Workspace& workspace, std::span<const Index> chosen) const {
+    if (!r_.coded.empty()) return decode_rows(workspace, chosen);
     const Index count = size_of(chosen);
     const kernels::RowData batch{workspace.array<double>(count * r_.features),
                                  workspace.array<double>(count),
@@ -88,7 +155,12 @@ class RegressionEvaluator final : public Evaluator {
 
   const Regression& r_;
   Workspace resident_;
+  std::optional<Regression> decoded_;
   Buffer design_;
+  Buffer shift_;
+  Buffer observed_;
+  kernels::CodedRows codes_;
+  bool uses_codes_ = false;
   kernels::RowData all_;
   kernels::NormalDensity prior_;
   kernels::RegressionRows rows_;

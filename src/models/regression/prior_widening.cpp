@@ -26,9 +26,7 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
   pilot.likelihood = spec.likelihood;
   pilot.features = spec.features;
   pilot.intercept = spec.intercept;
-  pilot.prior_mean = spec.wide_priors.mean;
-  pilot.prior_sd = spec.wide_priors.sd;
-  pilot.extra_priors = spec.wide_priors.extras;
+  pilot.wide_priors = spec.wide_priors;
   const std::size_t rows = spec.response.size();
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t first = i * rows / count;
@@ -36,7 +34,11 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
     const auto length = static_cast<double>(next - first);
     const double place = static_cast<double>(i) * std::numbers::phi;
     const std::size_t row = first + static_cast<std::size_t>(length * (place - std::floor(place)));
-    const auto values = std::span(spec.design).subspan(row * spec.features, spec.features);
+    const std::vector<double> decoded =
+        spec.coded.empty() ? std::vector<double>() : spec.coded.band(row, 1);
+    const auto values = spec.coded.empty()
+                            ? std::span(spec.design).subspan(row * spec.features, spec.features)
+                            : std::span(decoded);
     pilot.design.insert(pilot.design.end(), values.begin(), values.end());
     pilot.response.push_back(spec.response[row]);
     if (!spec.offset.empty()) pilot.offset.push_back(spec.offset[row]);
@@ -81,7 +83,7 @@ void widen_contradicted_priors(RegressionSpec& spec) {
   if (looks_ordinary(pilot, spec.prior_sd)) return;
   std::vector<Marginal> estimates;
   try {
-    estimates = laplace_marginals(make_kernel_form(pilot));
+    estimates = laplace_marginals(make_kernel_form(pilot), *make_host_backend());
   } catch (const InputError&) {
     return;  // an exact fit, which is for the fit of all the rows to refuse
   }

@@ -19,7 +19,7 @@ namespace cuelbo::detail {
 namespace {
 
 RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const TableData& table,
-                            const Rows& rows) {
+                            const Rows& rows, DesignForm form) {
   RawRegression raw;
   raw.call = call.text;
   raw.likelihood = call.likelihood;
@@ -46,15 +46,19 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
         in_quotes(label_of(predictor.expression)), in_quotes(predictor.levels[0])));
   }
   raw.offset = raw.design.offset(table, rows);
-  raw.predictors = raw.design.encode(table, rows);
+  if (form == DesignForm::any && !call.g_prior && raw.design.is_mostly_levels()) {
+    raw.coded = raw.design.encode_as_codes(table, rows);
+  } else {
+    raw.predictors = raw.design.encode(table, rows);
+  }
   return raw;
 }
 
 }  // namespace
 
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
-                                  SparePriors spare) {
-  RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows);
+                                  SparePriors spare, DesignForm form) {
+  RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows, form);
   raw.priors.spare = spare;
   return assemble_regression(std::move(raw), rows);
 }

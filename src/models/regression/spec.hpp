@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cuelbo/model.hpp"
+#include "formula/coded_matrix.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "formula/rows.hpp"
 #include "formula/terms.hpp"
@@ -26,6 +27,7 @@ struct RegressionSpec {
   Likelihood likelihood = Likelihood::gaussian;
   std::size_t features = 0;    ///< Columns of the design, the intercept included.
   std::vector<double> design;  ///< Row after row, standardised if that was asked for.
+  CodedMatrix coded;           ///< If it is not empty, the design is.
   std::vector<double> response;
   std::vector<double> offset;  ///< Empty if there is none.
   std::vector<double> trials;  ///< Empty if there are none.
@@ -55,11 +57,15 @@ struct RegressionSpec {
 /// What becomes of a prior that names no parameter. A sweep's models share one list of priors.
 enum class SparePriors : std::uint8_t { refused, ignored };
 
+/// Whether a design that is mostly factors may be kept as their codes.
+enum class DesignForm : std::uint8_t { dense, any };
+
 /// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
 void require_plain_regression(const Formula& formula);
 /// The formula's terms, offsets and priors, with no regard to any settings.
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
-                                  SparePriors spare = SparePriors::refused);
+                                  SparePriors spare = SparePriors::refused,
+                                  DesignForm form = DesignForm::dense);
 
 RegressionSpec specify_regression(const RegressionArrays& arrays);
 

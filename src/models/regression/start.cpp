@@ -1,74 +1,72 @@
-// Finds a regression's posterior mode, on the host and in double, by Newton steps for the
-// coefficients that alternate with a search for each extra.
+// Finds a regression's posterior mode, by Newton steps for the coefficients that alternate with a
+// search for each extra. The sums over rows are the back end's.
+#include "models/regression/start.hpp"
+
 #include <fmt/format.h>
 
-#include <Eigen/QR>
 #include <algorithm>
 #include <cmath>
 
-#include "base/interrupt.hpp"
-#include "base/linear_algebra.hpp"
+#include "base/triangles.hpp"
 #include "cuelbo/error.hpp"
-#include "models/regression/target.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-/// Householder's QR in place, a panel of columns at a time so that it can be interrupted.
-void triangulate(Matrix& a) {
-  constexpr Index kPanel = 48;
-  constexpr Index kUpdated = 256;
-  for (Index first = 0; first < std::min(a.rows(), a.cols()); first += kPanel) {
-    const Index rows = a.rows() - first;
-    const Index end = std::min(first + kPanel, a.cols());
-    Eigen::Ref<Matrix> panel = a.block(first, first, rows, end - first);
-    const Eigen::HouseholderQR<Eigen::Ref<Matrix>> qr(panel);
-    for (Index next = end; next < a.cols(); next += kUpdated) {
-      allow_interrupt();
-      a.block(first, next, rows, std::min(kUpdated, a.cols() - next))
-          .applyOnTheLeft(qr.householderQ().transpose());
-    }
-  }
-}
+using kernels::TermRows;
+
+constexpr double kSmallGain = 0.01;
 
 /// With few rows per coefficient, the joint mode of a scale lies far below its posterior.
-Index extras_with_modes(const Regression& r) { return r.rows > 2 * r.features ? r.extras() : 0; }
+Index extras_with_modes(const Regression& r) {
+  return r.observations > 2 * r.features ? r.extras() : 0;
+}
 
 class ModeFinder {
  public:
-  explicit ModeFinder(const Regression& r)
+  /// With `wide`, the regression's wide priors take the place of its own.
+  ModeFinder(const Regression& r, RowExpansion& rows, bool wide)
       : r_(r),
+        rows_(rows),
         has_scale_(r.traits().has_scale()),
-        x_(as_rows(r.design, r.features)),
-        beta_(as_vector(r.prior_mean)),
-        prior_root_(as_vector(r.prior_sd).cwiseInverse()),
-        d_(Vector::Zero(r.rows)) {
+        prior_mean_(as_vector(wide ? r.wide_priors.mean : r.prior_mean)),
+        prior_sd_(as_vector(wide ? r.wide_priors.sd : r.prior_sd)),
+        other_priors_(r.other_priors.data(), wide ? 0 : r.other_priors.size()),
+        extra_priors_(wide ? r.wide_priors.extras : r.extra_priors),
+        beta_(prior_mean_),
+        prior_root_(prior_sd_.cwiseInverse()) {
     // A prior with heavy tails may have a mode of its own, so the search begins at the data's.
-    for (const kernels::CoefficientPrior& other : r.other_priors)
+    for (const kernels::CoefficientPrior& other : other_priors_)
       prior_root_[other.column] = 1 / r.wide_priors.sd[to_size(other.column)];
 
     if (has_scale_) {
       const auto shift = as_vector(r.shift).array();
-      const double spread = std::sqrt((shift - shift.mean()).square().mean());
-      logs_[0] = spread > 0 ? std::log(spread) : r.extra_priors[0].location;
+      const double spread =
+          std::sqrt((shift - shift.mean()).square().sum() / static_cast<double>(r.observations));
+      logs_[0] = spread > 0 ? std::log(spread) : extra_priors_[0].location;
     }
   }
 
-  Guess find() {
+  Spread find(double small_gain) {
     // Enough for a sigma that has no mode, as with a Student response of mostly ties, to collapse.
     constexpr int kMaxSteps = 400;
-    constexpr double kSmallGain = 0.01;
+    const double at_prior = height_at(beta_);
     // The first step expands about the anchors, where every row is fitted well.
-    const Vector from_anchors = beta_ + newton_step(predictors(beta_));
-    if (!(log_joint(beta_) > log_joint(from_anchors))) beta_ = from_anchors;
-    for (int step = 0; step < kMaxSteps; ++step) {
-      const double before = log_joint(beta_);
-      d_ = predictors(beta_);
-      for (Index k = 0; k < extras_with_modes(r_); ++k) move_extra(k);
-      match_other_priors();
-      if (climb(newton_step(d_)) - before < kSmallGain) break;
+    const Vector from_anchors = beta_ + newton_step(true);
+    double height = height_at(from_anchors);
+    if (at_prior > height) {
+      height = height_at(beta_);
+    } else {
+      beta_ = from_anchors;
     }
-    d_ = predictors(beta_);
+    for (int step = 0; step < kMaxSteps; ++step) {
+      const double before = height;
+      for (Index k = 0; k < extras_with_modes(r_); ++k) move_extra(k);
+      if (extras_with_modes(r_) > 0) height = log_joint(beta_);
+      match_other_priors();
+      height = climb(newton_step(false), height);
+      if (height - before < small_gain) break;
+    }
     refuse_exact_fit();
     return assemble();
   }
@@ -76,100 +74,105 @@ class ModeFinder {
  private:
   using Extras = kernels::PerExtra<double>;
 
-  [[nodiscard]] Vector predictors(const Vector& beta) const {
-    allow_interrupt();
-    return x_ * beta + as_vector(r_.shift);
-  }
-
-  [[nodiscard]] Extras prepare(const Extras& logs) const {
-    Extras prepared{};
-    for (int k = 0; k < r_.extras(); ++k) prepared[k] = r_.kernel->prepare(k, std::exp(logs[k]));
-    return prepared;
-  }
-
-  [[nodiscard]] ScalarKernel::Term term(Index row, double d, const Extras& prepared) const {
-    return r_.kernel->term(d, {r_.observed[to_size(2 * row)], r_.observed[to_size(2 * row + 1)]},
-                           prepared.items);
+  [[nodiscard]] RowRule rule_at(const Extras& logs) const {
+    return {.nodes = {{0, 1, 0}}, .extras_nodes = {{.prepared = prepare_extras(r_, logs)}}};
   }
 
   /// The log likelihood and the extras' priors, with their slopes in the extras' logs.
-  [[nodiscard]] ScalarKernel::Normaliser sum_rows(const Vector& d, const Extras& logs) const {
-    allow_interrupt();
-    ScalarKernel::Normaliser sum = r_.kernel->normaliser(logs.items, r_.tabulated());
-    for (Index k = 0; k < r_.extras(); ++k) {
-      const kernels::LogSloped<double> prior = r_.extra_priors[k].at(logs[k]);
-      sum.value += prior.value;
-      sum.slopes[k] += prior.slope;
-    }
-    const Extras prepared = prepare(logs);
-    for (Index i = 0; i < r_.rows; ++i) {
-      const ScalarKernel::Term t = term(i, d[i], prepared);
-      sum.value += t.value;
-      for (int k = 0; k < kernels::kMostExtras; ++k) sum.slopes[k] += t.extra_slopes[k];
-    }
+  [[nodiscard]] ScalarKernel::Normaliser sum_rows(const Extras& logs) const {
+    ScalarKernel::Normaliser sum = r_.extra_terms(logs, extra_priors_);
+    const RowTotalsOfTerms rows = rows_.sum(rule_at(logs));
+    sum.value += rows.of(TermRows::kValue);
+    for (Index k = 0; k < r_.extras(); ++k) sum.slopes[k] += rows.of(TermRows::kExtraSlopes + k);
     return sum;
   }
 
+  /// The rows must be centred there.
   [[nodiscard]] double log_joint(const Vector& beta) const {
-    Eigen::ArrayXd priors =
-        -0.5 * (beta - as_vector(r_.prior_mean)).cwiseQuotient(as_vector(r_.prior_sd)).cwiseAbs2();
-    for (const auto& [column, density] : r_.other_priors)
+    Eigen::ArrayXd priors = -0.5 * (beta - prior_mean_).cwiseQuotient(prior_sd_).cwiseAbs2();
+    for (const auto& [column, density] : other_priors_)
       priors[column] = density.at(beta[column]).value;
-    return sum_rows(predictors(beta), logs_).value + priors.sum();
+    return sum_rows(logs_).value + priors.sum();
+  }
+
+  double height_at(const Vector& beta) {
+    rows_.centre_on(beta);
+    return log_joint(beta);
   }
 
   /// Each prior that is not normal is stood in for by the normal of the same location and slope.
   void match_other_priors() {
-    for (const auto& [column, density] : r_.other_priors) {
+    for (const auto& [column, density] : other_priors_) {
       const double distance =
           std::max(std::abs(beta_[column] - density.location), 0.5 / density.rate);
       prior_root_[column] = std::sqrt(-density.at(density.location + distance).slope / distance);
     }
   }
 
-  /// The Newton step from the predictors `current`, with the likelihood expanded about d_. It is
-  /// solved as least squares, a block of rows at a time: raw collinear columns would lose every
-  /// digit in the normal equations. Columns are reversed, so that the triangle's inverse is the
-  /// covariance's lower Cholesky factor.
-  Vector newton_step(const Vector& current) {
+  /// Raw collinear columns would lose every digit in the normal equations. Those are then formed
+  /// again from rows that the last factor has whitened (shifted Cholesky QR, Fukaya et al. 2020).
+  Vector newton_step(bool from_anchors) {
+    constexpr int kMostRounds = 6;
     const Index p = r_.features;
-    const Index block = std::min(std::max<Index>(4 * p, 256), r_.rows);
-    Matrix stack = Matrix::Zero(p + block, p + 1);
-    stack.topLeftCorner(p, p).diagonal() = prior_root_.reverse();
-    stack.col(p).head(p) = (as_vector(r_.prior_mean) - beta_).cwiseProduct(prior_root_).reverse();
-
-    const Extras prepared = prepare(logs_);
-    const double h = 1e-4 * (has_scale_ ? std::exp(logs_[0]) : 1);
-    for (Index first = 0; first < r_.rows; first += block) {
-      allow_interrupt();
-      stack.bottomRows(block).setZero();
-      for (Index i = first; i < std::min(first + block, r_.rows); ++i) {
-        const double slope = term(i, d_[i], prepared).slope;
-        double curvature = (slope - term(i, d_[i] + h, prepared).slope) / h;
-        // Where a row's term is not concave, as for a Student outlier, use its secant instead.
-        if (!(curvature > 0)) curvature = -slope / d_[i];
-        if (!(curvature > 0) || !std::isfinite(curvature)) continue;
-        const double root = std::sqrt(curvature);
-        stack.row(p + i - first) << root * x_.row(i).reverse(),
-            slope / root + root * (d_[i] - current[i]);
+    RowRule rule = rule_at(logs_);
+    rule.nodes = {{0, 1, -1}, {1, 0, 1}};
+    rule.least_sd = 1e-4 * (has_scale_ ? std::exp(logs_[0]) : 1);
+    rule.concave = true;
+    rule.from_anchors = from_anchors;
+    const Vector prior_precision = prior_root_.cwiseAbs2();
+    const Vector prior_pull = (prior_mean_ - beta_).cwiseProduct(prior_precision);
+    for (int round = 0; round < kMostRounds; ++round) {
+      const bool whitens = basis_.size() > 0;
+      const RowTotalsOfTerms sums = rows_.sum(
+          rule, {.products = RowShape::Products::all, .whitener = &basis_, .whitens = whitens});
+      Matrix precision = sums.products.topLeftCorner(p, p);
+      Vector pull = sums.pulls.col(TermRows::kSlope).head(p);
+      const Matrix basis = whitens ? basis_.topLeftCorner(p, p) : Matrix();
+      if (whitens) {
+        const Matrix scaled = basis * prior_root_.asDiagonal();
+        precision += scaled * scaled.transpose();
+        pull += basis * prior_pull;
+      } else {
+        precision.diagonal() += prior_precision;
+        pull += prior_pull;
       }
-      triangulate(stack);
-      stack.topRows(p).triangularView<Eigen::StrictlyLower>().setZero();
+      if (std::optional<Matrix> root = cholesky_of(precision, kLeastPivotShare)) {
+        root_ = std::move(*root);
+        root_.triangularView<Eigen::Lower>().solveInPlace(pull);
+        root_.transpose().triangularView<Eigen::Upper>().solveInPlace(pull);
+        return whitens ? basis.transpose() * pull : pull;
+      }
+      precision.diagonal() *= 1 + 1e-11;
+      std::optional<Matrix> shifted = cholesky_of(std::move(precision));
+      if (!shifted || !shifted->allFinite()) break;
+      root_ = std::move(*shifted);
+      basis_ = whitener();
     }
-    triangle_ = stack.topLeftCorner(p, p);
-    return triangle_.triangularView<Eigen::Upper>().solve(stack.col(p).head(p)).reverse();
+    throw Error("the posterior's curvature is not finite; rescale data that are huge or tiny");
   }
 
-  /// Takes as much of the step as raises the log joint, and returns the new value.
-  double climb(Vector step) {
-    const double before = log_joint(beta_);
+  /// For the last Newton step's precision, and with 1 for each extra.
+  [[nodiscard]] Matrix whitener() const {
+    const Index p = r_.features;
+    Matrix all = Matrix::Identity(p + r_.extras(), p + r_.extras());
+    const Matrix inverse = inverse_of(root_);
+    all.topLeftCorner(p, p) =
+        basis_.size() > 0 ? product_of(inverse, basis_.topLeftCorner(p, p)) : inverse;
+    return all;
+  }
+
+  /// Takes as much of the step as raises the log joint from `before`, and returns the new value.
+  double climb(Vector step, double before) {
     for (int halving = 0; halving < 40; ++halving, step /= 2) {
-      const double after = log_joint(beta_ + step);
+      const double after = height_at(beta_ + step);
       if (after >= before) {
         beta_ += step;
         return after;
       }
+      // What is left is only rounding.
+      if (before - after < 1e-13 * std::abs(before)) break;
     }
+    rows_.centre_on(beta_);
     return before;
   }
 
@@ -178,8 +181,8 @@ class ModeFinder {
     constexpr double kStep = 1e-3;
     Extras moved = logs_;
     moved[k] += kStep;
-    const double slope = sum_rows(d_, logs_).slopes[k];
-    return {slope, (slope - sum_rows(d_, moved).slopes[k]) / kStep};
+    const double slope = sum_rows(logs_).slopes[k];
+    return {slope, (slope - sum_rows(moved).slopes[k]) / kStep};
   }
 
   void move_extra(Index k) {
@@ -208,7 +211,8 @@ class ModeFinder {
     }
     if (!has_scale_ || r_.rows <= r_.features) return;
     const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
-    if (d_.cwiseAbs().maxCoeff() <= rounding || std::exp(logs_[0]) <= rounding) {
+    if (as_vector(rows_.centres()).cwiseAbs().maxCoeff() <= rounding ||
+        std::exp(logs_[0]) <= rounding) {
       throw InputError(fmt::format(
           "the predictors fit the response exactly, in all or most rows, so {} has no proper "
           "posterior and the evidence is infinite; is the response mostly one value, or a function "
@@ -217,47 +221,61 @@ class ModeFinder {
     }
   }
 
-  [[nodiscard]] Guess assemble() const {
+  [[nodiscard]] Spread assemble() const {
     const Index p = r_.features;
-    const Index dim = p + r_.extras();
-    Matrix factor = Matrix::Zero(dim, dim);
-    factor.topLeftCorner(p, p) =
-        triangle_.triangularView<Eigen::Upper>().solve(Matrix::Identity(p, p)).reverse();
-    for (Index j = 0; j < p; ++j) factor.col(j) *= factor(j, j) < 0 ? -1 : 1;
-    std::vector<double> mean = flatten(beta_);
+    Spread q{.mean = Vector(p + r_.extras()), .whitener = whitener(), .whitens = basis_.size() > 0};
+    q.mean.head(p) = beta_;
     for (Index k = 0; k < r_.extras(); ++k) {
-      mean.push_back(logs_[k]);
+      q.mean[p + k] = logs_[k];
       const double least = has_scale_ && k == 0 ? 4 : 1;
-      factor(p + k, p + k) = 1 / std::sqrt(std::max(least, slope_and_curvature(k).second));
+      q.whitener(p + k, p + k) = 1 / std::sqrt(std::max(least, slope_and_curvature(k).second));
     }
-    return {mean, flatten(factor)};
+    return q;
   }
 
   const Regression& r_;
+  RowExpansion& rows_;
   bool has_scale_;
-  Eigen::Map<const RowMatrix> x_;
+  Vector prior_mean_;
+  Vector prior_sd_;
+  std::span<const kernels::CoefficientPrior> other_priors_;
+  kernels::PerExtra<kernels::PriorDensity> extra_priors_;
   Vector beta_;
   Vector prior_root_;  ///< 1 / sd, of each normal prior or of a normal that stands in for one.
   Extras logs_{};
-  Vector d_;         ///< The linear predictors, less their anchors, that Newton expands about.
-  Matrix triangle_;  ///< R, with R^T R the precision of the reversed coefficients.
+  Matrix basis_;  ///< What the rows are multiplied by, if they need that.
+  Matrix root_;   ///< The Cholesky factor of the precision, in that basis.
 };
+
+/// A GPU would spend longer on a small regression's launches than the host on its sums.
+Spread find_mode(const Regression& r, Backend& backend, bool wide) {
+  const std::unique_ptr<Backend> host =
+      backend.device() != Device::cpu && !r.is_large() ? make_host_backend() : nullptr;
+  RowExpansion rows(r, host ? *host : backend);
+  return ModeFinder(r, rows, wide).find(kSmallGain);
+}
 
 }  // namespace
 
-Guess laplace_guess(const Regression& regression) { return ModeFinder(regression).find(); }
+Spread laplace_spread(const Regression& regression, RowExpansion& rows, double small_gain) {
+  return ModeFinder(regression, rows, false).find(small_gain);
+}
 
-std::vector<Marginal> laplace_marginals(const Regression& regression) {
-  const Guess guess = laplace_guess(regression);
-  const auto factor = as_rows(guess.cholesky, size_of(guess.mean));
+Guess laplace_guess(const Regression& regression, Backend& backend) {
+  const Spread q = find_mode(regression, backend, false);
+  return {flatten(q.mean), flatten(root_of_gram(q.whitener))};
+}
+
+std::vector<Marginal> laplace_marginals(const Regression& regression, Backend& backend) {
+  const Spread q = find_mode(regression, backend, true);
   std::vector<Marginal> marginals;
-  marginals.reserve(guess.mean.size());
+  marginals.reserve(to_size(q.mean.size()));
   for (Index j = 0; j < regression.features; ++j)
-    marginals.push_back({.name = {}, .mean = guess.mean[to_size(j)], .sd = factor.row(j).norm()});
+    marginals.push_back({.name = {}, .mean = q.mean[j], .sd = q.whitener.col(j).norm()});
   for (Index k = 0; k < extras_with_modes(regression); ++k) {
     const Index j = regression.features + k;
-    const double variance = std::pow(factor(j, j), 2);
-    const double mean = std::exp(guess.mean[to_size(j)] + variance / 2);
+    const double variance = std::pow(q.whitener(j, j), 2);
+    const double mean = std::exp(q.mean[j] + variance / 2);
     marginals.push_back({.name = {}, .mean = mean, .sd = mean * std::sqrt(std::expm1(variance))});
   }
   return marginals;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "models/regression/condensed.hpp"
+#include "models/regression/expected.hpp"
 #include "models/regression/g_prior.hpp"
 
 namespace cuelbo {
@@ -34,12 +36,23 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   }
 }
 
-class RegressionTarget final : public Density {
+class RegressionTarget final : public Density, public Expandable {
  public:
   explicit RegressionTarget(RegressionSpec spec) : Density(std::move(spec.info)) {
     const double constant = spec.g_prior ? express_g_prior(spec) : 0;
     r_ = make_kernel_form(spec);
     r_.constant += constant;
+  }
+  RegressionTarget(ModelInfo own, Regression r) : Density(std::move(own)), r_(std::move(r)) {}
+
+  [[nodiscard]] std::optional<Model> condensed(Backend& backend) const override {
+    std::optional<Regression> few = condense_rows(r_, backend);
+    if (!few) return {};
+    return Model(std::make_shared<RegressionTarget>(info(), std::move(*few)));
+  }
+
+  [[nodiscard]] std::unique_ptr<Expansion> expand(Backend& backend) const override {
+    return r_.is_large() ? expand_regression(r_, backend) : nullptr;
   }
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
@@ -58,18 +71,28 @@ class RegressionTarget final : public Density {
   [[nodiscard]] const Regression* regression() const { return r_.g_prior ? nullptr : &r_; }
 
   [[nodiscard]] std::vector<StatedPrior> stated_priors() const override { return r_.stated_priors; }
-  [[nodiscard]] std::vector<Marginal> data_estimates() const override {
-    std::vector<Marginal> estimates = laplace_marginals(r_.under_wide_priors());
+  [[nodiscard]] std::vector<Marginal> data_estimates(Backend& backend) const override {
+    std::vector<Marginal> estimates = laplace_marginals(r_, backend);
     for (std::size_t j = 0; j < estimates.size(); ++j)
       estimates[j].name = info().parameters[j].name;
     return estimates;
   }
 
-  [[nodiscard]] Guess guess() const override { return laplace_guess(r_); }
+  [[nodiscard]] Guess guess(Backend& backend) const override { return laplace_guess(r_, backend); }
 
-  [[nodiscard]] double cost() const override { return regression_cost(r_.rows, r_.features); }
+  [[nodiscard]] double cost() const override { return r_.cost(); }
   [[nodiscard]] Workload draw_workload() const override {
-    return {.operations = cost(), .bytes = 8 * static_cast<double>(r_.design.size())};
+    return {.operations = cost(),
+            .bytes = 8 * static_cast<double>(r_.design.size() + r_.coded.values.size())};
+  }
+
+  [[nodiscard]] Workload fit_workload(const FitOptions& options) const override {
+    if (!r_.is_large()) return Density::fit_workload(options);
+    // Each of a few Newton steps costs about as much as a draw for each unknown.
+    constexpr double kSteps = 6;
+    constexpr double kUsualDraws = 1000;
+    constexpr double kUsualPasses = 30;
+    return draw_workload().times(kUsualDraws + kSteps * static_cast<double>(dim()), kUsualPasses);
   }
 
  private:
@@ -77,6 +100,29 @@ class RegressionTarget final : public Density {
 };
 
 }  // namespace
+
+ScalarKernel::Normaliser Regression::extra_terms(
+    const kernels::PerExtra<double>& logs,
+    const kernels::PerExtra<kernels::PriorDensity>& priors) const {
+  ScalarKernel::Normaliser sum = kernel->normaliser(logs.items, tabulated());
+  for (Index k = 0; k < extras(); ++k) {
+    const kernels::LogSloped<double> prior = priors[k].at(logs[k]);
+    sum.value += prior.value;
+    sum.slopes[k] += prior.slope;
+  }
+  return sum;
+}
+
+double Regression::cost() const {
+  constexpr Index kEntryCost = 4;
+  return regression_cost(rows,
+                         coded.empty() ? features : kEntryCost * static_cast<Index>(coded.width));
+}
+
+bool Regression::is_large() const {
+  constexpr double kLeastCost = 3e4;
+  return regression_cost(observations, features) >= kLeastCost;
+}
 
 Regression Regression::under_wide_priors() const {
   Regression wide = *this;
@@ -104,9 +150,10 @@ Regression make_kernel_form(RegressionSpec& spec) {
   r.kernel = &r.traits().kernel_for(!spec.trials.empty());
   r.intercept = spec.intercept;
   r.g_prior = spec.g_prior;
-  r.rows = size_of(spec.response);
+  r.rows = r.observations = size_of(spec.response);
   r.features = static_cast<Index>(spec.features);
   r.design = std::move(spec.design);
+  r.coded = std::move(spec.coded);
   r.prior_mean = std::move(spec.prior_mean);
   r.prior_sd = std::move(spec.prior_sd);
   r.other_priors = std::move(spec.other_priors);

@@ -13,28 +13,38 @@ struct Regression {
   bool intercept = true;
   bool g_prior = false;
   Index rows = 0;
+  Index observations = 0;  ///< More than the rows, if those are condensed.
   Index features = 0;
-  std::vector<double> design;
-  std::vector<double> shift;     ///< Each row's offset, less its anchor.
-  std::vector<double> observed;  ///< Each row's kernels::Row, as two numbers.
-  double constant = 0;           ///< The sum of the rows' constants.
-  double log_jacobian = 0;       ///< The part of that sum that a transform of the response adds.
+  std::vector<double> design{};
+  CodedMatrix coded{};             ///< If it is not empty, the design is.
+  std::vector<double> shift{};     ///< Each row's offset, less its anchor.
+  std::vector<double> observed{};  ///< Each row's kernels::Row, as two numbers.
+  double constant = 0;             ///< The sum of the rows' constants.
+  double log_jacobian = 0;         ///< The part of that sum that a transform of the response adds.
   /// These six are as in RegressionSpec.
-  std::vector<double> prior_mean;
-  std::vector<double> prior_sd;
-  std::vector<kernels::CoefficientPrior> other_priors;
+  std::vector<double> prior_mean{};
+  std::vector<double> prior_sd{};
+  std::vector<kernels::CoefficientPrior> other_priors{};
   kernels::PerExtra<kernels::PriorDensity> extra_priors{};
-  std::vector<StatedPrior> stated_priors;
-  WidePriors wide_priors;
-  std::vector<double> counts;   ///< The values of kernels::Counts, if the kernel needs them.
-  std::vector<double> repeats;  ///< How often each of those occurs.
+  std::vector<StatedPrior> stated_priors{};
+  WidePriors wide_priors{};
+  std::vector<double> counts{};   ///< The values of kernels::Counts, if the kernel needs them.
+  std::vector<double> repeats{};  ///< How often each of those occurs.
 
   [[nodiscard]] const LikelihoodTraits& traits() const { return traits_of(likelihood); }
   [[nodiscard]] Index extras() const { return size_of(traits().extras); }
   /// Points to `counts` and `repeats` on the host.
   [[nodiscard]] kernels::Counts tabulated() const {
-    return {static_cast<double>(rows), size_of(counts), counts.data(), repeats.data()};
+    return {static_cast<double>(observations), size_of(counts), counts.data(), repeats.data()};
   }
+  /// The normaliser and these priors of the extras, at the extras' logarithms.
+  [[nodiscard]] ScalarKernel::Normaliser extra_terms(
+      const kernels::PerExtra<double>& logs,
+      const kernels::PerExtra<kernels::PriorDensity>& priors) const;
+  /// As in Density.
+  [[nodiscard]] double cost() const;
+  /// Whether it has enough data to repay the methods that make few draws.
+  [[nodiscard]] bool is_large() const;
   /// A copy with its wide priors in place of its own.
   [[nodiscard]] Regression under_wide_priors() const;
 };
@@ -62,8 +72,9 @@ kernels::NormalDensity expand_priors(const Regression& regression, Workspace& wo
 void add_splits(Backend& backend, const kernels::RowSums& sums);
 
 /// The Laplace approximation, with each extra independent of the rest.
-Guess laplace_guess(const Regression& regression);
-/// Its means and sds, without names. It leaves out extras that too few rows tell of.
-std::vector<Marginal> laplace_marginals(const Regression& regression);
+Guess laplace_guess(const Regression& regression, Backend& backend);
+/// Its means and sds under the wide priors, without names. It leaves out extras that too few rows
+/// tell of.
+std::vector<Marginal> laplace_marginals(const Regression& regression, Backend& backend);
 
 }  // namespace cuelbo::detail

@@ -25,7 +25,7 @@ class NormalTarget final : public Density {
     return std::make_unique<Correlated>(*this, backend);
   }
 
-  [[nodiscard]] Guess guess() const override {
+  [[nodiscard]] Guess guess(Backend& /*backend*/) const override {
     return {mean_, diagonal() ? flatten(Matrix(factor_.col(0).asDiagonal())) : flatten(factor_)};
   }
 
