@@ -6,9 +6,9 @@
 
 namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 
-/// A strip is two packs of draws. Six rows of it fill 12 of AVX2's 16 registers.
+/// A strip is two packs of draws. A block of its rows fills three quarters of the registers.
 inline constexpr int kStripPacks = 2;
-inline constexpr int kBlockRows = 6;
+inline constexpr int kBlockRows = CUELBO_PACK_BYTES == 64 ? 12 : 6;
 template <class Real>
 inline constexpr Index kStripDraws = Index{kStripPacks} * kLanes<Native<Real>>;
 static_assert(kDrawPadding % kStripDraws<float> == 0);
@@ -32,8 +32,11 @@ struct StripProduct {
   CUELBO_INLINE void operator()(Index rows, const Sink& sink) const {
     Index row = 0;
     // Four rows still hide the FMA latency; one or two left over would not.
-    for (; rows - row >= kBlockRows && rows - row != 8 && rows - row != 7; row += kBlockRows) {
+    for (; rows - row == kBlockRows || rows - row > kBlockRows + 2; row += kBlockRows) {
       block<kBlockRows>(row, sink);
+    }
+    if constexpr (kBlockRows > 8) {
+      for (; rows - row >= 8; row += 8) block<8>(row, sink);
     }
     for (; rows - row >= 4; row += 4) block<4>(row, sink);
     if (rows - row == 3) block<3>(row, sink);

@@ -75,7 +75,8 @@ struct SweptResult {
   double value = 0;
   double error = 0;
   double elbo = 0;
-  bool tabulated = false;  ///< If so, the draws are not q's, and do not give its ELBO.
+  /// If so, the draws are not q's. Its ELBO is then by quadrature, and the error is that rule's.
+  bool tabulated = false;
 
   /// Over antithetic pairs: sums of each pair's mean weight and mean log weight, and their squares.
   double pairs = 0;
@@ -110,7 +111,9 @@ struct SweepBatch {
   double target_error = 0;
   Index least_pairs = 0;
   Index most_pairs = 0;
-  bool tabulates = false;  ///< Whether a likelihood's one extra is drawn from an ExtraTable.
+  /// Whether a likelihood's one extra is drawn from an ExtraTable at once, and not only if q's
+  /// first draws miss the target.
+  bool tabulates = false;
 
   Index warps = 0;
   double* scratch = nullptr;

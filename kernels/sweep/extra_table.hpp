@@ -3,6 +3,7 @@
 #pragma once
 
 #include "math/elementary.hpp"
+#include "math/special.hpp"
 #include "sweep/batch.hpp"
 
 namespace cuelbo::kernels {
@@ -24,14 +25,24 @@ class ExtraTable {
         log_stretches_(log_densities_ + kExtraKnots),
         shares_(log_stretches_ + kExtraKnots) {}
 
-  /// From the mean, for a normal of this sd. The knots spread out, to reach far past its tails.
+  /// In sds of a normal. The knots spread out, to reach far past its tails.
   template <class V>
-  [[nodiscard]] static CUELBO_INLINE V place_of(Index knot, double sd) {
-    V t{};
+  [[nodiscard]] static CUELBO_INLINE V score_of(Index knot) {
+    V steps{};
     for (int lane = 0; lane < kLanes<V>; ++lane)
-      set_lane(t, lane, static_cast<double>(2 * (knot + lane) + 1 - kExtraKnots) / kExtraKnots);
-    const V growth = exp(3.2 * t);
-    return 1.5 * sd * (growth - 1 / growth);
+      set_lane(steps, lane, static_cast<double>(knot + lane) - (kExtraKnots - 1) / 2.0);
+    const V growth = exp(kStep * steps);
+    return kWidth / 2 * (growth - 1 / growth);
+  }
+  /// A knot's weight in the trapezoid rule for a mean under that normal.
+  template <class V>
+  [[nodiscard]] static CUELBO_INLINE V weight_at(V score) {
+    return kStep * sqrt(score * score + kWidth * kWidth) *
+           exp(-0.5 * score * score - kHalfLogTwoPi);
+  }
+  /// The other knots lie past 7 sds.
+  [[nodiscard]] static CUELBO_INLINE bool has_weight(Index knot) {
+    return knot >= kExtraKnots / 4 && knot < 3 * kExtraKnots / 4;
   }
 
   template <class V>
@@ -94,6 +105,9 @@ class ExtraTable {
   }
 
  private:
+  static constexpr double kStep = 0.1;
+  static constexpr double kWidth = 3;
+
   template <class V>
   static CUELBO_INLINE V away_from_zero(V rise) {
     return abs(rise) < 1e-12 ? splat<V>(1e-12) : rise;

@@ -27,28 +27,16 @@ class SampledModel : NewtonFit<Warp> {
   CUELBO_INLINE SweptResult solve() {
     SweptResult result{true, Fit::fit()};
     if (!(abs(result.value) < 1e9) || (batch_.single && loses_digits())) return {};
-    if (batch_.tabulates) design_.kernel.visit([&](auto chosen) { tabulate<decltype(chosen)>(); });
-    result.tabulated = tabulated_;
     // The slopes are no longer needed, and their place takes the centres in f32.
     for (Index i = Warp::template first<V>(); batch_.single && i < design_.stride; i += kStep) {
       store(reinterpret_cast<float*>(Fit::slopes_) + i, convert<float>(load<V>(Fit::centres_ + i)));
     }
-    warp_.single([&] {
-      if (moments_ == nullptr) return;
-      for (Index j = 0; j < size_; ++j) moments_[j] = {mean_[j]};
-      for_each_extra([&](int k) { moments_[size_ + k] = {exp(extras_[k].mean)}; });
-    });
-
-    const double shift = Fit::log_normaliser() - result.value;
-    for (Index done = 0; done < batch_.most_pairs; done += kWarpLanes) {
-      draw(batch_.task[Fit::task_].first_pair + done, shift);
-      design_.kernel.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
-      tally(result, done);
-      const double spread =
-          result.weight_squares / (result.weights * result.weights) - 1 / result.pairs;
-      if (done + kWarpLanes >= batch_.least_pairs &&
-          spread < batch_.target_error * batch_.target_error)
-        break;
+    const bool has_table = design_.extras == 1;
+    for (bool tabulates = has_table && batch_.tabulates;; tabulates = true) {
+      if (tabulates) design_.kernel.visit([&](auto chosen) { tabulate<decltype(chosen)>(result); });
+      const bool is_trial = has_table && !tabulates;
+      if (sample(result, is_trial ? batch_.least_pairs : batch_.most_pairs) || !is_trial) break;
+      result = {true, result.value};
     }
     if (!(result.weights > 0 && result.draw_squares < kInfinity && result.log_squares < kInfinity))
       return {};
@@ -56,6 +44,28 @@ class SampledModel : NewtonFit<Warp> {
   }
 
  private:
+  /// Returns whether it met the target.
+  CUELBO_INLINE bool sample(SweptResult& result, Index most_pairs) const {
+    warp_.single([&] {
+      if (moments_ == nullptr) return;
+      for (Index j = 0; j < size_; ++j) moments_[j] = {mean_[j]};
+      for_each_extra([&](int k) { moments_[size_ + k] = {exp(extras_[k].mean)}; });
+    });
+    const double shift = Fit::log_normaliser() - result.value;
+    for (Index done = 0; done < most_pairs; done += kWarpLanes) {
+      const double stretches = draw(batch_.task[Fit::task_].first_pair + done, shift);
+      design_.kernel.visit([&](auto chosen) { add_likelihood<decltype(chosen)>(); });
+      tally(result, done);
+      for (Index j = 0; moments_ != nullptr && j < dim_; ++j) add_moments(j, stretches);
+      const double spread =
+          result.weight_squares / (result.weights * result.weights) - 1 / result.pairs;
+      if (done + kWarpLanes >= batch_.least_pairs &&
+          spread < batch_.target_error * batch_.target_error)
+        return true;
+    }
+    return false;
+  }
+
   /// With nearly collinear columns, a draw's products are large and cancel.
   [[nodiscard]] CUELBO_INLINE bool loses_digits() const {
     double inflation = 0;
@@ -65,43 +75,84 @@ class SampledModel : NewtonFit<Warp> {
   }
 
   /// At each knot, the mean of log p under q's coefficients is taken as in NewtonFit. Their mean
-  /// curvature there says how much wider they should be, and what that would gain.
+  /// curvature there says how much wider they should be, and what that would gain. The same means
+  /// give q's ELBO, which a finer rule checks.
   template <class K>
-  CUELBO_INLINE void tabulate() {
+  CUELBO_INLINE void tabulate(SweptResult& result) {
     if constexpr (kExtraCount<K> == 1) {
-      double* sds = Fit::curvatures_;
       for (Index i = Warp::template first<V>(); i < design_.stride; i += kStep)
-        store(sds + i, sqrt(Fit::predictor_variance(i)));
+        store(Fit::curvatures_ + i, sqrt(Fit::predictor_variance(i)));
       double of_priors = 0;
-      for (Index j = 0; j < size_; ++j)
+      double elbo = Fit::log_normaliser() + 0.5 * static_cast<double>(dim_);
+      for (Index j = 0; j < size_; ++j) {
         of_priors += Fit::marginal_variance(j) / Fit::prior_variance(j);
+        elbo += Fit::log_prior_term(j, mean_[j]);
+      }
       warp_.single([] {});
       const auto count = static_cast<double>(size_);
+      V values{};
+      V corrections{};
       for (Index knot = Warp::template first<V>(); knot < kExtraKnots; knot += kStep) {
-        const V place = ExtraTable::place_of<V>(knot, 1 / sqrt(extras_[0].precision));
+        const V score = ExtraTable::score_of<V>(knot);
+        const V place = score / sqrt(extras_[0].precision);
         const Extras<K, V> logs{{place + extras_[0].mean}};
-        const V prepared = prepare<K>(0, exp(logs[0]));
-        V value = Fit::template extra_terms<K>(logs).value;
-        V trace = splat<V>(of_priors);
-        for (Index side = 0; side < 2 * design_.rows; ++side) {
-          const Index i = side / 2;
-          const double move = side % 2 == 0 ? sds[i] : -sds[i];
-          const Row<double> row{batch_.numbers[design_.first + i],
-                                batch_.numbers[design_.second + i]};
-          const auto term = K::term(splat<V>(Fit::centres_[i] + move), row, &prepared);
-          value += 0.5 * term.value;
-          trace -= 0.5 * move * term.slope;
-        }
+        const bool weighs = ExtraTable::has_weight(knot);
+        const RowMeans rows = mean_of_rows<K>(prepare<K>(0, exp(logs[0])), weighs);
+        const V value = Fit::template extra_terms<K>(logs).value + rows.value;
+        const V trace = rows.trace + of_priors;
         const V log_stretch = -0.5 * log(trace / count);
         table_.set<V>(knot, {place, value + 0.5 * trace + count * log_stretch, log_stretch});
+        if (!weighs) continue;
+        values += ExtraTable::weight_at(score) * value;
+        corrections += ExtraTable::weight_at(score) * (rows.finer_value - rows.value);
       }
+      const double correction = warp_.sum(corrections);
+      result.elbo = elbo - 0.5 * of_priors + warp_.sum(values) + correction;
+      result.error = abs(correction);
       warp_.single([&] { table_.normalise(); });
-      tabulated_ = table_.covers();
+      result.tabulated = tabulated_ = table_.covers();
     }
   }
 
-  /// Sets the deviations, and starts the log weights with the coefficients' prior and q.
-  CUELBO_INLINE void draw(Index first_pair, double shift) const {
+  struct RowMeans {
+    V value{};
+    V trace{};  ///< Of their curvature, times q's covariance.
+    V finer_value{};
+  };
+
+  /// By the Gauss-Hermite rule of two nodes, and if asked by that of four too. The curvatures hold
+  /// the rows' sds.
+  template <class K>
+  [[nodiscard]] CUELBO_INLINE RowMeans mean_of_rows(V prepared, bool finer) const {
+    constexpr double kRootSix = 2.449489742783178;
+    RowMeans means;
+    for (int pair = 0; pair < (finer ? 3 : 1); ++pair) {
+      const double square = pair == 0 ? 1 : pair == 1 ? 3 - kRootSix : 3 + kRootSix;
+      const double place = sqrt(square);
+      V value{};
+      V trace{};
+      for (Index i = 0; i < design_.rows; ++i) {
+        const double move = place * Fit::curvatures_[i];
+        const Row<double> row{batch_.numbers[design_.first + i],
+                              batch_.numbers[design_.second + i]};
+        const auto up = K::term(splat<V>(Fit::centres_[i] + move), row, &prepared);
+        const auto down = K::term(splat<V>(Fit::centres_[i] - move), row, &prepared);
+        value += up.value + down.value;
+        trace -= move * (up.slope - down.slope);
+      }
+      if (pair == 0) {
+        means = {0.5 * value, 0.5 * trace};
+      } else {
+        means.finer_value += value * (0.25 / square);
+      }
+    }
+    return means;
+  }
+
+  /// Sets the deviations, and starts the log weights with the coefficients' prior and q. Returns
+  /// the sum of the pairs' squared stretches.
+  CUELBO_INLINE double draw(Index first_pair, double shift) const {
+    V stretches{};
     using U = Like<std::uint32_t, V>;
     const std::uint64_t stream = batch_.task[Fit::task_].stream;
     for (Index pair = Warp::template first<V>(); pair < kWarpLanes; pair += kStep) {
@@ -148,7 +199,9 @@ class SampledModel : NewtonFit<Warp> {
       }
       store(log_weights_ + pair, up);
       store(log_weights_ + kWarpLanes + pair, down);
+      stretches += stretch * stretch;
     }
+    return warp_.sum(stretches);
   }
 
   /// Each pair of a batch has a stratum of its own. It leaves the noise that q would need to reach
@@ -197,40 +250,55 @@ class SampledModel : NewtonFit<Warp> {
     constexpr Index kBlock = 8;
     static_assert(kMaxRunRows % kBlock == 0 && kWarpLanes % kBlock == 0);
     const Real* numbers = batch_.working.template as<Real>();
+    // A term with extras is a long chain of steps, and a core needs several to overlap.
+    constexpr int kPacks = kIsPack<R> && kExtraCount<K> > 0 ? 2 : 1;
     for (Index pair = Warp::template first<R>(); pair < kWarpLanes;
-         pair += Warp::template step<R>()) {
-      Extras<K, R> prepared[2] = {};
+         pair += kPacks * Warp::template step<R>()) {
+      Extras<K, R> prepared[kPacks][2] = {};
       CUELBO_UNROLL
-      for (int k = 0; k < kExtraCount<K>; ++k) {
-        const R factor = exp(load<R>(deviations + (size_ + k) * kWarpLanes + pair));
-        const R centre = splat<R>(exp(extras_[k].mean));
-        prepared[0][k] = prepare<K>(k, centre * factor);
-        prepared[1][k] = tabulated_ ? prepared[0][k] : prepare<K>(k, centre / factor);
+      for (Index p = 0; p < kPacks; ++p) {
+        CUELBO_UNROLL
+        for (int k = 0; k < kExtraCount<K>; ++k) {
+          const R factor =
+              exp(load<R>(deviations + (size_ + k) * kWarpLanes + pair + p * kLanes<R>));
+          const R centre = splat<R>(exp(extras_[k].mean));
+          prepared[p][0][k] = prepare<K>(k, centre * factor);
+          prepared[p][1][k] = tabulated_ ? prepared[p][0][k] : prepare<K>(k, centre / factor);
+        }
       }
       for (Index run = 0; run < design_.rows; run += kMaxRunRows) {
         const Index end = at_most(run + kMaxRunRows, design_.rows);
-        Run<K, R> up;
-        Run<K, R> down;
+        Run<K, R> up[kPacks];
+        Run<K, R> down[kPacks];
         for (Index first = run; first < end; first += kBlock) {
-          R products[kBlock] = {};
+          R products[kPacks][kBlock] = {};
           for (Index j = 0; j < size_; ++j) {
-            const R deviation = load<R>(deviations + j * kWarpLanes + pair);
             const Real* x = numbers + design_.design + Fit::columns_[j] * design_.stride + first;
             CUELBO_UNROLL
-            for (Index r = 0; r < kBlock; ++r) products[r] += x[r] * deviation;
+            for (Index p = 0; p < kPacks; ++p) {
+              const R deviation = load<R>(deviations + j * kWarpLanes + pair + p * kLanes<R>);
+              CUELBO_UNROLL
+              for (Index r = 0; r < kBlock; ++r) products[p][r] += x[r] * deviation;
+            }
           }
           // The products move down a place each row. They stay in registers, with one copy of the
           // likelihood.
           for (Index i = first; i < at_most(first + kBlock, end); ++i) {
             const Row<Real> row{numbers[design_.first + i], numbers[design_.second + i]};
-            up.add(centres[i] + products[0], row, prepared[0]);
-            down.add(centres[i] - products[0], row, prepared[1]);
             CUELBO_UNROLL
-            for (Index r = 1; r < kBlock; ++r) products[r - 1] = products[r];
+            for (Index p = 0; p < kPacks; ++p) {
+              up[p].add(centres[i] + products[p][0], row, prepared[p][0]);
+              down[p].add(centres[i] - products[p][0], row, prepared[p][1]);
+              CUELBO_UNROLL
+              for (Index r = 1; r < kBlock; ++r) products[p][r - 1] = products[p][r];
+            }
           }
         }
-        add_to(log_weights_ + pair, up.value());
-        add_to(log_weights_ + kWarpLanes + pair, down.value());
+        CUELBO_UNROLL
+        for (Index p = 0; p < kPacks; ++p) {
+          add_to(log_weights_ + pair + p * kLanes<R>, up[p].value());
+          add_to(log_weights_ + kWarpLanes + pair + p * kLanes<R>, down[p].value());
+        }
       }
     }
   }
@@ -265,10 +333,12 @@ class SampledModel : NewtonFit<Warp> {
     result.draw_squares += warp_.sum(draw_squares);
     result.logs += warp_.sum(logs);
     result.log_squares += warp_.sum(log_squares);
-    for (Index j = 0; moments_ != nullptr && j < dim_; ++j) add_moments(j);
   }
 
-  CUELBO_INLINE void add_moments(Index j) const {
+  /// The weights are near 1, so a coefficient's known variance under the draws is a control
+  /// variate.
+  CUELBO_INLINE void add_moments(Index j, double stretches) const {
+    const bool controls = j < size_;
     V sum{};
     V squares{};
     for (Index draw = Warp::template first<V>(); draw < 2 * kWarpLanes; draw += kStep) {
@@ -276,9 +346,11 @@ class SampledModel : NewtonFit<Warp> {
       if (j >= size_) distance = exponential(distance).minus_one * moments_[j].centre;
       const V weighted = 0.5 * load<V>(log_weights_ + draw) * distance;
       sum += weighted;
-      squares += weighted * distance;
+      squares += (controls ? weighted - 0.5 * distance : weighted) * distance;
     }
-    const WeightedSums more{0, warp_.sum(sum), warp_.sum(squares)};
+    const WeightedSums more{
+        0, warp_.sum(sum),
+        warp_.sum(squares) + (controls ? stretches * Fit::marginal_variance(j) : 0)};
     warp_.single([&] {
       moments_[j].sum += more.sum;
       moments_[j].squares += more.squares;

@@ -129,31 +129,44 @@ def bound_columns(elbo: Bound, iw_bound: Bound, evidence: Evidence) -> Columns:
     return figure_columns({"ELBO": elbo, f"IW bound, K = {iw_bound.k}": iw_bound, label: evidence})
 
 
-_hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
+Converter = Callable[[Any], Any]
 
 
-def _convert(kind: Any, value: Any) -> Any:
+def _converter(kind: Any) -> Converter | None:
+    """None if a value of that kind needs no change."""
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
-    if value is None:
-        return None
     if origin in (types.UnionType, typing.Union):
-        return _convert(inner[0], value)
+        return _converter(inner[0])
     if origin is list:
-        return [_convert(inner[0], each) for each in value]
+        item = _converter(inner[0])
+        return item and (lambda value: [_convert(item, each) for each in value])
     if origin is dict:
-        return {key: _convert(inner[1], each) for key, each in value.items()}
+        entry = _converter(inner[1])
+        return entry and (lambda value: {key: _convert(entry, each) for key, each in value.items()})
     if kind == Floats:
-        return np.array(value, dtype=np.float64)
+        return functools.partial(np.array, dtype=np.float64)
     if kind is Table:
-        return Table._of(value)
+        return Table._of
     if kind is Approximation:
-        return Approximation(value)
-    return (
-        build(kind, value) if isinstance(kind, type) and dataclasses.is_dataclass(kind) else value
-    )
+        return Approximation
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return functools.partial(build, kind)
+    return None
+
+
+def _convert(converter: Converter | None, value: Any) -> Any:
+    return value if converter is None or value is None else converter(value)
+
+
+def _find_converters(kind: type) -> dict[str, Converter | None]:
+    return {name: _converter(hint) for name, hint in typing.get_type_hints(kind).items()}
+
+
+# A sweep builds thousands of each class.
+_converters: Callable[[type], dict[str, Converter | None]] = functools.cache(_find_converters)
 
 
 def build(kind: type[T], keys: Mapping[str, Any]) -> T:
     """Fills each field of a data class from the key of its name."""
-    fields = _hints(kind).items()
-    return kind(**{name: _convert(hint, keys[name]) for name, hint in fields if name in keys})
+    fields = _converters(kind).items()
+    return kind(**{name: _convert(own, keys[name]) for name, own in fields if name in keys})

@@ -73,11 +73,10 @@ class Backend {
   virtual void run_latent(const kernels::LatentStage& stage) = 0;
   virtual void run_neural(const kernels::NeuralStage& stage) = 0;
 
-  /// Does both jobs, at once if it can. A job may run stages and nothing else, and writes no memory
-  /// that the other uses.
-  virtual void side_by_side(const std::function<void()>& one, const std::function<void()>& other) {
-    one();
-    other();
+  /// Does each of `count` jobs, at once if it can. A job asks nothing of this back end but to run
+  /// stages, and writes no memory that another uses.
+  virtual void side_by_side(Index count, const std::function<void(Index)>& job) {
+    for (Index i = 0; i < count; ++i) job(i);
   }
 
   /// The program and the back end must outlive the result.

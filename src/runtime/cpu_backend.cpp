@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -169,12 +170,22 @@ class CpuBackend final : public Backend {
     throw_if_interrupted();
   }
 
-  void side_by_side(const std::function<void()>& one, const std::function<void()>& other) override {
-    // With no source to stop them, the jobs' stages cannot throw.
+  void side_by_side(Index count, const std::function<void(Index)>& job) override {
+    // The jobs are short, and only the caller's thread may ask whether to stop.
     auto* const stop = std::exchange(kernels::cpu::StopSource::current, nullptr);
-    const auto run_job = [&](Index job) { (job == 0 ? one : other)(); };
-    kernels::cpu::parallel_for(threads_, 2, kernels::cpu::BlockFunction(&run_job));
+    std::exception_ptr failure;
+    std::once_flag first;
+    const auto run_job = [&](Index i) {
+      try {
+        job(i);
+      } catch (...) {
+        std::call_once(first, [&] { failure = std::current_exception(); });
+      }
+    };
+    kernels::cpu::parallel_for(threads_, static_cast<std::int32_t>(count),
+                               kernels::cpu::BlockFunction(&run_job));
     kernels::cpu::StopSource::current = stop;
+    if (failure) std::rethrow_exception(failure);
   }
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {

@@ -1,6 +1,7 @@
 // Spaces in which every model has a design of its own, built when it is wanted.
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "base/require.hpp"
@@ -48,7 +49,15 @@ class ListSpace : public Space {
 class SpecSpace : public ListSpace {
  public:
   [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
-    return std::make_shared<Problem>(make_problem(specify(base), false));
+    {
+      const std::scoped_lock lock(mutex_);
+      if (const auto known = kept_.find(base); known != kept_.end()) return known->second;
+    }
+    auto made = std::make_shared<const Problem>(make_problem(specify(base), false));
+    const std::scoped_lock lock(mutex_);
+    kept_numbers_ += made->footprint();
+    if (kept_numbers_ <= kMostKeptNumbers) kept_.emplace(base, made);
+    return made;
   }
   [[nodiscard]] Model model(const Key& key) const override {
     return make_regression_model(specify(key.base));
@@ -67,6 +76,12 @@ class SpecSpace : public ListSpace {
 
  private:
   [[nodiscard]] virtual RegressionSpec specify(std::size_t base) const = 0;
+
+  /// A model is screened, refined and reported, and a small one takes as long to build as to fit.
+  static constexpr Index kMostKeptNumbers = Index{1} << 23;
+  mutable std::mutex mutex_;
+  mutable std::map<std::size_t, std::shared_ptr<const Problem>> kept_;
+  mutable Index kept_numbers_ = 0;
 };
 
 /// With the spaces around it kept. A call that cannot be read is left as it is.

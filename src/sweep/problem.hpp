@@ -16,6 +16,8 @@ struct Problem {
   kernels::SweptDesign design{};
   std::vector<double> numbers{};  ///< Empty if its models need full fits.
 
+  /// Roughly its size, in doubles.
+  [[nodiscard]] Index footprint() const { return size_of(numbers) + 64 * size_of(info.parameters); }
   /// Appends the model's columns.
   void choose_columns(const Key& key, std::vector<std::int32_t>& columns) const;
   /// Those of the model's columns, and then the extras.

@@ -47,14 +47,27 @@ Score score_of(const SweptResult& r) {
   const double mean = r.weights / r.pairs;
   Score score{.value = r.value + std::log(mean),
               .error = error_of_mean(r.weights, r.weight_squares) / mean,
-              .elbo = r.value + r.logs / r.pairs,
-              .elbo_error = error_of_mean(r.logs, r.log_squares),
+              .elbo = r.tabulated ? r.elbo : r.value + r.logs / r.pairs,
+              .elbo_error = r.tabulated ? r.error : error_of_mean(r.logs, r.log_squares),
               .ess = 4 * r.weights * r.weights / r.draw_squares,
               .samples = 2 * r.pairs};
   // So few draws cannot show a tail, so they are trusted only if their weights are nearly equal.
   score.state = score.ess >= 0.5 * score.samples && score.error <= 4 * kScreenError
                     ? State::ok
                     : State::unreliable;
+  return score;
+}
+
+Score judge(std::span<const SweptResult> parts, std::span<const double> log_weights) {
+  const SweptResult all = pool(parts);
+  Score score = score_of(all);
+  if (!all.done || !std::isfinite(score.value + score.elbo)) return {};
+  if (score.samples > 0 && !log_weights.empty()) {
+    const Evidence tail = summarise_weights(log_weights);
+    score.pareto_k = tail.pareto_k.value_or(kernels::kNotANumber);
+    score.ess = tail.ess;
+    score.state = tail.reliable ? State::ok : State::unreliable;
+  }
   return score;
 }
 
@@ -111,7 +124,7 @@ void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
 
 void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
   const auto add_problem = [&](std::shared_ptr<const Problem> made) {
-    numbers_ += size_of(made->numbers) + 64 * size_of(made->info.parameters);
+    numbers_ += made->footprint();
     problems_.push_back(std::move(made));
     return size_of(problems_) - 1;
   };
@@ -136,15 +149,14 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
 
   const bool sampled = problem.design.method == kernels::SweepMethod::sampled;
   const bool refines = sampled && effort_ == Effort::refined;
-  // Draws of q overstate the error that a table for the extra leaves.
-  constexpr double kTabulatedVariance = 0.008;
-  const double variance =
-      std::min(0.65 * so_far.samples * so_far.error * so_far.error,
-               problem.design.extras == 1 ? kTabulatedVariance : kernels::kInfinity);
-  const double wanted = refines ? variance / std::pow(options_.target_error, 2) / kPartPairs : 0;
-  const Index parts = refines ? static_cast<Index>(std::clamp(std::ceil(wanted), 2.0, 256.0)) : 1;
-  waiting_.push_back(
-      {tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts), so_far});
+  const double wanted = refines ? 0.65 * so_far.samples *
+                                      std::pow(so_far.error / options_.target_error, 2) / kPartPairs
+                                : 0;
+  // A table for the extra stratifies the draws, and so fewer show as much.
+  const double fewest = problem.design.extras == 1 ? 1 : 2;
+  const Index parts =
+      refines ? static_cast<Index>(std::clamp(std::ceil(wanted), fewest, 256.0)) : 1;
+  waiting_.push_back({tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts)});
   for (Index part = 0; part < parts; ++part) {
     // Fresh draws, since a model may have been chosen for the luck of its first ones.
     tasks_.push_back({design, first_column, count, sampled ? key.hash() : 0,
@@ -190,7 +202,8 @@ void Scorer::finish() {
     b.target_error = kScreenError;
     b.least_pairs = refines ? kPartPairs : kLeastScreenPairs;
     b.most_pairs = refines ? kPartPairs : kMostScreenPairs;
-    b.tabulates = refines;
+    // Every repeat is refined, so its screening only has to size that.
+    b.tabulates = refines || space_.repeats;
     b.warps = std::min(
         {session_.backend().concurrency(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
     b.scratch = workspace.array<double>(b.warps * b.scratch_doubles());
@@ -207,13 +220,19 @@ void Scorer::finish() {
     const auto results = fetch(b.results, b.tasks);
     const auto moments = fetch(b.moments, moment_count);
     const auto log_weights = fetch(b.log_weights, weight_count);
-    for (const Waiting& model : waiting_) {
-      const auto own = [&](const auto& all) {
-        const std::size_t each = all.size() / tasks_.size();
-        return std::span(all).subspan(model.first_task * each, model.tasks * each);
-      };
-      record(model, own(results), own(moments), own(log_weights));
-    }
+    const auto part_of = [&](const auto& all, const Waiting& model) {
+      const std::size_t each = all.size() / tasks_.size();
+      return std::span(all).subspan(model.first_task * each, model.tasks * each);
+    };
+    std::vector<Score> scores(waiting_.size());
+    // Only the weights' tails take long enough to share among threads.
+    const Index shares = log_weights.empty() ? 1 : size_of(waiting_);
+    session_.backend().side_by_side(shares, [&](Index share) {
+      for (std::size_t i = to_size(share); i < waiting_.size(); i += to_size(shares))
+        scores[i] = judge(part_of(results, waiting_[i]), part_of(log_weights, waiting_[i]));
+    });
+    for (std::size_t i = 0; i < waiting_.size(); ++i)
+      record(waiting_[i], scores[i], part_of(results, waiting_[i]), part_of(moments, waiting_[i]));
   }
   waiting_.clear();
   tasks_.clear();
@@ -223,23 +242,11 @@ void Scorer::finish() {
   numbers_ = 0;
 }
 
-void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
-                    std::span<const kernels::WeightedSums> moments,
-                    std::span<const double> log_weights) {
-  const SweptResult all = pool(results);
-  Score score = all.done && std::isfinite(all.value + all.elbo) ? score_of(all) : Score{};
-  if (all.tabulated && score.has_value()) {
-    score.elbo = model.so_far.elbo;
-    score.elbo_error = model.so_far.elbo_error;
-  }
+void Scorer::record(const Waiting& model, Score score, std::span<const SweptResult> results,
+                    std::span<const kernels::WeightedSums> moments) {
+  const double weights = pool(results).weights;
   score.observed = model.observed;
   score.effort = effort_;
-  if (score.samples > 0 && !log_weights.empty()) {
-    const Evidence tail = summarise_weights(log_weights);
-    score.pareto_k = tail.pareto_k.value_or(kernels::kNotANumber);
-    score.ess = tail.ess;
-    score.state = tail.reliable ? State::ok : State::unreliable;
-  }
   std::vector<MeanAndSd> posterior;
   const kernels::SweptTask& task = tasks_[model.first_task];
   const std::size_t dim = to_size(task.columns + problems_[to_size(task.design)]->design.extras);
@@ -247,8 +254,8 @@ void Scorer::record(const Waiting& model, std::span<const SweptResult> results,
     double mean = 0;
     double square = 0;
     for (std::size_t at = j; at < moments.size(); at += moments.size() / results.size()) {
-      mean += moments[at].sum / all.weights;
-      square += moments[at].squares / all.weights;
+      mean += moments[at].sum / weights;
+      square += moments[at].squares / weights;
     }
     posterior.push_back({moments[j].centre + mean, std::sqrt(std::max(square - mean * mean, 0.0))});
   }

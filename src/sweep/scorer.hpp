@@ -26,14 +26,13 @@ class Scorer {
     std::uint64_t observed;
     std::size_t first_task;
     std::size_t tasks;
-    Score so_far;
   };
 
   void enqueue(std::uint64_t tag, const Key& key, const Score& so_far);
   void fit_in_full(std::uint64_t tag, const Key& key);
   void place_designs();
-  void record(const Waiting& model, std::span<const kernels::SweptResult> results,
-              std::span<const kernels::WeightedSums> moments, std::span<const double> log_weights);
+  void record(const Waiting& model, Score score, std::span<const kernels::SweptResult> results,
+              std::span<const kernels::WeightedSums> moments);
 
   Session& session_;
   const Space& space_;

@@ -2,9 +2,9 @@
 // (Opper and Archambeau 2009). Newton's steps solve both at once, with one pass over the data each.
 #include "infer/fitters/newton.hpp"
 
-#include "base/triangles.hpp"
 #include "core/expansion.hpp"
 #include "math/verdict.hpp"
+#include "runtime/triangles.hpp"
 
 namespace cuelbo::detail {
 namespace {

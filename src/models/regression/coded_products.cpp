@@ -1,6 +1,6 @@
 #include "models/regression/coded_products.hpp"
 
-#include "base/triangles.hpp"
+#include "runtime/triangles.hpp"
 
 namespace cuelbo::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include "models/regression/condensed.hpp"
 
-#include "base/triangles.hpp"
 #include "models/regression/row_expansion.hpp"
+#include "runtime/triangles.hpp"
 
 namespace cuelbo::detail {
 

@@ -3,8 +3,8 @@
 #include "models/regression/expected.hpp"
 
 #include "base/hermite.hpp"
-#include "base/triangles.hpp"
 #include "models/regression/start.hpp"
+#include "runtime/triangles.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -90,7 +90,8 @@ class RegressionExpansion final : public Expansion {
     Expected e{.value = r_.constant + own.value + expect_priors(q, nodes, gradient, diagonal),
                .gradient = sums.pulls.col(TermRows::kSlope),
                .curvature = std::move(sums.products),
-               .is_narrow = sums.of(TermRows::kFourthPower) < 0.5 * std::pow(unit, 4) &&
+               .is_narrow = (r_.traits().has_normal_errors() ||
+                             sums.of(TermRows::kFourthPower) < 0.5 * std::pow(unit, 4)) &&
                             extras.root.norm() < 0.05 && r_.other_priors.empty()};
     e.gradient += q.whitens ? q.whitener * gradient : gradient;
     if (independent) {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/triangles.hpp"
 #include "cuelbo/error.hpp"
+#include "runtime/triangles.hpp"
 
 namespace cuelbo::detail {
 namespace {

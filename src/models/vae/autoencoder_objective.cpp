@@ -81,8 +81,10 @@ void AutoencoderObjective::differentiate(const Weights& weights, const Index* pi
 
   Backend& backend = memory_.backend();
   const Index middle = kernels::ceil_div(batch_rows_, 2);
-  backend.side_by_side([&] { take(pass_, 0, middle, gradient); },
-                       [&] { take(half_->pass, middle, batch_rows_ - middle, half_->gradient); });
+  backend.side_by_side(2, [&](Index half) {
+    half == 0 ? take(pass_, 0, middle, gradient)
+              : take(half_->pass, middle, batch_rows_ - middle, half_->gradient);
+  });
   const kernels::CellStage cells = gradient.cells();
   backend.run(kernels::ScaleRows{
       {cells.draws, cells.rows}, {}, half_->gradient.whole(), gradient.whole(), gradient.whole()});
