@@ -55,6 +55,38 @@ bool many_terms_are_right(Context& context) {
                   -std::exp(kSd * kSd / 2) * kRows);
 }
 
+/// Counts that depend on x, with a column g of so many levels.
+Table count_table(std::size_t rows, std::size_t levels) {
+  const Approximation normal = Approximation::mean_field(1);
+  const std::vector<double> x = normal.draw(rows, 1);
+  std::vector<double> y = normal.draw(rows, 2);
+  std::vector<double> g(rows);
+  for (std::size_t i = 0; i < rows; ++i) {
+    y[i] = std::floor(std::exp(2 + 0.3 * x[i] + 0.4 * y[i]));
+    g[i] = static_cast<double>(i % levels);
+  }
+  return Table().add_numbers("x", x).add_numbers("y", y).add_numbers("g", g);
+}
+
+void show_growth_of_fits(Context& context) {
+  const auto show = [](const char* what, const Table& small, const Table& large, const auto& run) {
+    const double base = bench::fastest_of(3, [&] { run(small); });
+    std::cout << "Fits of ten times the " << what << " take "
+              << bench::fastest_of(2, [&] { run(large); }) / base
+              << " times as long (target: 11)\n";
+  };
+  const auto fit_of = [&](const char* call) {
+    return [&context, call](const Table& table) { fit(context, make_model(table, call)); };
+  };
+  show("rows", count_table(50'000, 20), count_table(500'000, 20),
+       fit_of("poisson(y ~ x + factor(g))"));
+  show("levels", count_table(100'000, 100), count_table(100'000, 1000),
+       fit_of("poisson(y ~ x + factor(g))"));
+  show("repeats", count_table(24'000, 1000), count_table(240'000, 10'000), [&](const Table& table) {
+    sweep_repeats(context, table, {.call = "negbin(y ~ x)", .by = "g"});
+  });
+}
+
 bool long_table_fits(Context& context) {
   constexpr std::size_t kRows = 1'000'000;
   constexpr std::uint64_t kFeatures = 100;
@@ -75,8 +107,8 @@ bool long_table_fits(Context& context) {
   });
   const double ratio = bench::peak_megabytes() / kDataMegabytes;
   std::cout << "A million rows by 100 features: fitted in " << taken << " s, in " << ratio
-            << " times the data's size (target: under 3)\n";
-  return reliable && ratio < 3;
+            << " times the data's size (target: under 2.2)\n";
+  return reliable && ratio < 2.2;
 }
 
 }  // namespace
@@ -93,7 +125,12 @@ int main(int argc, char** argv) try {
   std::cout << "Ten times the rows take " << seconds(context, 200'000, 1024) / base
             << " times as long, and ten times the draws " << seconds(context, 20'000, 10'240) / base
             << " (target: 11)\n";
-  return long_table_fits(context) && right ? 0 : 1;
+  // Fits are at the default precision.
+  Context plain({options.device});
+  context.release_memory();
+  right = long_table_fits(plain) && right;
+  show_growth_of_fits(plain);
+  return right ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

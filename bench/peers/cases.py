@@ -51,16 +51,15 @@ def logistic(size: tuple[int, int, int], family: str = "meanfield", precision: s
         }
         rates, terms = limits[precision], rows * samples
         flops = max((rates["flops"], "FMA peak"), (rates["tensor_flops"], "tensor peak"))
-        bare = 4 * terms * features / flops[0] + terms / rates["sigmoids"]
+        products, sigmoids = 4 * terms * features / flops[0], terms / rates["sigmoids"]
+        # A GPU has other units for each, and a CPU the same ones for both.
+        on_gpu = max((products, flops[1]), (sigmoids, "sigmoids"))
         return Outcome(
             ours["seconds"],
             peer["seconds"],
-            max(
-                (4 * terms * features / flops[0], flops[1]), (terms / rates["sigmoids"], "sigmoids")
-            ),
+            on_gpu if runner.device == "cuda" else (products + sigmoids, "products and sigmoids"),
             differences(ours, peer, **tolerances) + differences(traced, peer, **tolerances),
-            f"bare products and sigmoids: {bare * 1e3:.3g} ms; "
-            f"traced: {traced['seconds'] * 1e3:.3g} ms",
+            f"traced: {traced['seconds'] / ours['seconds']:.2f} times as long",
         )
 
     return case

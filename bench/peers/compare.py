@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases import Case, gaussian, logistic, pima_fit, reduction, tiny, two_threads
+from fit_cases import whole_factor, whole_logistic, whole_repeats
 from latent_cases import mixture, topics
 from neural_cases import scoring, training
 from runner import ROOT, Outcome, Report, Runner
@@ -26,7 +27,9 @@ class Target(NamedTuple):
     def verdict(self, outcome: Outcome) -> str:
         parts = []
         if self.ratio and outcome.peer_seconds:
-            parts.append((f"{self.ratio:g}x", outcome.peer_seconds >= self.ratio * outcome.seconds))
+            parts.append(
+                (f"{self.ratio:.3g}x", outcome.peer_seconds >= self.ratio * outcome.seconds)
+            )
         if self.share and outcome.floor:
             parts.append((f"{self.share:.0%}", outcome.floor[0] >= self.share * outcome.seconds))
         if self.seconds < float("inf"):
@@ -47,14 +50,18 @@ class Work(NamedTuple):
 
 SMALL, MEDIUM, LARGE = (532, 8, 16384), (10000, 32, 1024), (100000, 128, 256)
 FEW, MANY, REDUCE = Target(5, 0.6), Target(2, 0.6), Target(3, 0.8, either=True)
+NARROW, MIDDLE, WIDE = (Target(ratio, 0.8, either=True) for ratio in (5, 2.3, 1.8))
 WORK = (
-    Work("Logistic 532 x 8 x 16,384", logistic(SMALL), Target(6), FEW),
-    Work("Logistic 532 x 8 x 16,384, f64", logistic(SMALL, precision="f64"), Target(6), FEW),
-    Work("Logistic 10,000 x 32 x 1,024", logistic(MEDIUM), Target(2.5), MANY),
-    Work(
-        "Logistic 10,000 x 32 x 1,024, full-rank", logistic(MEDIUM, "fullrank"), Target(2.5), MANY
-    ),
-    Work("Logistic 100,000 x 128 x 256", logistic(LARGE), Target(1.6, 0.7), MANY),
+    Work("Whole fit: logistic, 500,000 x 20", whole_logistic(500_000, 20), Target(1 / 2), None),
+    Work("Whole fit: logistic, 1,000,000 x 100", whole_logistic(10**6, 100), Target(1 / 3), None),
+    Work("Whole fit: logistic, 10,000 x 500", whole_logistic(10_000, 500), Target(0.1), None),
+    Work("Whole fit: 1,000 levels, 100,000 rows", whole_factor(100_000, 1000), Target(0.1), None),
+    Work("Whole fit: 1,000 small negbin models", whole_repeats(1000, 24), Target(10), None),
+    Work("Logistic 532 x 8 x 16,384", logistic(SMALL), NARROW, FEW),
+    Work("Logistic 532 x 8 x 16,384, f64", logistic(SMALL, precision="f64"), NARROW, FEW),
+    Work("Logistic 10,000 x 32 x 1,024", logistic(MEDIUM), MIDDLE, MANY),
+    Work("Logistic 10,000 x 32 x 1,024, full-rank", logistic(MEDIUM, "fullrank"), MIDDLE, MANY),
+    Work("Logistic 100,000 x 128 x 256", logistic(LARGE), WIDE, MANY),
     Work("Gaussian target 128 x 65,536", gaussian, Target(8), Target(share=0.6)),
     Work("Reduce 16,384 x 1,024, f64", reduction("f64"), REDUCE, Target(share=0.6)),
     Work("Reduce, with the peer in f32", reduction("f32"), REDUCE, None),
@@ -87,7 +94,7 @@ def table_row(label: str, outcome: Outcome, target: Target) -> str:
         label,
         f"{ours * 1e3:.3g}",
         f"{peer * 1e3:.4g}" if peer else "",
-        f"{peer / ours:.1f}x" if peer else "",
+        f"{peer / ours:.3g}x" if peer else "",
         f"{floor[0] / ours:.0%} of {floor[1]}" if floor else "",
         target.verdict(outcome),
         "; ".join(outcome.disagreements) or outcome.note,

@@ -44,6 +44,7 @@ class Case {
     if (command == "gaussian") return time_estimate(bench::gaussian_problem(settings_.at("dim")));
     if (command == "reduce") return time_reduction();
     if (command == "fit") return time_fit();
+    if (command == "whole") return time_whole();
     if (command == "ascent") return time_ascent();
     if (command == "train") return time_training();
     if (command == "score") return time_scoring();
@@ -64,6 +65,13 @@ class Case {
              static_cast<std::streamsize>(count * sizeof(double)));
     if (!in_) throw InputError("the case's file ends early");
     return values;
+  }
+
+  Table read_columns() {
+    Table table;
+    for (int j = 0; j < settings_.at("columns"); ++j)
+      table.add_numbers(std::to_string(j).insert(0, 1, 'x'), read(settings_.at("rows")));
+    return table;
   }
 
   /// After a call that warms up. Calls too short for the clock are timed `calls` at a time.
@@ -156,10 +164,7 @@ class Case {
   /// Its array is a table, column after column. The ascent ends with its last sweep, and the
   /// evidence that a fit goes on to estimate is timed apart.
   Json time_ascent() {
-    Table table;
-    for (int j = 0; j < settings_.at("columns"); ++j)
-      table.add_numbers(std::to_string(j).insert(0, 1, 'x'), read(settings_.at("rows")));
-    const Model model = make_model(table, settings_.at("call").get<std::string>());
+    const Model model = make_model(read_columns(), settings_.at("call").get<std::string>());
     FitOptions options;
     if (settings_.contains("max_iterations"))
       options.max_iterations = settings_.at("max_iterations").get<int>();
@@ -180,6 +185,25 @@ class Case {
     return {{"seconds", std::chrono::duration<double>(ascent).count()},
             {"fit_seconds", whole},
             {"estimate", elbo}};
+  }
+
+  /// From a table to an evidence. With `by`, the figures are those of the first group.
+  Json time_whole() {
+    const Table table = read_columns();
+    const Repeats job{.call = settings_.at("call"), .by = settings_.at("by")};
+    const auto describe = [&](const auto& fitted, bool reliable) {
+      Json all = report(fitted.log_evidence);
+      all["reliable"] = reliable;
+      all["slope"] = fitted.posterior.at(1).mean;
+      all["slope_sd"] = fitted.posterior.at(1).sd;
+      return all;
+    };
+    if (job.by.empty()) {
+      const Fit one = time([&] { return fit(context_, make_model(table, job.call)); });
+      return describe(one, one.log_evidence.reliable);
+    }
+    const Sweep many = time([&] { return sweep_repeats(context_, table, job); });
+    return describe(many.models.at(0), many.reliable);
   }
 
   /// The ELBO is that after one round. The time is a round's, with the look at progress that ends

@@ -95,7 +95,7 @@ TEST_P(Conformance, CodesGiveWhatTheirColumnsDo) {
     ASSERT_TRUE(detail::regression_of(dense)->coded.empty());
 
     const Approximation q = random_approximation(Family::mean_field, dense.dim());
-    const EstimateOptions options{.samples = 38, .gradient = Gradient::reparam};
+    const EstimateOptions options{.gradient = Gradient::reparam, .samples = 38};
     Context cpu({Device::cpu});
     const Estimate truth = estimate(cpu, dense, q, options);
     const Estimate ours = run(coded, q, options);

@@ -23,7 +23,7 @@ double integrate_near(const LogJoint& log_joint, const Approximation& q, int ste
   return log_integral([&](const Values& z) { return log_joint(z).value; }, low, high, steps);
 }
 
-void expect_evidence(const Fit& f, double truth) {
+void expect_true_figures(const Fit& f, double truth) {
   EXPECT_EQ(f.warnings, std::vector<std::string>());
   EXPECT_TRUE(f.log_evidence.reliable);
   EXPECT_LE(f.log_evidence.standard_error, 0.003);
@@ -39,7 +39,7 @@ TEST_P(ManyRows, EveryLikelihoodNeedsFewDraws) {
     const PlainRegression plain = random_regression(variant, kRows, 1);
     const Fit f = fit(context(), plain.model());
     const double truth = integrate_near(plain, f.q);
-    expect_evidence(f, truth);
+    expect_true_figures(f, truth);
     EXPECT_LE(f.log_evidence.samples, 1024);
     EXPECT_NEAR(f.elbo.value, truth, 0.01);
     // The moments of the slope's distance from a point well below it.
@@ -84,7 +84,7 @@ TEST(PairedDraws, ASkewedPosteriorIsNotTakenForANormal) {
     const double truth =
         log_integral([&](const Values& z) { return plain(z).value; }, {-70}, {0}, 700);
     for (std::uint64_t seed = 0; seed < 5; ++seed)
-      expect_evidence(fit(context, plain.model(), {.seed = seed}), truth);
+      expect_true_figures(fit(context, plain.model(), {.seed = seed}), truth);
   }
 }
 
@@ -100,7 +100,8 @@ TEST(NewtonsSteps, RawColumnsMayBeExactlyCollinear) {
       two.x.insert(two.x.end(), 2, 1e6 * x);
       x *= 1e6 * std::numbers::sqrt2;
     }
-    expect_evidence(fit(context, two.model()), integrate_near(one, fit(context, one.model()).q));
+    expect_true_figures(fit(context, two.model()),
+                        integrate_near(one, fit(context, one.model()).q));
   }
 }
 
@@ -138,7 +139,7 @@ TEST(CrossProducts, AFactorsEvidenceMatchesItsClosedForm) {
   const Model model =
       make_model(table, "gaussian(y ~ 0 + g + x, standardize=false, prior_scale=2)");
   for (const Family family : {Family::mean_field, Family::full_rank})
-    expect_evidence(fit(context, model, {.family = family}), truth);
+    expect_true_figures(fit(context, model, {.family = family}), truth);
 }
 
 // L-BFGS on fixed draws is another route to the same optimum.
