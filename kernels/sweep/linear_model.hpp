@@ -198,9 +198,11 @@ class LinearModel : SweptModel {
     const V variance = splat<V>(all.sum / all.precision);
     const V t = 0.5 * log(variance);
     const double between = lane_of(elbo(t, marginal(t, variance, factor(variance))), 0);
-    return {true,  all.peak + log(all.sum * spacing),
-            error, between > all.elbo ? between : all.elbo,
-            0,     all.sum};
+    return {.done = true,
+            .value = all.peak + log(all.sum * spacing),
+            .error = error,
+            .elbo = between > all.elbo ? between : all.elbo,
+            .weights = all.sum};
   }
 
   /// For the coefficients' exact posterior at this t, times a normal for log sigma whose
@@ -239,7 +241,7 @@ class LinearModel : SweptModel {
       add_moments(size_, 0, one_lane * sqrt(unexplained / 2) * exp(log_gamma_ratio),
                   one_lane * variance);
     }
-    return {true, value, 0, value - gap, 0, 1};
+    return {.done = true, .value = value, .elbo = value - gap, .weights = 1};
   }
 
   const Warp& warp_;

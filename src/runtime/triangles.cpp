@@ -97,10 +97,15 @@ Matrix gram_of(const Matrix& lower) {
 }
 
 Matrix root_of_gram(const Matrix& lower) {
-  if (std::optional<Matrix> root = cholesky_of(gram_of(lower), 1e3 * kLeastPivotShare))
-    return std::move(*root);
-  const Matrix upper = lower.householderQr().matrixQR().triangularView<Eigen::Upper>();
-  return upper.transpose() * upper.diagonal().cwiseSign().asDiagonal();
+  // A column's squares may be out of range.
+  const Vector units = lower.cwiseAbs().colwise().maxCoeff();
+  const Matrix scaled = lower * units.cwiseInverse().asDiagonal();
+  std::optional<Matrix> root = cholesky_of(gram_of(scaled), 1e3 * kLeastPivotShare);
+  if (!root) {
+    const Matrix upper = scaled.householderQr().matrixQR().triangularView<Eigen::Upper>();
+    root = upper.transpose() * upper.diagonal().cwiseSign().asDiagonal();
+  }
+  return units.asDiagonal() * *root;
 }
 
 }  // namespace cuelbo::detail

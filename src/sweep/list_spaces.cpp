@@ -59,6 +59,10 @@ class SpecSpace : public ListSpace {
     if (kept_numbers_ <= kMostKeptNumbers) kept_.emplace(base, made);
     return made;
   }
+  [[nodiscard]] bool has_room() const override {
+    const std::scoped_lock lock(mutex_);
+    return kept_numbers_ < kMostKeptNumbers;
+  }
   [[nodiscard]] Model model(const Key& key) const override {
     return make_regression_model(specify(key.base));
   }

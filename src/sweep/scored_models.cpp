@@ -33,28 +33,36 @@ Index ScoredModels::run(std::string_view task, Index count,
                         const std::function<Index(Index)>& model_at, Effort effort,
                         const std::function<void(Index, std::string_view)>& use) {
   const bool on_gpu = pool_.session(0).backend().device() == Device::cuda;
-  return pool_.map({task, count,
-                    effort >= Effort::rough_fit ? 1
-                    : on_gpu                    ? 1024
-                                                : 16,
-                    [&](Index item) {
-                      return Hash()
-                          .add(key(model_at(item)).hash())
-                          .add(static_cast<std::uint64_t>(effort))
-                          .value();
-                    },
-                    [&](std::size_t worker, std::span<const Index> items, std::string& records) {
-                      Scorer& scorer = *scorers_[worker];
-                      records.reserve(items.size() * (sizeof(Score) + 16));
-                      scorer.start(effort, records);
-                      for (const Index item : items) {
-                        const Index model = model_at(item);
-                        scorer.add(to_size(item), key(model), score(model));
-                      }
-                      scorer.finish();
-                    },
-                    [&](Index item, std::string_view record) { use(model_at(item), record); },
-                    [effort](std::string_view record) { return is_sound(record, effort); }});
+  return pool_.map(
+      {task, count,
+       effort >= Effort::rough_fit ? 1
+       : on_gpu                    ? 1024
+                                   : 16,
+       [&](Index item) {
+         return Hash()
+             .add(key(model_at(item)).hash())
+             .add(static_cast<std::uint64_t>(effort))
+             .value();
+       },
+       [&](std::size_t worker, std::span<const Index> items, std::string& records) {
+         Scorer& scorer = *scorers_[worker];
+         records.reserve(items.size() * (sizeof(Score) + 16));
+         if (effort == Effort::screened && space.has_room()) {
+           pool_.session(worker).backend().side_by_side(size_of(items), [&](Index i) {
+             // A failure comes again when the model is scored, and is named then.
+             if (space.has_room())
+               failure_of([&] { return space.problem(key(model_at(items[to_size(i)])).base); });
+           });
+         }
+         scorer.start(effort, records);
+         for (const Index item : items) {
+           const Index model = model_at(item);
+           scorer.add(to_size(item), key(model), score(model));
+         }
+         scorer.finish();
+       },
+       [&](Index item, std::string_view record) { use(model_at(item), record); },
+       [effort](std::string_view record) { return is_sound(record, effort); }});
 }
 
 void ScoredModels::keep(Index model, std::string_view record) {

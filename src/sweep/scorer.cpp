@@ -67,6 +67,8 @@ Score judge(std::span<const SweptResult> parts, std::span<const double> log_weig
     score.pareto_k = tail.pareto_k.value_or(kernels::kNotANumber);
     score.ess = tail.ess;
     score.state = tail.reliable ? State::ok : State::unreliable;
+    // A table leaves so little scatter that what no draw reached matters: about one pair's share.
+    if (all.tabulated) score.error = std::hypot(score.error, 1 / all.pairs);
   }
   return score;
 }
@@ -152,10 +154,10 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
   const double wanted = refines ? 0.65 * so_far.samples *
                                       std::pow(so_far.error / options_.target_error, 2) / kPartPairs
                                 : 0;
-  // A table for the extra stratifies the draws, and so fewer show as much.
-  const double fewest = problem.design.extras == 1 ? 1 : 2;
+  // A table for the extra stratifies the draws, so it needs only enough to cover its tails.
+  const double fewest = problem.design.extras == 1 ? 1 / (options_.target_error * kPartPairs) : 2;
   const Index parts =
-      refines ? static_cast<Index>(std::clamp(std::ceil(wanted), fewest, 256.0)) : 1;
+      refines ? static_cast<Index>(std::ceil(std::min(std::max(wanted, fewest), 256.0))) : 1;
   waiting_.push_back({tag, observed_by(problem.info.observations), tasks_.size(), to_size(parts)});
   for (Index part = 0; part < parts; ++part) {
     // Fresh draws, since a model may have been chosen for the luck of its first ones.

@@ -26,6 +26,9 @@ class Space {
   [[nodiscard]] virtual std::shared_ptr<const Problem> problem(std::size_t base) const = 0;
   [[nodiscard]] virtual Model model(const Key& key) const = 0;
 
+  /// Whether it would keep another problem that it built.
+  [[nodiscard]] virtual bool has_room() const { return false; }
+
   /// A problem for this model alone, if its priors are not a part of its base's.
   [[nodiscard]] virtual std::shared_ptr<const Problem> own_problem(const Key& /*key*/) const {
     return nullptr;

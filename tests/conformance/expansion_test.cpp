@@ -83,7 +83,8 @@ TEST_P(Conformance, CodesGiveWhatTheirColumnsDo) {
   const PlainRegression plain = random_regression({Likelihood::negbin}, 150, 1);
   std::vector<std::string> levels;
   levels.reserve(plain.y.size());
-  for (std::size_t i = 0; i < plain.y.size(); ++i) levels.push_back(std::to_string(i % 67) + "th");
+  for (std::size_t i = 0; i < plain.y.size(); ++i)
+    levels.push_back("level " + std::to_string(i % 67));
   const Table table =
       Table().add_numbers("x", plain.x).add_numbers("y", plain.y).add_text("g", levels);
   for (const std::string call : {"negbin(y ~ x + g)", "poisson(y ~ 0 + g:x, standardize=false)"}) {

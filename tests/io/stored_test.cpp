@@ -87,7 +87,8 @@ TEST_F(Stored, ASweepResumes) {
   for (std::size_t i = 0; i < fresh.models.size(); ++i) {
     const Evidence& e = fresh.models[i].log_evidence;
     EXPECT_EQ(resumed.models.at(i).call, fresh.models[i].call);
-    EXPECT_NEAR(resumed.models[i].log_evidence.value, e.value, 6 * e.standard_error);
+    const Evidence& stored = resumed.models[i].log_evidence;
+    EXPECT_NEAR(stored.value, e.value, 4 * std::hypot(stored.standard_error, e.standard_error));
   }
 }
 

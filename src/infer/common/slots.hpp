@@ -101,6 +101,7 @@ struct Located {
   std::optional<Normal> normal{};
   /// Whether that is the best normal for so many data that it may be the posterior, or nearly.
   bool may_be_normal = false;
+  double rounding = 0;  ///< Of its log weights in the working precision, in nats.
   /// The search for modes, once a method has asked for it.
   std::shared_ptr<const Survey> survey{};
   bool has_unreached_mode = false;  ///< Whether some method's draws have missed one of those.

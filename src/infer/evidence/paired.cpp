@@ -88,7 +88,9 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
   }
   if (!is_plain(evidence, dim)) return {};
 
-  evidence.standard_error = figures.evidence_error;
+  // Pairs can agree more closely than f32 keeps their sums.
+  evidence.standard_error = std::hypot(figures.evidence_error, density.rounding);
+  figures.elbo.standard_error = std::hypot(figures.elbo.standard_error, density.rounding);
   const bool controls = !model.target()->derives() && efficiency_of(evidence) > 0.5;
   PairedDraws found{draws.finish(kernels::allow_for_rounding(evidence),
                                  controls ? std::optional(1.0) : std::nullopt)};

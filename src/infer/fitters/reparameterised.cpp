@@ -202,10 +202,10 @@ Fitted fit_reparameterised(const Job& given) {
       may_be_normal && family == Family::full_rank && !uses_adam(job, family) &&
       job.options.method.value_or(Evidence::Method::importance) == Evidence::Method::importance;
   if (!fitted.awaits_bounds) fitted.bounds = report_bounds(job, optimum.q, elbo);
+  double nats = 0;
   // A callback is in double whatever the context's precision.
   if (job.session.backend().single() && !model.target()->abilities().calls_back) {
-    const double nats =
-        rounding_error(job, correlated ? correlated->convert(Family::full_rank) : optimum.q);
+    nats = rounding_error(job, correlated ? correlated->convert(Family::full_rank) : optimum.q);
     if (!(nats <= kHarmlessRounding)) fitted.findings.add(doubt::kRounding, {{"nats", nats}});
   }
   fitted.density = Located{
@@ -213,7 +213,8 @@ Fitted fit_reparameterised(const Job& given) {
       .mean = correlated ? correlated->mean : as_vector(optimum.q.centre()),
       .sds = correlated ? Vector(correlated->factor.rowwise().norm()) : as_vector(fitted.q.sd()),
       .normal = correlated,
-      .may_be_normal = may_be_normal};
+      .may_be_normal = may_be_normal,
+      .rounding = nats};
   return fitted;
 }
 

@@ -142,6 +142,10 @@ class ModeFinder {
         root_.transpose().triangularView<Eigen::Upper>().solveInPlace(pull);
         return whitens ? basis.transpose() * pull : pull;
       }
+      if (!whitens && !(precision.allFinite() && precision.diagonal().minCoeff() > 1e-200)) {
+        basis_ = column_units().cwiseInverse().asDiagonal();
+        continue;
+      }
       precision.diagonal() *= 1 + 1e-11;
       std::optional<Matrix> shifted = cholesky_of(std::move(precision));
       if (!shifted || !shifted->allFinite()) break;
@@ -149,6 +153,20 @@ class ModeFinder {
       basis_ = whitener();
     }
     throw Error("the posterior's curvature is not finite; rescale data that are huge or tiny");
+  }
+
+  /// For columns whose squares are out of range: each one's largest entry, or its prior's root.
+  [[nodiscard]] Vector column_units() const {
+    Vector units = Vector::Ones(r_.features + r_.extras());
+    units.head(r_.features) = prior_root_;
+    const auto take = [&](std::span<const double> band) {
+      for (Index cell = 0; const double x : band) {
+        double& unit = units[cell++ % r_.features];
+        unit = std::max(unit, std::abs(x));
+      }
+    };
+    r_.coded.empty() ? take(r_.design) : r_.coded.for_each_band(take);
+    return units;
   }
 
   /// For the last Newton step's precision, and with 1 for each extra.
@@ -271,7 +289,7 @@ std::vector<Marginal> laplace_marginals(const Regression& regression, Backend& b
   std::vector<Marginal> marginals;
   marginals.reserve(to_size(q.mean.size()));
   for (Index j = 0; j < regression.features; ++j)
-    marginals.push_back({.name = {}, .mean = q.mean[j], .sd = q.whitener.col(j).norm()});
+    marginals.push_back({.name = {}, .mean = q.mean[j], .sd = q.whitener.col(j).blueNorm()});
   for (Index k = 0; k < extras_with_modes(regression); ++k) {
     const Index j = regression.features + k;
     const double variance = std::pow(q.whitener(j, j), 2);
