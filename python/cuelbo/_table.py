@@ -41,6 +41,8 @@ def _text(value: object) -> str:
 
 def _texts(column: Any) -> list[str]:
     values = column.to_list() if hasattr(column, "to_list") else list(column)
+    if set(map(type, values)) == {str}:
+        return list(values)
     # pandas' own NA cannot be compared, but NaN and NaT differ from themselves.
     missing = column.isna() if hasattr(column, "isna") else [v is None or v != v for v in values]
     return ["" if absent else _text(value) for value, absent in zip(values, missing, strict=True)]

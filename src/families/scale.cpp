@@ -44,7 +44,7 @@ Linear Linear::transposed() const {
 
 Vector Linear::row_norms() const {
   if (left.size() == 0) return diagonal;
-  if (right.size() == 0) return left.rowwise().norm();
+  if (right.size() == 0) return left.rowwise().blueNorm();
   const Matrix cross =
       left * (right * right.transpose()) + 2 * diagonal.asDiagonal() * right.transpose();
   return (diagonal.cwiseAbs2() + left.cwiseProduct(cross).rowwise().sum()).cwiseSqrt();

@@ -25,8 +25,10 @@ std::optional<Effort> next_effort(const Score& score, bool matters, bool hopeles
   const auto in_doubt = [&](double efficiency) {
     return score.state != Score::State::ok || score.ess < efficiency * score.samples;
   };
-  if (score.effort == Effort::screened)
-    return matters || in_doubt(0.9) ? std::optional(Effort::refined) : std::nullopt;
+  if (score.effort == Effort::screened) {
+    const bool is_close = !std::isnan(score.pareto_k) && score.error <= target_error;
+    return (matters && !is_close) || in_doubt(0.9) ? std::optional(Effort::refined) : std::nullopt;
+  }
   if (!imprecise && !in_doubt(hopeless && !matters ? 0 : 0.8)) return std::nullopt;
   return matters ? Effort::full_fit : Effort::rough_fit;
 }

@@ -80,6 +80,12 @@ void Scorer::start(Effort effort, std::string& records) {
   records_ = &records;
 }
 
+bool Scorer::looks_closely() const {
+  // Repeats that will all be reported get their close look at once, and most need no other.
+  return effort_ == Effort::refined ||
+         (effort_ == Effort::screened && space_.repeats && !options_.top);
+}
+
 void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
   const std::optional<std::string> failure = failure_of(
       [&] { effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far); });
@@ -87,9 +93,7 @@ void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
     add_record(*records_, tag, bytes_of_one(Score{.state = State::failed, .effort = effort_}),
                *failure);
   }
-  const Index per_task = effort_ == Effort::refined    ? 2 * kPartPairs
-                         : effort_ == Effort::averaged ? 256
-                                                       : 32;
+  const Index per_task = looks_closely() ? 2 * kPartPairs : effort_ == Effort::averaged ? 256 : 32;
   if (numbers_ > kBatchNumbers || size_of(tasks_) * per_task > kBatchNumbers) finish();
 }
 
@@ -194,7 +198,7 @@ void Scorer::finish() {
     place_designs();
     Workspace& workspace = session_.workspace();
     workspace.reset();
-    const bool refines = effort_ == Effort::refined;
+    const bool refines = looks_closely();
     kernels::SweepBatch& b = batch_;
     b.tasks = size_of(tasks_);
     b.task = workspace.copy_of<kernels::SweptTask>(tasks_);
@@ -204,13 +208,13 @@ void Scorer::finish() {
     b.target_error = kScreenError;
     b.least_pairs = refines ? kPartPairs : kLeastScreenPairs;
     b.most_pairs = refines ? kPartPairs : kMostScreenPairs;
-    // Every repeat is refined, so its screening only has to size that.
-    b.tabulates = refines || space_.repeats;
+    b.tabulates = refines;
     b.warps = std::min(
         {session_.backend().concurrency(), b.tasks, kMostScratch / b.scratch_doubles() + 1});
     b.scratch = workspace.array<double>(b.warps * b.scratch_doubles());
     b.results = workspace.array<SweptResult>(b.tasks);
-    const Index moment_count = effort_ == Effort::screened ? 0 : b.tasks * b.most_unknowns();
+    const Index moment_count =
+        effort_ == Effort::screened && !refines ? 0 : b.tasks * b.most_unknowns();
     const Index weight_count = refines && b.most_stride > 0 ? b.tasks * 2 * kPartPairs : 0;
     b.moments = moment_count > 0 ? workspace.array<kernels::WeightedSums>(moment_count) : nullptr;
     b.log_weights = weight_count > 0 ? workspace.array<double>(weight_count) : nullptr;

@@ -28,6 +28,8 @@ class Scorer {
     std::size_t tasks;
   };
 
+  /// Whether its draws give a k-hat and a posterior.
+  [[nodiscard]] bool looks_closely() const;
   void enqueue(std::uint64_t tag, const Key& key, const Score& so_far);
   void fit_in_full(std::uint64_t tag, const Key& key);
   void place_designs();

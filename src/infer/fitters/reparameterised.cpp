@@ -208,13 +208,13 @@ Fitted fit_reparameterised(const Job& given) {
     nats = rounding_error(job, correlated ? correlated->convert(Family::full_rank) : optimum.q);
     if (!(nats <= kHarmlessRounding)) fitted.findings.add(doubt::kRounding, {{"nats", nats}});
   }
-  fitted.density = Located{
-      .model = model,
-      .mean = correlated ? correlated->mean : as_vector(optimum.q.centre()),
-      .sds = correlated ? Vector(correlated->factor.rowwise().norm()) : as_vector(fitted.q.sd()),
-      .normal = correlated,
-      .may_be_normal = may_be_normal,
-      .rounding = nats};
+  fitted.density = Located{.model = model,
+                           .mean = correlated ? correlated->mean : as_vector(optimum.q.centre()),
+                           .sds = correlated ? Vector(correlated->factor.rowwise().blueNorm())
+                                             : as_vector(fitted.q.sd()),
+                           .normal = correlated,
+                           .may_be_normal = may_be_normal,
+                           .rounding = nats};
   return fitted;
 }
 
