@@ -57,7 +57,7 @@ Distribution Normal::convert(Family family, Index size) const {
 Vector Normal::conditional_sd() const {
   if (factor.isDiagonal(0)) return factor.diagonal();
   const Matrix inverse = lower().solve(Matrix::Identity(dim(), dim()));
-  return inverse.colwise().norm().cwiseInverse();
+  return inverse.colwise().blueNorm().cwiseInverse();
 }
 
 }  // namespace cuelbo::detail

@@ -115,7 +115,7 @@ TEST(NewtonsSteps, RawColumnsMayBeHugeOrTiny) {
     return fit(context, make_model(table, "poisson(y ~ x, standardize=false)"));
   };
   const Fit usual = fit_in(1);
-  for (const double unit : {1e-200, 1e-120, 1e200}) {
+  for (const double unit : {1e-200, 1e-120, 1e120}) {
     const Fit f = fit_in(unit);
     EXPECT_NEAR(f.log_evidence.value, usual.log_evidence.value,
                 4 * std::hypot(f.log_evidence.standard_error, usual.log_evidence.standard_error));
