@@ -8,7 +8,7 @@
 #include "cpu/runner.hpp"
 #include "stages/regression.hpp"
 
-namespace CUELBO_SIMD_NAMESPACE {
+namespace CUELBO_SIMD_NAMESPACE {  // NOLINT(modernize-concat-nested-namespaces)
 
 /// Adds a tile's terms to the sums, and replaces its linear predictors by their slopes.
 template <class Real, class K>

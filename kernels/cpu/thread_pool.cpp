@@ -176,7 +176,7 @@ class ThreadPool {
     for (std::size_t step = 1, team = team_; step < team; ++step) {
       for (; const auto block = deques_[(own + step) % team].take(false); ++done) f_(*block);
     }
-    if (done > 0 && (unfinished_ -= done) == 0) deques_[0].owner.wake();
+    if (done > 0 && unfinished_.fetch_sub(done) == done) deques_[0].owner.wake();
   }
 
   std::vector<Deque> deques_;  ///< The caller's comes first.

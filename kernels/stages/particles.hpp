@@ -72,14 +72,14 @@ struct AcceptMoves : DrawStage {
       double old_square = 0;
       double new_square = 0;
       for (Index row = 0; row < rows; ++row) {
-        const double x = proposed.position.get<Real>(row, draw);
+        const auto x = static_cast<double>(proposed.position.get<Real>(row, draw));
         new_square += x * x;
         if (log_uniforms == nullptr) continue;
-        const double old = current.position.get<Real>(row, draw);
+        const auto old = static_cast<double>(current.position.get<Real>(row, draw));
         old_square += old * old;
         if (!proposed.slope) continue;
         const double force = beta * proposed.slope.get<Real>(row, draw) - (1 - beta) * x;
-        const double start = first_momentum.get<Real>(row, draw);
+        const auto start = static_cast<double>(first_momentum.get<Real>(row, draw));
         const double end = last_momentum.get<Real>(row, draw) +
                            0.5 * steps.as<Real>()[draw] * scales.as<Real>()[row] * force;
         kinetic += end * end - start * start;

@@ -22,7 +22,9 @@ def batch_jax(log_density: Function, on_device: bool) -> tuple[Function, Functio
                 count = len(draws)
                 # JAX compiles for each shape, so batches are padded to powers of two.
                 spare = (1 << (count - 1).bit_length()) - count
-                results = compiled(arrays.pad(draws, ((0, spare), (0, 0)), mode="edge"))
+                if spare:
+                    draws = arrays.pad(draws, ((0, spare), (0, 0)), mode="edge")
+                results = compiled(draws)
                 return jax.tree.map(lambda x: arrays.asarray(x, np.float64)[:count], results)
 
         return call

@@ -5,6 +5,7 @@ header and the programs in C and CUDA, which the project's own build does not co
 import argparse
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 Entry = dict[str, str | list[str]]
@@ -40,9 +41,17 @@ def cuda_arguments(words: list[str]) -> list[str]:
     ]
 
 
-def host_arguments(words: list[str]) -> list[str]:
+def host_arguments(words: list[str], gcc_headers: str) -> list[str]:
     machine = [word for word in words if word.startswith("-m")]
-    return ["clang++", "-std=c++20", *machine, *preprocessor_flags(words)]
+    # Searched last, so that GCC supplies only what Clang lacks: omp.h.
+    return [
+        "clang++",
+        "-std=c++20",
+        *machine,
+        *preprocessor_flags(words),
+        "-idirafter",
+        gcc_headers,
+    ]
 
 
 def unbuilt_entries(nvcc: str | None) -> list[Entry]:
@@ -67,6 +76,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
     args = parser.parse_args()
+    gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
     entries: dict[str, Entry] = {}
     nvcc = None
     for entry in json.loads(args.source.read_text()):
@@ -74,7 +84,7 @@ def main() -> None:
         if file.endswith(".cu"):
             nvcc, flags = words[0], cuda_arguments(words)
         else:
-            flags = host_arguments(words)
+            flags = host_arguments(words, gcc_headers)
         # The last command wins, which for the CPU kernels is the widest instruction set.
         entries[file] = {"directory": entry["directory"], "file": file, "arguments": [*flags, file]}
     args.target.write_text(json.dumps([*entries.values(), *unbuilt_entries(nvcc)], indent=1))

@@ -59,7 +59,7 @@ Index Session::affordable() const {
     left = std::min(left,
                     static_cast<double>(evaluations_ + 1) * (*most_seconds_ / spent.count() - 1));
   }
-  return static_cast<Index>(std::clamp<double>(left, 0, kAny));
+  return static_cast<Index>(std::clamp(left, 0.0, static_cast<double>(kAny)));
 }
 
 void Session::advance(Index draws) {

@@ -31,7 +31,7 @@ bool is_settled(const Integral& integral, const Fitted& fitted, const FitOptions
   const double efficiency = e.ess / static_cast<double>(e.samples);
   const bool light_tail = e.pareto_k.value_or(0) < 0.5;
   // With one mode, only a scale that the data leave free can make a funnel.
-  if (fitted.density->model.target()->abilities().log_concave)
+  if (fitted.density.value().model.target()->abilities().log_concave)
     return light_tail || efficiency > 0.1;
   return e.standard_error <= std::max(3 * options.target_error, kSharp) &&
          (light_tail || efficiency > 0.5);
@@ -59,8 +59,7 @@ void check_against(const std::vector<Evidence>& all, Integral& best) {
     // Heavy tails leave an estimate too low. A lucky draw that lifted it would show in its error.
     const bool is_sharp = other.standard_error < 0.1;
     if (!is_trusted(best) || !(above > (is_sharp ? noise : kFarAbove))) continue;
-    best.findings.add(doubt::kMethodsDisagree,
-                      {{"method", std::string(name(other.method))}, {"nats", above}});
+    best.findings.add(doubt::kMethodsDisagree, {{"method", name(other.method)}, {"nats", above}});
   }
 }
 

@@ -53,7 +53,7 @@ TEST(Findings, EachEffectReachesItsFiguresAlone) {
     const detail::Doubt doubt{
         .code = "code", .effect = effect, .message = "{name} is {x:.1f}", .advice = "Mend it"};
     detail::Findings findings;
-    findings.add(doubt, {{"name", std::string("{x}")}, {"x", 2}});
+    findings.add(doubt, {{"name", "{x}"}, {"x", 2}});
     const detail::Verdict v = findings.judge();
     EXPECT_THAT(v.warnings.at(0),
                 testing::AllOf(testing::StartsWith("{x} is 2.0"), testing::EndsWith(". Mend it.")));

@@ -108,7 +108,7 @@ TEST_F(SavedDesign, EncodesPartsExactlyAsTheFittedOneDidTheWhole) {
       EXPECT_EQ(values, fitted.encode(table_.data(), all));
       EXPECT_EQ(offset, fitted.offset(table_.data(), all));
       if (!fitted.groups) continue;
-      EXPECT_EQ(groups, fitted.groups->codes(table_.data(), all));
+      EXPECT_EQ(groups, fitted.groups.value().codes(table_.data(), all));
     }
   }
 }

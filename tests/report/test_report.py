@@ -249,7 +249,7 @@ def test_a_report_never_replaces_another_file(program: Any, pima: Path, small: s
     shutil.copy(pima, program.folder)
     for words, cause in [
         (["--report", "./pima.csv"], "it is the data file"),
-        (["--report", "a", "--save", "a"], "--save names it too"),
+        (["--report", "a", "--save", "a"], "--report names it too"),
         (["--report", "absent/a.html"], "folder does not exist"),
     ]:
         done = program.run("fit", "pima.csv", small, *words)

@@ -14,6 +14,7 @@ struct Variant {
 };
 
 /// Each likelihood of the list, and then with trials if it takes them.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): tests cannot run without it.
 inline const std::vector<Variant> kVariants = [] {
   std::vector<Variant> all;
   for (std::size_t i = 0; i < detail::kLikelihoodNames.size(); ++i) {

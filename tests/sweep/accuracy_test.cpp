@@ -72,6 +72,7 @@ TEST_P(SweepOn, UsCrimeUnderTheGPrior) {
 // The batched kernels against the general path, which has its own tests against the truth.
 TEST_P(SweepOn, EveryLikelihoodAgreesWithAFullFit) {
   std::vector<Model> models;
+  models.reserve(kVariants.size());
   for (const Variant& variant : kVariants)
     models.push_back(random_regression(variant, 203, 2).model());
   const Sweep s = sweep(context(), models, {.target_error = slow() ? 0.02 : 0.003});
@@ -98,7 +99,7 @@ TEST_P(SweepOn, EveryLikelihoodAgreesWithAFullFit) {
 TEST_P(SweepOn, AnExtraInFewRowsMatchesQuadrature) {
   std::vector<PlainRegression> plains;
   std::vector<Model> models;
-  for (std::uint64_t seed = 1; seed <= (slow() ? 1 : 6); ++seed) {
+  for (std::uint64_t seed = 1; seed <= (slow() ? 1U : 6U); ++seed) {
     for (const Likelihood likelihood : {Likelihood::negbin, Likelihood::gamma}) {
       plains.push_back(random_regression({likelihood}, 8 + 4 * seed, 1, seed));
       models.push_back(plains.back().model());

@@ -281,15 +281,16 @@ std::optional<Integral> integrate_by_annealing(const Job& job, Fitted& fitted) {
   constexpr Index kStepsInDraw = 500;         // by which max_samples limits the work
   constexpr Index kUsualEvaluations = 20000;  // of one particle, over all the runs
   constexpr Index kForAudit = 4096;
+  constexpr double kHarmlessError = 0.027;
   if (!is_searchable(fitted)) return {};
-  Located& located = *fitted.density;
+  Located& located = fitted.density.value();
   Session& session = job.session;
   const Index dim = located.mean.size();
   Frame frame = first_frame(job, located);
   // Particles stay on the back end, where a compiled model runs in the widest packs.
   const double cost =
       work_of(located.model) * (located.model.target()->abilities().calls_back ? 0.7 : 0.2) +
-      static_cast<double>(10 * dim + frame.factor.size() / 16) + 1000;
+      static_cast<double>(10 * dim) + static_cast<double>(frame.factor.size()) / 16 + 1000;
   const Index last =
       session.evaluations() + job.options.max_evaluations.value_or(std::min(
                                   static_cast<Index>(work_allowed(job.options) / cost),
@@ -297,6 +298,7 @@ std::optional<Integral> integrate_by_annealing(const Job& job, Fitted& fitted) {
   const auto spare = [&] {
     return std::min(last - session.evaluations(), session.affordable()) - kForAudit;
   };
+  const Index allowed = spare();
   /// As many as can each have this many evaluations.
   const auto particles = [&](Index each, Index most) {
     return std::clamp<Index>(std::min(spare() / each, (1 << 22) / dim), 64, most) /
@@ -328,8 +330,8 @@ std::optional<Integral> integrate_by_annealing(const Job& job, Fitted& fitted) {
   std::optional<Integral> integral;
   while (spare() >= count * cost_of_pair(light.effort) && light.log_evidences.size() < kMostPairs) {
     try {
-      light.add(cloud, *schedule, run++);
-      heavy.add(cloud, *schedule, run++);
+      light.add(cloud, schedule.value(), run++);
+      heavy.add(cloud, schedule.value(), run++);
     } catch (const OutOfBudget&) {
       // The clock ran faster than the pace so far foretold. The whole pairs stand.
       light.log_evidences.resize(heavy.log_evidences.size());
@@ -343,9 +345,11 @@ std::optional<Integral> integrate_by_annealing(const Job& job, Fitted& fitted) {
     integral = judge_runs(light, heavy, count);
     if (pairs < kLeastPairs) continue;
     if (!integral->findings.has(Effect::evidence)) {
-      if (pairs >= 3 * kLeastPairs &&
-          integral->evidence.standard_error <= 4 * job.options.target_error)
-        break;
+      // The second half of the usual work is only for an error that could still matter.
+      const bool is_late =
+          2 * spare() < allowed && !job.options.max_evaluations && strictness(job.options) == 1;
+      const double enough = std::max(4 * job.options.target_error, is_late ? kHarmlessError : 0);
+      if (pairs >= 3 * kLeastPairs && integral->evidence.standard_error <= enough) break;
     } else if (!integral->findings.has(doubt::kRunsDisagree)) {
       // More temperatures cannot mend the moves.
       if (pairs >= 2 * kLeastPairs) break;
@@ -360,7 +364,7 @@ std::optional<Integral> integrate_by_annealing(const Job& job, Fitted& fitted) {
   const Mean bound = mean_of(heavy.log_evidences);
   fitted.bounds.others.push_back({"annealed", bound.value, bound.error});
   values.move_into(*integral);
-  integral->tables.push_back(temperature_table(*schedule));
+  integral->tables.push_back(temperature_table(schedule.value()));
   if (located.survey && located.survey->modes.size() > 1)
     integral->tables.push_back(located.survey->table());
   return integral;

@@ -9,8 +9,8 @@ namespace {
 std::optional<Integral> integrate_modes(const Job& job, Fitted& fitted) {
   constexpr std::size_t kMostNormals = 64;
   constexpr Index kMostUnknowns = 64;
-  if (!is_searchable(fitted) || fitted.density->mean.size() > kMostUnknowns) return {};
-  Located& located = *fitted.density;
+  if (!is_searchable(fitted) || fitted.density.value().mean.size() > kMostUnknowns) return {};
+  Located& located = fitted.density.value();
   if (located.model.target()->abilities().log_concave && !job.options.method) return {};
   const Survey& survey = survey_of(job, located);
   const bool is_hopeless = !survey.finished || survey.modes.size() > kMostNormals;

@@ -68,7 +68,7 @@ std::optional<Integral> sample_population(const Job& job, const Located& located
   std::vector<double> log_weights;
   Index failures = 0;  // among the draws of the normals, as the wide parts go anywhere
   Integral integral;
-  integral.evidence = sample_in_rounds(budget, budget.first, log_weights, [&](Index count) {
+  const auto extend = [&](Index count) {
     for (; count > 0; count -= batch) {
       std::vector<Index> of_q;
       const Matrix points = proposal.draw(std::min(count, batch), random, &of_q);
@@ -79,7 +79,15 @@ std::optional<Integral> sample_population(const Job& job, const Located& located
       values.add(draws.unknowns.colwise() - located.mean, own);
       log_weights.insert(log_weights.end(), own.begin(), own.end());
     }
-  });
+  };
+  Evidence& evidence = integral.evidence;
+  evidence = sample_in_rounds(budget, budget.first, log_weights, extend);
+  // An error this large is usually one lucky draw, whose pull as many draws again will halve.
+  constexpr double kLargeError = 0.06;
+  const FitOptions& options = job.options;
+  if (evidence.reliable && evidence.standard_error > std::max(kLargeError, options.target_error) &&
+      !options.max_samples && !options.max_evaluations && !options.max_seconds)
+    evidence = sample_in_rounds(budget, 2 * evidence.samples, log_weights, extend);
   if (failures > integral.evidence.samples / 1000) return {};
   values.move_into(integral);
   return integral;

@@ -261,8 +261,9 @@ Survey survey_scales(const Job& job, const Located& located, const std::vector<I
 }
 
 std::optional<Integral> integrate_structured(const Job& job, Fitted& fitted) {
-  if (!is_searchable(fitted) || !fitted.density->model.target()->abilities().gradient) return {};
-  Located& located = *fitted.density;
+  if (!is_searchable(fitted) || !fitted.density.value().model.target()->abilities().gradient)
+    return {};
+  Located& located = fitted.density.value();
   if (!located.model.target()->abilities().log_concave) survey_of(job, located);
   job.session.begin("integrating the effects");
   LogDensity density(job.session, located);

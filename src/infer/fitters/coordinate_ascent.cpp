@@ -59,7 +59,7 @@ Ascent ascend(const Job& job, const Schedule& schedule,
   return best;
 }
 
-const Fitter kCoordinateAscent{
+constexpr Fitter kCoordinateAscent{
     .applies = target_offers<Conjugate>,
     .check = [](const Model& model, const FitOptions& options) { take_options(model, options); },
     .fit = fit_conjugate};

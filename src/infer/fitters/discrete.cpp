@@ -186,7 +186,7 @@ Fitted fit_discrete(const Job& job) {
 
 }  // namespace
 
-const Fitter kDiscrete{
+constexpr Fitter kDiscrete{
     .applies = [](const Model& model,
                   const FitOptions& options) { return discrete_start(model, options).has_value(); },
     .check = check_discrete,

@@ -157,7 +157,7 @@ Fitted fit_modes(const Job& job) {
 
 }  // namespace
 
-const Fitter kLaplace{
+constexpr Fitter kLaplace{
     .applies = target_offers<LatentField>,
     .check = [](const Model& model, const FitOptions& options) { take_options(model, options); },
     .fit = fit_modes};

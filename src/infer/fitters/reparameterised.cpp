@@ -220,7 +220,7 @@ Fitted fit_reparameterised(const Job& given) {
 
 }  // namespace
 
-const Fitter kReparameterised{
+constexpr Fitter kReparameterised{
     .applies = [](const Model& model,
                   const FitOptions& /*options*/) { return model.target()->density() != nullptr; },
     .check = check_reparameterised,
