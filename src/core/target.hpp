@@ -66,6 +66,8 @@ struct Abilities {
   bool local_noise = false;
   /// Whether it has one mode, being concave in a regression's coefficients given its extras.
   bool log_concave = false;
+  /// Whether only a conflict between a stated prior and the data could give it another.
+  bool concave_unless_strained = false;
   /// Whether the likelihood levels off as the last unknown grows, as negbin's does in phi.
   bool has_shelf = false;
   /// Whether a user wrote it. It may then be NaN by mistake, or minus infinity on purpose.

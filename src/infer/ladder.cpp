@@ -106,10 +106,11 @@ Integral climb_ladder(const Job& job, Fitted& fitted) {
   if (ran_out && !is_trusted(*best) && !best->findings.has(doubt::kOutOfBudget))
     best->findings.add(doubt::kOutOfBudget);
 
-  // The later methods cost far more for each digit, so only a target that the user set binds them.
+  // Hard posteriors cost far more for each digit, so only a target that the user set binds them.
   const Evidence& e = best->evidence;
   const bool binds =
-      e.method == Evidence::Method::importance || options.target_error != FitOptions().target_error;
+      (e.method == Evidence::Method::importance && !job.model.target()->abilities().by_user) ||
+      options.target_error != FitOptions().target_error;
   if (fitted.density && is_trusted(*best) &&
       e.standard_error > std::max(3 * options.target_error, binds ? 0 : 0.05))
     best->findings.add(doubt::kMissedTarget,

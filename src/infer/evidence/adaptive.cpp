@@ -1,6 +1,7 @@
 // The evidence of a density, by importance sampling from a proposal that is made to suit it.
 #include "families/discrete.hpp"
 #include "infer/common/bounds.hpp"
+#include "infer/common/prior_strain.hpp"
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/methods.hpp"
 #include "infer/evidence/mode_search.hpp"
@@ -99,7 +100,10 @@ std::optional<Integral> integrate_density(const Job& job, Fitted& fitted) {
       from_normal ? std::move(*from_normal)
                   : sample_best(job, *fitted.density, q,
                                 any_shape && !job.options.method && !job.options.max_samples);
-  if (any_shape && integral.evidence.reliable) look_for_other_modes(job, *fitted.density, integral);
+  if (any_shape && integral.evidence.reliable &&
+      !(model.target()->abilities().concave_unless_strained &&
+        are_unstrained(job.model.target()->stated_priors(), integral.posterior.marginals())))
+    look_for_other_modes(job, *fitted.density, integral);
   if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss)
     summarise_by_normal(job, fitted, integral);
   if (fitted.pseudo_marginal)

@@ -59,7 +59,14 @@ Evidence ProposalDraws::extend_to(Index total) {
     count_ += chunk.draws;
   }
   scratch_.reset();
-  return summarise_weights(scratch_, log_weights, count_).evidence;
+  Evidence evidence = summarise_weights(scratch_, log_weights, count_).evidence;
+  // A user's posterior that is far from the proposal's shape often has a far, faint shelf too. Runs
+  // on mixtures came out low by up to twice the error that their own weights showed.
+  if (model_.target()->abilities().by_user) {
+    const double efficiency = evidence.ess / static_cast<double>(count_);
+    evidence.standard_error *= std::clamp(1 + 3 * (0.85 - efficiency), 1.0, 2.0);
+  }
+  return evidence;
 }
 
 bool ProposalDraws::take_on_backend(const Chunk& chunk, Index run, std::uint64_t seed) {

@@ -35,6 +35,7 @@ class GroupedDensity final : public Density {
 
   [[nodiscard]] Abilities abilities() const override {
     return {.log_concave = is_log_concave(data_->rows),
+            .concave_unless_strained = is_concave_unless_strained(data_->rows),
             .has_shelf = data_->rows.traits().has_shelf()};
   }
 

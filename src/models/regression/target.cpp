@@ -65,6 +65,7 @@ class RegressionTarget final : public Density, public Expandable {
             .rows = r_.g_prior ? 0 : r_.rows,
             .local_noise = true,
             .log_concave = is_log_concave(r_),
+            .concave_unless_strained = is_concave_unless_strained(r_),
             .has_shelf = r_.traits().has_shelf()};
   }
 
@@ -134,10 +135,14 @@ Regression Regression::under_wide_priors() const {
 }
 
 bool is_log_concave(const Regression& regression) {
+  // An extra can take up a conflict with a stated prior as noise, which makes a second mode.
+  return is_concave_unless_strained(regression) &&
+         (regression.extras() == 0 || regression.stated_priors.empty());
+}
+
+bool is_concave_unless_strained(const Regression& regression) {
   // With no more rows than columns, the noise can vanish, down a funnel.
   if (regression.extras() > 0 && regression.rows <= regression.features) return false;
-  // An extra can take up a conflict with a stated prior as noise, which makes a second mode.
-  if (regression.extras() > 0 && !regression.stated_priors.empty()) return false;
   return regression.traits().concavity != kernels::Concavity::none &&
          std::ranges::none_of(regression.other_priors, [](const kernels::CoefficientPrior& prior) {
            return prior.density.form == kernels::PriorDensity::Form::student;

@@ -51,8 +51,9 @@ struct Regression {
 
 /// It takes the spec's design and priors, and leaves a g-prior unexpressed.
 Regression make_kernel_form(RegressionSpec& spec);
-/// As in Abilities.
+/// These two are as in Abilities.
 bool is_log_concave(const Regression& regression);
+bool is_concave_unless_strained(const Regression& regression);
 Model make_regression_model(RegressionSpec spec);
 /// The model's data, if a sweep's kernels can fit it.
 const Regression* regression_of(const Model& model);
