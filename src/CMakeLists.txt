@@ -23,7 +23,7 @@ target_compile_definitions(cuelbo_internals INTERFACE EIGEN_DONT_PARALLELIZE EIG
 
 find_file(CUELBO_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js
           DOC "Chart.js 3, which --report writes into its pages")
-set(page_files page.html draw.js charts.js)
+set(page_files page.html draw.js data.js charts.js)
 if(CUELBO_CHART_JS)
   list(APPEND page_files ${CUELBO_CHART_JS})
 else()

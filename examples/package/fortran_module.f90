@@ -186,11 +186,30 @@ contains
     call result%fit(3, fit, status)
     call expect_refusal('index 3 is out of range')
     call fit%save('fortran_fit.json')
+    call check_posterior(fit)
     call result%load('fortran_fit.json')
     call result%approximation(q)
     call expect_same(q%parameters(), fit%numbers('q.parameters'), 'a saved q')
     call expect(index(result%json(), '"log_evidence"') > 0, 'the JSON has the evidence')
     call fit%destroy()
+  end subroutine
+
+  !> A line's prediction is its intercept at zero, and that plus its slope at one.
+  subroutine check_posterior(fit)
+    type(cuelbo_result), intent(in) :: fit
+    type(cuelbo_table) :: rows
+    real(dp), allocatable :: fitted(:), se(:), means(:)
+    real(dp) :: line(2)
+    call rows%add('a', [0.0_dp, 1.0_dp])
+    call cuelbo_predict(context, fit, rows, result)
+    call rows%destroy()
+    allocate (fitted, source=result%numbers('predictions.fitted'))
+    allocate (se, source=result%numbers('predictions.se'))
+    allocate (means, source=fit%numbers('summary.mean'))
+    line = means(1) + [0.0_dp, means(2)]
+    call expect(all(abs(fitted - line) < 4*se), 'predictions follow the summary')
+    call fit%draws(result)
+    call expect(size(result%numbers('values')) == 3*4000, 'each unknown has 4000 draws')
   end subroutine
 
   subroutine test_log_weights()

@@ -47,6 +47,30 @@
     call adopt(self, made, outcome, status)
   end subroutine
 
+  subroutine fit_draws(self, draws, options, status)
+    class(cuelbo_result), intent(in) :: self
+    type(cuelbo_result), intent(inout) :: draws
+    type(cuelbo_options), intent(in), optional :: options
+    integer, intent(out), optional :: status
+    type(c_ptr) :: made
+    integer(c_int) :: outcome
+    outcome = c_fit_draws(self%handle, handle_of(options), made)
+    call adopt(draws, made, outcome, status)
+  end subroutine
+
+  subroutine cuelbo_predict(context, fit, table, predictions, options, status)
+    type(cuelbo_context), intent(inout) :: context
+    type(cuelbo_result), intent(in) :: fit
+    type(cuelbo_table), intent(in) :: table
+    type(cuelbo_result), intent(inout) :: predictions
+    type(cuelbo_options), intent(in), optional :: options
+    integer, intent(out), optional :: status
+    type(c_ptr) :: made
+    integer(c_int) :: outcome
+    outcome = c_predict(context%handle, fit%handle, table%handle, handle_of(options), made)
+    call adopt(predictions, made, outcome, status)
+  end subroutine
+
   subroutine cuelbo_compare(context, models, comparison, options, status)
     type(cuelbo_context), intent(inout) :: context
     type(cuelbo_model), intent(in) :: models(:)

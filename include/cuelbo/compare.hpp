@@ -18,6 +18,28 @@ enum class EvidenceKind : std::uint16_t {
   unnormalised,  ///< Off by an unknown constant, as its prior does not integrate to 1.
 };
 
+/// How a log evidence changes if a prior is FitOptions::prior_factor times wider or narrower. A
+/// change that could not be found is NaN.
+struct PriorSensitivity {
+  std::string prior;  ///< The term or parameter whose prior it is. Empty for all of them at once.
+  double wider = 0;
+  double narrower = 0;
+  double standard_error = 0;  ///< The larger of the two's.
+  bool refitted = false;      ///< Whether either needed a fit of its own.
+};
+
+/// What those changes do to a ranking, when each is made in every model that has the prior.
+struct RankingSensitivity {
+  double factor = 0;
+  bool ranking_survives = true;
+  bool best_survives = true;
+  bool complete = true;  ///< Whether every change could be found.
+  /// The log Bayes factor of rank 1 over rank 2, with all the priors changed.
+  double wider = 0;
+  double narrower = 0;
+  std::string prior{};  ///< The one that changes the winner, or else moves that factor most.
+};
+
 struct ComparedModel {
   Fit fit;
   std::size_t rank = 0;  ///< 1 for the highest log evidence.
@@ -34,6 +56,9 @@ struct ComparedModel {
   /// How `log_bayes_factor` stands to the true one: an estimate or a lower bound. If unset, it is
   /// only a difference of figures.
   std::optional<Meaning> log_bayes_factor_meaning{};
+  /// With FitOptions::loo: its figure less the best one, with the error of the paired differences.
+  std::optional<Figure> loo_difference{};
+  std::vector<PriorSensitivity> sensitivity{};
 };
 
 struct Comparison {
@@ -42,6 +67,10 @@ struct Comparison {
   bool reliable = false;
   std::vector<std::string> notes{};  ///< Why any model has no probability, as sentences.
   Placement placement{};
+  /// With FitOptions::loo: whether that prefers the model of rank 1.
+  std::optional<bool> loo_agrees{};
+  /// Unset unless all the models are regressions, with or without (1 | g), and all is reliable.
+  std::optional<RankingSensitivity> sensitivity{};
 };
 
 /// Fits and ranks models, the one at position i with seed + i so that their errors are independent.

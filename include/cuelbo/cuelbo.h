@@ -267,6 +267,15 @@ CUELBO_API cuelbo_status cuelbo_fit_approximation(const cuelbo_result* fit,
 CUELBO_API cuelbo_status cuelbo_fit_save(const cuelbo_result* fit, const char* path);
 CUELBO_API cuelbo_status cuelbo_fit_load(const char* path, cuelbo_result** fit);
 
+/// Draws of the posterior, of equal weight and in the units of the fit's "summary".
+CUELBO_API cuelbo_status cuelbo_fit_draws(const cuelbo_result* fit, const cuelbo_options* options,
+                                          cuelbo_result** draws);
+/// The response's mean at each of the table's rows, with intervals for it and for a new
+/// observation.
+CUELBO_API cuelbo_status cuelbo_predict(cuelbo_context* context, const cuelbo_result* fit,
+                                        const cuelbo_table* table, const cuelbo_options* options,
+                                        cuelbo_result** predictions);
+
 /// Fits and ranks models of the same observations. It changes none of them.
 CUELBO_API cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* models,
                                         size_t count, const cuelbo_options* options,

@@ -12,6 +12,7 @@
 #include "cuelbo/interrupt.hpp"
 #include "cuelbo/model.hpp"
 #include "cuelbo/names.hpp"
+#include "cuelbo/posterior.hpp"
 #include "cuelbo/score.hpp"
 #include "cuelbo/sharing.hpp"
 #include "cuelbo/sweep.hpp"

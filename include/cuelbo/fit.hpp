@@ -15,6 +15,7 @@ namespace cuelbo {
 
 namespace detail {
 struct Autoencoder;
+struct Predictive;
 struct WeightedSample;
 }  // namespace detail
 
@@ -84,13 +85,17 @@ struct FitOptions {
   Optimiser optimiser = Optimiser::automatic;
   std::int64_t batch_rows = 0;     ///< If not 0, each stochastic step sees this many random rows.
   std::optional<Table> predict{};  ///< New rows, for the "predictions" of a gp or an mlp.
-  double coverage = 0.95;          ///< Of the intervals in a fit's tables.
+  double coverage = 0.95;          ///< Of the intervals in a fit's summary and tables.
   TrainingOptions training{};
   /// If unset, methods are tried in turn until one earns its verdict.
   std::optional<Evidence::Method> method{};
   /// A fit that reaches either of these ends with what it has, and says so.
   std::optional<double> max_seconds{};
   std::optional<std::int64_t> max_evaluations{};  ///< Of the log density.
+  bool loo = false;  ///< Whether to find how well each row is predicted by the others.
+  /// For `compare`: how many times wider and narrower the priors are that it also tries. 1 tries
+  /// none.
+  double prior_factor = 4;
 };
 
 /// The posterior mean and standard deviation of one of Model::reported(), corrected by importance
@@ -99,6 +104,28 @@ struct Marginal {
   std::string name;
   double mean = 0;
   double sd = 0;
+};
+
+/// The same in the predictors' own units, with a central interval of Fit::coverage.
+struct ParameterSummary {
+  std::string name;
+  double mean = 0;
+  double sd = 0;
+  double low = 0;
+  double median = 0;
+  double high = 0;
+};
+
+/// The sum over rows of log p(y_i | the other rows). The fit's table "loo" has each row's part.
+struct LeaveOneOut {
+  double value = 0;
+  double standard_error = 0;     ///< From the scatter of the rows, as if others had been observed.
+  double monte_carlo_error = 0;  ///< From the draws.
+  double effective_parameters = 0;
+  std::int64_t refits = 0;
+  bool reliable = false;
+  /// The rows that move the posterior too far for weights to undo, numbered from 1, worst first.
+  std::vector<std::int64_t> influential{};
 };
 
 enum class Stop {
@@ -157,8 +184,16 @@ struct Fit {
   Placement placement{};
   /// Every reason for doubt. An ELBO or an evidence that is not reliable always has one.
   std::vector<Finding> findings{};
-  /// For the library's own use: weighted draws of the posterior, if the evidence made any.
+  /// Empty for a fit that was saved in version 1 of the format.
+  std::vector<ParameterSummary> summary{};
+  double coverage = 0.95;
+  /// How many independent draws those behind the intervals are worth, and whether to trust them.
+  double draws_ess = 0;
+  bool draws_reliable = false;
+  std::optional<LeaveOneOut> loo{};
+  /// For the library's own use: those draws, and what `predict` needs besides.
   std::shared_ptr<const detail::WeightedSample> sample{};
+  std::shared_ptr<const detail::Predictive> predictive{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
   /// Throws an InputError that lists the tables, if none has this name.

@@ -38,6 +38,10 @@ struct Gamma {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return mean(eta, extras) * random.gamma(extras[0]) / extras[0];
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return below.gamma(y * extras[0] / mean(eta, extras), extras[0]);
+  }
 };
 
 }  // namespace cuelbo::kernels

@@ -24,6 +24,10 @@ struct Gaussian {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return eta + extras[0] * random.normal();
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return below.normal((y - eta) / extras[0]);
+  }
 };
 
 }  // namespace cuelbo::kernels

@@ -19,6 +19,7 @@
 //   kSupport
 //   mean(eta, extras)                  of the response, for each trial
 //   draw(eta, extras, trials, random)  a new response
+//   cdf(y, eta, extras, trials, below) the probability of a response up to y, within the support
 //
 // A likelihood is its own kernel, unless it names another as `Kernel`. That one can be given a
 // function of the response: `transform(y)`, with its inverse `untransform`. `TrialsKernel` names a
@@ -167,6 +168,23 @@ class Variates {
   ~Variates() = default;
 };
 
+/// The standard distribution functions, from which a likelihood's own is made.
+class Cumulatives {
+ public:
+  [[nodiscard]] virtual double normal(double x) const = 0;
+  [[nodiscard]] virtual double student(double x, double degrees) const = 0;
+  /// With a rate of 1.
+  [[nodiscard]] virtual double gamma(double x, double shape) const = 0;
+  [[nodiscard]] virtual double beta(double x, double a, double b) const = 0;
+
+  [[nodiscard]] double binomial(double y, double trials, double probability) const {
+    return y >= trials ? 1 : 1 - beta(probability, y + 1, trials - y);
+  }
+
+ protected:
+  ~Cumulatives() = default;
+};
+
 template <class K>
 inline constexpr int kExtraCount = decltype(K::kExtras)::kSize;
 template <class K>
@@ -233,11 +251,13 @@ template <class L>
 concept Transforms = requires(double y) { L::transform(y); };
 
 template <class L>
-concept CompleteLikelihood = LikelihoodKernel<KernelOf<L>> && LikelihoodKernel<TrialsKernelOf<L>> &&
-                             requires(double x, const double* extras, Variates& random) {
-                               Support{L::kSupport};
-                               { L::mean(x, extras) } -> Same<double>;
-                               { L::draw(x, extras, x, random) } -> Same<double>;
-                             } && Transforms<L> == requires(double x) { L::untransform(x); };
+concept CompleteLikelihood =
+    LikelihoodKernel<KernelOf<L>> && LikelihoodKernel<TrialsKernelOf<L>> &&
+    requires(double x, const double* extras, Variates& random, const Cumulatives& below) {
+      Support{L::kSupport};
+      { L::mean(x, extras) } -> Same<double>;
+      { L::draw(x, extras, x, random) } -> Same<double>;
+      { L::cdf(x, x, extras, x, below) } -> Same<double>;
+    } && Transforms<L> == requires(double x) { L::untransform(x); };
 
 }  // namespace cuelbo::kernels

@@ -19,6 +19,10 @@ struct Lognormal {
   static double draw(double eta, const double* extras, double trials, Variates& random) {
     return exp(Gaussian::draw(eta, extras, trials, random));
   }
+  static double cdf(double y, double eta, const double* extras, double trials,
+                    const Cumulatives& below) {
+    return Gaussian::cdf(log(y), eta, extras, trials, below);
+  }
 };
 
 }  // namespace cuelbo::kernels

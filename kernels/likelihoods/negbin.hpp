@@ -54,6 +54,10 @@ struct NegativeBinomial {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return random.poisson(mean(eta, extras) * random.gamma(extras[0]) / extras[0]);
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return 1 - below.beta(1 / (1 + extras[0] / mean(eta, extras)), y + 1, extras[0]);
+  }
 
  private:
   /// The log mass of y at its anchor, less the constant from `observe`.

@@ -27,6 +27,10 @@ struct Poisson {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return random.poisson(mean(eta, extras));
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return 1 - below.gamma(mean(eta, extras), y + 1);
+  }
 };
 
 }  // namespace cuelbo::kernels

@@ -36,6 +36,10 @@ struct Probit {
   static double draw(double eta, const double* extras, double trials, Variates& random) {
     return random.binomial(trials, mean(eta, extras));
   }
+  static double cdf(double y, double eta, const double* extras, double trials,
+                    const Cumulatives& below) {
+    return below.binomial(y, trials, mean(eta, extras));
+  }
 };
 
 }  // namespace cuelbo::kernels

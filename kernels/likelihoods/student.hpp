@@ -25,6 +25,10 @@ struct Student {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return eta + extras[0] * random.student(4);
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return below.student((y - eta) / extras[0], 4);
+  }
 };
 
 }  // namespace cuelbo::kernels

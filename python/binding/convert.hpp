@@ -47,5 +47,6 @@ void bind_models(nb::module_& module);
 void bind_callbacks(nb::module_& module);
 void bind_traced(nb::module_& module);
 void bind_commands(nb::module_& module);
+void bind_posterior(nb::module_& module);
 
 }  // namespace cuelbo::python

@@ -47,4 +47,5 @@ NB_MODULE(_core, module) {
   bind_callbacks(module);
   bind_traced(module);
   bind_commands(module);
+  bind_posterior(module);
 }

@@ -8,12 +8,30 @@ Options have the names and defaults of the command line's, and results have its 
 
 from . import _core, traced
 from ._approximation import Approximation
-from ._commands import check_gradient, compare, estimate, fit, score, sweep, variance, weights
+from ._commands import (
+    check_gradient,
+    compare,
+    estimate,
+    fit,
+    predict,
+    score,
+    sweep,
+    variance,
+    weights,
+)
 from ._context import Context, DeviceInfo, devices
 from ._errors import DoubtWarning, Error, InputError
 from ._figures import Bound, Evidence, Figure, Finding, Marginal
 from ._fits import BayesFactor, ComparedModel, Comparison, Fit, load_fit
 from ._model import Model
+from ._posterior import (
+    Draws,
+    LeaveOneOut,
+    ParameterSummary,
+    Predictions,
+    PriorSensitivity,
+    RankingSensitivity,
+)
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
 from ._table import Table, read_table
 
@@ -28,6 +46,7 @@ __all__ = [
     "Context",
     "DeviceInfo",
     "DoubtWarning",
+    "Draws",
     "Error",
     "Estimate",
     "Evidence",
@@ -36,8 +55,13 @@ __all__ = [
     "Fit",
     "GradientCheck",
     "InputError",
+    "LeaveOneOut",
     "Marginal",
     "Model",
+    "ParameterSummary",
+    "Predictions",
+    "PriorSensitivity",
+    "RankingSensitivity",
     "Scores",
     "Sweep",
     "Table",
@@ -49,6 +73,7 @@ __all__ = [
     "estimate",
     "fit",
     "load_fit",
+    "predict",
     "read_table",
     "score",
     "sweep",

@@ -18,6 +18,7 @@ from ._keywords import (
     ContextOptions,
     EstimateOptions,
     FitOptions,
+    PredictOptions,
     ScoreOptions,
     SweepOptions,
     VarianceOptions,
@@ -25,6 +26,7 @@ from ._keywords import (
 )
 from ._model import Model, make_models, require_model
 from ._options import checked, documents, options_of, take_context
+from ._posterior import Predictions
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
 from ._table import Data, PathLike, Table
 from .traced import Builder
@@ -123,6 +125,26 @@ def compare(
         own["_source"] = source
     warn(keys["_warnings"])
     return build(Comparison, keys)
+
+
+@documents("predict")
+def predict(
+    data: Data, q: Fit | PathLike, *, keep_rows: bool = True, **options: Unpack[PredictOptions]
+) -> Predictions:
+    """The response's mean at each new row, with intervals for it and for a new observation.
+
+    With `keep_rows=False`, a file of any length takes bounded memory; `csv` gets its rows.
+    """
+    given = checked(options, "predict")
+    _refuse_overwriting("predict", given, data, q)
+    place, saved = take_context(given), _fit_of(q)._handle
+    with place as context:
+        if not keep_rows and isinstance(data, str | os.PathLike):
+            keys = _core.predict_file(context._handle, saved, data, given)
+        else:
+            keys = _core.predict(context._handle, saved, _table(data, given), given)
+    warn(keys["warnings"])
+    return build(Predictions, keys)
 
 
 @documents("estimate")

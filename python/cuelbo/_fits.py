@@ -1,17 +1,18 @@
 import dataclasses
-import re
+import json
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _core
+from . import _arviz, _core
 from ._approximation import Approximation
 from ._arrays import Floats, whole
 from ._display import Columns
-from ._errors import InputError
+from ._errors import InputError, warn
 from ._figures import (
     Bound,
     Evidence,
@@ -25,6 +26,8 @@ from ._figures import (
     figure_columns,
 )
 from ._model import Model, require_model
+from ._options import take_context
+from ._posterior import Draws, LeaveOneOut, ParameterSummary, PriorSensitivity, RankingSensitivity
 from ._table import PathLike, Table
 
 
@@ -77,6 +80,11 @@ class Fit(Result):
     objective: Bound
     log_evidence: Evidence
     posterior: list[Marginal]
+    summary: list[ParameterSummary]
+    coverage: float
+    draws_ess: float
+    draws_reliable: bool
+    loo: LeaveOneOut | None
     parameters: list[Parameter]
     priors: list[str]
     tuned: list[Tuned]
@@ -95,32 +103,59 @@ class Fit(Result):
         """Writes a versioned JSON file. A failed save leaves any file already there as it was."""
         self._handle.save(path)
 
-    def draws(self, count: int = 4000, seed: int = 0, model: Model | None = None) -> Table:
-        """Draws of q on the model's scale. Unlike `posterior`, they have no importance weights.
+    def draws(self, count: int = 4000, seed: int = 0, model: Model | None = None) -> Draws:
+        """Draws of the posterior, in the units of `summary`. A `model` is only checked."""
+        if model is not None:
+            self._model(model)
+        given = {"count": whole(count, "count", 63), "seed": seed}
+        draws = Draws._from(*_core.posterior_draws(self._handle, given))
+        if not draws.reliable:
+            warn(["These draws are not reliable: they could not be checked against the posterior"])
+        return draws
 
-        A fit that was loaded or unpickled needs its `model` again.
-        """
-        source = self._source if model is None else require_model(model)
-        if source is None:
-            raise InputError("this fit does not hold its model; give that as model=")
-        q, source = self._at(source)
+    def q_draws(self, count: int = 4000, seed: int = 0, model: Model | None = None) -> Table:
+        """Draws of q, in the units of `posterior`. A loaded fit needs its `model` again."""
+        q, source = self._at(self._model(model))
         values = source.constrain(q.draw(count, seed))
         return Table(dict(zip(source.reported, values.T, strict=True)))
 
-    def to_arviz(self, count: int = 4000, seed: int = 0, model: Model | None = None) -> Any:
-        """`draws` as four chains of ArviZ's posterior group, with "x[1]", "x[2]" as one vector."""
-        import arviz
+    def to_arviz(
+        self,
+        count: int = 4000,
+        seed: int = 0,
+        model: Model | None = None,
+        *,
+        log_likelihood: bool = False,
+    ) -> Any:
+        """`draws` as four chains, with the observed data if the fit has or is given its `model`.
 
-        count = whole(count, "count", 63)
-        if count < 4 or count % 4:
+        `log_likelihood` adds that of each row at each draw, which `arviz.loo` needs.
+        """
+        if whole(count, "count", 63) % _arviz.CHAINS:
             raise InputError(f"the count of draws must be a multiple of 4, not {count}")
-        posterior = {
-            name: values.reshape(4, count // 4, *values.shape[1:])
-            for name, values in _gather_vectors(self.draws(count, seed, model)).items()
-        }
-        if arviz.__version__.startswith("0."):
-            return arviz.from_dict(posterior=posterior)
-        return arviz.from_dict({"posterior": posterior})
+        draws = self.draws(count, seed)
+        observed = pointwise = None
+        if log_likelihood or model is not None or self._source is not None:
+            source = self._model(model)._handle
+            observed = _core.observed_response(source)
+            observed = observed if len(observed) else None
+        if log_likelihood:
+            given = {"count": count, "seed": seed}
+            values = _core.pointwise_log_likelihood(source, self._handle, given)
+            pointwise = np.reshape(values, (-1, count)).T
+        return _arviz.inference_data(draws, self.observations.response or "y", observed, pointwise)
+
+    def report(self, path: PathLike, model: Model | None = None) -> None:
+        """Writes an HTML page. A loaded fit needs its `model` for the charts of the data."""
+        source = self._source if model is None else self._model(model)
+        _write_report(path, [self], 0, source, "", self._text, self.model_warnings + self.warnings)
+
+    def _model(self, given: Model | None) -> Model:
+        source = self._source if given is None else require_model(given)
+        if source is None:
+            raise InputError("this fit does not hold its model; give that as model=")
+        self._handle.require_same_unknowns(source._handle, "this")
+        return source
 
     def _at(self, model: Model) -> tuple[Approximation, Model]:
         """q, and the model at the tuned values."""
@@ -139,11 +174,15 @@ class Fit(Result):
             return _restore, (type(self), path.read_bytes(), extras)
 
     def _columns(self) -> Columns:
+        if self.summary:
+            names = [own.name for own in dataclasses.fields(ParameterSummary)]
+            return columns_of(self.summary, **{name: name for name in names})
         return columns_of(self.posterior, name="name", mean="mean", sd="sd")
 
     def _page(self) -> tuple[str, list[Columns], list[str]]:
         tables = [bound_columns(self.elbo, self.iw_bound, self.log_evidence)]
         tables += [figure_columns(own) for own in (self.bounds, self.figures) if own]
+        tables += [figure_columns({"leave-one-out": self.loo})] if self.loo else []
         tables += [self._columns()] if self.posterior else []
         tables += [columns_of(self.tuned, tuned="name", value="value")] if self.tuned else []
         remarks = self.model_warnings + self.warnings + self.notes
@@ -175,6 +214,8 @@ class ComparedModel(Fit):
     probability_se: float | None
     log_bayes_factor: BayesFactor
     too_close_to: list[int]
+    loo_difference: Figure | None
+    sensitivity: list[PriorSensitivity]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,8 +225,30 @@ class Comparison(Result):
     models: list[ComparedModel]
     reliable: bool
     notes: list[str]
+    loo_agrees: bool | None
+    sensitivity: RankingSensitivity | None
+
+    def report(self, path: PathLike) -> None:
+        """Writes an HTML page, with the ranking and the best model's charts."""
+        own_keys = ("rank", "evidence_kind", "probability", "too_close_to")
+        keys = {
+            "reliable": self.reliable,
+            "notes": self.notes,
+            "models": [
+                {key: getattr(own, key) for key in own_keys}
+                | {"loo_difference": own.loo_difference and vars(own.loo_difference)}
+                for own in self.models
+            ],
+        }
+        best = [own.rank for own in self.models].index(1)
+        source = self.models[best]._source
+        _write_report(path, self.models, best, source, json.dumps(keys), self._text, self._doubts())
+
+    def _doubts(self) -> list[str]:
+        return [f"{own.model}: {message}" for own in self.models for message in own.warnings]
 
     def _columns(self) -> Columns:
+        loo = {"loo_difference": "loo_difference.value", "loo_difference_se": "loo_difference.se"}
         return columns_of(
             sorted(self.models, key=lambda own: own.rank),
             rank="rank",
@@ -197,27 +260,28 @@ class Comparison(Result):
             probability_se="probability_se",
             reliable="log_evidence.reliable",
             evidence_kind="evidence_kind",
+            **(loo if all(own.loo_difference for own in self.models) else {}),
         )
 
     def _page(self) -> tuple[str, list[Columns], list[str]]:
-        doubts = [f"{own.model}: {message}" for own in self.models for message in own.warnings]
-        return "Models by log evidence", [self._columns()], self.notes + doubts
+        return "Models by log evidence", [self._columns()], self.notes + self._doubts()
 
 
-def _gather_vectors(draws: Table) -> dict[str, Floats]:
-    gathered: dict[str, list[Floats]] = {}
-    names, vectors = set(draws), set()
-    for name, values in draws.items():
-        element = re.fullmatch(r"(.+)\[(\d+)\]", name)
-        follows = element and int(element[2]) == len(gathered.get(element[1], ())) + 1
-        if element and follows and element[1] not in names:
-            name = element[1]
-            vectors.add(name)
-        gathered.setdefault(name, []).append(values)
-    return {
-        name: np.stack(parts, axis=1) if name in vectors else parts[0]
-        for name, parts in gathered.items()
-    }
+def _write_report(
+    path: PathLike,
+    fits: Sequence[Fit],
+    shown: int,
+    source: Model | None,
+    comparison: str,
+    text: str,
+    warnings: list[str],
+) -> None:
+    model, table = (source._handle, source._table) if source else (None, None)
+    handles = [own._handle for own in fits]
+    with take_context({}) as context:
+        _core.report(
+            context._handle, handles, shown, model, table, comparison, text, warnings, path
+        )
 
 
 def load_fit(path: PathLike) -> Fit:

@@ -20,8 +20,9 @@ def _on_device(options: Mapping[str, object]) -> bool:
 class Model:
     """An immutable log joint density, log p(x, z), with its data."""
 
-    def __init__(self, _handle: Any) -> None:
+    def __init__(self, _handle: Any, _table: Any = None) -> None:
         self._handle = _handle
+        self._table = _table  # For reports, which draw the data.
 
     @classmethod
     def from_call(
@@ -181,6 +182,7 @@ def make_models(
     if not calls or not all(isinstance(call, str) for call in calls):
         raise InputError('give the data first, and then a call such as "logistic(y ~ a + b)"')
     given = {"drop_missing": drop_missing, "estimate_only": estimate_only}
-    handles = _core.make_models(Table(data)._handle, calls, given)
+    table = Table(data)._handle
+    handles = _core.make_models(table, calls, given)
     warn(_core.warnings_of(handles), depth)
-    return [Model(handle) for handle in handles]
+    return [Model(handle, table) for handle in handles]

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 namespace cuelbo::detail {
 
@@ -31,6 +33,7 @@ enum class Purpose : std::uint8_t {
   annealing,
   audit,
   pairs,
+  leave_one_out,
 };
 
 constexpr std::uint32_t stream_for(Purpose purpose, int round = 0) {
@@ -57,6 +60,12 @@ class Random {
   /// In [0, 1).
   double uniform() { return static_cast<double>((*this)() >> 11) * 0x1p-53; }
   double normal();
+  /// Unlike std::shuffle, it is the same with every standard library.
+  template <class T>
+  void shuffle(std::span<T> values) {
+    for (std::size_t left = values.size(); left > 1; --left)
+      std::swap(values[left - 1], values[(*this)() % left]);
+  }
 
  private:
   [[nodiscard]] std::array<result_type, 2> block(std::uint64_t counter) const;

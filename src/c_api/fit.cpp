@@ -10,15 +10,6 @@ namespace {
 
 cuelbo_result result_of(const Fit& fit) { return cuelbo_result(describe(fit), fit); }
 
-template <class Source>
-const Source& source_of(const cuelbo_result* result, std::string_view what) {
-  const auto* source = std::get_if<Source>(&non_null(result, "the result")->source);
-  if (source == nullptr) throw InputError(fmt::format("this result is not {}", what));
-  return *source;
-}
-
-const Fit& fit_of(const cuelbo_result* result) { return source_of<Fit>(result, "a fit"); }
-
 }  // namespace
 
 cuelbo_status cuelbo_fit(cuelbo_context* context, const cuelbo_model* model,

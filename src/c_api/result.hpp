@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "c_api/arguments.hpp"
 #include "cuelbo/cuelbo.h"
 #include "schema/result_json.hpp"
 
@@ -30,3 +31,16 @@ struct cuelbo_result {
   mutable std::mutex json_mutex;
   mutable std::string json;
 };
+
+namespace cuelbo::c_api {
+
+template <class Source>
+const Source& source_of(const cuelbo_result* result, std::string_view what) {
+  const auto* source = std::get_if<Source>(&non_null(result, "the result")->source);
+  if (source == nullptr) throw InputError(fmt::format("this result is not {}", what));
+  return *source;
+}
+
+inline const Fit& fit_of(const cuelbo_result* result) { return source_of<Fit>(result, "a fit"); }
+
+}  // namespace cuelbo::c_api

@@ -7,6 +7,7 @@
 
 #include "base/require.hpp"
 #include "schema/commands.hpp"
+#include "schema/data_plots.hpp"
 #include "schema/report_plots.hpp"
 #include "schema/result_text.hpp"
 
@@ -47,8 +48,18 @@ Output run_fit(Invocation& run) {
     output.json["gap"] = describe(gap);
     output.text += "\n" + to_text(gap);
   }
-  if (!wanted.report.empty())
+  if (!wanted.draws.empty()) {
+    const PosteriorDraws draws = posterior_draws(result, {.seed = options.seed});
+    write_table(draws.table, wanted.draws);
+    output.text +=
+        fmt::format("\nThe {} draws are worth {:.0f} independent ones, and are {}.\n",
+                    draws.table.rows(), draws.ess, draws.reliable ? "reliable" : "NOT RELIABLE");
+  }
+  if (!wanted.report.empty()) {
     output.plots = schema::plots_of(run.context(), model, result, options.seed);
+    output.plots.update(
+        schema::data_plots(run.context(), &model, result, &run.reported_table(), options.seed));
+  }
   return output;
 }
 
@@ -58,9 +69,35 @@ Output run_compare(Invocation& run) {
       run.with_progress([&] { return compare(run.context(), models, run.settings.fit); });
   run.warn(schema::warnings_of(result));
   Output output = output_of(result);
-  if (!run.settings.front_end.report.empty())
-    output.plots =
-        schema::plots_of(std::ranges::min_element(result.models, {}, &ComparedModel::rank)->fit);
+  if (run.settings.front_end.report.empty()) return output;
+  const auto best = std::ranges::min_element(result.models, {}, &ComparedModel::rank);
+  output.plots = schema::plots_of(best->fit);
+  output.plots.update(schema::data_plots(
+      run.context(), &models[static_cast<std::size_t>(best - result.models.begin())], best->fit,
+      &run.reported_table(), run.settings.fit.seed));
+  return output;
+}
+
+Output run_predict(Invocation& run) {
+  const Fit fit = run.load_saved_fit();
+  PredictOptions options = run.settings.predict;
+  // With a file to take the rows, a long run keeps none of them.
+  if (run.settings.front_end.json && options.csv.empty())
+    options.most_kept = std::numeric_limits<std::int64_t>::max();
+  Table first_rows;
+  if (options.csv.empty()) {
+    options.each_part = [&](const Table& part) {
+      if (first_rows.rows() == 0) first_rows = schema::head_of(part);
+    };
+  }
+  const Predictions result =
+      run.with_progress([&] { return predict_file(run.context(), fit, run.line.data, options); });
+  run.warn(result.warnings);
+  Output output{
+      .json = describe(result), .text = to_text(result, first_rows), .placement = result.placement};
+  output.plots = schema::plots_of(result);
+  if (first_rows.rows() > 0 && std::cmp_less(first_rows.rows(), result.rows))
+    output.text += "--csv FILE writes them all.\n";
   return output;
 }
 
@@ -175,6 +212,7 @@ constexpr auto kCommands = std::to_array<Command>({
      "Fit and rank many models at once",
      run_sweep,
      {.name = "MODEL", .help = "A call, every subset of whose terms is tried", .least = 0}},
+    {"predict", "Predict new rows from a saved fit", run_predict},
     {"score", "Say which rows are strange to a fitted vae", run_score},
     {"estimate", "Estimate a bound and its gradient at a saved fit", run_estimate, kOneModel},
     {"variance", "Compare gradient estimators on the same draws", run_variance, kOneModel},

@@ -88,7 +88,9 @@ void Invocation::finish(Output output) {
 }
 
 std::vector<Model> Invocation::load_models() {
-  std::vector<Model> models = make_models(load_table(), line.operands, settings.model);
+  const Table table = load_table();
+  if (!settings.front_end.report.empty()) reported_table_ = table;
+  std::vector<Model> models = make_models(table, line.operands, settings.model);
   warn(schema::warnings_of(models));
   return models;
 }

@@ -41,6 +41,8 @@ class Invocation {
   [[nodiscard]] const Sharing& sharing() const { return launch_.sharing(); }
   [[nodiscard]] Table load_table() const { return read_table(line.data, settings.file); }
   [[nodiscard]] std::vector<Model> load_models();
+  /// The table that they came from, which is kept only for a report.
+  [[nodiscard]] const Table& reported_table() const { return reported_table_; }
   /// The fit that --q names.
   [[nodiscard]] Fit load_saved_fit() const;
   /// That fit's q, which must be over the model's own unknowns.
@@ -77,6 +79,7 @@ class Invocation {
   std::optional<ProgressBar> bar_;
   Launch launch_;
   std::vector<std::string> warnings_;
+  Table reported_table_;
 };
 
 }  // namespace cuelbo::cli

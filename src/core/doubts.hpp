@@ -289,5 +289,18 @@ inline constexpr Doubt kDroppedRows{
 inline constexpr Doubt kRowsInNoGroup{kDroppedRows.code, Effect::none,
                                       "{rows:.0f} rows in no group are dropped"};
 
+// What is made of the posterior's draws. Here "evidence" stands for the figure in question.
+
+inline constexpr Doubt kLooFromPoorDraws{
+    "poor_draws", Effect::evidence,
+    "Leave-one-out is not reliable, because the posterior's draws are not, or are too few"};
+inline constexpr Doubt kLooUnmended{"influential_rows", Effect::evidence,
+                                    "Leave-one-out may be too high: {rows:.0f} of the influential "
+                                    "rows got no reliable fit without them"};
+inline constexpr Doubt kPredictionsFromPoorDraws{
+    "poor_draws", Effect::evidence,
+    "The predictions rest on an approximation that could not be checked against the posterior, so "
+    "their intervals may be too narrow"};
+
 }  // namespace doubt
 }  // namespace cuelbo::detail

@@ -115,6 +115,10 @@ Row target_error_row(double& member) {
   return Row("target_error", &member, "Standard error to aim for, in nats").between(1e-6, 1e6);
 }
 
+Row coverage_row(double& member) {
+  return Row("coverage", &member, "The share within each interval").between(0.01, 0.9999);
+}
+
 Row checkpoint_row(std::filesystem::path& member) {
   return Row("checkpoint", &member, "Save work here, and resume from it").output();
 }
@@ -152,7 +156,12 @@ std::vector<Option> rows_of(FitOptions& o) {
       Row("max_evaluations", &o.max_evaluations, "Most evaluations of the log density")
           .between(1, kAnyCount)
           .otherwise("by the model's cost"),
-      Row("coverage", &o.coverage, "The share within the tables' intervals").between(0.01, 0.9999),
+      coverage_row(o.coverage),
+      Row("loo", &o.loo, "Also find how well each row is predicted by the others"),
+      Row("prior_factor", &o.prior_factor,
+          "Also try priors this many times wider and narrower; 1 tries none")
+          .between(1, 100)
+          .of(Scope::compare),
       Row("predict", &o.predict, "New rows for a gp or an mlp to predict")
           .of(Scope::fit)
           .in(Group::predict),
@@ -270,6 +279,15 @@ std::vector<Option> rows_of(ScoreOptions& o) {
   };
 }
 
+std::vector<Option> rows_of(PredictOptions& o) {
+  return {coverage_row(o.coverage),
+          Row("csv", &o.csv, "Write every row with its prediction").output()};
+}
+
+std::vector<Option> rows_of(DrawsOptions& o) {
+  return {Row("count", &o.count, "How many draws").between(1, 0x1p24)};
+}
+
 std::vector<Option> rows_of(WeightsOptions& o) {
   return {
       Row("k", &o.k, "Weights in each group of the bound").between(1, 0x1p24).otherwise("up to 64"),
@@ -287,17 +305,20 @@ std::vector<Option> rows_of(Settings& settings) {
   const Row seed("seed", &o.seed, "Seed of the draws");
   return {
       Row(seed)
-          .of(S::fit | S::compare | S::estimate | S::variance | S::sweep | S::score)
+          .of(S::fit | S::compare | S::estimate | S::variance | S::sweep | S::score | S::predict |
+              S::draws)
           .except(FrontEnd::program),
       Row(seed).of(S::context).only(FrontEnd::program),
       flag("json", &o.json, S::context, "Print one JSON object"),
       flag("report", &o.report, S::file, "Also write an HTML page of plots, which works offline")
           .output(),
       flag("save", &o.save, S::fit, "Write the fit to this file").output(),
-      flag("csv", &o.csv, S::fit, "Write a latent-variable model's results for each row").output(),
+      flag("csv", &o.csv, S::fit, "Write the fit's first table, such as its results for each row")
+          .output(),
+      flag("draws", &o.draws, S::fit, "Write 4000 draws of the posterior").output(),
       flag("table", &o.table, S::fit, "Write the table of this name instead").needs("csv"),
       flag("gap", &o.gap, S::fit, "Say where the gap to the evidence lies, by fitting richer q's"),
-      flag("q", &o.q, S::estimate | S::variance | S::score, "A file from fit --save"),
+      flag("q", &o.q, S::estimate | S::variance | S::score | S::predict, "A file from fit --save"),
       flag("probabilities", &o.probabilities, S::estimate,
            "In place of --q, for a discrete model of one choice")
           .excludes({"q"}),
@@ -340,6 +361,8 @@ std::vector<Option> option_table(Settings& settings, Scope scope) {
   add(Scope::repeats, settings.repeats);
   add(Scope::sweep, settings.sweep);
   add(Scope::score, settings.score);
+  add(Scope::predict, settings.predict);
+  add(Scope::draws, settings.draws);
   add(Scope::weights, settings.weights);
   add(Scope::arrays, settings.arrays);
   add(Scope::callback, settings.callback);
@@ -373,6 +396,8 @@ void check_options(Options options) {
 template void check_options(ContextOptions);
 template void check_options(EstimateOptions);
 template void check_options(FitOptions);
+template void check_options(DrawsOptions);
+template void check_options(PredictOptions);
 template void check_options(ScoreOptions);
 template void check_options(Subsets);
 template void check_options(SweepOptions);

@@ -4,6 +4,7 @@
 #include "core/option_value.hpp"
 #include "core/options.hpp"
 #include "cuelbo/callback.hpp"
+#include "cuelbo/posterior.hpp"
 #include "cuelbo/score.hpp"
 #include "cuelbo/sweep.hpp"
 #include "cuelbo/variance.hpp"
@@ -30,6 +31,8 @@ enum class Scope : unsigned {
   repeats = 1U << 13U,
   score = 1U << 14U,
   weights = 1U << 15U,
+  predict = 1U << 16U,
+  draws = 1U << 17U,
 };
 
 constexpr Scope operator|(Scope a, Scope b) {
@@ -52,6 +55,7 @@ struct FrontEndOptions {
   std::vector<int> gpus;
   std::filesystem::path report;
   std::filesystem::path save;
+  std::filesystem::path draws;
   std::filesystem::path csv;
   std::filesystem::path q;
   std::filesystem::path models;
@@ -79,6 +83,8 @@ struct Settings {
   Subsets subsets;
   Repeats repeats;
   ScoreOptions score;
+  PredictOptions predict;
+  DrawsOptions draws;
   WeightsOptions weights;
   FrontEndOptions front_end;
 };

@@ -76,7 +76,14 @@ struct Abilities {
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
 };
 
+/// The prior of one unknown, under the name of its term or parameter.
+struct NamedDensity {
+  std::string name;
+  kernels::PriorDensity density;
+};
+
 class Density;
+class Pointwise;
 
 /// A model, as a description: it fits nothing. Beside what every model has, it offers whichever
 /// small interfaces it can, and a Fitter asks for the one that it needs.
@@ -114,6 +121,21 @@ class Target {
 
   /// The same model from a summary of its data, if that is quicker to evaluate.
   [[nodiscard]] virtual std::optional<Model> condensed(Backend& /*backend*/) const { return {}; }
+
+  /// Its likelihood a row at a time, if it has that.
+  [[nodiscard]] virtual const Pointwise* pointwise() const { return nullptr; }
+  /// What a fit with these draws needs to predict, unless its LatentQ says that or it cannot.
+  [[nodiscard]] virtual std::shared_ptr<const Predictive> predictive(
+      const WeightedSample& /*sample*/) const {
+    return nullptr;
+  }
+  /// The independent priors of its first unknowns, if they can be changed,
+  [[nodiscard]] virtual std::vector<NamedDensity> priors() const { return {}; }
+  /// and the model with others of the same forms in their place.
+  [[nodiscard]] virtual std::optional<Model> with_priors(
+      std::span<const kernels::PriorDensity> /*priors*/) const {
+    return {};
+  }
 
   /// The priors that the user gave.
   [[nodiscard]] virtual std::vector<StatedPrior> stated_priors() const { return {}; }

@@ -111,6 +111,20 @@ std::vector<double> Enumeration::posterior(const Distribution& like) const {
   return means;
 }
 
+std::vector<double> Enumeration::draws(const Distribution& like, Index count) const {
+  const std::vector<Choice> choices = choices_of(like);
+  std::vector<double> all(to_size(count * like.dim()));
+  Odometer outcome(choices);
+  double passed = -0.5;
+  for (Index made = 0; const double log_density : log_densities_) {
+    passed += static_cast<double>(count) * std::exp(log_density - log_evidence_);
+    for (; made < count && static_cast<double>(made) < passed; ++made)
+      outcome.add_to_indicators(&all[to_size(made * like.dim())], 1);
+    outcome.next();
+  }
+  return all;
+}
+
 std::vector<double> Enumeration::conditional_means(const std::vector<Choice>& choices,
                                                    std::size_t choice) const {
   std::vector<double> means(choices[choice].log_probabilities.size());

@@ -20,6 +20,8 @@ class Enumeration {
   [[nodiscard]] Estimate elbo(const Distribution& q) const;
   /// The posterior probability that each indicator is 1.
   [[nodiscard]] std::vector<double> posterior(const Distribution& like) const;
+  /// The indicators of outcomes at evenly spaced shares of the posterior, one draw after another.
+  [[nodiscard]] std::vector<double> draws(const Distribution& like, Index count) const;
   /// The mean log density under q, given each outcome of one choice.
   [[nodiscard]] std::vector<double> conditional_means(const std::vector<Choice>& choices,
                                                       std::size_t choice) const;

@@ -71,6 +71,11 @@ std::optional<double> smooth_tail(Workspace& workspace, std::vector<double>& exc
   return pareto->shape;
 }
 
+Index tail_length(Index count) {
+  const auto n = static_cast<double>(count);
+  return static_cast<Index>(std::ceil(std::min(n / 5, 3 * std::sqrt(n))));
+}
+
 /// Sums are measured from the cutoff. Neither nearly equal weights nor a dominant tail then cancel.
 struct Spread {
   double mean = 0;
@@ -146,7 +151,7 @@ kernels::Shortfall sum_shortfalls(Workspace& workspace, const double* log_weight
 
 WeightsReport summarise_weights(Workspace& workspace, const double* log_weights, Index count) {
   const auto n = static_cast<double>(count);
-  const auto tail = static_cast<Index>(std::ceil(std::min(n / 5, 3 * std::sqrt(n))));
+  const Index tail = tail_length(count);
   std::vector<double> excesses = largest(workspace, log_weights, count, std::min(tail + 1, count));
   const double peak = excesses.back();
   Evidence evidence{-kInfinity, kInfinity, {}, 0, count, false};
@@ -175,6 +180,28 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
           .zero_weights = std::llround(body.zero_weights),
           .tail_length = size_of(excesses),
           .hill = std::isfinite(hill) ? hill : 0};
+}
+
+std::optional<double> smooth_log_weights(std::span<double> log_weights) {
+  const Index tail = tail_length(size_of(log_weights));
+  if (tail >= size_of(log_weights)) return {};
+  std::vector<std::pair<double, std::size_t>> order(log_weights.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = {log_weights[i], i};
+  const auto largest = std::span(order).last(to_size(tail));
+  std::ranges::nth_element(order, order.end() - tail - 1);
+  std::ranges::sort(largest);
+  const double peak = largest.back().first;
+  const double cutoff = std::exp((order.end() - tail - 1)->first - peak);
+  std::vector<double> excesses;
+  excesses.reserve(largest.size());
+  for (const auto& [log_weight, place] : largest)
+    excesses.push_back(std::exp(log_weight - peak) - cutoff);
+  const std::unique_ptr<Backend> host = make_host_backend();
+  Workspace workspace(*host);
+  const std::optional<double> shape = smooth_tail(workspace, excesses, cutoff);
+  for (std::size_t i = 0; shape && i < excesses.size(); ++i)
+    log_weights[largest[i].second] = peak + std::log(std::max(excesses[i] + cutoff, 1e-300));
+  return shape;
 }
 
 Evidence summarise_weights(std::span<const double> log_weights) {

@@ -27,6 +27,10 @@ WeightsReport summarise_weights(Workspace& workspace, const double* log_weights,
 /// The same on the host.
 Evidence summarise_weights(std::span<const double> log_weights);
 
+/// Replaces the largest of these finite log weights by their fitted Pareto quantiles, and returns
+/// k-hat. It works on the host.
+std::optional<double> smooth_log_weights(std::span<double> log_weights);
+
 /// The importance-weighted bound over whole groups, on the host. It is the ELBO at k = 1.
 Estimate bound_of_weights(std::span<const double> log_weights, Index k);
 

@@ -34,16 +34,18 @@ PointValues evaluate_points(Session& session, Evaluator& evaluator, Evaluation e
   }
   session.advance(chunk.draws);
   std::vector<double> values = workspace.fetch(chunk.log_weights, chunk.draws);
+  std::vector<double> likelihoods;
   if (prior_alone) {
-    for (std::size_t i = 0;
-         const double own : workspace.fetch(chunk.log_likelihoods, chunk.draws)) {
+    likelihoods = workspace.fetch(chunk.log_likelihoods, chunk.draws);
+    for (std::size_t i = 0; const double own : likelihoods) {
       // Beside a huge likelihood, rounding would leave nothing of the prior.
       values[i] = std::abs(own) < 1e14 ? values[i] - own : -kernels::kInfinity;
       ++i;
     }
   }
   return {std::move(values),
-          gradient ? workspace.fetch(chunk.gradient, dim, chunk.draws) : std::vector<double>()};
+          gradient ? workspace.fetch(chunk.gradient, dim, chunk.draws) : std::vector<double>(),
+          std::move(likelihoods)};
 }
 
 }  // namespace cuelbo::detail

@@ -6,7 +6,8 @@ namespace cuelbo::detail {
 
 struct PointValues {
   std::vector<double> log_densities;
-  std::vector<double> gradients;  ///< One point after another, if they were asked for.
+  std::vector<double> gradients;          ///< One point after another, if they were asked for.
+  std::vector<double> log_likelihoods{};  ///< What `prior_alone` left out.
 };
 
 /// A model at a few points, given by their deviations from a centre, one after another.

@@ -200,13 +200,14 @@ Factor levels_in_rows(const Expression& expression, const TableData& table, cons
 
 }  // namespace
 
-std::vector<std::uint32_t> Predictor::codes(const TableData& table, const Rows& rows) const {
+std::vector<std::uint32_t> Predictor::codes(const TableData& table, const Rows& rows,
+                                            bool allows_new) const {
   const Factor found = levels_in_rows(expression, table, rows);
   const std::vector<std::uint32_t> places = match_levels(found.levels, levels);
   std::vector<std::uint32_t> matched(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     matched[i] = places[found.codes[i]];
-    if (matched[i] != Factor::kMissing) continue;
+    if (matched[i] != Factor::kMissing || allows_new) continue;
     rows.fail(label_of(expression), i,
               fmt::format("the level {} was not among the fitted rows", in_quotes(found.at(i))));
   }
@@ -223,6 +224,7 @@ std::vector<std::string> Design::inputs() const {
   for (const Predictor& predictor : predictors) collect_columns(predictor.expression, names);
   for (const Expression& own : offsets) collect_columns(own, names);
   if (groups) collect_columns(groups->expression, names);
+  if (trials) collect_columns(*trials, names);
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;

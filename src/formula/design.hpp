@@ -22,8 +22,10 @@ struct Predictor {
   std::vector<std::string> levels{};  ///< The reference level first. Empty for numbers.
   bool yes_no = false;                ///< Whether text that says yes or no stands for 1 or 0.
 
-  /// The place of each row's level among `levels`. Refuses a level that is not there.
-  [[nodiscard]] std::vector<std::uint32_t> codes(const TableData& table, const Rows& rows) const;
+  /// The place of each row's level among `levels`. One that is not there is refused, or if
+  /// that is allowed, is Factor::kMissing.
+  [[nodiscard]] std::vector<std::uint32_t> codes(const TableData& table, const Rows& rows,
+                                                 bool allows_new = false) const;
 };
 
 /// How one predictor enters one term.
@@ -48,7 +50,8 @@ struct Design {
   /// Any intercept is first. A combination of levels that no fitted row has may be left out.
   std::vector<DesignColumn> columns;
   std::vector<Expression> offsets;
-  std::optional<Predictor> groups;  ///< The g of (1 | g).
+  std::optional<Predictor> groups;   ///< The g of (1 | g).
+  std::optional<Expression> trials;  ///< A regression's, which a new response depends on.
 
   [[nodiscard]] bool has_intercept() const { return !columns.empty() && columns[0].term < 0; }
   /// The predictor's levels that have a column, or 1 for numbers.

@@ -48,7 +48,8 @@ constexpr LikelihoodTraits traits_from(std::string_view name) {
                           .transform = [](double y) { return kernels::Transformed{y, 0}; },
                           .untransform = [](double value) { return value; },
                           .mean = L::mean,
-                          .draw = L::draw};
+                          .draw = L::draw,
+                          .cdf = L::cdf};
   if constexpr (kernels::Transforms<L>) {
     traits.transform = L::transform;
     traits.untransform = L::untransform;

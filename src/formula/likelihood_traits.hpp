@@ -53,6 +53,8 @@ struct LikelihoodTraits {
   double (*untransform)(double value);
   double (*mean)(double eta, const double* extras);
   double (*draw)(double eta, const double* extras, double trials, kernels::Variates& random);
+  double (*cdf)(double y, double eta, const double* extras, double trials,
+                const kernels::Cumulatives& below);
 
   /// Whether the first extra is one.
   [[nodiscard]] bool has_scale() const {

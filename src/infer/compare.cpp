@@ -13,6 +13,8 @@
 #include "cuelbo/error.hpp"
 #include "infer/evidence_kind.hpp"
 #include "infer/fit.hpp"
+#include "infer/leave_one_out.hpp"
+#include "infer/sensitivity.hpp"
 
 namespace cuelbo {
 namespace {
@@ -115,8 +117,11 @@ Comparison compare(Context& context, const std::vector<Model>& models, const Fit
     for (const Model& model : models) all += model.target()->fit_workload(options);
     return all;
   };
-  return context.dispatcher().run(describe, [&](detail::Session& /*session*/) {
-    return fit_and_rank(context, models, options);
+  return context.dispatcher().run(describe, [&](detail::Session& session) {
+    Comparison comparison = fit_and_rank(context, models, options);
+    if (options.loo) detail::compare_leave_one_out(comparison);
+    detail::check_sensitivity(session, models, options, comparison);
+    return comparison;
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "cuelbo/error.hpp"
 #include "cuelbo/names.hpp"
+#include "infer/summary.hpp"
 #include "math/verdict.hpp"
 
 namespace cuelbo::detail {
@@ -115,8 +116,17 @@ Fit conclude(const Job& job, Fitted fitted, const Integral& integral, Details de
   fit.tables.insert(fit.tables.end(), integral.tables.begin(), integral.tables.end());
   fit.notes = std::move(details.notes);
   fit.network = std::move(details.network);
-  if (integral.posterior.has_draws())
-    fit.sample = std::make_shared<WeightedSample>(integral.posterior.sample());
+  fit.coverage = job.options.coverage;
+  fit.predictive = std::move(details.predictive);
+  const Target& target = *job.model.target();
+  if (WeightedSample sample = integral.posterior.sample(); !sample.weights.empty()) {
+    // Both were thinned with the same random numbers, and so kept the same draws.
+    if (target.derives() && target.pointwise() != nullptr)
+      sample.unknowns = integral.unknowns.sample().values;
+    if (!fit.predictive) fit.predictive = target.predictive(sample);
+    fit.sample = std::make_shared<WeightedSample>(std::move(sample));
+    summarise_posterior(fit);
+  }
   return fit;
 }
 

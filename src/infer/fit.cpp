@@ -10,7 +10,9 @@
 #include "infer/conclude.hpp"
 #include "infer/fitters/fitters.hpp"
 #include "infer/ladder.hpp"
+#include "infer/leave_one_out.hpp"
 #include "infer/prior_conflict.hpp"
+#include "infer/summary.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -22,6 +24,7 @@ constexpr std::array kFitters{&kCoordinateAscent, &kVariationalEm, &kLaplace,
 
 const Fitter& checked_fitter(const Model& model, const FitOptions& options) {
   check_options(options);
+  if (options.loo) pointwise_of(model, "loo");
   for (const Fitter* fitter : kFitters) {
     if (!fitter->applies(model, options)) continue;
     fitter->check(model, options);
@@ -90,11 +93,14 @@ Fit fit_on(Session& session, const Model& model, const FitOptions& options) {
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
   detail::check_fit(model, options);
-  return context.dispatcher().run([&] { return model.target()->fit_workload(options); },
-                                  [&](detail::Session& session) {
-                                    return detail::infer({session, model, options},
-                                                         /*checks_priors=*/true);
-                                  });
+  return context.dispatcher().run(
+      [&] { return model.target()->fit_workload(options); },
+      [&](detail::Session& session) {
+        Fit result = detail::infer({session, model, options}, /*checks_priors=*/true);
+        if (options.loo)
+          detail::add_leave_one_out(session, model, options.seed, /*refits=*/true, result);
+        return result;
+      });
 }
 
 const Table& Fit::table(std::string_view name) const {

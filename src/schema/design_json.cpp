@@ -53,6 +53,7 @@ ordered_json describe_design(const Design& design) {
   for (const Expression& offset : design.offsets)
     json["offsets"].push_back(label_of(offset, /*exact=*/true));
   if (design.groups) json["groups"] = describe_predictor(*design.groups);
+  if (design.trials) json["trials"] = label_of(*design.trials, /*exact=*/true);
   return json;
 }
 
@@ -95,6 +96,7 @@ Design read_design(const ordered_json& json) {
   for (const ordered_json& own : json.at("offsets"))
     design.offsets.push_back(parse_expression(own.get<std::string>()));
   if (json.contains("groups")) design.groups = read_predictor(json["groups"]);
+  if (json.contains("trials")) design.trials = parse_expression(json["trials"].get<std::string>());
   return design;
 }
 

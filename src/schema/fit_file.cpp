@@ -5,11 +5,14 @@
 #include <utility>
 
 #include "base/atomic_file.hpp"
+#include "base/packed.hpp"
 #include "base/stored_json.hpp"
+#include "core/predictive.hpp"
 #include "cuelbo/error.hpp"
 #include "cuelbo/names.hpp"
 #include "families/distribution.hpp"
 #include "infer/common/posterior.hpp"
+#include "infer/summary.hpp"
 #include "models/vae/autoencoder_file.hpp"
 #include "schema/design_json.hpp"
 #include "schema/result_json.hpp"
@@ -121,16 +124,73 @@ void read_latent_results(const Json& json, Fit& fit) {
         {.name = name, .table = read_columns(table), .series = json.at("series").value(name, "")});
 }
 
-std::shared_ptr<const detail::WeightedSample> read_sample(const Json& json) {
+constexpr std::array kOrigins{"weighted", "exact", "approximate"};
+
+std::vector<double> read_packed(const Json& json) {
+  return detail::unpack_numbers(json.get_ref<const std::string&>());
+}
+
+Json describe_sample(const detail::WeightedSample& sample) {
+  return {{"names", sample.names},
+          {"origin", kOrigins[static_cast<std::size_t>(sample.origin)]},
+          {"weights", detail::pack_numbers(sample.weights)},
+          {"values", detail::pack_numbers(sample.values)},
+          {"unknowns", detail::pack_numbers(sample.unknowns)}};
+}
+
+std::shared_ptr<const detail::WeightedSample> read_sample(const Json& json, std::size_t dim) {
   if (json.is_null()) return nullptr;
   auto sample = std::make_shared<detail::WeightedSample>();
   json.at("names").get_to(sample->names);
-  json.at("weights").get_to(sample->weights);
-  for (const Json& value : json.at("values"))
-    sample->values.push_back(read_figure(value, kernels::kNotANumber));
-  if (sample->values.size() != sample->names.size() * sample->weights.size())
-    throw InputError("its sample does not have a value for each name and weight");
+  sample->weights = read_packed(json.at("weights"));
+  sample->values = read_packed(json.at("values"));
+  sample->unknowns = read_packed(json.at("unknowns"));
+  const auto* origin = std::ranges::find(kOrigins, json.at("origin").get<std::string>());
+  sample->origin = static_cast<detail::WeightedSample::Origin>(origin - kOrigins.begin());
+  const std::size_t count = sample->weights.size();
+  if (sample->values.empty() || sample->values.size() != sample->names.size() * count ||
+      (!sample->unknowns.empty() && sample->unknowns.size() != dim * count) ||
+      origin == kOrigins.end() ||
+      !(std::abs(detail::as_vector(sample->weights).sum() - 1) < 1e-9) ||
+      std::ranges::min(sample->weights) < 0)
+    throw InputError("its sample is damaged");
   return sample;
+}
+
+Json describe_predictive(const detail::Predictive& kept) {
+  Json json{{"kind", kept.kind},
+            {"likelihood", kept.likelihood ? Json(name(*kept.likelihood)) : Json()},
+            {"classes", kept.classes},
+            {"arrays", Json::object()}};
+  for (const auto& [key, numbers] : kept.arrays)
+    json["arrays"][key] = detail::pack_numbers(numbers);
+  return json;
+}
+
+std::shared_ptr<const detail::Predictive> read_predictive(const Json& json) {
+  if (json.is_null()) return nullptr;
+  auto kept = std::make_shared<detail::Predictive>();
+  json.at("kind").get_to(kept->kind);
+  if (!json.at("likelihood").is_null())
+    kept->likelihood = read_choice<Likelihood>(json["likelihood"]);
+  json.at("classes").get_to(kept->classes);
+  for (const auto& [key, numbers] : json.at("arrays").items())
+    kept->arrays[key] = read_packed(numbers);
+  return kept;
+}
+
+std::optional<LeaveOneOut> read_loo(const Json& json) {
+  if (json.is_null()) return {};
+  LeaveOneOut loo{
+      .value = read_bound(json.at("value")),
+      .standard_error = read_error(json),
+      .monte_carlo_error = read_figure(json.at("monte_carlo_se"), kernels::kInfinity),
+      .effective_parameters = read_figure(json.at("effective_parameters"), kernels::kInfinity),
+      .refits = read_count(json, "refits"),
+      .reliable = json.at("reliable")};
+  for (const Json& row : json.at("influential"))
+    loo.influential.push_back(detail::as_count(row, "influential row"));
+  return loo;
 }
 
 /// Format 1 kept no draws, no codes for its warnings, and no terms or levels. Only a vae regains
@@ -140,7 +200,8 @@ void migrate_from_1(Json& json) {
   evidence["method"] = name(evidence.value("lower_bound", false) ? Evidence::Method::bound
                             : evidence.at("samples") == 0        ? Evidence::Method::exact
                                                                  : Evidence::Method::importance);
-  json["sample"] = Json();
+  for (const char* key : {"sample", "predictive", "loo"}) json[key] = Json();
+  json["coverage"] = FitOptions().coverage;
   json["series"] = Json::object();
   json["findings"] = Json::array();
   const Json warnings = json.at("warnings");
@@ -176,7 +237,11 @@ Fit read_fit(Json json) {
     fit.findings.push_back({.code = finding.at("code"), .message = finding.at("message")});
   }
   json.at("warnings").get_to(fit.warnings);
-  fit.sample = read_sample(json.at("sample"));
+  fit.sample = read_sample(json.at("sample"), fit.model.parameters.size());
+  fit.predictive = read_predictive(json.at("predictive"));
+  fit.loo = read_loo(json.at("loo"));
+  fit.coverage = json.at("coverage");
+  if (!(fit.coverage > 0 && fit.coverage < 1)) throw InputError("its coverage is not a share");
   for (const Json& p : json.at("tuned")) {
     fit.model.tuned.push_back({p.at("name"), "", p.at("positive")});
     fit.tuned.push_back(p.at("value"));
@@ -194,6 +259,7 @@ Fit read_fit(Json json) {
   if (fit.model.parameters.size() != fit.q.dim()) {
     throw InputError("its parameters and q differ in length");
   }
+  detail::summarise_posterior(fit);
   return fit;
 }
 
@@ -206,10 +272,8 @@ void save_fit(const Fit& fit, const std::filesystem::path& path) {
   json.update(describe(fit));
   const auto& design = fit.model.design;
   json["design"] = design ? detail::describe_design(*design) : Json();
-  json["sample"] = Json();
-  if (const auto& sample = fit.sample)
-    json["sample"] = {
-        {"names", sample->names}, {"weights", sample->weights}, {"values", sample->values}};
+  json["sample"] = fit.sample ? describe_sample(*fit.sample) : Json();
+  json["predictive"] = fit.predictive ? describe_predictive(*fit.predictive) : Json();
   json["series"] = Json::object();
   for (const NamedTable& own : fit.tables) {
     if (!own.series.empty()) json["series"][own.name] = own.series;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schema/posterior_text.hpp"
 #include "schema/result_text.hpp"
 #include "schema/text_table.hpp"
 
@@ -50,30 +51,11 @@ std::string format_probability(double probability) {
   return probability < 5e-4 ? "<0.001" : format_fixed(probability, 3);
 }
 
-bool is_standardised(const ModelInfo& model) {
-  return std::ranges::any_of(model.parameters,
-                             [](const Parameter& p) { return p.centre != 0 || p.scale != 1; });
-}
-
 std::string describe_success(const Observations& seen) {
   if (seen.success.empty()) return "";
   return printable(fmt::format("The model is of the probability that {} is {}.", seen.response,
                                seen.success)) +
          "\n";
-}
-
-std::string posterior_table(const Fit& fit) {
-  if (fit.posterior.empty()) return describe_success(fit.model.observations);
-  const std::vector<Parameter>& parameters = fit.model.parameters;
-  TextTable table("<>><", {"Parameter", "Mean", "SD", parameters.empty() ? "" : "Prior"});
-  for (std::size_t i = 0; i < fit.posterior.size(); ++i) {
-    const Marginal& m = fit.posterior[i];
-    table.add({m.name, format_beside(m.mean, m.sd), format_beside(m.sd, m.sd),
-               i < parameters.size() ? parameters[i].prior : ""});
-  }
-  return table.str() + describe_success(fit.model.observations) +
-         (is_standardised(fit.model) ? "Coefficients are per standard deviation of each column.\n\n"
-                                     : "\n");
 }
 
 std::string topics_table(const Fit& fit) {
@@ -178,10 +160,11 @@ std::string to_text(const Fit& fit) {
       describe_rows(fit.model.observations),
       fit.q.dim() == 0 ? "" : fmt::format("{} approximation; ", name(fit.q.family())),
       fit.iterations, fit.iterations == 1 ? "" : "s", explain(fit.stop),
-      posterior_table(fit) + topics_table(fit),
+      posterior_table(fit) + describe_success(fit.model.observations) +
+          (fit.posterior.empty() ? "" : "\n") + topics_table(fit),
       bounds_table(fit) + describe_method(fit.log_evidence.method) +
           (fit.model.observations.bayes_factor ? kBayesFactorNote : ""),
-      latent_results(fit));
+      describe_loo(fit) + latent_results(fit));
 }
 
 std::string to_text(const Table& table) {
@@ -296,6 +279,7 @@ std::string to_text(const Comparison& comparison) {
     notes += "Some evidence is unreliable, and so are the probabilities.\n";
   const Observations& observations = ranked.front()->fit.model.observations;
   if (observations.bayes_factor) notes += kBayesFactorNote;
+  notes += describe_loo(comparison) + describe_sensitivity(comparison);
   return fmt::format(
       "Models of {}, {}, equally likely beforehand.\n\n{}{}\n{}",
       observations.response == "." ? "every column" : printable(observations.response),

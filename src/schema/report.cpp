@@ -24,7 +24,8 @@ std::string quote_for_shell(const std::string& word) {
 
 /// These can be far larger than anything that is drawn.
 void drop_bulk(json::Json& result) {
-  for (const char* key : {"tables", "q", "gradient", "scores", "scores_se", "troubled"})
+  for (const char* key :
+       {"tables", "q", "gradient", "scores", "scores_se", "troubled", "predictions"})
     result.erase(key);
   if (!result.contains("models")) return;
   for (json::Json& model : result["models"]) drop_bulk(model);
@@ -51,16 +52,20 @@ void write_report(Report report, const std::filesystem::path& path) {
   std::string command = "cuelbo";
   for (const std::string& argument : report.arguments) command += " " + quote_for_shell(argument);
   drop_bulk(report.result);
+  json::Json record{{"Version", version()}};
+  // Only the program has a command to repeat.
+  if (!report.arguments.empty()) {
+    record = {{"Command", command},
+              // As text, because JavaScript would round a large one.
+              {"Seed", std::to_string(report.seed)},
+              {"Version", version()},
+              {"Device", report.result.at("device")},
+              {"Precision", report.result.at("precision")}};
+  }
   json::Json data{{"name", report.name},
                   {"text", report.text},
                   {"warnings", report.warnings},
-                  {"record",
-                   {{"Command", command},
-                    // As text, because JavaScript would round a large one.
-                    {"Seed", std::to_string(report.seed)},
-                    {"Version", version()},
-                    {"Device", report.result.at("device")},
-                    {"Precision", report.result.at("precision")}}},
+                  {"record", record},
                   {"result", report.result}};
   if (report.plots.is_object()) data.update(report.plots);
 
@@ -70,7 +75,7 @@ void write_report(Report report, const std::filesystem::path& path) {
     append(R"(<script id="data" type="application/json">)");
     append(as_script_data(data));
     append("</script>\n");
-    for (const char* script : {"chart.min.js", "draw.js", "charts.js"})
+    for (const char* script : {"chart.min.js", "draw.js", "data.js", "charts.js"})
       append(fmt::format("<script>\n{}\n</script>\n", files.at(script)));
     append("</body>\n</html>\n");
   });

@@ -55,6 +55,15 @@ Json plots_of(const Fit& fit) {
   return plots;
 }
 
+Json plots_of(const Predictions& predictions) {
+  Json plots = Json::object();
+  if (!predictions.table.data().names.contains("y_low")) return plots;
+  const std::size_t stride = (predictions.table.rows() + kMostPoints - 1) / kMostPoints;
+  for (const std::string& column : predictions.table.column_names())
+    plots["predicted"][column] = values_of(predictions.table, column, stride);
+  return plots;
+}
+
 Json plots_of(Context& context, const Model& model, const Fit& fit, std::uint64_t seed) {
   Json plots = plots_of(fit);
   if (fit.q.dim() == 0 || fit.k < 2 || fit.iw_bound.samples == 0) return plots;

@@ -11,6 +11,9 @@ namespace cuelbo::schema {
 /// the tables "temperatures" and "modes"; and "trace_per_row", if its trace is not of all the rows.
 CUELBO_API json::Json plots_of(const Fit& fit);
 
+/// "predicted": a selection of the rows that were kept, if they have intervals.
+CUELBO_API json::Json plots_of(const Predictions& predictions);
+
 /// The same with "curve": the bound at each K, from fresh draws, if the model has one.
 CUELBO_API json::Json plots_of(Context& context, const Model& model, const Fit& fit,
                                std::uint64_t seed);

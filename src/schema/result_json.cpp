@@ -37,6 +37,39 @@ Json describe(const Finding& f) { return {{"code", f.code}, {"message", f.messag
 
 Json describe(const Marginal& m) { return {{"name", m.name}, {"mean", m.mean}, {"sd", m.sd}}; }
 
+Json describe(const ParameterSummary& s) {
+  return {{"name", s.name}, {"mean", s.mean},     {"sd", s.sd},
+          {"low", s.low},   {"median", s.median}, {"high", s.high}};
+}
+
+Json describe(const LeaveOneOut& loo) {
+  return {{"value", loo.value},
+          {"se", loo.standard_error},
+          {"reliable", loo.reliable},
+          {"monte_carlo_se", loo.monte_carlo_error},
+          {"effective_parameters", loo.effective_parameters},
+          {"refits", loo.refits},
+          {"influential", loo.influential}};
+}
+
+Json describe(const PriorSensitivity& s) {
+  return {{"prior", s.prior},
+          {"wider", if_known(s.wider)},
+          {"narrower", if_known(s.narrower)},
+          {"se", s.standard_error},
+          {"refitted", s.refitted}};
+}
+
+Json describe(const RankingSensitivity& s) {
+  return {{"factor", s.factor},
+          {"ranking_survives", s.ranking_survives},
+          {"best_survives", s.best_survives},
+          {"complete", s.complete},
+          {"wider", if_known(s.wider)},
+          {"narrower", if_known(s.narrower)},
+          {"prior", s.prior}};
+}
+
 Json describe(const Parameter& p) {
   return {{"name", p.name},
           {"prior", p.prior},
@@ -176,6 +209,11 @@ Json describe(const Fit& fit) {
             {"objective", describe_bound(fit.bound, fit.objective)},
             {"log_evidence", describe(fit.log_evidence)},
             {"posterior", describe_each(fit.posterior)},
+            {"summary", describe_each(fit.summary)},
+            {"coverage", fit.coverage},
+            {"draws_ess", fit.draws_ess},
+            {"draws_reliable", fit.draws_reliable},
+            {"loo", fit.loo ? describe(*fit.loo) : Json()},
             {"parameters", describe_each(fit.model.parameters)},
             {"tuned", Json::array()},
             {"q",
@@ -214,11 +252,20 @@ Json describe(const Comparison& comparison) {
                  {"probability", if_known(model.probability)},
                  {"probability_se", if_known(model.probability_error)},
                  {"log_bayes_factor", factor},
-                 {"too_close_to", model.too_close_to}});
+                 {"too_close_to", model.too_close_to},
+                 {"loo_difference", model.loo_difference
+                                        ? with_error(model.loo_difference->value,
+                                                     model.loo_difference->standard_error)
+                                        : Json()},
+                 {"sensitivity", describe_each(model.sensitivity)}});
   }
   return placed(
       comparison.placement,
-      {{"reliable", comparison.reliable}, {"models", models}, {"notes", comparison.notes}});
+      {{"reliable", comparison.reliable},
+       {"models", models},
+       {"notes", comparison.notes},
+       {"loo_agrees", comparison.loo_agrees ? Json(*comparison.loo_agrees) : Json()},
+       {"sensitivity", comparison.sensitivity ? describe(*comparison.sensitivity) : Json()}});
 }
 
 Json describe(const VarianceReport& report) {
@@ -248,6 +295,28 @@ Json describe(const Scores& scores) {
                                    {"strangest", describe(scores.strangest)},
                                    {"findings", describe_each(scores.findings)},
                                    {"warnings", scores.warnings}});
+}
+
+Json describe(const Predictions& predictions) {
+  return placed(
+      predictions.placement,
+      {{"rows", predictions.rows},
+       {"dropped_rows", predictions.dropped_rows},
+       {"coverage", predictions.coverage},
+       {"reliable", predictions.reliable},
+       {"predictions", predictions.table.rows() == 0 ? Json() : describe(predictions.table)},
+       {"findings", describe_each(predictions.findings)},
+       {"warnings", predictions.warnings}});
+}
+
+Json describe(const PosteriorDraws& draws) {
+  Json json{{"names", draws.table.column_names()},
+            {"values", Json::array()},
+            {"ess", draws.ess},
+            {"reliable", draws.reliable}};
+  for (const std::string& name : draws.table.column_names())
+    json["values"].push_back(draws.table.numbers(name));
+  return json;
 }
 
 Json describe(const Sweep& sweep) {

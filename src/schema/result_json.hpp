@@ -23,6 +23,8 @@ CUELBO_API Json describe(const WeightsSummary& summary);
 CUELBO_API Json describe_weights_bound(const Estimate& bound);
 /// Without the rows' own results.
 CUELBO_API Json describe(const Scores& scores);
+CUELBO_API Json describe(const Predictions& predictions);
+CUELBO_API Json describe(const PosteriorDraws& draws);
 CUELBO_API Json describe(const GradientCheck& check);
 CUELBO_API Json describe(const ModelInfo& model);
 CUELBO_API Json describe(const std::vector<DeviceInfo>& devices);

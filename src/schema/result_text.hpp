@@ -19,6 +19,9 @@ CUELBO_API std::string to_text(const VarianceReport& report);
 CUELBO_API std::string to_text(const WeightsSummary& summary);
 CUELBO_API std::string to_text(const Scores& scores);
 CUELBO_API std::string to_text(const Table& table);
+CUELBO_API std::string to_text(const Predictions& predictions, const Table& first_rows);
+/// As many of its first rows as are worth printing.
+CUELBO_API Table head_of(const Table& table);
 CUELBO_API std::string to_text(const std::vector<DeviceInfo>& devices);
 
 /// The last line of a result's text: where it ran, and why. Empty if that is not known.

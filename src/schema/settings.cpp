@@ -81,8 +81,9 @@ void complete_bound(Bound& bound, const GivenOptions& given, FrontEnd front_end)
 void complete(Settings& s, Scope scope, const GivenOptions& given, FrontEnd front_end) {
   s.fit.seed = s.estimate.seed = s.variance.seed = s.sweep.seed = s.score.seed = s.front_end.seed;
   s.sweep.model = s.model;
-  s.score.drop_missing = s.model.drop_missing;
-  s.score.encoding = s.file.encoding;
+  s.predict.seed = s.draws.seed = s.front_end.seed;
+  s.score.drop_missing = s.predict.drop_missing = s.model.drop_missing;
+  s.score.encoding = s.predict.encoding = s.file.encoding;
   if (overlap(scope, Scope::fit | Scope::compare)) {
     // With the ELBO, k is only that of the importance-weighted bound that a fit reports.
     if (s.fit.bound.kind != Bound::Kind::elbo) s.fit.bound.k = s.fit.k;
@@ -111,6 +112,7 @@ Scope scope_of(std::string_view command) {
       {"variance", kData | Scope::variance},
       {"sweep", kData | Scope::sweep | Scope::subsets | Scope::repeats},
       {"score", kData | Scope::score},
+      {"predict", kData | Scope::predict},
       {"weights", Scope::context | Scope::file | Scope::weights},
       {"devices", Scope::context},
       {"context", Scope::context},

@@ -87,7 +87,11 @@ std::vector<Subject> commands() {
   const OptionCase gpus{"--gpus", count, ""};
   return {
       {"fit", "fit data.csv gaussian(y~x)",
-       joined({any, reading, bounds, fitting, {{"--save", output, "saved"}}})},
+       joined({any,
+               reading,
+               bounds,
+               fitting,
+               {{"--save", output, "saved"}, {"--draws", output, "draws.csv"}}})},
       {"fit_network",
        "fit data.csv vae(x+y,latent=1,hidden=2) --round-steps 1 --batch-rows 4 --k 2",
        {{"--rate", number, "0.01"},
@@ -105,7 +109,13 @@ std::vector<Subject> commands() {
        "fit data.csv gp(y~x,lengthscale=1,signal_sd=1,noise_sd=1)",
        {{"--predict", input, "data.csv"}}},
       {"compare", "compare data.csv gaussian(y~x) gaussian(y~1)",
-       joined({any, reading, bounds, fitting})},
+       joined({any, reading, bounds, fitting, {{"--prior-factor", number, "1"}}})},
+      {"predict", "predict data.csv --q q.json",
+       joined({any,
+               reading,
+               {{"--q", input, "q.json"},
+                {"--coverage", number, "0.5"},
+                {"--csv", output, "out.csv"}}})},
       {"sweep", "sweep data.csv gaussian(y~x+z)",
        joined({any,
                reading,
@@ -317,7 +327,7 @@ using BadModelOptions = BadOptions;
 
 TEST_P(BadCommandOptions, AreRefusedByName) {
   const Words start = briefly(split(GetParam().start));
-  if (start[0] == "estimate" || start[0] == "variance") {
+  if (start[0] == "estimate" || start[0] == "variance" || start[0] == "predict") {
     ASSERT_EQ(run(briefly({"fit", "data.csv", "gaussian(y~x)", "--save", "q.json"})).status, 0);
   } else if (start[0] == "score") {
     const Words training = split("fit data.csv vae(x+y,hidden=2) --round-steps 1 --save vae.json");

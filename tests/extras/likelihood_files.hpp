@@ -37,6 +37,10 @@ struct FreeStudent {
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return eta + extras[0] * random.student(extras[1]);
   }
+  static double cdf(double y, double eta, const double* extras, double /*trials*/,
+                    const Cumulatives& below) {
+    return below.student((y - eta) / extras[0], extras[1]);
+  }
 };
 
 }  // namespace cuelbo::kernels

@@ -215,11 +215,9 @@ def test_arrow_keeps_gaps_long_codes_and_ordered_levels() -> None:
         cuelbo.Table(pa.chunked_array([[1, 2]]))
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_draws_go_to_arviz(pima_fit: cuelbo.Fit) -> None:
+def test_draws_of_q_keep_a_name_of_their_own(pima_fit: cuelbo.Fit) -> None:
     assert pima_fit.q is not None
-    glu = pima_fit.to_arviz(4000).posterior["glu"]
-    assert glu.shape == (4, 1000)
+    glu = pima_fit.q_draws(4000)["glu"]
     assert abs(float(glu.mean()) - pima_fit.q.mean[2]) < 4 * pima_fit.q.sd[2] / 4000**0.5
 
 

@@ -49,7 +49,8 @@ def browser() -> Iterator[Browser]:
 @pytest.fixture
 def report(browser: Browser, program: Any, request: pytest.FixtureRequest) -> Opener:
     def run_and_open(*words: object) -> Opened:
-        result = program.json(*words, "--report", "report.html")
+        """With no words, it opens the report.html that is already there."""
+        result = program.json(*words, "--report", "report.html") if words else None
         address = (program.folder / "report.html").as_uri()
         page = browser.new_page(offline=True, viewport={"width": 1200, "height": 700})
         faults: list[object] = []
@@ -94,6 +95,54 @@ def test_fit(report: Opener, data: Path) -> None:
     command, seed, version = opened.page.locator("dd").all_inner_texts()[:3]
     assert shlex.split(command)[: len(words) + 1] == ["cuelbo", *map(str, words)]
     assert (seed, version) == (str(2**64 - 1), cuelbo.__version__)
+
+
+def test_a_fit_leads_with_the_data(report: Opener, data: Path) -> None:
+    opened = report("fit", data / "stackloss.csv", "gaussian(stack_loss ~ Air_Flow)", "--loo")
+    charts, observed = opened.charts, pd.read_csv(data / "stackloss.csv")
+    assert list(charts)[:4] == [
+        "The fit and the data",
+        "The posterior",
+        "A posterior predictive check",
+        "Each row's influence",
+    ]
+    assert heights(charts["The fit and the data"]["Observed"]) == list(observed.stack_loss)
+    intercept, slope, _ = opened.result["summary"]
+    for point in charts["The fit and the data"]["Fitted"]:
+        line = intercept["mean"] + slope["mean"] * point["x"]
+        assert point["y"] == pytest.approx(line, abs=0.2)
+    assert charts["The posterior"]["1"][1] == [slope["low"], slope["high"]]
+    named = [point["x"] for point in charts["Each row's influence"]["0"]]
+    assert named == opened.result["loo"]["influential"]
+
+
+@pytest.mark.parametrize(
+    ("file", "call"),
+    [
+        ("menarche", "logistic(Menarche ~ Age, trials=Total)"),
+        ("epil", "poisson(y ~ lbase + trt + (1 | subject))"),
+        ("mcycle", "gp(accel ~ times)"),
+    ],
+)
+def test_python_makes_one_too(
+    report: Opener, data: Path, tmp_path: Path, file: str, call: str
+) -> None:
+    cuelbo.fit(data / f"{file}.csv", call).report(tmp_path / "report.html")
+    assert len(report().charts["The fit and the data"]["Fitted"]) == 100
+
+
+def test_pythons_comparison(
+    report: Opener, pima: Path, tmp_path: Path, small: str, large: str
+) -> None:
+    cuelbo.compare(pima, large, small, loo=True).report(tmp_path / "report.html")
+    assert report().charts["Leave-one-out"]["y"] == [small, large]
+
+
+def test_predict(report: Opener, program: Any, data: Path) -> None:
+    program.text("fit", data / "leuk.csv", "gamma(time ~ log_wbc + ag)", "--save", "fit.json")
+    opened = report("predict", data / "leuk.csv", "--q", "fit.json")
+    drawn = heights(opened.charts["The predictions"]["Fitted"])
+    assert drawn == sorted(opened.result["predictions"]["fitted"])
 
 
 @pytest.fixture

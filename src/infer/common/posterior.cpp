@@ -5,16 +5,24 @@
 #include <numeric>
 
 namespace cuelbo::detail {
-namespace {
 
-/// How many draws of this many values are kept. It is even.
-Index most_kept(Index values) {
+Index Posterior::most_kept(Index values) {
   constexpr Index kMostNumbers = 1 << 18;
   return static_cast<Index>(std::bit_floor(
       to_size(std::clamp<Index>(kMostNumbers / std::max<Index>(values, 1), 16, 2048))));
 }
 
-}  // namespace
+Posterior::Posterior(std::vector<Marginal> marginals, WeightedSample::Origin origin,
+                     const std::function<std::vector<double>(Index count)>& draw)
+    : closed_form_(std::move(marginals)) {
+  if (closed_form_.empty()) return;
+  const Index count = most_kept(size_of(closed_form_));
+  WeightedSample& sample = given_.emplace();
+  for (const Marginal& own : closed_form_) sample.names.push_back(own.name);
+  sample.values = draw(count);
+  sample.weights.assign(to_size(count), 1 / static_cast<double>(count));
+  sample.origin = origin;
+}
 
 Matrix WeightedSample::resample(Index count) const {
   const auto draws = as_columns(values, size_of(names));
@@ -131,6 +139,7 @@ std::vector<Marginal> Posterior::marginals() const {
 }
 
 WeightedSample Posterior::sample() const {
+  if (given_) return *given_;
   WeightedSample sample;
   sample.names = names_;
   const double total = as_vector(kept_weights_).sum();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "base/linear_algebra.hpp"
@@ -11,9 +12,17 @@ namespace cuelbo::detail {
 
 /// Draws of the values that a fit reports, which stand for the posterior once they are weighted.
 struct WeightedSample {
+  enum class Origin : std::uint8_t {
+    weighted,     ///< By the method that gave the evidence.
+    exact,        ///< Independent draws of a posterior whose form is known.
+    approximate,  ///< Draws of a q that nothing corrects.
+  };
+
   std::vector<std::string> names;
-  std::vector<double> values;   ///< One draw after another.
-  std::vector<double> weights;  ///< They add up to 1.
+  std::vector<double> values;      ///< One draw after another.
+  std::vector<double> weights;     ///< They add up to 1.
+  std::vector<double> unknowns{};  ///< At the same draws, if the values do not give them.
+  Origin origin = Origin::weighted;
 
   /// `count` draws of equal weight, as columns. Resampling is systematic along the first value,
   /// which so keeps its quantiles.
@@ -35,14 +44,20 @@ struct OffsetSums {
 class Posterior {
  public:
   Posterior() = default;
-  /// One whose summary has a closed form.
-  explicit Posterior(std::vector<Marginal> marginals) : closed_form_(std::move(marginals)) {}
+  /// One whose means and sds have a closed form. `draw` gives so many draws of equal weight, one
+  /// after another.
+  Posterior(std::vector<Marginal> marginals, WeightedSample::Origin origin,
+            const std::function<std::vector<double>(Index count)>& draw);
   /// One that awaits draws. A value is `origin + scale * offset`, because small offsets would lose
   /// their digits beside a large origin.
   Posterior(std::vector<std::string> names, Vector origin, Vector scale, std::uint64_t seed);
 
   /// `offsets` has a column for each draw. If each stands for a run of draws, `sums` has them all.
   void add(Matrix offsets, std::span<const double> log_weights, const OffsetSums* sums = nullptr);
+  /// How many draws of this many values are kept. It is even.
+  static Index most_kept(Index values);
+  /// Keeps these in place of its own draws, and leaves its means and sds as they are.
+  void replace_sample(WeightedSample sample) { given_ = std::move(sample); }
   /// How many draws each kept one will stand for, once there are this many.
   static Index run_for(Index draws, Index values);
   /// With nearly equal weights, most of the noise in the weighted moments is that in the plain
@@ -60,6 +75,7 @@ class Posterior {
   void merge(Index place, const double* offsets, double weight);
 
   std::vector<Marginal> closed_form_;
+  std::optional<WeightedSample> given_;
   std::vector<std::string> names_;
   Vector origin_;
   Vector scale_;

@@ -70,6 +70,7 @@ struct Details {
   std::vector<NamedTable> tables{};
   std::vector<std::string> notes{};
   std::shared_ptr<const Autoencoder> network{};
+  std::shared_ptr<const Predictive> predictive{};
   Findings findings{};
   double added_error = 0;  ///< Of the evidence, from an approximation that draws cannot show.
 };

@@ -46,6 +46,7 @@ void summarise_by_normal(const Job& job, const Fitted& fitted, Integral& integra
   values.move_into(plain);
   if (!plain.posterior.has_draws()) return;
   integral.posterior = std::move(plain.posterior);
+  integral.unknowns = std::move(plain.unknowns);
   integral.findings.add(doubt::kNormalSummary);
 }
 

@@ -59,6 +59,30 @@ Figures figures_of(const std::vector<double>& log_weights, double log_evidence) 
   return all;
 }
 
+/// Pairs cancel the normal's own part in an odd moment, so a few of them show any skewness.
+bool is_skewed(const WeightedSample& sample) {
+  constexpr double kHarmless = 0.1;
+  const auto weights = as_vector(sample.weights);
+  const auto values = as_columns(sample.values, size_of(sample.names));
+  Eigen::ArrayXXd scores = values.colwise() - values * weights;
+  scores.colwise() /=
+      scores.matrix().rowwise().blueNorm().array().eval() / std::sqrt(weights.size());
+  return !((scores.cube().matrix() * weights).cwiseAbs().maxCoeff() < kHarmless);
+}
+
+/// The posterior's own draws would cost a pass over the data each.
+WeightedSample draw_normal(const Job& job, const Located& density, Index count) {
+  const Normal& normal = density.normal.value();
+  Random random(job.options.seed, Purpose::pairs);
+  ReportedValues values(density.model, {normal.mean.data(), to_size(normal.dim())},
+                        job.options.seed);
+  const Matrix noise = Matrix::NullaryExpr(normal.dim(), count, [&] { return random.normal(); });
+  values.add(normal.lower() * noise, std::vector<double>(to_size(count)));
+  WeightedSample sample = values.sample();
+  sample.origin = WeightedSample::Origin::exact;
+  return sample;
+}
+
 }  // namespace
 
 std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
@@ -69,6 +93,7 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
   const Index k = job.options.k;
   ProposalDraws draws(job.session, model, normal,
                       {.seed = job.options.seed, .sampling = Sampling::antithetic}, Purpose::pairs);
+  const Index kept = Posterior::most_kept(dim);
   Evidence evidence;
   Figures figures;
   // More than the fewest give a surer error, where they cost little.
@@ -80,6 +105,9 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
     wanted = budget.next(
         evidence.samples,
         std::max(figures.evidence_error, wants_bounds ? figures.elbo.standard_error : 0));
+    // Intervals need more draws than an evidence does.
+    if (evidence.samples < kept && wanted < kept && is_skewed(draws.sample()))
+      wanted = budget.quick(kept);
     // One more look may settle the weights' tail, or the ELBO's error.
     if ((!is_plain(evidence, dim) || (wants_bounds && !figures.elbo.reliable)) &&
         evidence.samples < budget.first)
@@ -94,6 +122,8 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
   const bool controls = !model.target()->derives() && efficiency_of(evidence) > 0.5;
   PairedDraws found{draws.finish(kernels::allow_for_rounding(evidence),
                                  controls ? std::optional(1.0) : std::nullopt)};
+  if (evidence.samples < budget.quick(kept))
+    found.integral.posterior.replace_sample(draw_normal(job, density, kept));
   if (!wants_bounds || !figures.elbo.reliable || k > figures.weights.cols() ||
       efficiency_of(evidence) < 0.5)
     return found;

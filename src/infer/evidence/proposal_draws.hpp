@@ -16,6 +16,7 @@ class ProposalDraws {
   /// Draws until there are this many in all, and returns their evidence.
   Evidence extend_to(Index total);
   [[nodiscard]] std::vector<double> log_weights() const;
+  [[nodiscard]] WeightedSample sample() const { return values_.sample(); }
   /// Describes the first draw whose log density is NaN or plus infinity, if there is one.
   [[nodiscard]] const std::string& fault() const { return fault_; }
 

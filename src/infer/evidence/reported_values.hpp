@@ -15,6 +15,7 @@ class ReportedValues {
            const OffsetSums* sums = nullptr);
   /// As in kernels::OffsetRule.
   [[nodiscard]] bool is_relative(Index i) const;
+  [[nodiscard]] WeightedSample sample() const { return posterior_.sample(); }
 
   /// Leaves this with no draws.
   void move_into(Integral& integral);

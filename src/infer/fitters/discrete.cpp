@@ -48,7 +48,7 @@ class ChoiceFactors final : public Factors {
 class Enumerated final : public LatentQ {
  public:
   Enumerated(const Model& model, const Enumeration& all, const Distribution& q)
-      : log_evidence_(all.log_evidence()) {
+      : log_evidence_(all.log_evidence()), draws_(all.draws(q, Posterior::most_kept(q.dim()))) {
     for (const double mean : all.posterior(q)) {
       marginals_.push_back({.name = model.info().parameters[marginals_.size()].name,
                             .mean = mean,
@@ -57,7 +57,9 @@ class Enumerated final : public LatentQ {
   }
 
   [[nodiscard]] std::optional<double> log_evidence() const override { return log_evidence_; }
-  [[nodiscard]] Posterior posterior() const override { return Posterior(marginals_); }
+  [[nodiscard]] Posterior posterior() const override {
+    return {marginals_, WeightedSample::Origin::exact, [&](Index /*count*/) { return draws_; }};
+  }
   [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {
     return {.notes = {"Every outcome was enumerated, so the ELBO, the log evidence and the "
                       "posterior probabilities are exact."}};
@@ -65,6 +67,7 @@ class Enumerated final : public LatentQ {
 
  private:
   double log_evidence_;
+  std::vector<double> draws_;
   std::vector<Marginal> marginals_;
 };
 

@@ -3,17 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/math/special_functions/erf.hpp>
 #include <numbers>
 
 #include "base/hermite.hpp"
 #include "base/text.hpp"
+#include "infer/common/quantiles.hpp"
 
 namespace cuelbo::detail {
 
-double band_sds(const FitOptions& options) {
-  return std::numbers::sqrt2 * boost::math::erf_inv(options.coverage);
-}
+double band_sds(const FitOptions& options) { return sds_covering(options.coverage); }
 
 std::pair<Vector, Vector> pool_moments(const RowMatrix& moments) {
   const Vector means = every_other(moments, 0).rowwise().mean();

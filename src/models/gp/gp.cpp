@@ -15,7 +15,7 @@ namespace {
 /// In the order of Correlation.
 constexpr auto kKernels =
     std::to_array<std::string_view>({"squared_exponential", "matern12", "matern32", "matern52"});
-constexpr Index kMostInducing = 2048;
+
 constexpr Index kMostInputs = 64;
 
 class ProcessModel : public Target {

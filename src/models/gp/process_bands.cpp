@@ -1,12 +1,11 @@
 #include "models/gp/process_bands.hpp"
 
 #include <boost/math/tools/roots.hpp>
-#include <numbers>
+
+#include "infer/common/quantiles.hpp"
 
 namespace cuelbo::detail {
 namespace {
-
-double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 
 double mixture_quantile(const Eigen::ArrayXd& means, const Eigen::ArrayXd& sds, double z) {
   constexpr int kBits = 16;

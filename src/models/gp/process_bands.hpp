@@ -15,6 +15,9 @@ class ProcessBands {
 
   [[nodiscard]] Vector mean() const { return means_.rowwise().mean(); }
   [[nodiscard]] Vector sd() const;
+  /// Of each normal, with a column for each draw.
+  [[nodiscard]] const RowMatrix& means() const { return means_; }
+  [[nodiscard]] const RowMatrix& variances() const { return variances_; }
   /// Of f, or with `noisy` of f plus normal noise. The probability is that below `sds` of a normal.
   [[nodiscard]] Vector quantile(double sds, bool noisy) const;
 

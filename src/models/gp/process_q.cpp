@@ -6,6 +6,7 @@
 #include "formula/likelihood_traits.hpp"
 #include "models/gp/process_bands.hpp"
 #include "models/gp/process_ladder.hpp"
+#include "models/gp/process_rows.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -36,6 +37,8 @@ class ProcessQ {
       return predictions({ladder_.process(), draws, s_.space.dim() > 0, rows.inputs}, rows,
                          band_sds(job_.options));
     };
+    details.predictive =
+        std::make_shared<const Predictive>(keep_process(s_, draws, ladder_.rung()));
     if (fresh_) details.tables.push_back({"predictions", table(*fresh_)});
     details.tables.push_back({"rows", table({s_.data.inputs, s_.offsets, s_.labels})});
     return details;

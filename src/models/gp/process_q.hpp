@@ -8,6 +8,8 @@
 
 namespace cuelbo::detail {
 
+inline constexpr Index kMostInducing = 2048;
+
 struct ProcessSpec {
   ProcessData data;
   HyperSpace space;

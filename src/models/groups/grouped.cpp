@@ -1,8 +1,10 @@
 // Regressions with (1 | g): their options, their data and their priors.
 #include <fmt/format.h>
+#include <numeric>
 
 #include "models/common/source.hpp"
 #include "models/groups/effects.hpp"
+#include "models/groups/group_rows.hpp"
 #include "models/groups/joint.hpp"
 #include "models/regression/lowering.hpp"
 #include "models/regression/priors.hpp"
@@ -12,13 +14,17 @@ namespace {
 
 constexpr Index kMostGroups = 1 << 20;
 
-class GroupedModel final : public Target, public LocalLatents {
+class GroupedModel final : public Target, public LocalLatents, public Pointwise {
  public:
-  GroupedModel(ModelInfo own, std::shared_ptr<const Grouped> data, const EffectsOptions& options)
+  /// `order` is as for visit_group.
+  GroupedModel(ModelInfo own, std::shared_ptr<const Grouped> data, const EffectsOptions& options,
+               ObservedRows seen = {}, std::vector<Index> order = {})
       : Target(std::move(own)),
         data_(std::move(data)),
         options_(options),
-        integrated_(marginalise_effects(info(), data_, {.nodes = nodes()})) {}
+        integrated_(marginalise_effects(info(), data_, {.nodes = nodes()})),
+        seen_(std::move(seen)),
+        order_(std::move(order)) {}
 
   /// A normal q of the effects is part of a fit, and only the fit has it.
   [[nodiscard]] const Density* density() const override {
@@ -46,12 +52,56 @@ class GroupedModel final : public Target, public LocalLatents {
     return marginalise_effects(info(), wide, {.nodes = std::min(nodes(), kNodeCounts[1])});
   }
 
+  [[nodiscard]] std::vector<NamedDensity> priors() const override {
+    std::vector<NamedDensity> all = list_priors(data_->rows, info());
+    if (!all.empty())
+      all.insert(all.begin() + data_->rows.features, {"tau", data_->tau_prior.density});
+    return all;
+  }
+  [[nodiscard]] std::optional<Model> with_priors(
+      std::span<const kernels::PriorDensity> priors) const override {
+    Grouped changed = *data_;
+    changed.rows = replace_priors(std::move(changed.rows), priors);
+    changed.tau_prior.density = priors[to_size(changed.rows.features)];
+    return made_of(std::move(changed));
+  }
+
+  [[nodiscard]] std::shared_ptr<const Predictive> predictive(
+      const WeightedSample& sample) const override {
+    return std::make_shared<const Predictive>(summarise_groups(*data_, sample));
+  }
+
+  [[nodiscard]] const Pointwise* pointwise() const override {
+    return order_.empty() ? nullptr : this;
+  }
+  [[nodiscard]] const ObservedRows& observed() const override { return seen_; }
+  [[nodiscard]] double terms_per_row() const override { return kTermsPerGroupedRow; }
+  [[nodiscard]] Index blocks() const override { return data_->groups(); }
+  void visit(Index block, const Matrix& unknowns, const UseRow& use) const override {
+    visit_group(*data_, seen_, order_, block, unknowns, use);
+  }
+  [[nodiscard]] std::optional<Model> without_row(Index row) const override {
+    // Only the joint form has a g-prior.
+    if (order_.size() < 2 || data_->rows.g_prior) return {};
+    return made_of(drop_grouped_row(*data_, std::ranges::find(order_, row) - order_.begin(),
+                                    constant_of(data_->rows, seen_, row)));
+  }
+
  private:
+  /// For its evidence alone.
+  [[nodiscard]] Model made_of(Grouped data) const {
+    return Model(std::make_shared<GroupedModel>(
+        info(), std::make_shared<const Grouped>(std::move(data)),
+        EffectsOptions{.form = kernels::Effects::integrated, .nodes = options_.nodes}));
+  }
+
   [[nodiscard]] Index nodes() const { return default_nodes(*data_, options_, 25); }
 
   std::shared_ptr<const Grouped> data_;
   EffectsOptions options_;
   Model integrated_;
+  ObservedRows seen_;
+  std::vector<Index> order_;
 };
 
 /// Puts the rows of each group together, and returns where each group starts.
@@ -76,6 +126,10 @@ std::vector<Index> sort_by_group(RegressionSpec& spec, const Factor& groups) {
 Model make_fused_model(RegressionSpec spec, const Factor& groups, const EffectsOptions& options) {
   auto data = std::make_shared<Grouped>();
   data->label = label_of(spec.info.design->groups.value().expression);
+  ObservedRows seen = observed_rows(spec);
+  std::vector<Index> order(groups.codes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Index row) { return groups.codes[to_size(row)]; });
   data->group_rows = sort_by_group(spec, groups);
   data->levels = groups.levels;
   data->tau_prior = spec.tau_prior.value();
@@ -84,7 +138,8 @@ Model make_fused_model(RegressionSpec spec, const Factor& groups, const EffectsO
   data->rows = make_kernel_form(spec);
   info.priors = {fmt::format("Normal(0, tau) for the effect of each of the {} levels of {}",
                              data->groups(), data->label)};
-  return Model(std::make_shared<GroupedModel>(std::move(info), data, options));
+  return Model(std::make_shared<GroupedModel>(std::move(info), data, options, std::move(seen),
+                                              std::move(order)));
 }
 
 }  // namespace

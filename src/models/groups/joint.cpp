@@ -51,6 +51,22 @@ class JointModel final : public Density {
     return integrated_.target()->under_vague_priors();
   }
 
+  // Its first unknowns are those of the model with the effects integrated.
+  [[nodiscard]] const Pointwise* pointwise() const override {
+    return integrated_.target()->pointwise();
+  }
+  [[nodiscard]] std::shared_ptr<const Predictive> predictive(
+      const WeightedSample& sample) const override {
+    return integrated_.target()->predictive(sample);
+  }
+  [[nodiscard]] std::vector<NamedDensity> priors() const override {
+    return integrated_.target()->priors();
+  }
+  [[nodiscard]] std::optional<Model> with_priors(
+      std::span<const kernels::PriorDensity> priors) const override {
+    return integrated_.target()->with_priors(priors);
+  }
+
  private:
   [[nodiscard]] const Density& graph() const { return density_of(graph_); }
 

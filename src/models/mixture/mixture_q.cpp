@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <Eigen/Cholesky>
 #include <deque>
 
+#include "base/variates.hpp"
 #include "estimate/importance.hpp"
 #include "infer/common/bounds.hpp"
 #include "models/common/source.hpp"
@@ -92,7 +94,35 @@ class MixtureQ final : public FactorisedQ, public StartsChains {
                              d_.scales[i] * std::sqrt(c.scatter(i, i) / (spare * c.mean_weight))});
       }
     }
-    return Posterior(std::move(marginals));
+    return {std::move(marginals), WeightedSample::Origin::approximate,
+            [&](Index count) { return draw_components(all, count); }};
+  }
+
+  /// Of q, in the order of the marginals.
+  [[nodiscard]] std::vector<double> draw_components(const std::vector<Component>& all,
+                                                    Index count) const {
+    const Index dim = d_.points.rows();
+    RandomVariates random(Random(job_.options.seed, Purpose::thinning));
+    std::vector<Matrix> roots;
+    roots.reserve(all.size());
+    for (const Component& c : all)
+      roots.emplace_back(Eigen::LLT<Matrix>(c.scatter / c.mean_weight).matrixL());
+    std::vector<double> values;
+    for (Index draw = 0; draw < count; ++draw) {
+      const Vector gammas = Vector::NullaryExpr(
+          size_of(all), [&](Index k) { return random.gamma(all[to_size(k)].concentration); });
+      for (Index k = 0; k < gammas.size(); ++k) {
+        const Component& c = all[to_size(k)];
+        values.push_back(gammas[k] / gammas.sum());
+        const double degrees = c.degrees - static_cast<double>(dim) + 1;
+        if (degrees <= 2) continue;
+        const Vector noise = Vector::NullaryExpr(dim, [&] { return random.normal(); });
+        const Vector mean =
+            c.mean + roots[to_size(k)] * noise / std::sqrt(2 * random.gamma(degrees / 2));
+        for (Index i = 0; i < dim; ++i) values.push_back(d_.centres[i] + d_.scales[i] * mean[i]);
+      }
+    }
+    return values;
   }
 
   [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {

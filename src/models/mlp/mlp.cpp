@@ -8,6 +8,7 @@
 #include "estimate/draws.hpp"
 #include "estimate/importance.hpp"
 #include "models/mlp/mlp_predictions.hpp"
+#include "models/mlp/mlp_rows.hpp"
 #include "models/regression/priors.hpp"
 
 namespace cuelbo::detail {
@@ -127,7 +128,17 @@ class PerceptronQ final : public NetworkQ {
       extras.push_back(
           {.name = extra.name, .mean = mean, .sd = mean * std::sqrt(std::expm1(variance))});
     }
-    return Posterior(std::move(extras));
+    const auto draw = [&](Index count) {
+      Matrix values(size_of(extras), count);
+      for (Index k = 0; const Marginal& own : extras) {
+        const double variance = std::log1p(std::pow(own.sd / own.mean, 2));
+        const Vector normals = stratified_normals(count, job_.options.seed + to_size(k));
+        values.row(k++) =
+            own.mean * (std::sqrt(variance) * normals.array() - variance / 2).exp().transpose();
+      }
+      return flatten(values.transpose());
+    };
+    return {extras, WeightedSample::Origin::approximate, draw};
   }
 
   [[nodiscard]] Details describe(const Fitted& fitted, const Integral& /*integral*/) override {
@@ -137,6 +148,8 @@ class PerceptronQ final : public NetworkQ {
     details.figures = {{"expected_log_likelihood", elbo.value + kl, elbo.standard_error},
                        {"kl_to_prior", kl, 0}};
     details.findings.add(doubt::kUncertainWeights);
+    details.predictive =
+        std::make_shared<const Predictive>(keep_perceptron(s_.network, s_.response, weights_));
     const auto predict = [&](const RowMatrix& table, const Table& labels) {
       return with_labels(labels, predict_rows(job_.session, s_.network, placed_, s_.response, table,
                                               job_.options));

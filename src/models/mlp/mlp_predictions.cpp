@@ -103,20 +103,16 @@ class RowSummariser {
 
 }  // namespace
 
-Table predict_rows(Session& session, const BayesianNetwork& network, const Weights& weights,
-                   const ResponseCoding& response, const RowMatrix& table,
-                   const FitOptions& options) {
+void visit_outputs(
+    Session& session, const BayesianNetwork& network, const Weights& weights,
+    const RowMatrix& table, Index draws, std::uint64_t seed,
+    const std::function<void(Index row, const Outputs& outputs, const Outputs& log_extras)>& use) {
   Backend& backend = session.backend();
   const Index rows = table.rows();
-  const Index draws =
-      std::clamp<Index>(options.max_samples.value_or(Index{1} << 24) / rows, 128, 2048);
   const Index step =
       std::clamp<Index>(backend.chunk_draws(4 * std::ranges::max(network.widths)) / draws, 1, rows);
   BayesianPass pass(backend, network, table, step * draws);
   Workspace memory(backend);
-  RowSummariser summariser(response, draws, options);
-  const std::vector<std::string> names = summariser.names();
-  Matrix lines(rows, size_of(names));
   session.begin("predicting", rows);
   for (Index first = 0; first < rows; first += step) {
     const Index count = std::min(step, rows - first);
@@ -124,14 +120,28 @@ Table predict_rows(Session& session, const BayesianNetwork& network, const Weigh
     for (Index i = 0; i < count; ++i) picks.insert(picks.end(), to_size(draws), first + i);
     memory.reset();
     pass.forward(weights, memory.copy_of<Index>(picks), count * draws,
-                 {.seed = options.seed, .stream = stream_for(Purpose::evidence)}, first * draws);
+                 {.seed = seed, .stream = stream_for(Purpose::evidence)}, first * draws);
     const Matrix outputs = pass.outputs();
     const Matrix log_extras = pass.log_extras();
     for (Index i = 0; i < count; ++i)
-      lines.row(first + i) = summariser.summarise(outputs.middleCols(i * draws, draws),
-                                                  log_extras.middleCols(i * draws, draws));
+      use(first + i, outputs.middleCols(i * draws, draws), log_extras.middleCols(i * draws, draws));
     session.advance(count);
   }
+}
+
+Table predict_rows(Session& session, const BayesianNetwork& network, const Weights& weights,
+                   const ResponseCoding& response, const RowMatrix& table,
+                   const FitOptions& options) {
+  const Index rows = table.rows();
+  const Index draws =
+      std::clamp<Index>(options.max_samples.value_or(Index{1} << 24) / rows, 128, 2048);
+  RowSummariser summariser(response, draws, options);
+  const std::vector<std::string> names = summariser.names();
+  Matrix lines(rows, size_of(names));
+  visit_outputs(session, network, weights, table, draws, options.seed,
+                [&](Index row, const Outputs& outputs, const Outputs& log_extras) {
+                  lines.row(row) = summariser.summarise(outputs, log_extras);
+                });
   if (!lines.allFinite())
     throw Error("a prediction is not finite; use f64, or rescale wild values");
 

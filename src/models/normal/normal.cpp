@@ -4,6 +4,7 @@
 
 #include <boost/random/gamma_distribution.hpp>
 
+#include "base/variates.hpp"
 #include "infer/fitters/coordinate_ascent.hpp"
 #include "math/verdict.hpp"
 #include "models/common/source.hpp"
@@ -95,9 +96,20 @@ class NormalQ final : public FactorisedQ {
                              0.5 * std::log(p_.shape - 1);
     // The ratio's logarithm tends to this, and rounding swamps it for a large shape.
     const double log_share = p_.shape > 1e4 ? -0.125 / (p_.shape - 1) : log_ratio;
+    const auto draw = [&](Index count) {
+      RandomVariates random(Random(job_.options.seed, Purpose::thinning));
+      std::vector<double> values;
+      for (Index i = 0; i < count; ++i) {
+        const double sigma = std::sqrt(p_.rate / random.gamma(p_.shape));
+        values.insert(values.end(),
+                      {p_.mean + sigma / std::sqrt(p_.weight) * random.normal(), sigma});
+      }
+      return values;
+    };
     return Posterior({{"mu", p_.mean, std::sqrt(variance / p_.weight)},
                       {"sigma", std::sqrt(variance) * std::exp(log_share),
-                       std::sqrt(-variance * std::expm1(2 * log_share))}});
+                       std::sqrt(-variance * std::expm1(2 * log_share))}},
+                     WeightedSample::Origin::exact, draw);
   }
 
   [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& /*integral*/) override {

@@ -50,6 +50,9 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.response = std::move(raw.response);
   spec.offset = std::move(raw.offset);
   spec.trials = std::move(raw.trials);
+  if (rows.size() > 0 && rows.kept().back() + 1 != rows.size()) spec.places = rows.kept();
+  if (!spec.trials.empty())
+    design.trials = Expression{.kind = Expression::Kind::column, .name = raw.trials_name};
   spec.intercept = design.has_intercept();
   spec.design = std::move(raw.predictors);
   spec.coded = std::move(raw.coded);

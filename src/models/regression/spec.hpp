@@ -29,8 +29,9 @@ struct RegressionSpec {
   std::vector<double> design;  ///< Row after row, standardised if that was asked for.
   CodedMatrix coded;           ///< If it is not empty, the design is.
   std::vector<double> response;
-  std::vector<double> offset;  ///< Empty if there is none.
-  std::vector<double> trials;  ///< Empty if there are none.
+  std::vector<double> offset;       ///< Empty if there is none.
+  std::vector<double> trials;       ///< Empty if there are none.
+  std::vector<std::size_t> places;  ///< Of the rows in their table, unless they are all of it.
   /// Each coefficient has an independent normal prior, unless it is among `other_priors`. These are
   /// then that prior's location and scale.
   std::vector<double> prior_mean;

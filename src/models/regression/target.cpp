@@ -4,9 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "core/predictive.hpp"
 #include "models/regression/condensed.hpp"
 #include "models/regression/expected.hpp"
 #include "models/regression/g_prior.hpp"
+#include "models/regression/row_terms.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -36,13 +38,15 @@ void observe_rows(const RegressionSpec& spec, Regression& r) {
   }
 }
 
-class RegressionTarget final : public Density, public Expandable {
+class RegressionTarget final : public Density, public Expandable, public Pointwise {
  public:
-  explicit RegressionTarget(RegressionSpec spec) : Density(std::move(spec.info)) {
+  explicit RegressionTarget(RegressionSpec spec)
+      : Density(std::move(spec.info)), seen_(observed_rows(spec)) {
     const double constant = spec.g_prior ? express_g_prior(spec) : 0;
     r_ = make_kernel_form(spec);
     r_.constant += constant;
   }
+  /// For a model that is made from another, and has no observed rows of its own.
   RegressionTarget(ModelInfo own, Regression r) : Density(std::move(own)), r_(std::move(r)) {}
 
   [[nodiscard]] std::optional<Model> condensed(Backend& backend) const override {
@@ -79,6 +83,41 @@ class RegressionTarget final : public Density, public Expandable {
     return estimates;
   }
 
+  [[nodiscard]] std::vector<NamedDensity> priors() const override {
+    return list_priors(r_, info());
+  }
+  [[nodiscard]] std::optional<Model> with_priors(
+      std::span<const kernels::PriorDensity> priors) const override {
+    return Model(std::make_shared<RegressionTarget>(info(), replace_priors(r_, priors)));
+  }
+
+  [[nodiscard]] std::shared_ptr<const Predictive> predictive(
+      const WeightedSample& /*sample*/) const override {
+    return std::make_shared<const Predictive>(
+        Predictive{.kind = "regression", .likelihood = r_.likelihood});
+  }
+
+  [[nodiscard]] const Pointwise* pointwise() const override {
+    return seen_.response.empty() ? nullptr : this;
+  }
+  [[nodiscard]] const ObservedRows& observed() const override { return seen_; }
+  void visit(Index block, const Matrix& unknowns, const UseRow& use) const override {
+    const RowTerms terms(r_, unknowns, r_.features);
+    const auto [first, count] = rows_in(block);
+    for (Index row = first; row < first + count; ++row) {
+      const Vector centred = terms.centred(row);
+      Vector logs = terms.rest(row, constant_of(r_, seen_, row));
+      for (Index draw = 0; draw < logs.size(); ++draw)
+        logs[draw] += terms.term(row, centred[draw], draw).value;
+      use(row, logs);
+    }
+  }
+  [[nodiscard]] std::optional<Model> without_row(Index row) const override {
+    if (seen_.response.size() < 2) return {};
+    return Model(
+        std::make_shared<RegressionTarget>(info(), drop_row(r_, row, constant_of(r_, seen_, row))));
+  }
+
   [[nodiscard]] Guess guess(Backend& backend) const override { return laplace_guess(r_, backend); }
 
   [[nodiscard]] double cost() const override { return r_.cost(); }
@@ -97,6 +136,7 @@ class RegressionTarget final : public Density, public Expandable {
   }
 
  private:
+  ObservedRows seen_;
   Regression r_;
 };
 

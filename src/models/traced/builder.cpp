@@ -211,6 +211,7 @@ struct Trace {
           term.node()->kind == Node::Kind::sum)
         model.rows = 0;
     }
+    if (model.rows > 0) model.response = traced::join({observed[0]}).node()->numbers;
     model.info.observations = observations_of(fmt::format("{}", fmt::join(responses, ", ")),
                                               traced::join(observed).node()->numbers, discrete);
   }

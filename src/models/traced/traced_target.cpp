@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "core/pointwise.hpp"
+#include "core/session.hpp"
 #include "core/target.hpp"
 #include "cuda/traced_grid.hpp"
 #include "cuelbo/error.hpp"
+#include "estimate/points.hpp"
+#include "models/traced/law.hpp"
 #include "traced/frame.hpp"
 
 namespace cuelbo::detail {
@@ -71,10 +75,12 @@ class TracedEvaluator final : public Evaluator {
   kernels::Frame frame_;
 };
 
-class TracedTarget final : public Density {
+class TracedTarget final : public Density, public Pointwise {
  public:
   explicit TracedTarget(TracedModel model)
       : Density(std::move(model.info)),
+        terms_(model.terms),
+        seen_{.response = std::move(model.response)},
         abilities_{.likelihood = !model.terms.likelihoods.empty(),
                    .rows = model.rows,
                    .by_user = true,
@@ -145,7 +151,41 @@ class TracedTarget final : public Density {
     return values;
   }
 
+  [[nodiscard]] const Pointwise* pointwise() const override {
+    return abilities_.rows > 0 && size_of(seen_.response) == abilities_.rows && tuned_.empty()
+               ? this
+               : nullptr;
+  }
+  [[nodiscard]] const ObservedRows& observed() const override { return seen_; }
+  /// Each row is a minibatch of its own, which evaluates the priors again.
+  [[nodiscard]] double terms_per_row() const override { return 1 + static_cast<double>(dim()) / 2; }
+  void visit(Index block, const Matrix& unknowns, const UseRow& use) const override {
+    Session host(make_host_backend());
+    TracedEvaluator evaluator(density_, abilities_.rows, host.backend());
+    const std::vector<double> origin(to_size(dim()));
+    const auto [first, count] = rows_in(block);
+    for (Index row = first; row < first + count; ++row) {
+      const PointValues at =
+          evaluate_points(host, evaluator, {.centre = origin, .rows = {&row, 1}},
+                          {unknowns.data(), to_size(unknowns.size())}, /*prior_alone=*/true);
+      use(row, as_vector(at.log_likelihoods) / static_cast<double>(abilities_.rows));
+    }
+  }
+  [[nodiscard]] std::optional<Model> without_row(Index row) const override {
+    std::vector<double> kept(to_size(abilities_.rows), 1);
+    kept[to_size(row)] = 0;
+    TracedModel less{.info = info(),
+                     .terms = terms_,
+                     .rows = abilities_.rows,
+                     .normalised = abilities_.normalised};
+    for (Value& term : less.terms.likelihoods) term = times(traced::data("kept", kept), term);
+    for (const Parameter& own : info().parameters) less.reported_names.push_back(own.name);
+    return make_traced_model(std::move(less));
+  }
+
  private:
+  JointTerms terms_;
+  ObservedRows seen_;
   Abilities abilities_;
   std::string too_fine_;
   std::vector<double> tuned_;

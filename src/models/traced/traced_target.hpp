@@ -14,6 +14,8 @@ struct TracedModel {
   std::vector<Value> reported{};
   bool normalised = true;
   std::string too_fine{};  ///< The name of any data that vary only in digits that f32 lacks.
+  std::vector<double>
+      response{};  ///< The first values that it observes, if there is one for each row.
 };
 
 Model make_traced_model(TracedModel model);

@@ -61,11 +61,18 @@ function estimates(caption, figures) {
 
 const twoBounds = (result) => [{...result.elbo, k: 1}, result.iw_bound];
 
-function posterior(title, marginals, parameters = []) {
-  const scaled = parameters.some((p) => p.centre !== 0 || p.scale !== 1);
-  intervals({title, caption: "The mean, and two standard deviations each way, which may pass a limit." +
-             (scaled ? " Coefficients are per standard deviation of each column." : "")},
+function moments(title, marginals) {
+  intervals({title, caption: "The mean, and two standard deviations each way, which may pass a " +
+             "limit. Coefficients of standardised columns are per standard deviation."},
             marginals.map((m) => ({name: m.name, value: m.mean, spread: 2 * m.sd})), axis("Value"));
+}
+
+function posterior(title, fit) {
+  if (report.fitted) fittedCurve(report.fitted);
+  if (fit.summary.length > 0) coefficients(title, fit);
+  else moments(title, fit.posterior);
+  if (report.replicates) predictiveCheck(report.replicates);
+  if (report.influence) influentialRows(report.influence);
 }
 
 function temperatures({beta, step_size: sizes, steps}) {
@@ -166,9 +173,9 @@ const PAGES = {
             `ELBO ${nats(fit.elbo)}.` +
             (fit.converged ? "" : " The fit did not converge."), evidence.reliable && fit.converged);
     if (report.series) paths(report.series);
+    posterior("The posterior", fit);
     climb(fit);
     boundAgainstK(report.curve ?? twoBounds(fit), evidence);
-    posterior("The posterior", fit.posterior, fit.parameters);
     search();
   },
 
@@ -179,9 +186,19 @@ const PAGES = {
     verdict(claim + (best.too_close_to.length > 0 ? " It is too close to another to call." : ""),
             reliable);
     ranking(models, true, best.observations.bayes_factor ? "Log Bayes factor" : undefined);
-    posterior("The best model's posterior", best.posterior, best.parameters);
+    intervals({title: "Leave-one-out", wide: true, caption: "Each model's figure less the best " +
+               "one, with two standard errors of the paired differences each way."},
+              models.filter((m) => m.loo_difference).sort((a, b) => a.rank - b.rank).map((m) => ({
+                name: m.model, value: m.loo_difference.value, spread: 2 * m.loo_difference.se,
+                doubtful: !m.loo.reliable})), axis("Nats"));
+    posterior("The best model's posterior", best);
     climb(best);
     search();
+  },
+
+  predict({rows, coverage, reliable}) {
+    verdict(`Predictions for ${rows} rows.`, reliable);
+    if (report.predicted) predictedRows(report.predicted, coverage);
   },
 
   sweep(sweep) {
@@ -191,7 +208,7 @@ const PAGES = {
         .map(([name, p]) => ({name, value: p.value, spread: 2 * p.se}));
     intervals({title: "Inclusion probabilities", caption: "Bars are two standard errors each way."},
               terms.sort((a, b) => b.value - a.value), axis("Probability", {min: 0, max: 1}));
-    posterior("Averaged coefficients", sweep.coefficients);
+    moments("Averaged coefficients", sweep.coefficients);
   },
 
   estimate({bound, curve}) {

@@ -65,7 +65,7 @@ const MOST_BARS = 40;
 /** For the caption of a chart that may leave some out. */
 const firstOf = (shown, all) => shown < all ? ` The first ${shown} of ${all} are shown.` : "";
 
-/** One bar for each {name, value, spread, doubtful}: from value - spread to value + spread. */
+/** One bar for each {name, value, doubtful}, with its {low, high} or its spread each way. */
 function intervals({title, caption, wide}, all, x) {
   const known = all.filter((item) => item.value !== null);
   const items = known.slice(0, MOST_BARS);
@@ -85,8 +85,8 @@ function intervals({title, caption, wide}, all, x) {
       datasets: [
         {type: "line", data: items.map((item) => item.value), showLine: false, pointRadius: 4,
          backgroundColor: colours, borderColor: colours, clip: 8},
-        {data: items.map(({value, spread}) => [value - spread, value + spread]), barThickness: 3,
-         backgroundColor: colours},
+        {data: items.map(({value, spread, low = value - spread, high = value + spread}) => [low, high]),
+         barThickness: 3, backgroundColor: colours},
       ],
     },
     options: {
