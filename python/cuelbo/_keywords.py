@@ -35,6 +35,8 @@ class CompareOptions(WeightsOptions, total=False):
     max_seconds: float
     max_evaluations: int
     coverage: float
+    loo: bool
+    prior_factor: float
     k: int
     bound: str
     alpha: float
@@ -45,7 +47,20 @@ class CompareOptions(WeightsOptions, total=False):
     seed: int
 
 
-class FitOptions(CompareOptions, total=False):
+class FitOptions(WeightsOptions, total=False):
+    family: str
+    family_size: int
+    start: Approximation | None
+    optimiser: Literal["auto", "lbfgs", "adam"]
+    batch_rows: int
+    target_error: float
+    max_samples: int
+    max_iterations: int
+    method: str
+    max_seconds: float
+    max_evaluations: int
+    coverage: float
+    loo: bool
     predict: Data | None
     rate: float
     round_steps: int
@@ -54,6 +69,21 @@ class FitOptions(CompareOptions, total=False):
     checkpoint_seconds: float
     gradient: str
     validation: float
+    k: int
+    bound: str
+    alpha: float
+    beta: float
+    steps: float
+    order: float
+    drop_missing: bool
+    seed: int
+
+
+class PredictOptions(WeightsOptions, total=False):
+    coverage: float
+    csv: PathLike | None
+    drop_missing: bool
+    seed: int
 
 
 class EstimateOptions(WeightsOptions, total=False):

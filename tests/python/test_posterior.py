@@ -58,6 +58,7 @@ def quantile_error(ess: float, share: float = 0.025) -> float:
     return np.sqrt(share * (1 - share) / ess) / stats.norm.pdf(stats.norm.ppf(share))
 
 
+@pytest.mark.filterwarnings("ignore:A few draws dominate the ELBO")
 @pytest.mark.parametrize("seed", range(3))
 def test_the_summary_is_in_the_datas_units(seed: int) -> None:
     data = line_data(seed)
@@ -87,7 +88,8 @@ def test_draws_are_of_the_posterior_and_not_of_q(options: dict[str, Any]) -> Non
     a = rng.normal(size=60)
     b = a + rng.normal(0, 0.2, 60)
     y = a + rng.normal(size=60)
-    call = "gaussian(y ~ 0 + a + b, standardize=false, priors=c(a=normal(0, 3), b=normal(0, 3), sigma=exponential(1)))"
+    priors = "c(a=normal(0, 3), b=normal(0, 3), sigma=exponential(1))"
+    call = f"gaussian(y ~ 0 + a + b, standardize=false, priors={priors})"
     draws = cuelbo.fit({"a": a, "b": b, "y": y}, call, **options).draws()
     truth = Linear(np.column_stack([a, b]), y, [3, 3])
     expected = [truth.quantile(share, np.array([1.0, 0])) for share in (0.16, 0.84)]
@@ -146,6 +148,7 @@ def test_known_and_new_levels() -> None:
     assert width == pytest.approx(3.92 * np.sqrt(between + 0.9 * within), rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The hyperparameters are given")
 def test_a_process_predicts_as_its_closed_form_does(tmp_path: Path) -> None:
     x = np.linspace(0, 6, 25)
     data, new = {"x": x, "y": np.sin(x)}, {"x": [0.3, 2.9, 7.5]}

@@ -94,6 +94,7 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
   ProposalDraws draws(job.session, model, normal,
                       {.seed = job.options.seed, .sampling = Sampling::antithetic}, Purpose::pairs);
   const Index kept = Posterior::most_kept(dim);
+  const Index for_intervals = budget.quick(std::min<Index>(kept, 1024));
   Evidence evidence;
   Figures figures;
   // More than the fewest give a surer error, where they cost little.
@@ -106,8 +107,8 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
         evidence.samples,
         std::max(figures.evidence_error, wants_bounds ? figures.elbo.standard_error : 0));
     // Intervals need more draws than an evidence does.
-    if (evidence.samples < kept && wanted < kept && is_skewed(draws.sample()))
-      wanted = budget.quick(kept);
+    if (evidence.samples < for_intervals && wanted < for_intervals && is_skewed(draws.sample()))
+      wanted = for_intervals;
     // One more look may settle the weights' tail, or the ELBO's error.
     if ((!is_plain(evidence, dim) || (wants_bounds && !figures.elbo.reliable)) &&
         evidence.samples < budget.first)
@@ -122,7 +123,7 @@ std::optional<PairedDraws> sample_pairs(const Job& job, const Located& density,
   const bool controls = !model.target()->derives() && efficiency_of(evidence) > 0.5;
   PairedDraws found{draws.finish(kernels::allow_for_rounding(evidence),
                                  controls ? std::optional(1.0) : std::nullopt)};
-  if (evidence.samples < budget.quick(kept))
+  if (evidence.samples < for_intervals)
     found.integral.posterior.replace_sample(draw_normal(job, density, kept));
   if (!wants_bounds || !figures.elbo.reliable || k > figures.weights.cols() ||
       efficiency_of(evidence) < 0.5)
