@@ -21,14 +21,16 @@ struct WholePosterior {
   Vector weights;
 };
 
+Index affordable_draws(const Pointwise& rows, double most) {
+  constexpr double kMostTerms = 1e8;
+  const double terms = rows.terms_per_row() * static_cast<double>(rows.observed().response.size());
+  return static_cast<Index>(std::clamp(kMostTerms / terms, 512.0, most));
+}
+
 /// The error of the sum falls only with the draws, so it makes more than a fit keeps, if it can.
 WholePosterior draw_whole_posterior(Session& session, const Model& model, const Fit& fit,
-                                    const Pointwise& rows, std::uint64_t seed) {
-  constexpr double kMostTerms = 1e8;
+                                    Index count, std::uint64_t seed) {
   constexpr std::size_t kMostUnknowns = 200;
-  const double affordable =
-      kMostTerms / rows.terms_per_row() / static_cast<double>(rows.observed().response.size());
-  const auto count = static_cast<Index>(std::clamp(affordable, 512.0, 16384.0));
   WholePosterior kept{unknowns_of(fit), as_vector(fit.sample->weights)};
   if (count < kept.weights.size())
     return {kept.unknowns.leftCols(count),
@@ -158,9 +160,16 @@ void add_leave_one_out(Session& session, const Model& model, std::uint64_t seed,
                        Fit& fit) {
   const Pointwise& rows = pointwise_of(model, "loo");
   const ObservedRows& seen = rows.observed();
-  const WholePosterior whole = draw_whole_posterior(session, model, fit, rows, seed);
+  const Index first = affordable_draws(rows, 16384);
+  WholePosterior whole = draw_whole_posterior(session, model, fit, first, seed);
   std::vector<HeldOutRow> all(seen.response.size());
   double error = weigh_rows(session, rows, whole, all);
+  constexpr double kWantedError = 0.04;
+  const Index more = affordable_draws(rows, 65536);
+  if (refits && error > kWantedError && more >= 2 * first) {
+    whole = draw_whole_posterior(session, model, fit, more, seed);
+    error = weigh_rows(session, rows, whole, all);
+  }
 
   std::vector<Index> influential(all.size());
   std::iota(influential.begin(), influential.end(), 0);

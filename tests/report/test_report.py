@@ -90,7 +90,7 @@ def test_fit(report: Opener, data: Path) -> None:
     curve = charts["The bound against K"]["Bound"]
     assert [point["x"] for point in curve] == [1, 2, 4, 8, 16, 32, 64]
     assert heights(curve) == sorted(heights(curve))
-    assert charts["The posterior"]["y"] == [own["name"] for own in fit["posterior"]]
+    assert charts["The posterior"]["y"] == [own["name"] for own in fit["summary"][1:]]
     assert "Evidence method" not in opened.page.inner_text("#printed")
     command, seed, version = opened.page.locator("dd").all_inner_texts()[:3]
     assert shlex.split(command)[: len(words) + 1] == ["cuelbo", *map(str, words)]
@@ -111,7 +111,7 @@ def test_a_fit_leads_with_the_data(report: Opener, data: Path) -> None:
     for point in charts["The fit and the data"]["Fitted"]:
         line = intercept["mean"] + slope["mean"] * point["x"]
         assert point["y"] == pytest.approx(line, abs=0.2)
-    assert charts["The posterior"]["1"][1] == [slope["low"], slope["high"]]
+    assert charts["The posterior"]["1"][0] == [slope["low"], slope["high"]]
     named = [point["x"] for point in charts["Each row's influence"]["0"]]
     assert named == opened.result["loo"]["influential"]
 

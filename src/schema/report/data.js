@@ -5,7 +5,8 @@ const percent = (share) => `${Number((100 * share).toPrecision(6))}%`;
 
 function fittedCurve(fit) {
   const name = fit.is_share ? `${fit.response}, as a share` : fit.response;
-  const data = dots("Observed", points(fit.x, fit.y), "#3b485688", {clip: 4});
+  const data = dots("Observed", points(fit.x, fit.y), "#3b485699",
+                    {clip: 4, pointRadius: fit.y.length > 300 ? 2 : 3});
   const some = fit.y.length < fit.rows ? ` ${fit.y.length} of the ${fit.rows} rows are drawn.` : "";
   const frame = {title: "The fit and the data", wide: true, height: 380};
   if (!fit.along) {
@@ -51,9 +52,12 @@ function influentialRows({row, influence, rows, influential}) {
 }
 
 function coefficients(title, {summary, coverage, draws_reliable: reliable}) {
-  const items = summary.map((s) => ({...s, value: s.median, doubtful: !reliable}));
+  // At zero in every column, an intercept is often far enough out to flatten the other bars.
+  const shown = summary.filter((s) => s.name !== "(Intercept)" || summary.length === 1);
+  const items = shown.map((s) => ({...s, value: s.median, doubtful: !reliable}));
   intervals({title, caption: `The median, and the central ${percent(coverage)} of the posterior, ` +
-             "in the data's own units." + (reliable ? "" : " These intervals are not reliable.")},
+             "in the data's own units." + (reliable ? "" : " These intervals are not reliable.") +
+             (shown.length < summary.length ? " The intercept is in the printed table." : "")},
             items, axis("Value"));
 }
 
