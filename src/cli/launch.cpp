@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <iostream>
 #include <limits>
 #include <thread>
 
@@ -103,6 +104,8 @@ void leave_after_failure([[maybe_unused]] int status) {
     MPI_Test(&all_failed, &done, MPI_STATUS_IGNORE);
     if (done != 0) return leave();
   }
+  // Open MPI often loses its own notice of this.
+  std::cerr << "Stopping the other ranks with MPI_Abort.\n";
   MPI_Abort(MPI_COMM_WORLD, status);
 #endif
 }

@@ -112,7 +112,7 @@ TEST_F(UnderMpi, AnErrorOnOneRankStopsTheOthers) {
   const Result result = run({"sweep", file("absent.csv"), kPimaSmall});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.err, testing::HasSubstr("absent.csv"));
-  EXPECT_THAT(result.err, testing::ContainsRegex("MPI_A(BORT|bort)"));
+  EXPECT_THAT(result.err, testing::HasSubstr("Stopping the other ranks"));
 }
 
 TEST_F(UnderMpi, AnErrorOnEveryRankNeedsNoAbort) {
