@@ -121,7 +121,7 @@ Predictions run_predictions(
   const auto describe = [] {
     return Workload{.need = Need{Device::cpu, "most of a prediction is the host's work"}};
   };
-  return context.dispatcher().run(describe, [&](Session& session) {
+  Predictions found = context.dispatcher().run(describe, [&](Session& session) {
     PredictionRun run(session, fit, options, most_kept);
     Predictions result;
     const auto work = [&](const Append& append) {
@@ -131,6 +131,10 @@ Predictions run_predictions(
     options.csv.empty() ? work({}) : write_atomically(options.csv, work);
     return result;
   });
+  const std::string& kind = fit.predictive->kind;
+  if (found.placement.device == Device::cuda && kind != "gp" && kind != "mlp")
+    found.placement = {Device::cpu, "host", "a regression's predictions use no kernel"};
+  return found;
 }
 
 }  // namespace
