@@ -1,7 +1,7 @@
 """The commands. Each takes data and a call, or in their place a `Model`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -91,6 +91,28 @@ def _refuse_overwriting(command: str, options: dict[str, Any], *inputs: object) 
             taken.add(Path(path).resolve())
 
 
+def _apply_fit(
+    command: str,
+    on_table: Callable[..., Any],
+    on_file: Callable[..., Any],
+    data: Data,
+    q: Fit | PathLike,
+    keep_rows: bool,
+    options: Mapping[str, object],
+) -> Any:
+    """Runs a command on new rows. A file whose rows are not kept is read a part at a time."""
+    given = checked(options, command)
+    _refuse_overwriting(command, given, data, q)
+    place, saved = take_context(given), _fit_of(q)._handle
+    with place as context:
+        if not keep_rows and isinstance(data, str | os.PathLike):
+            keys = on_file(context._handle, saved, data, given)
+        else:
+            keys = on_table(context._handle, saved, _table(data, given), given)
+    warn(keys["warnings"], 2)
+    return keys
+
+
 @documents("fit")
 def fit(data: Data | Model, model: str | None = None, **options: Unpack[FitOptions]) -> Fit:
     """Optimises q, then estimates the log evidence and the posterior."""
@@ -135,16 +157,8 @@ def predict(
 
     With `keep_rows=False`, a file of any length takes bounded memory; `csv` gets its rows.
     """
-    given = checked(options, "predict")
-    _refuse_overwriting("predict", given, data, q)
-    place, saved = take_context(given), _fit_of(q)._handle
-    with place as context:
-        if not keep_rows and isinstance(data, str | os.PathLike):
-            keys = _core.predict_file(context._handle, saved, data, given)
-        else:
-            keys = _core.predict(context._handle, saved, _table(data, given), given)
-    warn(keys["warnings"])
-    return build(Predictions, keys)
+    runs = _core.predict, _core.predict_file
+    return build(Predictions, _apply_fit("predict", *runs, data, q, keep_rows, options))
 
 
 @documents("estimate")
@@ -227,16 +241,8 @@ def score(
 
     With `keep_rows=False`, a file of any length is scored in bounded memory; `csv` gets its rows.
     """
-    given = checked(options, "score")
-    _refuse_overwriting("score", given, data, q)
-    place, network = take_context(given), _fit_of(q)._handle
-    with place as context:
-        if not keep_rows and isinstance(data, str | os.PathLike):
-            keys = _core.score_file(context._handle, network, data, given)
-        else:
-            keys = _core.score(context._handle, network, _table(data, given), given)
-    warn(keys["warnings"])
-    return build(Scores, keys)
+    runs = _core.score, _core.score_file
+    return build(Scores, _apply_fit("score", *runs, data, q, keep_rows, options))
 
 
 @documents("weights")

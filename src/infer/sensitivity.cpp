@@ -98,14 +98,21 @@ class PriorChanges {
   double refits_left_;
 };
 
-/// The log evidences in the order of rank, with the priors of this name changed wherever they are.
+/// The models' log evidences, in the order of rank.
+Vector evidences_of(const Comparison& comparison) {
+  Vector values(size_of(comparison.models));
+  for (const ComparedModel& model : comparison.models)
+    values[static_cast<Index>(model.rank) - 1] = model.fit.log_evidence.value;
+  return values;
+}
+
+/// The same, with the priors of this name changed wherever they are.
 Vector evidences_under(const Comparison& comparison, const std::string& name,
                        double PriorSensitivity::* way) {
-  Vector values(size_of(comparison.models));
+  Vector values = evidences_of(comparison);
   for (const ComparedModel& model : comparison.models) {
     const auto own = std::ranges::find(model.sensitivity, name, &PriorSensitivity::prior);
-    values[static_cast<Index>(model.rank) - 1] =
-        model.fit.log_evidence.value + (own == model.sensitivity.end() ? 0 : (*own).*way);
+    if (own != model.sensitivity.end()) values[static_cast<Index>(model.rank) - 1] += (*own).*way;
   }
   return values;
 }
@@ -116,7 +123,7 @@ RankingSensitivity judge_ranking(const Comparison& comparison, double factor) {
     for (const PriorSensitivity& own : model.sensitivity) swings[own.prior];
   }
   RankingSensitivity result{.factor = factor};
-  const Vector usual = evidences_under(comparison, "\n", &PriorSensitivity::wider);
+  const Vector usual = evidences_of(comparison);
   for (auto& [name, swing] : swings) {
     for (const auto way : {&PriorSensitivity::wider, &PriorSensitivity::narrower}) {
       const Vector values = evidences_under(comparison, name, way);

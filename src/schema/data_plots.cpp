@@ -98,7 +98,6 @@ class DataPlots {
     constexpr int kReplicates = 30;
     RandomVariates random(Random(seed_, Purpose::prediction, 1));
     Json plot{{"response", fit_.model.observations.response},
-              {"whole", traits_.support.whole},
               {"observed", quantiles_of(response_)}};
     Index draw = 0;
     double passed = draws_.weights[0];

@@ -68,7 +68,7 @@ PlacedCorpus::PlacedCorpus(Backend& backend, const Corpus& own, Index topics, In
   // A batch's scratch has `topics` numbers for each entry.
   const Index most_entries = (Index{1} << (backend.device() == Device::cuda ? 26 : 22)) / topics;
   std::iota(order.begin(), order.end(), 0);
-  for (std::size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[random() % i]);
+  random.shuffle(std::span(order));
   const Index even_share =
       kernels::ceil_div(size_of(order), kernels::ceil_div(size_of(order), batch_documents));
   std::vector<std::int32_t> words;
