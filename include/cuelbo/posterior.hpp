@@ -29,7 +29,7 @@ CUELBO_API PosteriorDraws posterior_draws(const Fit& fit, const DrawsOptions& op
 CUELBO_API std::vector<double> observed_response(const Model& model);
 
 /// log p(y_i | the draw), at the draws that posterior_draws gives for these options: all the draws
-/// of one row, and then of the next. Group effects are integrated, given the group's other rows.
+/// of one row, and then of the next. Small groups' effects are integrated, given their other rows.
 CUELBO_API std::vector<double> pointwise_log_likelihood(const Model& model, const Fit& fit,
                                                         const DrawsOptions& options = {});
 
@@ -58,7 +58,7 @@ struct Predictions {
 };
 
 /// The response's mean at each row, with an interval for it and one for a new observation. Columns
-/// are matched by name. The fit is of a regression, with or without (1 | g), a gp or an mlp.
+/// are matched by name. The fit is of a regression, with or without groups, a gp or an mlp.
 CUELBO_API Predictions predict(Context& context, const Fit& fit, const Table& table,
                                const PredictOptions& options = {});
 

@@ -20,6 +20,11 @@ struct Gaussian {
     return {r * r * splat<V>(-0.5), -r * inverse_sigma, {r * r}};
   }
 
+  template <class Value>
+  static Value log_survival(const Value& d, const Value* extras) {
+    return normal_log_cdf(d / extras[0]);
+  }
+
   static double mean(double eta, const double* /*extras*/) { return inverse_link(kLink, eta); }
   static double draw(double eta, const double* extras, double /*trials*/, Variates& random) {
     return eta + extras[0] * random.normal();

@@ -9,6 +9,8 @@
 //   normaliser(logs, data)  the terms in the extras that involve no predictor, in double. It is
 //                           needed unless a scale is the only extra. `data` is the number of rows,
 //                           or Counts.
+//   log_survival(d, extras) optional, for censored rows: the log probability of a higher response,
+//                           as an expression in traced values
 //
 // `d` is the linear predictor minus the row's anchor, a value near where the row alone would put
 // it. The anchor is subtracted in double, so d and the term are small however large the response
@@ -204,6 +206,9 @@ template <class K>
 using TermOf = decltype(K::template term<double>(0.0, Row<double>{}, nullptr));
 template <class K>
 inline constexpr bool kHasDivisor = Same<TermOf<K>, DividedTerm<double>>;
+
+template <class K, class Value>
+concept Censorable = requires(const Value& d) { K::log_survival(d, &d); };
 
 template <class K>
 constexpr bool extras_are_complete() {

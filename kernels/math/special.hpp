@@ -71,7 +71,7 @@ CUELBO_INLINE LogSloped<V> stirling_series(V x) {
 }
 
 /// log Gamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2). Densities written with it have no large
-/// terms that cancel, whatever the count or shape. Double only.
+/// terms that cancel, whatever the count or shape. In f32 it is right to about 3e-6.
 template <class V>
 CUELBO_INLINE LogSloped<V> stirling_remainder(V x) {
   const V small = at_most(x, splat<V>(kStirlingThreshold));
@@ -82,11 +82,12 @@ CUELBO_INLINE LogSloped<V> stirling_remainder(V x) {
     rising_slope = rising_slope * (small + splat<V>(step)) + rising;
     rising *= small + splat<V>(step);
   }
+  const V half = splat<V>(0.5);
   const V log_raised = log(raised);
   const V log_ratio = log_raised - log(small);
-  const V value = (small + 0.5) * log_ratio + (kStirlingThreshold - 1) * log_raised -
+  const V value = (small + half) * log_ratio + (kStirlingThreshold - 1) * log_raised -
                   kStirlingThreshold - log(rising);
-  const V slope = small * (log_ratio - 0.5 / raised - rising_slope / rising) - 0.5;
+  const V slope = small * (log_ratio - half / raised - rising_slope / rising) - half;
 
   const auto is_small = x < kStirlingThreshold;
   const LogSloped<V> series = stirling_series(is_small ? raised : x);

@@ -9,6 +9,8 @@ namespace cuelbo::detail {
 constexpr std::size_t kMaxCallBytes = 1'000'000;
 constexpr std::size_t kMaxNesting = 64;
 constexpr std::size_t kMaxDesignColumns = 65'536;  ///< Also bounds the terms of an expansion.
+constexpr std::size_t kMaxGroupTerms = 32;
+constexpr std::size_t kMaxBasisColumns = 256;
 constexpr std::size_t kMaxDesignCells = std::size_t{1} << 30U;
 /// Those that `fit` takes with a continuous q.
 constexpr std::size_t kMaxFittedUnknowns = 2048;

@@ -80,4 +80,25 @@ std::vector<Moments> column_moments(const std::function<void(const VisitRows&)>&
   return moments_of_rows<Eigen::ArrayXd>(pass, static_cast<Eigen::Index>(columns));
 }
 
+std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns,
+                                    std::span<const double> weights) {
+  std::vector<Moments> all = column_moments(values, columns);
+  if (weights.empty()) return all;
+  const double total = as_vector(weights).sum();
+  const Eigen::ArrayXd shares = as_vector(weights) / total;
+  // Weights that add up to less than two rows cannot be counts.
+  const double correction = total < 2 ? 1 : total / (total - 1);
+  for (Eigen::Index j = 0; Moments& own : all) {
+    const auto column = as_rows(values, std::ssize(all)).col(j++).array();
+    if (!std::isnormal(own.sd)) continue;
+    const Eigen::ArrayXd scores = (column - own.mean) / own.sd;
+    const double shift = (shares * scores).sum();
+    const double variance = (shares * (scores - shift).square()).sum();
+    own.mean += own.sd * shift;
+    own.rms = std::hypot(own.mean, own.sd * std::sqrt(variance));
+    own.sd *= std::sqrt(correction * variance);
+  }
+  return all;
+}
+
 }  // namespace cuelbo::detail

@@ -18,6 +18,10 @@ struct Moments {
 /// The moments of each column of finite values stored row after row, accurate at any magnitude.
 std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns);
 
+/// The same, where each row counts as often as its weight says. No weights are all 1.
+std::vector<Moments> column_moments(std::span<const double> values, std::size_t columns,
+                                    std::span<const double> weights);
+
 /// Takes some whole rows.
 using VisitRows = std::function<void(std::span<const double>)>;
 /// The same, for rows that are not stored. `pass` gives them all in turn to its argument.

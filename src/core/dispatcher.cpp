@@ -68,7 +68,9 @@ void Dispatcher::require_idle() const {
 
 Session& Dispatcher::cpu() {
   if (!cpu_) {
-    cpu_ = std::make_unique<Session>(make_cpu_backend(options_), options_.progress);
+    ContextOptions own = options_;
+    if (own.device == Device::cuda) own.allocator = {};  // which serves the GPU's memory
+    cpu_ = std::make_unique<Session>(make_cpu_backend(own), options_.progress);
     cpu_speed_ = {static_cast<int>(cpu_->backend().concurrency()), default_pack_bytes()};
   }
   return *cpu_;
@@ -178,6 +180,7 @@ Placement Dispatcher::choose_by_cost(const Workload& work) {
 }
 
 Placement Dispatcher::choose(const Workload& work) {
+  if (work.need && work.need->has_no_kernel) return on_cpu(work.need->reason);
   if (!automatic()) return options_.device == Device::cpu ? on_cpu("") : on_gpu("");
   if (!work.need) return choose_by_cost(work);
   if (work.need->device == Device::cpu) return on_cpu(work.need->reason);

@@ -29,7 +29,7 @@ class Dispatcher {
   auto run(const Describe& describe, const Job& job) {
     if (running_ != nullptr) return stamped(job(*running_));
     const Running running(*this);
-    place(automatic() ? describe() : Workload{});
+    place(options_.device == Device::cpu ? Workload{} : describe());
     try {
       return stamped(job(*running_));
     } catch (const DeviceError& error) {

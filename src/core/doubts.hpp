@@ -77,6 +77,11 @@ inline constexpr Doubt kQuadrature{
     "Twice as many quadrature nodes move the log density by {nats:.2g} nat, so no figure is surer "
     "than that"};
 
+inline constexpr Doubt kNearlySingular{
+    kRounding.code, Effect::every_figure,
+    "Some effects are so nearly determined by others that rounding moves the log density",
+    "Centre the predictors, remove any that repeat others, or narrow the priors"};
+
 // The evidence.
 
 inline constexpr Doubt kUnevenWeights{

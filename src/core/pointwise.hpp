@@ -6,7 +6,7 @@
 
 #include "base/linear_algebra.hpp"
 #include "cuelbo/model.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/workspace.hpp"
 
 namespace cuelbo::detail {
 
@@ -15,7 +15,29 @@ struct ObservedRows {
   std::vector<double> response{};
   std::vector<double> trials{};       ///< Empty if there are none.
   std::vector<std::size_t> places{};  ///< Their positions in the table, unless they are all of it.
+  std::vector<double> censored{};     ///< If any are: 1 where the response is only a lower limit.
+  std::vector<double> weights{};      ///< How often each row counts, unless all count once.
 
+  /// How often a row's figure counts in a sum over observations. A light row is left out whole.
+  [[nodiscard]] double count_of(Index row) const {
+    return weights.empty() ? 1 : std::max(weights[to_size(row)], 1.0);
+  }
+  /// Some of them, without their places.
+  [[nodiscard]] ObservedRows pick(std::span<const Index> rows) const {
+    ObservedRows some;
+    for (const auto column : {&ObservedRows::response, &ObservedRows::trials,
+                              &ObservedRows::censored, &ObservedRows::weights}) {
+      if (!(this->*column).empty()) some.*column = flatten(as_vector(this->*column)(rows));
+    }
+    return some;
+  }
+  /// The same rows, with one observation fewer in this one.
+  [[nodiscard]] ObservedRows less_one_of(Index row) const {
+    ObservedRows less = *this;
+    less.weights.resize(response.size(), 1);
+    less.weights[to_size(row)] = count_of(row) - 1;
+    return less;
+  }
   /// As the user counts them, from 1.
   [[nodiscard]] Index number_of(Index row) const {
     return 1 + (places.empty() ? row : static_cast<Index>(places[to_size(row)]));
@@ -25,7 +47,7 @@ struct ObservedRows {
 /// It works on the host, and several threads may use it at once.
 class Pointwise {
  public:
-  /// Takes log p(y_row | a draw, the other rows) at each draw.
+  /// Takes log p(y_row | a draw, the other rows) at each draw, for one observation of the row.
   using UseRow = std::function<void(Index row, const Vector& logs)>;
 
   [[nodiscard]] virtual const ObservedRows& observed() const = 0;

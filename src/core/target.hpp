@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/linear_algebra.hpp"
 #include "core/options.hpp"
 #include "cuelbo/fit.hpp"
 #include "formula/prior.hpp"
@@ -80,6 +81,8 @@ struct Abilities {
 struct NamedDensity {
   std::string name;
   kernels::PriorDensity density;
+  Interval support{};
+  bool has_width = true;  ///< Whether the check of sensitivity can widen it.
 };
 
 class Density;
@@ -131,6 +134,8 @@ class Target {
   }
   /// The independent priors of its first unknowns, if they can be changed,
   [[nodiscard]] virtual std::vector<NamedDensity> priors() const { return {}; }
+  /// what those are priors of, at these draws of the unknowns,
+  [[nodiscard]] virtual Matrix prior_coordinates(Matrix unknowns) const { return unknowns; }
   /// and the model with others of the same forms in their place.
   [[nodiscard]] virtual std::optional<Model> with_priors(
       std::span<const kernels::PriorDensity> /*priors*/) const {

@@ -16,6 +16,7 @@
 #include "cuelbo/error.hpp"
 #include "data/factor_builder.hpp"
 #include "data/label_columns.hpp"
+#include "formula/bases.hpp"
 #include "formula/level_warnings.hpp"
 #include "formula/levels.hpp"
 #include "formula/variables.hpp"
@@ -57,6 +58,8 @@ std::string column_name(const Design& design, const Contrasts& term, std::size_t
     name += label_of(predictor.expression);
     if (!predictor.levels.empty())
       name += predictor.levels[place % design.width(contrast) + contrast.first_level];
+    if (is_basis(predictor.expression) && design.width(contrast) > 1)
+      name += std::to_string(place % design.width(contrast) + 1);
     place /= design.width(contrast);
   }
   return name;
@@ -108,6 +111,9 @@ class PredictorValues {
     const Column* column = column_of(predictor.expression, table);
     if (!predictor.levels.empty()) {
       codes_ = predictor.codes(table, rows);
+    } else if (const Expression& call = predictor.expression; is_basis(call)) {
+      copy_ = flatten(evaluate_basis(call, evaluate_numbers(call.operands[0], table, rows)));
+      width_ = basis_width(call);
     } else if (column != nullptr && predictor.yes_no && is_flag(*column)) {
       for (const std::size_t row : rows.kept())
         copy_.push_back(truth_of(column->text.value().at(row)) == true ? 1 : 0);
@@ -121,17 +127,20 @@ class PredictorValues {
 
   [[nodiscard]] bool has_levels() const { return !codes_.empty(); }
   [[nodiscard]] std::uint32_t code(std::size_t row) const { return codes_[row]; }
-  [[nodiscard]] double number(std::size_t row) const {
-    return whole_.empty() ? copy_[row] : whole_[row];
+  [[nodiscard]] std::size_t width() const { return width_; }
+  [[nodiscard]] double number(std::size_t row, std::size_t column = 0) const {
+    return whole_.empty() ? copy_[row * width_ + column] : whole_[row];
   }
 
  private:
+  std::size_t width_ = 1;
   std::vector<std::uint32_t> codes_;
   std::vector<double> copy_;
   std::span<const double> whole_;
 };
 
-/// Calls `visit(row, column, value)` for the one column of each term that may be other than zero.
+/// Calls `visit(row, column, value)` for the columns that may be other than zero. A term has one
+/// such, unless it has a basis.
 template <class Visit>
 void visit_entries(const Design& design, const TableData& table, const Rows& rows,
                    const Visit& visit) {
@@ -148,15 +157,28 @@ void visit_entries(const Design& design, const TableData& table, const Rows& row
     own[column.place] = j;
   }
 
+  // Each entry of a row, as a term and a choice among the columns of its bases.
+  std::vector<std::pair<std::size_t, std::size_t>> entries;
+  for (std::size_t term = 0; term < design.terms.size(); ++term) {
+    std::size_t choices = 1;
+    for (const Contrast& contrast : design.terms[term]) choices *= read[contrast.predictor].width();
+    for (std::size_t choice = 0; choice < choices; ++choice) entries.emplace_back(term, choice);
+  }
+
   for (std::size_t row = 0; row < rows.size(); ++row) {
     allow_interrupt(row);
-    for (std::size_t term = 0; term < design.terms.size(); ++term) {
+    for (auto [term, choice] : entries) {
       double value = 1;
       std::size_t place = 0;
       std::size_t stride = 1;
       for (const Contrast& contrast : design.terms[term]) {
         const PredictorValues& values = read[contrast.predictor];
-        if (!values.has_levels()) {
+        if (values.width() > 1) {
+          value *= values.number(row, choice % values.width());
+          place += stride * (choice % values.width());
+          stride *= values.width();
+          choice /= values.width();
+        } else if (!values.has_levels()) {
           value *= values.number(row);
         } else if (values.code(row) < contrast.first_level) {
           stride = 0;
@@ -198,7 +220,50 @@ Factor levels_in_rows(const Expression& expression, const TableData& table, cons
                                        : evaluate_factor(expression, table, rows);
 }
 
+/// Each row's level of each factor.
+std::vector<std::vector<std::uint32_t>> combine_levels(std::span<const Predictor> factors,
+                                                       const TableData& table, const Rows& rows) {
+  std::vector<std::vector<std::uint32_t>> all(rows.size());
+  for (const Predictor& factor : factors) {
+    for (std::size_t i = 0;
+         const std::uint32_t code : factor.codes(table, rows, /*allows_new=*/true))
+      all[i++].push_back(code);
+  }
+  return all;
+}
+
 }  // namespace
+
+std::size_t GroupDesign::size() const {
+  return is_smooth() ? 1 : factors.size() == 1 ? factors[0].levels.size() : combinations.size();
+}
+
+std::string GroupDesign::label() const {
+  std::vector<std::string> parts;
+  for (const Predictor& own : is_smooth() ? effects.predictors : factors)
+    parts.push_back(label_of(own.expression));
+  return fmt::format("{}", fmt::join(parts, ":"));
+}
+
+std::string GroupDesign::level(std::size_t group) const {
+  std::vector<std::string_view> parts;
+  for (std::size_t f = 0; f < factors.size(); ++f)
+    parts.emplace_back(factors[f].levels[combinations.empty() ? group : combinations[group][f]]);
+  return fmt::format("{}", fmt::join(parts, ":"));
+}
+
+std::vector<std::uint32_t> GroupDesign::codes(const TableData& table, const Rows& rows) const {
+  if (factors.size() == 1) return factors[0].codes(table, rows, /*allows_new=*/true);
+  std::vector<std::uint32_t> all(rows.size());
+  if (is_smooth()) return all;
+  std::ranges::transform(combine_levels(factors, table, rows), all.begin(), [&](const auto& own) {
+    const auto found = std::ranges::lower_bound(combinations, own);
+    return found != combinations.end() && *found == own
+               ? static_cast<std::uint32_t>(found - combinations.begin())
+               : Factor::kMissing;
+  });
+  return all;
+}
 
 std::vector<std::uint32_t> Predictor::codes(const TableData& table, const Rows& rows,
                                             bool allows_new) const {
@@ -215,16 +280,38 @@ std::vector<std::uint32_t> Predictor::codes(const TableData& table, const Rows& 
 }
 
 std::size_t Design::width(const Contrast& contrast) const {
-  const std::vector<std::string>& levels = predictors[contrast.predictor].levels;
-  return levels.empty() ? 1 : levels.size() - contrast.first_level;
+  const Predictor& own = predictors[contrast.predictor];
+  if (!own.levels.empty()) return own.levels.size() - contrast.first_level;
+  return is_basis(own.expression) ? basis_width(own.expression) : 1;
 }
 
-std::vector<std::string> Design::inputs() const {
+std::string Design::name_of_term(std::size_t column) const {
+  if (columns[column].term < 0) return columns[column].name;
+  std::vector<std::string> labels;
+  for (const Contrast& own : terms[static_cast<std::size_t>(columns[column].term)])
+    labels.push_back(label_of(predictors[own.predictor].expression));
+  return fmt::format("{}", fmt::join(labels, ":"));
+}
+
+bool Design::has_trials_in(const TableData& table) const {
+  if (!trials || !trials_need_response) return trials.has_value();
+  std::vector<std::string> names;
+  collect_columns(*trials, names);
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    const Column* column = table.find(name);
+    return column != nullptr && !column->is_missing(0);
+  });
+}
+
+std::vector<std::string> Design::inputs(const TableData* table) const {
   std::vector<std::string> names;
   for (const Predictor& predictor : predictors) collect_columns(predictor.expression, names);
   for (const Expression& own : offsets) collect_columns(own, names);
-  if (groups) collect_columns(groups->expression, names);
-  if (trials) collect_columns(*trials, names);
+  for (const GroupDesign& group : groups) {
+    for (const Predictor& factor : group.factors) collect_columns(factor.expression, names);
+    std::ranges::move(group.effects.inputs(), std::back_inserter(names));
+  }
+  if (trials && (table == nullptr || has_trials_in(*table))) collect_columns(*trials, names);
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;
@@ -232,7 +319,7 @@ std::vector<std::string> Design::inputs() const {
 
 std::set<const Column*> Design::find_inputs(const TableData& table) const {
   constexpr std::size_t kMostListed = 12;
-  const std::vector<std::string> names = inputs();
+  const std::vector<std::string> names = inputs(&table);
   std::vector<std::string> missing = names;
   std::erase_if(missing, [&](const std::string& name) { return table.find(name) != nullptr; });
   if (missing.empty()) return table.distinct_columns(names);
@@ -254,7 +341,7 @@ std::set<const Column*> Design::find_inputs(const TableData& table) const {
 
 Rows Design::new_rows(const TableData& table) const {
   static_cast<void>(find_inputs(table));
-  return {table, inputs(), /*drop_missing=*/std::nullopt};
+  return {table, inputs(&table), /*drop_missing=*/std::nullopt};
 }
 
 std::vector<double> Design::encode(const TableData& table, const Rows& rows) const {
@@ -269,7 +356,8 @@ std::vector<double> Design::encode(const TableData& table, const Rows& rows) con
 bool Design::is_mostly_levels() const {
   constexpr std::size_t kLeastColumns = 64;
   constexpr std::size_t kLeastPerTerm = 8;
-  return columns.size() > std::max(kLeastColumns, kLeastPerTerm * terms.size());
+  return columns.size() > std::max(kLeastColumns, kLeastPerTerm * terms.size()) &&
+         std::ranges::none_of(predictors, is_basis, &Predictor::expression);
 }
 
 CodedMatrix Design::encode_as_codes(const TableData& table, const Rows& rows) const {
@@ -326,29 +414,42 @@ Design learn_design(const Terms& terms, const TableData& table, const Rows& rows
   std::vector<bool> booleans;
   for (const Expression& expression : terms.variables) {
     Predictor& predictor = predictors.emplace_back(Predictor{.expression = expression});
+    learn_functions(predictor.expression, table, rows);
     booleans.push_back(is_boolean(expression, table));
     if (!booleans.back() && !is_factor(expression, table)) {
       require_plain_numbers(expression, table, rows);
       continue;
     }
     Factor factor = levels_in_rows(expression, table, rows);
-    if (!booleans.back() && !expression.is_call_of("factor"))
+    require_reference(expression, factor);
+    if (!booleans.back() && !expression.makes_levels())
       warn_about_levels(label_of(expression), factor, rows, warnings);
     predictor.levels = std::move(factor.levels);
   }
   Design design = lay_out(terms, std::move(predictors), booleans);
-  if (terms.groups) {
-    Factor factor = levels_in_rows(*terms.groups, table, rows);
-    design.groups = Predictor{.expression = *terms.groups, .levels = std::move(factor.levels)};
+  for (Expression& offset : design.offsets) learn_functions(offset, table, rows);
+  for (const GroupTerm& term : terms.groups) {
+    GroupDesign& group = design.groups.emplace_back();
+    for (const Expression& factor : term.factors)
+      group.factors.push_back({factor, levels_in_rows(factor, table, rows).levels});
+    if (group.factors.size() > 1) {
+      const auto all = combine_levels(group.factors, table, rows);
+      const std::set distinct(all.begin(), all.end());
+      group.combinations.assign(distinct.begin(), distinct.end());
+    }
+    group.effects = learn_design(term.effects, table, rows, warnings);
+    group.correlated = term.correlated;
   }
   return design;
 }
 
-Design numeric_design(const Terms& terms) {
+Design numeric_design(const Terms& terms, const TableData* table, const Rows& rows) {
   std::vector<Predictor> predictors;
   predictors.reserve(terms.variables.size());
-  for (const Expression& expression : terms.variables)
-    predictors.push_back({.expression = expression});
+  for (const Expression& expression : terms.variables) {
+    predictors.push_back({expression});
+    if (table != nullptr) learn_functions(predictors.back().expression, *table, rows);
+  }
   return lay_out(terms, std::move(predictors), {});
 }
 

@@ -44,21 +44,37 @@ struct DesignColumn {
   double scale = 1;
 };
 
+struct GroupDesign;
+
 struct Design {
   std::vector<Predictor> predictors;
   std::vector<std::vector<Contrast>> terms;
   /// Any intercept is first. A combination of levels that no fitted row has may be left out.
   std::vector<DesignColumn> columns;
   std::vector<Expression> offsets;
-  std::optional<Predictor> groups;   ///< The g of (1 | g).
-  std::optional<Expression> trials;  ///< A regression's, which a new response depends on.
+  std::vector<GroupDesign> groups;
+  std::optional<Expression> trials;   ///< A regression's, which a new response depends on.
+  bool trials_need_response = false;  ///< If so, rows that lack them have one trial each.
+  /// The levels of a response that is a choice among them, and whether they have an order.
+  std::vector<std::string> classes;
+  bool ordered = false;
 
   [[nodiscard]] bool has_intercept() const { return !columns.empty() && columns[0].term < 0; }
-  /// The predictor's levels that have a column, or 1 for numbers.
+  /// The linear predictors of each row. Each has its own coefficients and effects.
+  [[nodiscard]] std::size_t outputs() const {
+    return classes.empty() || ordered ? 1 : classes.size() - 1;
+  }
+  /// The cuts between ordered classes, which take the intercept's place after the slopes.
+  [[nodiscard]] std::size_t cuts() const { return ordered ? classes.size() - 1 : 0; }
+  /// That of a column's term, such as "a:b".
+  [[nodiscard]] std::string name_of_term(std::size_t column) const;
+  /// Whether a table's rows say how many trials they have.
+  [[nodiscard]] bool has_trials_in(const TableData& table) const;
+  /// The predictor's levels that have a column, the columns of its basis, or 1.
   [[nodiscard]] std::size_t width(const Contrast& contrast) const;
 
-  /// The names of the table's columns that it reads, each once.
-  [[nodiscard]] std::vector<std::string> inputs() const;
+  /// The names of the columns that it reads, each once, in any table or in this one.
+  [[nodiscard]] std::vector<std::string> inputs(const TableData* table = nullptr) const;
   /// Those columns of another table, in any order. Refuses by name any that it lacks.
   [[nodiscard]] std::set<const Column*> find_inputs(const TableData& table) const;
   /// Every row of another table, or of a part of one. Refuses a missing column or value.
@@ -78,13 +94,30 @@ struct Design {
   void rescale(std::span<double> values) const;
 };
 
+/// A GroupTerm, with the groups that the fitted rows have.
+struct GroupDesign {
+  std::vector<Predictor> factors;
+  /// Each group's level of each factor, in order. One factor's own levels need no list.
+  std::vector<std::vector<std::uint32_t>> combinations;
+  Design effects;
+  bool correlated = true;
+
+  [[nodiscard]] bool is_smooth() const { return factors.empty(); }
+  [[nodiscard]] std::size_t size() const;
+  /// Such as "a:b", or "s(x)".
+  [[nodiscard]] std::string label() const;
+  [[nodiscard]] std::string level(std::size_t group) const;
+  /// Each row's group, or Factor::kMissing for one that no fitted row is in.
+  [[nodiscard]] std::vector<std::uint32_t> codes(const TableData& table, const Rows& rows) const;
+};
+
 /// The columns of R's model.matrix with treatment contrasts, not yet scaled. It warns of text that
 /// may not be meant as levels.
 Design learn_design(const Terms& terms, const TableData& table, const Rows& rows,
                     std::vector<std::string>& warnings);
 
-/// The same, for a model that takes every variable as numbers.
-Design numeric_design(const Terms& terms);
+/// The same, for a model that takes every variable as numbers. Arrays have no table.
+Design numeric_design(const Terms& terms, const TableData* table, const Rows& rows);
 
 /// The columns, less those of combinations of levels that none of these rows has.
 std::size_t count_live_columns(const Design& design, const TableData& table, const Rows& rows);

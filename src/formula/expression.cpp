@@ -1,6 +1,6 @@
 #include "formula/expression.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,14 +10,27 @@
 namespace cuelbo::detail {
 namespace {
 
-std::string column_label(const std::string& name) {
-  if (is_plain_name(name) && name != ".") return name;
-  std::string label = "`";
-  for (const char c : name) {
-    if (c == '`' || c == '\\') label += '\\';
+std::string between_quotes(const std::string& text, char quote) {
+  std::string label(1, quote);
+  for (const char c : text) {
+    if (c == quote || c == '\\') label += '\\';
     label += c;
   }
-  return label + '`';
+  return label + quote;
+}
+
+std::string column_label(const std::string& name) {
+  return is_plain_name(name) && name != "." ? name : between_quotes(name, '`');
+}
+
+std::string function_label(const Expression& call, bool exact) {
+  std::vector<std::string> parts;
+  for (const Expression& operand : call.operands)
+    parts.push_back((operand.is_named ? operand.argument + " = " : "") + label_of(operand, exact));
+  if (call.is_group_term()) return fmt::format("({} {} {})", parts[0], call.name, parts[1]);
+  if (exact && !call.learned.empty())
+    parts.push_back(fmt::format("learned = c({})", fmt::join(call.learned, ", ")));
+  return fmt::format("{}({})", call.name, fmt::join(parts, ", "));
 }
 
 std::string chain_label(const Expression& chain, bool exact) {
@@ -33,6 +46,11 @@ std::string chain_label(const Expression& chain, bool exact) {
 
 }  // namespace
 
+const Expression* Expression::find_argument(std::string_view wanted) const {
+  const auto found = std::ranges::find(operands, wanted, &Expression::argument);
+  return found == operands.end() ? nullptr : &*found;
+}
+
 std::string label_of(const Expression& expression, bool exact) {
   switch (expression.kind) {
     case Expression::Kind::column:
@@ -41,9 +59,11 @@ std::string label_of(const Expression& expression, bool exact) {
       return exact ? fmt::format("{}", expression.value) : label_of(expression.value);
     case Expression::Kind::dot:
       return ".";
+    case Expression::Kind::word:
+      return expression.operators.empty() ? expression.name : between_quotes(expression.name, '"');
     case Expression::Kind::function:
     case Expression::Kind::group:
-      return fmt::format("{}({})", expression.name, label_of(expression.operands[0], exact));
+      return function_label(expression, exact);
     case Expression::Kind::sign:
       return expression.operators + label_of(expression.operands[0], exact);
     case Expression::Kind::chain:

@@ -12,7 +12,9 @@ namespace cuelbo::detail {
 namespace {
 
 std::string bare_name(std::string_view name) {
-  std::string bare(name == "(Intercept)" ? "Intercept" : name);
+  std::string bare(name);
+  if (const std::size_t at = bare.find("(Intercept)"); at != std::string::npos)
+    bare.replace(at, std::string_view("(Intercept)").size(), "Intercept");
   std::erase_if(bare, [](char c) { return c == ' ' || c == '`'; });
   return bare;
 }
@@ -20,6 +22,7 @@ std::string bare_name(std::string_view name) {
 [[noreturn]] void refuse_support(const NamedPrior& given, Interval wanted) {
   const std::string_view example = wanted == kAnyNumber   ? "normal or student_t"
                                    : wanted == kAboveZero ? "half_normal, gamma or log_normal"
+                                   : wanted.low < 0       ? "lkj"
                                                           : "beta";
   throw InputError(fmt::format(
       "the prior of {} has the wrong support: the parameter takes values {}, and {} is for values "

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cuelbo/model.hpp"
+
 namespace cuelbo::detail {
 
 /// The sides of a formula that a model takes.
@@ -21,6 +23,7 @@ struct Grammar {
   bool dot_skips_labels = false;
   /// Whether a lone column of text holds documents, which may be empty and are never dates.
   bool reads_documents = false;
+  Likelihood likelihood = Likelihood::gaussian;  ///< Unless the call names one.
 };
 
 }  // namespace cuelbo::detail

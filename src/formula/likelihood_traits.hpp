@@ -67,9 +67,6 @@ struct LikelihoodTraits {
   [[nodiscard]] bool has_normal_errors() const {
     return concavity == kernels::Concavity::quadratic;
   }
-  [[nodiscard]] bool predicts_probability() const {
-    return link == Link::logit || link == Link::probit;
-  }
   [[nodiscard]] const ScalarKernel& kernel_for(bool has_trials) const {
     return has_trials ? trials_kernel : kernel;
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 #include <vector>
@@ -11,20 +10,15 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "cuelbo/error.hpp"
+#include "formula/expression_parser.hpp"
 #include "formula/likelihood_traits.hpp"
-#include "formula/tokens.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-constexpr auto kFunctions = std::to_array<std::string_view>(
-    {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "I", "factor", "offset"});
-// As in R, loosest first. Signs bind tighter than these, and '^' tighter still.
-constexpr auto kPrecedence = std::to_array<std::string_view>({"+-", "*/", ":"});
-
-class Parser {
+class Parser : ExpressionParser {
  public:
-  explicit Parser(std::string_view text) : text_(text), tokens_(tokenize(text)) {}
+  explicit Parser(std::string_view text) : ExpressionParser(text) {}
 
   ModelCall parse(std::span<const Grammar> models) {
     ModelCall call;
@@ -52,55 +46,7 @@ class Parser {
     return call;
   }
 
-  Expression parse_alone() {
-    Expression expression = parse_chain();
-    if (peek().kind != Token::Kind::end) fail_expecting("an operator");
-    return expression;
-  }
-
  private:
-  [[nodiscard]] const Token& peek() const { return tokens_[next_]; }
-  const Token& take() { return tokens_[next_++]; }
-
-  /// Whether the next token is one of these one-character symbols.
-  [[nodiscard]] bool at(std::string_view symbols) const {
-    return peek().kind == Token::Kind::symbol &&
-           symbols.find(peek().text) != std::string_view::npos;
-  }
-  [[nodiscard]] bool at_function() const {
-    return peek().kind == Token::Kind::name && tokens_[next_ + 1].kind == Token::Kind::symbol &&
-           tokens_[next_ + 1].text == "(";
-  }
-  bool accept(std::string_view symbol) {
-    if (!at(symbol)) return false;
-    ++next_;
-    return true;
-  }
-  void expect(std::string_view symbol, std::string_view description) {
-    if (!accept(symbol)) fail_expecting(description);
-  }
-
-  [[noreturn]] void fail(std::string_view problem) const { fail_at(text_, peek().offset, problem); }
-  [[noreturn]] void fail_expecting(std::string_view description) const {
-    if (at("|")) fail("a group-level term is written (1 | g), in parentheses of its own");
-    const bool two_names = next_ > 0 && peek().kind == Token::Kind::name &&
-                           tokens_[next_ - 1].kind == Token::Kind::name;
-    fail(fmt::format("expected {}, but found {}{}", description,
-                     peek().kind == Token::Kind::end ? "the end" : in_quotes(peek().text),
-                     two_names ? "; put a name with spaces in `backticks`" : ""));
-  }
-
-  /// The index of the next token among `choices`.
-  [[nodiscard]] std::size_t choose(std::string_view what,
-                                   std::span<const std::string_view> choices) const {
-    const auto found = std::ranges::find(choices, peek().text);
-    if (found == choices.end()) {
-      fail(fmt::format("unknown {} {}{}", what, in_quotes(peek().text),
-                       suggest(peek().text, choices)));
-    }
-    return static_cast<std::size_t>(found - choices.begin());
-  }
-
   void parse_model(ModelCall& call, std::span<const Grammar> models) {
     if (!at_function()) {
       fail("a model is a likelihood with a formula in parentheses, such as gaussian(y ~ a + b)");
@@ -111,9 +57,9 @@ class Parser {
     }
     const std::size_t index = choose("model", names);
     const bool by_likelihood = index < kLikelihoodNames.size();
-    if (by_likelihood) call.likelihood = static_cast<Likelihood>(index);
     call.grammar = grammar_ =
         &*std::ranges::find(models, by_likelihood ? "" : names[index], &Grammar::name);
+    call.likelihood = by_likelihood ? static_cast<Likelihood>(index) : grammar_->likelihood;
     next_ += 2;
   }
 
@@ -135,13 +81,51 @@ class Parser {
     if (sides != Sides::both && !at("~")) return;
     expect("~", "'~' after the response");
     call.predictors = parse_chain();
+    if (!call.response.is_call_of("cbind") || std::ranges::count(grammar_->options, "trials") == 0)
+      return;
+    trials_offset_ = call.response.offset;
+    split_cbind(call);
   }
 
-  double parse_number() {
-    const double sign = accept("-") ? -1 : 1;
-    if (sign > 0) accept("+");
-    if (peek().kind != Token::Kind::number) fail_expecting("a number");
-    return sign * take().value;
+  /// Makes the successes the response, and their sum with the failures the trials.
+  static void split_cbind(ModelCall& call) {
+    std::vector<Expression> sides = std::move(call.response.operands);
+    call.response = sides[0];
+    call.response_text = label_of(sides[0]);
+    const Expression& failures = sides[1];
+    call.trials_need_response = failures.operators != "-" ||
+                                failures.kind != Expression::Kind::chain ||
+                                label_of(failures.operands[1]) != call.response_text;
+    call.trials = call.trials_need_response ? Expression{.kind = Expression::Kind::chain,
+                                                         .offset = sides[0].offset,
+                                                         .operators = "+",
+                                                         .operands = sides}
+                                            : failures.operands[0];
+  }
+
+  /// A column, which may be in quotes, or arithmetic on columns.
+  Expression parse_column(std::string_view option) {
+    const Token& first = peek();
+    Expression own = first.kind == Token::Kind::string
+                         ? Expression{.kind = Expression::Kind::column,
+                                      .offset = first.offset,
+                                      .name = take().text}
+                         : parse_chain();
+    std::vector<std::string> columns;
+    collect_columns(own, columns);
+    if (columns.empty()) fail_at(text_, first.offset, fmt::format("{} must name a column", option));
+    return own;
+  }
+
+  /// As if the response were inside ordered() or relevel().
+  void parse_response_levels(std::string_view option, ModelCall& call) {
+    Expression levels = parse_constants();
+    levels.argument = option;
+    levels.is_named = true;
+    call.response = {.kind = Expression::Kind::function,
+                     .offset = call.response.offset,
+                     .name = option == "ref" ? "relevel" : "ordered",
+                     .operands = {call.response, std::move(levels)}};
   }
 
   /// Up to and including the closing parenthesis.
@@ -234,6 +218,7 @@ class Parser {
     }
     refuse_named_priors();
     const std::string_view option = grammar_->options[choose("option", grammar_->options)];
+    if (option == "trials" && call.trials) fail("cbind() has already given the trials");
     if (option == "trials") trials_offset_ = peek().offset;
     take();
     expect("=", "'='");
@@ -244,6 +229,13 @@ class Parser {
       call.priors = parse_priors();
       return;
     }
+    if (option == "trials" || option == "weights" || option == "censored") {
+      (option == "trials"    ? call.trials
+       : option == "weights" ? call.weights
+                             : call.censored) = parse_column(option);
+      return;
+    }
+    if (option == "levels" || option == "ref") return parse_response_levels(option, call);
     if (option == "prior_scale") {
       if (value.kind != Token::Kind::number || value.value <= 0) {
         fail("prior_scale must be a finite number above 0");
@@ -259,13 +251,12 @@ class Parser {
       if (!takes_g(traits_of(call.likelihood)))
         fail(fmt::format("only {} models take prior=g", likelihoods_that(takes_g)));
       call.g_prior = true;
-    } else if (option == "standardize" || option == "adapt_priors") {
+    } else if (option == "standardize" || option == "adapt_priors" || option == "zero_inflated") {
       const std::string word = lower_ascii(value.text);
       if (word != "true" && word != "false") fail(fmt::format("{} must be true or false", option));
-      (option == "standardize" ? call.standardize : call.adapt_priors) = word == "true";
-    } else if (option == "trials") {
-      if (!is_word) fail("trials must name a column");
-      call.trials = {.kind = Expression::Kind::column, .offset = value.offset, .name = value.text};
+      (option == "standardize"    ? call.standardize
+       : option == "adapt_priors" ? call.adapt_priors
+                                  : call.zero_inflated) = word == "true";
     } else if (option == "likelihood") {
       call.likelihood = static_cast<Likelihood>(choose("likelihood", kLikelihoodNames));
     } else {
@@ -277,89 +268,6 @@ class Parser {
     take();
   }
 
-  Expression parse_chain(std::size_t level = 0) {
-    if (level == kPrecedence.size()) return parse_signed();
-    Expression first = parse_chain(level + 1);
-    if (!at(kPrecedence[level])) return first;
-    Expression chain{.kind = Expression::Kind::chain, .offset = first.offset};
-    chain.operands.push_back(std::move(first));
-    while (at(kPrecedence[level])) {
-      chain.operators += take().text;
-      chain.operands.push_back(parse_chain(level + 1));
-    }
-    return chain;
-  }
-
-  // Every cycle of the recursion passes through here.
-  Expression parse_signed() {
-    if (depth_++ > kMaxNesting) fail(fmt::format("nesting is limited to {} levels", kMaxNesting));
-    Expression result{.kind = Expression::Kind::sign, .offset = peek().offset};
-    if (at("+-")) {
-      result.operators = take().text;
-      result.operands.push_back(parse_signed());
-    } else if (Expression base = parse_primary(); accept("^")) {
-      result.kind = Expression::Kind::chain;
-      result.operators = "^";
-      result.operands.push_back(std::move(base));
-      result.operands.push_back(parse_signed());
-    } else {
-      result = std::move(base);
-    }
-    --depth_;
-    return result;
-  }
-
-  Expression parse_primary() {
-    const std::size_t offset = peek().offset;
-    if (at_function() || at("(")) return parse_parentheses();
-    if (accept(".")) return {.kind = Expression::Kind::dot, .offset = offset};
-    switch (peek().kind) {
-      case Token::Kind::name:
-        return {.kind = Expression::Kind::column, .offset = offset, .name = take().text};
-      case Token::Kind::number:
-        return {.kind = Expression::Kind::number, .offset = offset, .value = take().value};
-      case Token::Kind::string:
-        fail("a formula takes column names in `backticks`, not quotes");
-      default:
-        fail_expecting("a column, a number or '('");
-    }
-  }
-
-  Expression parse_parentheses() {
-    Expression result{.kind = Expression::Kind::group, .offset = peek().offset};
-    if (at_function()) {
-      if (peek().text == "cbind")
-        fail("cbind() is not supported; count successes and give trials=Column");
-      result.kind = Expression::Kind::function;
-      result.name = kFunctions[choose("function", kFunctions)];
-      take();
-    }
-    take();
-    result.operands.push_back(parse_chain());
-    if (result.name.empty() && at("|")) {
-      const Expression& left = result.operands[0];
-      if (left.kind != Expression::Kind::number || left.value != 1)
-        fail_at(text_, left.offset, "only the intercept can vary by group, as in (1 | g)");
-      take();
-      result = {.kind = Expression::Kind::function,
-                .offset = result.offset,
-                .name = std::string(kGroupTerm),
-                .operands = {parse_chain()}};
-      if (result.operands[0].kind != Expression::Kind::column &&
-          !result.operands[0].is_call_of("factor")) {
-        fail_at(text_, result.operands[0].offset, "the groups of (1 | g) are one column");
-      }
-    }
-    if (at(",") && !result.name.empty() && result.name != kGroupTerm)
-      fail(result.name + "() takes one argument");
-    expect(")", "an operator or ')'");
-    return result;
-  }
-
-  std::string_view text_;
-  std::vector<Token> tokens_;
-  std::size_t next_ = 0;
-  std::size_t depth_ = 0;
   const Grammar* grammar_ = nullptr;
   std::size_t trials_offset_ = 0;
 };
@@ -374,7 +282,5 @@ ModelCall parse_call(std::string_view text, std::span<const Grammar> models) {
   }
   return Parser(trim(text)).parse(models);
 }
-
-Expression parse_expression(std::string_view text) { return Parser(text).parse_alone(); }
 
 }  // namespace cuelbo::detail

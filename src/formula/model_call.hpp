@@ -20,9 +20,6 @@ struct Setting {
   std::vector<double> numbers{};
 };
 
-/// The name of the function that stands for (1 | g).
-inline constexpr std::string_view kGroupTerm = "|";
-
 /// A parsed `model(response ~ predictors, options)`, not yet matched against a table.
 struct ModelCall {
   const Grammar* grammar = nullptr;  ///< Of the model that it names.
@@ -35,7 +32,11 @@ struct ModelCall {
   std::optional<double> prior_scale;
   bool g_prior = false;
   bool standardize = true;
-  std::optional<Expression> trials;                      ///< A column.
+  bool zero_inflated = false;
+  std::optional<Expression> trials;
+  bool trials_need_response = false;  ///< As in cbind(successes, failures).
+  std::optional<Expression> weights;
+  std::optional<Expression> censored;
   std::map<std::string, Setting, std::less<>> settings;  ///< The options that are not listed above.
   std::vector<NamedPrior> priors;
   /// Whether a default prior gives way where the data lie far outside it.
@@ -45,13 +46,15 @@ struct ModelCall {
 
   /// As in poisson(y ~ x).
   [[nodiscard]] bool is_named_by_likelihood() const { return grammar->name.empty(); }
+  /// Whether its rows follow a listed likelihood, with nothing added.
+  [[nodiscard]] bool has_listed_rows() const {
+    return is_named_by_likelihood() && !weights && !censored && !zero_inflated &&
+           !settings.contains("df");
+  }
 };
 
 /// A call of one of these models, which must outlive it. Throws an InputError that shows the
 /// position of any mistake.
 ModelCall parse_call(std::string_view text, std::span<const Grammar> models);
-
-/// One variable or offset, as label_of writes it.
-Expression parse_expression(std::string_view text);
 
 }  // namespace cuelbo::detail

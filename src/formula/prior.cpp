@@ -127,6 +127,10 @@ std::vector<PriorFamily> prior_families() {
        "Beta",
        {{"a"}, {"b"}},
        [](PriorArguments x) { return prior_of({0, 1}, logit_beta, 0, 1, x[0], x[1]); }},
+      {"lkj",
+       "LKJ",
+       {shape},
+       [](PriorArguments x) { return prior_of(kCorrelationRange, logit_beta, 0, 1, x[0], x[0]); }},
       {"scaled_beta", "ScaledBeta", {{"a"}, {"b"}, low, high}, [](PriorArguments x) {
          return prior_of({x[2], x[3]}, logit_beta, 0, 1, x[0], x[1]);
        }}};

@@ -26,6 +26,7 @@ struct Interval {
 
 inline constexpr Interval kAnyNumber;
 inline constexpr Interval kAboveZero{.low = 0};
+inline constexpr Interval kCorrelationRange{.low = -1, .high = 1};
 
 /// One parameter's prior.
 struct Prior {

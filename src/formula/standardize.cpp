@@ -73,6 +73,15 @@ void choose_scales(Design& design, std::size_t rows, std::vector<Moments>& momen
 
 }  // namespace
 
+void require_finite_ranges(const Design& design, const std::vector<Moments>& moments) {
+  for (std::size_t j = 0; j < moments.size(); ++j) {
+    if (std::isfinite(moments[j].sd)) continue;
+    throw InputError(
+        fmt::format("the range of the predictor {} is too large to represent; rescale it",
+                    in_quotes(design.columns[j].name)));
+  }
+}
+
 void standardize(Design& design, std::vector<double>& values, std::vector<Moments>& moments,
                  std::vector<std::string>& warnings) {
   if (design.has_intercept()) remove_constant_columns(design, values, moments, warnings);

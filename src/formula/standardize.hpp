@@ -8,6 +8,9 @@
 
 namespace cuelbo::detail {
 
+/// Refuses a column whose sd overflows.
+void require_finite_ranges(const Design& design, const std::vector<Moments>& moments);
+
 /// Divides each predictor by its sd, after centring it if there is an intercept to absorb the mean.
 /// `values` and their `moments` are those of the fitted rows, before and after.
 ///

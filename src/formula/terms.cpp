@@ -13,6 +13,7 @@
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "data/label_columns.hpp"
+#include "formula/bases.hpp"
 #include "formula/tokens.hpp"
 #include "formula/variables.hpp"
 
@@ -57,9 +58,13 @@ std::string column_named_by(std::string_view option, const ModelCall& call) {
 std::vector<std::string> columns_with_other_roles(const ModelCall& call, const Terms& terms) {
   std::vector<std::string> names;
   collect_columns(call.response, names);
-  if (call.trials) collect_columns(*call.trials, names);
+  for (const auto* option : {&call.trials, &call.weights, &call.censored}) {
+    if (*option) collect_columns(option->value(), names);
+  }
   for (const Expression& offset : terms.offsets) collect_columns(offset, names);
-  if (terms.groups) collect_columns(*terms.groups, names);
+  for (const GroupTerm& group : terms.groups) {
+    for (const Expression& factor : group.factors) collect_columns(factor, names);
+  }
   for (const std::string_view option : call.grammar->column_options) {
     if (std::string name = column_named_by(option, call); !name.empty())
       names.push_back(std::move(name));
@@ -74,7 +79,9 @@ class Expander {
   Terms run() && {
     unify_spellings(call_.response);
     unify_spellings(call_.predictors);
-    if (call_.trials) for_option("trials", [&] { unify_spellings(*call_.trials); });
+    check_option("trials", call_.trials);
+    check_option("weights", call_.weights);
+    check_option("censored", call_.censored);
     for (const std::string_view option : call_.grammar->column_options) {
       const std::string name = column_named_by(option, call_);
       if (!name.empty()) for_option(option, [&] { return &table_.column(name); });
@@ -85,13 +92,23 @@ class Expander {
     for (const std::string& name : columns_with_other_roles(call_, result_))
       not_in_dot_.insert(table_.find(name));
 
-    result_.terms = expand(call_.predictors, /*removing=*/false).in_order();
+    return std::move(*this).expand_all(call_.predictors);
+  }
+
+ private:
+  Terms expand_all(const Expression& side) && {
+    result_.terms = expand(side, /*removing=*/false).in_order();
     std::ranges::stable_sort(result_.terms, {}, &Term::size);
     keep_used_variables();
     return std::move(result_);
   }
 
- private:
+  void check_option(std::string_view option, std::optional<Expression>& value) {
+    if (!value) return;
+    for_option(option, [&] { unify_spellings(*value); });
+    check_arithmetic(*value);
+  }
+
   [[noreturn]] void fail(const Expression& where, std::string_view problem) const {
     fail_at(call_.text, where.offset, problem);
   }
@@ -107,24 +124,77 @@ class Expander {
     if (e.kind == Expression::Kind::dot)
       fail(e, "'.' can only stand for predictors, outside functions");
     if (e.is_call_of("offset")) fail(e, "offset() can only be added to the predictors");
-    if (e.is_call_of(kGroupTerm)) fail(e, "(1 | g) can only be added to the predictors");
-    if (e.is_call_of("factor") && !outermost) fail(e, "factor() cannot be used in arithmetic");
+    if (e.is_group_term() || e.is_call_of("s"))
+      fail(e, label_of(e) + " can only be added to the predictors");
+    if (e.is_call_of("cbind")) fail(e, "cbind() can only be the response of a model with trials");
+    if ((e.makes_levels() || is_basis(e)) && !outermost)
+      fail(e, e.name + "() cannot be used in arithmetic");
+    check_arguments(e);
     if (e.operators.starts_with(':'))
       fail(e, "':' cannot be used in arithmetic; multiply with '*'");
-    for (const Expression& operand : e.operands) check_arithmetic(operand);
+    for (const Expression& operand : e.operands)
+      check_arithmetic(operand, e.makes_levels() && operand.makes_levels());
   }
 
-  /// Follows only what is added, so expand() can refuse an offset or (1 | g) anywhere else.
+  void check_arguments(const Expression& e) const {
+    if (const std::string problem = fault_in_arguments(e); !problem.empty()) fail(e, problem);
+  }
+
+  /// The combinations of factors that the right side of a bar stands for: a/b is a, and a:b.
+  std::vector<std::vector<Expression>> expand_groups(const Expression& e) const {
+    if (e.kind == Expression::Kind::column || e.makes_levels()) {
+      check_arithmetic(e, /*outermost=*/true);
+      return {{e}};
+    }
+    if (e.kind == Expression::Kind::group) return expand_groups(e.operands[0]);
+    if (e.kind != Expression::Kind::chain ||
+        e.operators.find_first_not_of("/:") != std::string::npos)
+      fail(e, "the groups after '|' are a column, or columns joined by ':' or '/'");
+    std::vector<std::vector<Expression>> all = expand_groups(e.operands[0]);
+    for (std::size_t i = 0; i < e.operators.size(); ++i) {
+      const std::vector<Expression> outer = all.back();
+      if (e.operators[i] == ':') all.pop_back();
+      for (std::vector<Expression>& inner : expand_groups(e.operands[i + 1])) {
+        inner.insert(inner.begin(), outer.begin(), outer.end());
+        if (inner.size() > kMaxGroupTerms) fail_on_groups(e);
+        all.push_back(std::move(inner));
+      }
+    }
+    return all;
+  }
+
+  [[noreturn]] void fail_on_groups(const Expression& e) const {
+    fail(e, fmt::format("a model takes up to {} group terms and smooths", kMaxGroupTerms));
+  }
+
+  void add_group_term(const Expression& e, GroupTerm term) {
+    if (result_.groups.size() == kMaxGroupTerms) fail_on_groups(e);
+    result_.groups.push_back(std::move(term));
+  }
+
+  void add_groups(const Expression& bar) {
+    const Expression& left = bar.operands[0];
+    if (has_dot(left)) fail(left, "'.' cannot stand for effects that vary by group; name them");
+    const Terms effects = Expander(call_, table_).expand_all(left);
+    if (!effects.intercept && effects.terms.empty()) fail(left, "nothing here varies by group");
+    for (std::vector<Expression>& factors : expand_groups(bar.operands[1]))
+      add_group_term(bar, {std::move(factors), effects, bar.name == "|"});
+  }
+
+  /// Follows only what is added, so expand() can refuse an offset, (x | g) or s(x) anywhere else.
   void collect_offsets(const Expression& e) {
     if (e.is_call_of("offset")) {
       check_arithmetic(e.operands[0]);
       added_offsets_.insert(&e);
       if (offset_labels_.insert(label_of(e)).second) result_.offsets.push_back(e.operands[0]);
-    } else if (e.is_call_of(kGroupTerm)) {
-      if (result_.groups) fail(e, "a model takes only one (1 | g)");
-      check_arithmetic(e.operands[0], /*outermost=*/true);
+    } else if (e.is_group_term()) {
       added_offsets_.insert(&e);
-      result_.groups = e.operands[0];
+      add_groups(e);
+    } else if (e.is_call_of("s")) {
+      check_arguments(e);
+      check_arithmetic(e.operands[0]);
+      added_offsets_.insert(&e);
+      add_group_term(e, {{}, {{e}, {{0}}, {}, /*intercept=*/false}, /*correlated=*/false});
     } else if (e.kind == Expression::Kind::group ||
                (e.kind == Expression::Kind::sign && e.operators == "+")) {
       collect_offsets(e.operands[0]);
@@ -191,8 +261,13 @@ class Expander {
         }
         break;
       case Expression::Kind::column:
+      case Expression::Kind::word:
       case Expression::Kind::function:
-        if (!added_offsets_.contains(&e)) add_variable(set, e);
+        if (!added_offsets_.contains(&e)) {
+          add_variable(set, e);
+        } else if (e.is_call_of("s")) {
+          add_variable(set, e.operands[0]);  // a straight line has no penalty
+        }
         break;
       case Expression::Kind::group:
         return expand(e.operands[0], removing);
@@ -342,12 +417,19 @@ class Expander {
 
 }  // namespace
 
+bool Terms::has_lone_intercepts() const {
+  return groups.size() == 1 && groups[0].factors.size() == 1 && groups[0].effects.terms.empty();
+}
+
 Formula::Formula(ModelCall parsed, const TableData& table)
     : call(std::move(parsed)), terms(Expander(call, table).run()) {}
 
 std::vector<std::string> columns_in_use(const ModelCall& call, const Terms& terms) {
   std::vector<std::string> names = columns_with_other_roles(call, terms);
   for (const Expression& variable : terms.variables) collect_columns(variable, names);
+  for (const GroupTerm& group : terms.groups) {
+    for (const Expression& variable : group.effects.variables) collect_columns(variable, names);
+  }
   return names;
 }
 

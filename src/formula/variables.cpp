@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
 #include "base/text.hpp"
+#include "cuelbo/error.hpp"
+#include "formula/bases.hpp"
 #include "formula/levels.hpp"
 
 namespace cuelbo::detail {
@@ -62,6 +65,15 @@ std::vector<double> evaluate_chain(const Expression& chain, const TableData& tab
 std::vector<double> evaluate_function(const Expression& call, const TableData& table,
                                       const Rows& rows) {
   std::vector<double> values = evaluate_numbers(call.operands[0], table, rows);
+  if (is_basis(call))
+    throw InputError(label_of(call) + " has several columns, and one is needed here");
+  if (learns(call)) {
+    Expression own = call;
+    if (own.learned.empty()) own.learned = learn_basis(call, values);
+    values = flatten(evaluate_basis(own, values));
+    rows.require_finite(label_of(call), values);
+    return values;
+  }
   const Function function = function_called(call.name);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double result = function(values[i]);
@@ -82,7 +94,57 @@ void require_plain_meaning(const Column& column, const std::string& label, const
   }
 }
 
+std::vector<std::string> listed_levels(const Expression& call) {
+  std::vector<std::string> levels;
+  for (const Expression& item : call.operands[1].items())
+    levels.push_back(item.kind == Expression::Kind::word ? item.name : label_of(item.value));
+  return levels;
+}
+
+/// Puts the levels in the order that the call asks for.
+Factor reorder_levels(Factor factor, const Expression& call, const Rows& rows) {
+  if (call.operands.size() == 1) return factor;
+  const std::vector<std::uint32_t> ranks = match_levels(factor.levels, listed_levels(call));
+  for (std::size_t i = 0; call.name != "relevel" && i < rows.size(); ++i) {
+    if (ranks[factor.codes[i]] != Factor::kMissing) continue;
+    rows.fail(label_of(call.operands[0]), i,
+              fmt::format("{} is not among the levels that are listed", in_quotes(factor.at(i))));
+  }
+  std::vector<std::uint32_t> order(ranks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t code) { return ranks[code]; });
+  std::vector<std::uint32_t> places(order.size());
+  std::vector<std::string> levels;
+  for (const std::uint32_t code : order) {
+    places[code] = static_cast<std::uint32_t>(levels.size());
+    levels.push_back(factor.levels[code]);
+  }
+  for (std::uint32_t& code : factor.codes) code = places[code];
+  return {std::move(factor.codes), std::move(levels)};
+}
+
 }  // namespace
+
+const Expression& without_levels(const Expression& expression) {
+  return expression.makes_levels() ? without_levels(expression.operands[0]) : expression;
+}
+
+void require_reference(const Expression& expression, const Factor& factor) {
+  if (!expression.is_call_of("relevel")) return;
+  const std::vector<std::string> wanted = listed_levels(expression);
+  if (match_levels({factor.levels[0]}, wanted)[0] != Factor::kMissing) return;
+  const std::vector<std::string_view> levels(factor.levels.begin(), factor.levels.end());
+  throw InputError(fmt::format("no row of {} has the reference level {}{}",
+                               in_quotes(label_of(without_levels(expression))),
+                               in_quotes(wanted[0]), suggest(wanted[0], levels)));
+}
+
+void learn_functions(Expression& expression, const TableData& table, const Rows& rows) {
+  for (Expression& operand : expression.operands) learn_functions(operand, table, rows);
+  if (learns(expression) && expression.learned.empty())
+    expression.learned =
+        learn_basis(expression, evaluate_numbers(expression.operands[0], table, rows));
+}
 
 const Column* column_of(const Expression& expression, const TableData& table) {
   return expression.kind == Expression::Kind::column ? &table.column(expression.name) : nullptr;
@@ -95,7 +157,7 @@ bool is_boolean(const Expression& expression, const TableData& table) {
 
 bool is_factor(const Expression& expression, const TableData& table) {
   const Column* column = column_of(expression, table);
-  if (column == nullptr) return expression.is_call_of("factor");
+  if (column == nullptr) return expression.makes_levels();
   return column->text && column->meaning().kind == TextMeaning::Kind::none;
 }
 
@@ -103,6 +165,7 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
   Variable variable{.label = label_of(expression)};
   if (is_factor(expression, table)) {
     variable.factor = evaluate_factor(expression, table, rows);
+    require_reference(expression, *variable.factor);
     return variable;
   }
   const Column* column = column_of(expression, table);
@@ -113,12 +176,15 @@ Variable evaluate_variable(const Expression& expression, const TableData& table,
 }
 
 Factor evaluate_factor(const Expression& expression, const TableData& table, const Rows& rows) {
-  const bool forced = expression.is_call_of("factor");
+  const bool forced = expression.makes_levels();
   const Expression& inner = forced ? expression.operands[0] : expression;
   const Column* column = column_of(inner, table);
-  if (column == nullptr) return factor_of_numbers(evaluate_numbers(inner, table, rows));
-  if (column->text && !forced) table.require_sound(*column);
-  return factor_of_identifiers(*column, table, rows);
+  if (column != nullptr && column->text && (!forced || expression.name == "relevel"))
+    table.require_sound(*column);
+  Factor factor = inner.makes_levels() ? evaluate_factor(inner, table, rows)
+                  : column == nullptr  ? factor_of_numbers(evaluate_numbers(inner, table, rows))
+                                       : factor_of_identifiers(*column, table, rows);
+  return forced ? reorder_levels(std::move(factor), expression, rows) : factor;
 }
 
 void require_plain_numbers(const Expression& expression, const TableData& table, const Rows& rows) {

@@ -20,6 +20,15 @@ struct Variable {
   [[nodiscard]] bool is_boolean() const { return factor && !numbers.empty(); }
 };
 
+/// What is inside any factor(), ordered() or relevel().
+const Expression& without_levels(const Expression& expression);
+
+/// Refuses a relevel() to a level that the fitted rows lack.
+void require_reference(const Expression& expression, const Factor& factor);
+
+/// Fixes what scale() and the bases take from these rows.
+void learn_functions(Expression& expression, const TableData& table, const Rows& rows);
+
 /// Null unless the expression is a column alone.
 const Column* column_of(const Expression& expression, const TableData& table);
 

@@ -20,7 +20,8 @@ namespace {
 
 /// The first that applies is used.
 constexpr std::array kFitters{&kCoordinateAscent, &kVariationalEm, &kLaplace,
-                              &kTraining,         &kDiscrete,      &kReparameterised};
+                              &kScoredLaplace,    &kTraining,      &kDiscrete,
+                              &kReparameterised};
 
 const Fitter& checked_fitter(const Model& model, const FitOptions& options) {
   check_options(options);

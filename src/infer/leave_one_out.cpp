@@ -7,6 +7,7 @@
 
 #include "core/findings.hpp"
 #include "core/pointwise.hpp"
+#include "data/table_data.hpp"
 #include "estimate/draws.hpp"
 #include "estimate/importance.hpp"
 #include "infer/evidence/student_proposal.hpp"
@@ -100,7 +101,8 @@ double weigh_rows(Session& session, const Pointwise& rows, const WholePosterior&
         own.value = log_sum_exp(ratios + logs) - total;
         own.in_sample = log_sum_exp(log_weights + logs);
         own.worth = whole.weights.squaredNorm() / weights.squaredNorm();
-        if (!own.is_influential()) pulls.col(job) += weights - whole.weights;
+        if (!own.is_influential())
+          pulls.col(job) += rows.observed().count_of(row) * (weights - whole.weights);
       });
     });
     session.advance(count);
@@ -142,16 +144,17 @@ double refit_rows(Session& session, const Model& model, const Fit& fit, std::vec
     if (!rest) continue;
     all[to_size(row)].value = whole.value - rest->value;
     all[to_size(row)].refitted = true;
-    variance += std::pow(rest->standard_error, 2);
-    ++count;
+    variance += std::pow(rows.observed().count_of(row) * rest->standard_error, 2);
+    count += rows.observed().count_of(row);
   }
   return std::hypot(std::sqrt(variance), count * whole.standard_error);
 }
 
-/// Of a sum of independent values like these.
-double error_of_sum(const Vector& values) {
-  const auto n = static_cast<double>(values.size());
-  return n > 1 ? (values.array() - values.mean()).matrix().norm() * std::sqrt(n / (n - 1)) : 0;
+/// Of a sum of independent values like these, each of which occurs so many times.
+double error_of_sum(const Vector& values, const Vector& counts) {
+  const double n = counts.sum();
+  const double squares = counts.dot((values.array() - counts.dot(values) / n).square().matrix());
+  return n > 1 ? std::sqrt(squares * n / (n - 1)) : 0;
 }
 
 }  // namespace
@@ -187,10 +190,11 @@ void add_leave_one_out(Session& session, const Model& model, std::uint64_t seed,
   const Vector gains =
       column([](Index, const HeldOutRow& own) { return own.in_sample - own.value; });
   const Vector refitted = column([](Index, const HeldOutRow& own) { return own.refitted; });
-  LeaveOneOut loo{.value = values.sum(),
-                  .standard_error = error_of_sum(values),
+  const Vector counts = column([&](Index row, const HeldOutRow&) { return seen.count_of(row); });
+  LeaveOneOut loo{.value = counts.dot(values),
+                  .standard_error = error_of_sum(values, counts),
                   .monte_carlo_error = error,
-                  .effective_parameters = gains.sum(),
+                  .effective_parameters = counts.dot(gains),
                   .refits = std::llround(refitted.sum())};
   std::ranges::stable_sort(influential, std::greater(), [&](Index row) { return gains[row]; });
   for (const Index row : influential) loo.influential.push_back(seen.number_of(row));
@@ -205,6 +209,7 @@ void add_leave_one_out(Session& session, const Model& model, std::uint64_t seed,
                                  return own.pareto_k;
                                })))
                   .add_numbers("refitted", flatten(refitted))});
+  if (!seen.weights.empty()) fit.tables.back().table.add_numbers("count", flatten(counts));
 
   Findings findings;
   if (!fit.draws_reliable || 1 / whole.weights.squaredNorm() < kLeastEffectiveDraws) {
@@ -230,7 +235,11 @@ void compare_leave_one_out(Comparison& comparison) {
     if (values_of(model).size() != values_of(best).size())
       throw InputError("loo needs models that divide the observations into the same rows");
     const Vector differences = values_of(model) - values_of(best);
-    model.loo_difference = Figure{{}, differences.sum(), error_of_sum(differences)};
+    const Table& rows = model.fit.table("loo");
+    const Vector counts = rows.data().find("count") == nullptr
+                              ? Vector::Ones(differences.size()).eval()
+                              : as_vector(rows.numbers("count")).eval();
+    model.loo_difference = Figure{{}, counts.dot(differences), error_of_sum(differences, counts)};
   }
 }
 

@@ -13,9 +13,9 @@ namespace {
 
 using kernels::PriorDensity;
 
-PriorDensity widened(PriorDensity prior, double factor) {
-  // These two forms are of a positive value's logarithm, which a change of scale shifts.
-  if (prior.form == PriorDensity::Form::log_gamma || prior.form == PriorDensity::Form::logit_beta) {
+PriorDensity widened(PriorDensity prior, Interval support, double factor) {
+  // A change of scale shifts a positive value's logarithm.
+  if (support == kAboveZero && prior.form != PriorDensity::Form::normal) {
     prior.location += std::log(factor);
   } else {
     prior.rate /= factor;
@@ -32,7 +32,8 @@ class PriorChanges {
         model_(model),
         fit_(fit),
         priors_(std::move(priors)),
-        unknowns_(unknowns_of(fit)),
+        unknowns_(model.target()->prior_coordinates(
+            unknowns_of(fit).topRows(fit.model.parameters.size()))),
         log_weights_(as_vector(fit.sample->weights).array().log()),
         seed_(seed),
         refits_left_(fit.log_evidence.method == Evidence::Method::importance
@@ -43,7 +44,7 @@ class PriorChanges {
   std::vector<PriorSensitivity> find(double factor) {
     std::vector<std::string> names{""};
     for (const NamedDensity& own : priors_) {
-      if (std::ranges::count(names, own.name) == 0) names.push_back(own.name);
+      if (own.has_width && std::ranges::count(names, own.name) == 0) names.push_back(own.name);
     }
     std::vector<PriorSensitivity> all;
     for (const std::string& name : names) {
@@ -60,9 +61,10 @@ class PriorChanges {
     constexpr double kMostError = 0.05;
     std::vector<PriorDensity> changed;
     Vector logs = log_weights_;
-    for (Index j = 0; const auto& [name, prior] : priors_) {
-      const bool changes = own.prior.empty() || own.prior == name;
-      const PriorDensity other = changed.emplace_back(changes ? widened(prior, factor) : prior);
+    for (Index j = 0; const auto& [name, prior, support, has_width] : priors_) {
+      const bool changes = has_width && (own.prior.empty() || own.prior == name);
+      const PriorDensity other =
+          changed.emplace_back(changes ? widened(prior, support, factor) : prior);
       for (Index i = 0; changes && i < logs.size(); ++i)
         logs[i] += other.at(unknowns_(j, i)).value - prior.at(unknowns_(j, i)).value;
       ++j;

@@ -11,6 +11,7 @@
 #include "core/target.hpp"
 #include "cuelbo/posterior.hpp"
 #include "estimate/importance.hpp"
+#include "formula/design.hpp"
 #include "infer/common/quantiles.hpp"
 
 namespace cuelbo {
@@ -18,17 +19,25 @@ namespace detail {
 namespace {
 
 /// Undoes the standardising of columns, in values that the model reports. Each column is a draw.
-/// It returns whether the first value, an intercept, has moved.
-bool to_own_units(const ModelInfo& model, std::span<const std::string> names, Matrix& values) {
-  bool moved = false;
-  for (std::size_t j = 0; j < std::min(names.size(), model.parameters.size()); ++j) {
+/// It returns which have moved: the intercepts, or the cuts that stand in for them.
+std::vector<bool> to_own_units(const ModelInfo& model, std::span<const std::string> names,
+                               Matrix& values) {
+  const std::size_t count = std::min(names.size(), model.parameters.size());
+  const std::size_t features =
+      model.design ? std::max<std::size_t>(model.design->columns.size(), 1) : count;
+  const std::size_t cuts = model.design ? model.design->cuts() : 0;
+  std::vector<bool> moved(names.size());
+  for (std::size_t j = 0; j < count; ++j) {
     const Parameter& own = model.parameters[j];
     if (own.name != names[j]) break;
     const auto row = static_cast<Index>(j);
     if (own.scale != 1) values.row(row) /= own.scale;
     if (own.centre == 0) continue;
-    values.row(0) -= own.centre * values.row(row);
-    moved = true;
+    const std::size_t first = cuts > 0 ? features - 1 : j - j % features;
+    for (std::size_t i = first; i < std::min(first + std::max<std::size_t>(cuts, 1), count); ++i) {
+      values.row(static_cast<Index>(i)) += (cuts > 0 ? own.centre : -own.centre) * values.row(row);
+      moved[i] = true;
+    }
   }
   return moved;
 }
@@ -73,14 +82,14 @@ void summarise_posterior(Fit& fit) {
     if (j < draws.rows()) moments.row(j++) << own.mean, own.sd;
   }
   to_own_units(fit.model, sample.names, draws);
-  const bool moved = to_own_units(fit.model, sample.names, moments);
+  const std::vector<bool> moved = to_own_units(fit.model, sample.names, moments);
   const double reach = sds_covering(fit.coverage);
   for (Index j = 0; j < draws.rows(); ++j) {
     if (std::isnan(moments(j, 0))) continue;
     allow_interrupt(to_size(j));
     DrawnQuantiles own(draws.row(j).transpose(), weights, fit.draws_ess);
     own.mean = moments(j, 0);
-    if (j > 0 || !moved) own.sd = moments(j, 1);
+    if (!moved[to_size(j)]) own.sd = moments(j, 1);
     // A series may pass a limit that every draw respects.
     const double least = draws.row(j).minCoeff();
     const double floor = least >= 0 && own.sd > 0 && draws.row(j).maxCoeff() > 4 * least
@@ -110,7 +119,8 @@ Matrix unknowns_of(const Fit& fit) {
   const WeightedSample& sample = sample_of(fit);
   const std::vector<Parameter>& parameters = fit.model.parameters;
   const Index dim = size_of(parameters);
-  if (!sample.unknowns.empty()) return as_columns(sample.unknowns, dim);
+  if (!sample.unknowns.empty())
+    return as_columns(sample.unknowns, size_of(sample.unknowns) / size_of(sample.weights));
   if (size_of(sample.names) != dim) throw InputError("the fit's draws are not of its unknowns");
   Matrix unknowns = as_columns(sample.values, dim);
   for (Index j = 0; j < dim; ++j) {
@@ -123,7 +133,7 @@ Matrix unknowns_of(const Fit& fit) {
 const Pointwise& pointwise_of(const Model& model, std::string_view purpose) {
   if (const Pointwise* own = model.target()->pointwise()) return *own;
   throw InputError(fmt::format(
-      "{} needs a regression, with or without (1 | g), or a traced model that observes one value "
+      "{} needs a regression, with or without groups, or a traced model that observes one value "
       "for each row and tunes nothing; {} is neither",
       purpose, model.info().call));
 }

@@ -12,7 +12,7 @@ void summarise_posterior(Fit& fit);
 /// Refuses a fit that has no draws, and says why.
 const WeightedSample& sample_of(const Fit& fit);
 
-/// The model's unknowns at the fit's draws, as columns.
+/// The model's unknowns at the fit's draws, as columns. A mixed model's effects follow them.
 Matrix unknowns_of(const Fit& fit);
 
 /// Refuses a model that has no term for each row. `purpose` names what needs one.

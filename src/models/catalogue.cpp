@@ -10,16 +10,22 @@ namespace detail {
 using ModelMaker = Model(const Source&);
 
 // Each is defined in its model's folder.
-ModelMaker make_grouped_model, make_normal_model, make_mixture_model, make_topic_model,
-    make_volatility_model, make_regime_model, make_process_model, make_discrete_model,
-    make_autoencoder_model, make_perceptron_model;
+ModelMaker make_general_model, make_mixed_model, make_grouped_model, make_normal_model,
+    make_mixture_model, make_topic_model, make_volatility_model, make_regime_model,
+    make_process_model, make_discrete_model, make_autoencoder_model, make_perceptron_model;
 
 namespace {
 
 Model make_any_regression(const Source& source) {
-  if (source.formula.terms.groups) return make_grouped_model(source);
-  for (const auto& [option, setting] : source.formula.call.settings)
-    source.fail(option, option + " needs a (1 | g) in the formula");
+  const auto& [call, terms] = source.formula;
+  if (call.has_listed_rows() && terms.has_lone_intercepts()) return make_grouped_model(source);
+  for (const char* option : {"effects", "nodes"}) {
+    if (!source.has(option)) continue;
+    source.fail(option, option + std::string(" needs a (1 | g) in the formula, with no other group "
+                                             "term and a plain likelihood"));
+  }
+  if (!terms.groups.empty()) return make_mixed_model(source);
+  if (!call.has_listed_rows()) return make_general_model(source);
   return make_regression_model(specify_regression(source.formula, source.table, source.rows,
                                                   SparePriors::refused, DesignForm::any));
 }
@@ -37,7 +43,16 @@ struct Catalogue {
 Catalogue list_models() {
   Catalogue all;
   all.add(make_any_regression, {.options = {"prior_scale", "standardize", "trials", "prior",
-                                            "effects", "nodes", "priors", "adapt_priors"}});
+                                            "effects", "nodes", "priors", "adapt_priors", "weights",
+                                            "censored", "zero_inflated", "df", "ref"}});
+  all.add(make_any_regression,
+          {.name = "ordinal",
+           .options = {"prior_scale", "standardize", "priors", "adapt_priors", "weights", "levels"},
+           .likelihood = Likelihood::logistic});
+  all.add(make_any_regression, {.name = "multinomial",
+                                .options = {"prior_scale", "standardize", "priors", "adapt_priors",
+                                            "weights", "levels", "ref"},
+                                .likelihood = Likelihood::logistic});
   all.add(make_normal_model, {.name = "normal",
                               .sides = Sides::response,
                               .example = "normal(y); the regression is gaussian(y ~ a)",

@@ -10,6 +10,8 @@
 #include "data/table_parts.hpp"
 #include "models/gp/process_rows.hpp"
 #include "models/groups/group_rows.hpp"
+#include "models/laws/laws.hpp"
+#include "models/mixed/mixed_predictions.hpp"
 #include "models/mlp/mlp_rows.hpp"
 
 namespace cuelbo {
@@ -19,7 +21,7 @@ namespace {
 const Design& design_for_predictions(const Fit& fit) {
   if (fit.predictive && fit.model.design) return *fit.model.design;
   throw InputError(fmt::format(
-      "this fit of {} cannot predict. That takes a regression, with or without (1 | g), a gp or an "
+      "this fit of {} cannot predict. That takes a regression, with or without groups, a gp or an "
       "mlp. If it is one of those, it was saved in version 1 of the format, so fit it again",
       fit.model.call));
 }
@@ -40,7 +42,7 @@ class PredictionRun {
     // Few enough for their draws to stay small, and for an interrupt to be heard soon.
     constexpr std::size_t kRowsAtOnce = 2048;
     static_cast<void>(design_.find_inputs(table));
-    const Rows usable(table, inputs(), options_.drop_missing);
+    const Rows usable(table, design_.inputs(&table), options_.drop_missing);
     result_.dropped_rows += static_cast<Index>(usable.dropped());
     for (std::size_t first = 0; first < usable.size(); first += kRowsAtOnce) {
       const auto some =
@@ -118,10 +120,12 @@ Predictions run_predictions(
     Context& context, const Fit& fit, const PredictOptions& options, Index most_kept,
     const std::function<void(Session&, PredictionRun&, const Append&)>& feed) {
   check_options(options);
-  const auto describe = [] {
-    return Workload{.need = Need{Device::cpu, "most of a prediction is the host's work"}};
+  const auto describe = [&] {
+    const std::string kind = fit.predictive ? fit.predictive->kind : "";
+    return Workload{.need = Need{Device::cpu, "most of a prediction is the host's work",
+                                 /*has_no_kernel=*/kind != "gp" && kind != "mlp"}};
   };
-  Predictions found = context.dispatcher().run(describe, [&](Session& session) {
+  return context.dispatcher().run(describe, [&](Session& session) {
     PredictionRun run(session, fit, options, most_kept);
     Predictions result;
     const auto work = [&](const Append& append) {
@@ -131,10 +135,6 @@ Predictions run_predictions(
     options.csv.empty() ? work({}) : write_atomically(options.csv, work);
     return result;
   });
-  const std::string& kind = fit.predictive->kind;
-  if (found.placement.device == Device::cuda && kind != "gp" && kind != "mlp")
-    found.placement = {Device::cpu, "host", "a regression's predictions use no kernel"};
-  return found;
 }
 
 }  // namespace
@@ -143,11 +143,19 @@ RowDraws draw_rows(Session& session, const Fit& fit, const TableData& table, con
                    std::uint64_t seed) {
   const std::string& kind = fit.predictive->kind;
   Predictive::require_sound(!fit.model.design->columns.empty());
-  if (kind == "gp") return draw_process_rows(session, fit, table, rows, seed);
-  if (kind == "mlp") return draw_perceptron_rows(session, fit, table, rows, seed);
-  if (kind == "groups") return draw_grouped_rows(fit, table, rows, seed);
-  Predictive::require_sound(kind == "regression");
-  return draw_regression_rows(fit, table, rows, size_of(fit.model.design->columns));
+  const Design& design = *fit.model.design;
+  LawPointer law = law_of(fit);
+  RowDraws draws = [&] {
+    if (kind == "gp") return draw_process_rows(session, fit, table, rows, seed);
+    if (kind == "mlp") return draw_perceptron_rows(session, fit, table, rows, seed);
+    if (kind == "groups") return draw_grouped_rows(fit, table, rows, seed);
+    if (kind == "mixed") return draw_mixed_rows(fit, table, rows, seed);
+    Predictive::require_sound(kind == "regression");
+    return draw_regression_rows(fit, table, rows, size_of(design.columns) * law->outputs());
+  }();
+  draws.law = std::move(law);
+  draws.classes = design.classes;
+  return draws;
 }
 
 }  // namespace detail

@@ -14,8 +14,7 @@ void add_factor(Hash& hash, const Factor& factor) {
 }
 
 void add_reading(Hash& hash, const Expression& e, const TableData& table, bool as_levels = false) {
-  for (const Expression& operand : e.operands)
-    add_reading(hash, operand, table, e.is_call_of("factor"));
+  for (const Expression& operand : e.operands) add_reading(hash, operand, table, e.makes_levels());
   if (e.kind != Expression::Kind::column) return;
   const Column& column = table.column(e.name);
   if (column.hashed_as) hash.add_text("not as hashed");

@@ -11,6 +11,7 @@ namespace cuelbo::detail {
 struct Need {
   Device device = Device::cpu;
   std::string reason;
+  bool has_no_kernel = false;  ///< If so, it is the CPU's work even where a GPU was asked for.
 };
 
 /// Devices round differently, so only the kind that began a checkpoint ends it with the same bits.
@@ -46,7 +47,8 @@ struct Workload {
     bytes += next.bytes;
     in_double |= next.in_double;
     compiles |= next.compiles;
-    if (!need) need = next.need;
+    if (!need || (next.need && need->device == Device::cpu && !need->has_no_kernel))
+      need = next.need;
     return *this;
   }
 };

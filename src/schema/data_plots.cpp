@@ -22,7 +22,16 @@ using json::Json;
 constexpr std::size_t kMostRowsDrawn = 2000;
 
 Rows rows_to_draw(const TableData& table, const Formula& formula) {
-  const Rows all(table, columns_in_use(formula.call, formula.terms), true);
+  Rows all(table, columns_in_use(formula.call, formula.terms), true);
+  if (formula.call.weights) {
+    std::vector<std::size_t> counted;
+    for (std::size_t i = 0;
+         const double weight : evaluate_numbers(*formula.call.weights, table, all)) {
+      if (weight > 0) counted.push_back(all.kept()[i]);
+      ++i;
+    }
+    all = Rows(table, std::move(counted), {}, std::nullopt);
+  }
   const std::size_t count = std::min(all.size(), kMostRowsDrawn);
   std::vector<std::size_t> some(count);
   for (std::size_t i = 0; i < count; ++i) some[i] = all.kept()[i * all.size() / count];
@@ -40,13 +49,18 @@ class DataPlots {
         formula_(parse_model_call(fit.model.call), table),
         rows_(rows_to_draw(table, formula_)),
         draws_(draw_rows(session, fit, table, rows_, seed)),
-        traits_(traits_of(draws_.likelihood)),
-        response_(response_values(evaluate_variable(formula_.call.response, table, rows_),
-                                  draws_.likelihood, formula_.call.trials.has_value(), rows_)) {
+        traits_(draws_.law->traits),
+        response_(read_values()) {
     if (formula_.call.trials) draws_.trials = evaluate_numbers(*formula_.call.trials, table, rows_);
-    predictors_.resize(draws_.weights.size(), size_of(response_));
+    predictors_.resize(draws_.weights.size() * draws_.law->outputs(), size_of(response_));
     for (Index row = 0; row < predictors_.cols(); ++row)
       predictors_.col(row) = draws_.predictors(row);
+  }
+
+  [[nodiscard]] bool has_mean() const { return design_.classes.empty(); }
+  /// Simulated rows would be neither censored nor repeated.
+  [[nodiscard]] bool has_replicates() const {
+    return !formula_.call.censored && !formula_.call.weights;
   }
 
   [[nodiscard]] Json fitted() const {
@@ -70,9 +84,7 @@ class DataPlots {
     std::vector<std::string> held;
     for (const Column* column : columns_in_order()) {
       if (column == along) continue;
-      const bool is_group = design_.groups &&
-                            column == column_of(design_.groups.value().expression, table_) &&
-                            !is_predictor(column);
+      const bool is_group = is_grouping(column) && !is_predictor(column);
       line = joined(
           line,
           is_group
@@ -80,7 +92,7 @@ class DataPlots {
               : pick_rows(table_, std::vector(kPoints, typical_row(*column)),
                           [&](std::string_view name) { return name == column->name; }),
           true);
-      if (design_.trials && column == column_of(*design_.trials, table_)) continue;
+      if (design_.trials && mentions(*design_.trials, column) && !is_predictor(column)) continue;
       held.push_back(is_group ? "a new " + column->name
                               : column->name + " = " + column->field(typical_row(*column)));
     }
@@ -97,7 +109,7 @@ class DataPlots {
   [[nodiscard]] Json replicates() const {
     constexpr int kReplicates = 30;
     RandomVariates random(Random(seed_, Purpose::prediction, 1));
-    Json plot{{"response", fit_.model.observations.response},
+    Json plot{{"response", (has_mean() ? "" : "the class of ") + fit_.model.observations.response},
               {"observed", quantiles_of(response_)}};
     Index draw = 0;
     double passed = draws_.weights[0];
@@ -112,9 +124,15 @@ class DataPlots {
             fit_.predictive->kind == "gp"
                 ? static_cast<Index>(random.uniform() * static_cast<double>(predictors_.rows()))
                 : draw;
-        y[row] = traits_.draw(predictors_(own, static_cast<Index>(row)),
-                              draws_.extras.data() + draw * draws_.extras.rows(),
-                              draws_.trials.empty() ? 1 : draws_.trials[row], random);
+        const auto etas = predictors_.col(static_cast<Index>(row))
+                              .reshaped(draws_.weights.size(), Eigen::AutoSize);
+        y[row] =
+            has_mean()
+                ? draws_.law->draw(etas(own, 0), draws_.extras.data() + draw * draws_.extras.rows(),
+                                   draws_.trials.empty() ? 1 : draws_.trials[row], random)
+                : draw_class(
+                      draws_.law->probabilities(etas.row(own), draws_.extras.col(draw).transpose()),
+                      random);
       }
       plot["simulated"].push_back(quantiles_of(std::move(y)));
     }
@@ -122,6 +140,26 @@ class DataPlots {
   }
 
  private:
+  /// Classes count from 1.
+  [[nodiscard]] std::vector<double> read_values() const {
+    const ModelCall& call = formula_.call;
+    if (has_mean()) {
+      return response_values(evaluate_variable(call.response, table_, rows_), call.likelihood,
+                             call.trials.has_value(), rows_);
+    }
+    std::vector<double> places;
+    for (const std::uint32_t code : Predictor{call.response, design_.classes}.codes(table_, rows_))
+      places.push_back(code + 1);
+    return places;
+  }
+
+  static double draw_class(const Matrix& shares, RandomVariates& random) {
+    Index place = 0;
+    for (double left = random.uniform(); left >= 0 && place < shares.size();)
+      left -= shares(place++);
+    return static_cast<double>(place);
+  }
+
   static std::vector<double> quantiles_of(std::vector<double> values) {
     constexpr std::size_t kMost = 200;
     std::ranges::sort(values);
@@ -145,12 +183,22 @@ class DataPlots {
     return columns;
   }
 
+  [[nodiscard]] bool mentions(const Expression& expression, const Column* column) const {
+    std::vector<std::string> names;
+    collect_columns(expression, names);
+    return table_.distinct_columns(names).contains(column);
+  }
+
   [[nodiscard]] bool is_predictor(const Column* column, bool with_levels_only = false) const {
     return std::ranges::any_of(design_.predictors, [&](const Predictor& own) {
-      std::vector<std::string> names;
-      collect_columns(own.expression, names);
-      return table_.distinct_columns(names).contains(column) &&
-             (!with_levels_only || !own.levels.empty());
+      return mentions(own.expression, column) && (!with_levels_only || !own.levels.empty());
+    });
+  }
+
+  [[nodiscard]] bool is_grouping(const Column* column) const {
+    return std::ranges::any_of(design_.groups, [&](const GroupDesign& group) {
+      return std::ranges::any_of(
+          group.factors, [&](const Predictor& own) { return mentions(own.expression, column); });
     });
   }
 
@@ -233,9 +281,9 @@ json::Json data_plots(Context& context, const Model* model, const Fit& fit, cons
     Drawn drawn;
     if (table != nullptr && fit.predictive && fit.predictive->likelihood) {
       const DataPlots data(session, fit, table->data(), seed);
-      drawn.plots["replicates"] = data.replicates();
+      if (data.has_replicates()) drawn.plots["replicates"] = data.replicates();
       try {
-        drawn.plots["fitted"] = data.fitted();
+        if (data.has_mean()) drawn.plots["fitted"] = data.fitted();
       } catch (const InputError&) {
         // Between the rows, a formula such as log(a - b) may have no value.
         drawn.plots.erase("fitted");

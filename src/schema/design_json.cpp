@@ -4,6 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/stored_json.hpp"
+#include "formula/expression_parser.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -26,6 +27,30 @@ Predictor read_predictor(const ordered_json& json) {
 
 void require_sound_design(bool holds) {
   if (!holds) throw InputError("its design is damaged");
+}
+
+ordered_json describe_group(const GroupDesign& group) {
+  ordered_json json{{"factors", ordered_json::array()},
+                    {"combinations", group.combinations},
+                    {"effects", describe_design(group.effects)},
+                    {"correlated", group.correlated}};
+  for (const Predictor& factor : group.factors)
+    json["factors"].push_back(describe_predictor(factor));
+  return json;
+}
+
+GroupDesign read_group(const ordered_json& json) {
+  require_sound_design(!json.at("effects").contains("groups"));
+  GroupDesign group{{}, {}, read_design(json["effects"]), json.at("correlated")};
+  for (const ordered_json& own : json.at("factors")) group.factors.push_back(read_predictor(own));
+  json.at("combinations").get_to(group.combinations);
+  for (const std::vector<std::uint32_t>& levels : group.combinations) {
+    require_sound_design(levels.size() == group.factors.size() && levels.size() > 1);
+    for (std::size_t f = 0; f < levels.size(); ++f)
+      require_sound_design(levels[f] < group.factors[f].levels.size());
+  }
+  require_sound_design(group.size() > 0 && !group.effects.columns.empty());
+  return group;
 }
 
 }  // namespace
@@ -52,7 +77,10 @@ ordered_json describe_design(const Design& design) {
   }
   for (const Expression& offset : design.offsets)
     json["offsets"].push_back(label_of(offset, /*exact=*/true));
-  if (design.groups) json["groups"] = describe_predictor(*design.groups);
+  for (const GroupDesign& group : design.groups) json["groups"].push_back(describe_group(group));
+  if (!design.classes.empty())
+    json.update({{"classes", design.classes}, {"ordered", design.ordered}});
+  if (design.trials_need_response) json["trials_need_response"] = true;
   if (design.trials) json["trials"] = label_of(*design.trials, /*exact=*/true);
   return json;
 }
@@ -95,7 +123,13 @@ Design read_design(const ordered_json& json) {
   }
   for (const ordered_json& own : json.at("offsets"))
     design.offsets.push_back(parse_expression(own.get<std::string>()));
-  if (json.contains("groups")) design.groups = read_predictor(json["groups"]);
+  for (const ordered_json& own : json.value("groups", ordered_json::array()))
+    design.groups.push_back(read_group(own));
+  design.classes = json.value("classes", design.classes);
+  design.ordered = json.value("ordered", false);
+  require_sound_design(design.classes.empty() ? !design.ordered : design.classes.size() > 1);
+  require_sound_design(!design.ordered || design.has_intercept());
+  design.trials_need_response = json.value("trials_need_response", false);
   if (json.contains("trials")) design.trials = parse_expression(json["trials"].get<std::string>());
   return design;
 }

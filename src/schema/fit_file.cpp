@@ -149,7 +149,8 @@ std::shared_ptr<const detail::WeightedSample> read_sample(const Json& json, std:
   sample->origin = static_cast<detail::WeightedSample::Origin>(origin - kOrigins.begin());
   const std::size_t count = sample->weights.size();
   if (sample->values.empty() || sample->values.size() != sample->names.size() * count ||
-      (!sample->unknowns.empty() && sample->unknowns.size() != dim * count) ||
+      (!sample->unknowns.empty() &&
+       (sample->unknowns.size() < dim * count || sample->unknowns.size() % count != 0)) ||
       origin == kOrigins.end() ||
       !(std::abs(detail::as_vector(sample->weights).sum() - 1) < 1e-9) ||
       std::ranges::min(sample->weights) < 0)
@@ -256,7 +257,7 @@ Fit read_fit(Json json) {
     fit.model.design = std::make_shared<const detail::Design>(detail::read_design(json["design"]));
   if (json.contains("network"))
     fit.network = detail::read_network(json["network"], *fit.model.design);
-  if (fit.model.parameters.size() != fit.q.dim()) {
+  if (fit.model.parameters.size() != fit.q.dim() && (fit.q.dim() > 0 || !fit.sample)) {
     throw InputError("its parameters and q differ in length");
   }
   detail::summarise_posterior(fit);

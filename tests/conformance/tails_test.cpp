@@ -73,7 +73,7 @@ TEST_P(Conformance, NegativeBinomialTendsToPoisson) {
 
 TEST_P(Conformance, LargeResponsesKeepTheirDigits) {
   for (const Variant& variant : kVariants) {
-    if (variant.likelihood == Likelihood::probit) continue;
+    if (variant.likelihood == Likelihood::probit || variant.likelihood == Likelihood::beta) continue;
     if (variant.likelihood == Likelihood::logistic && !variant.trials) continue;
     SCOPED_TRACE(&variant - kVariants.data());
     PlainRegression r = random_regression(variant, 200, 2);
@@ -91,6 +91,23 @@ TEST_P(Conformance, LargeResponsesKeepTheirDigits) {
     // Textbook formulas in f32 would be off by about a nat.
     EXPECT_NEAR(run(model, q, {.samples = 5}).value, plain_estimate(r, q, {.samples = 5}).value,
                 single() ? 1e-3 : 1e-6);
+  }
+}
+
+TEST_P(Conformance, BetaInItsTails) {
+  // Shares that f32 cannot hold, means far on either side of them, and a phi of millions.
+  for (const auto& [y, eta, log_phi] : std::vector<std::array<double, 3>>{
+           {1e-60, -3, 0}, {1e-60, -130, 2}, {1 - 1e-12, 4, 1}, {0.3, -200, 3}, {0.3, 200, 3},
+           {0.3, -0.847, 14}, {1e-6, -13.8, 20}, {0.5, 0.2, -12}}) {
+    SCOPED_TRACE(testing::Message() << y << " at " << eta);
+    const PlainRegression r{Likelihood::beta, 1, {1}, {y}, {eta}};
+    const Approximation q = Approximation::mean_field({0, log_phi}, {1e-30, 1e-30});
+    const Estimate ours = run(r.model(), q, {.samples = 1});
+    const Estimate plain = plain_estimate(r, q, {.samples = 1});
+    const double slack = single() ? 3e-4 : 1e-6;
+    EXPECT_NEAR(ours.value, plain.value, 10 * slack);
+    for (std::size_t j = 0; j < 2; ++j)
+      EXPECT_NEAR(ours.gradient[j], plain.gradient[j], slack * (10 + std::abs(plain.gradient[j])));
   }
 }
 

@@ -74,6 +74,11 @@ std::vector<TermCase> term_cases() {
            {},
            false,
            [](Long d) { return Truth{-2.5L * log1pl(d * d / 4), -5 * d / (4 + d * d)}; }},
+          {"weibull",
+           AnyKernel::of<Weibull>(),
+           {},
+           true,
+           [](Long d) { return Truth{-expm1l(-d) - d, expm1l(-d)}; }},
           {"gamma", AnyKernel::of<Gamma>(), {}, true, [](Long d) {
              return Truth{-expm1l(-d) - d, expm1l(-d)};
            }}};

@@ -103,12 +103,12 @@ TEST_F(SavedDesign, EncodesPartsExactlyAsTheFittedOneDidTheWhole) {
         const Rows rows = loaded->new_rows(part.data());
         append(values, loaded->encode(part.data(), rows));
         append(offset, loaded->offset(part.data(), rows));
-        if (loaded->groups) append(groups, loaded->groups->codes(part.data(), rows));
+        if (!loaded->groups.empty()) append(groups, loaded->groups[0].codes(part.data(), rows));
       }
       EXPECT_EQ(values, fitted.encode(table_.data(), all));
       EXPECT_EQ(offset, fitted.offset(table_.data(), all));
-      if (!fitted.groups) continue;
-      EXPECT_EQ(groups, fitted.groups.value().codes(table_.data(), all));
+      if (fitted.groups.empty()) continue;
+      EXPECT_EQ(groups, fitted.groups[0].codes(table_.data(), all));
     }
   }
 }

@@ -241,7 +241,7 @@ using PriorConflicts = PriorsOnCpu;
 
 TEST_F(PriorConflicts, AreNamedWithTheirSize) {
   const Fit result =
-      fitted(fault_table("sleepstudy"), "gaussian(Reaction ~ Days, prior_scale=2.5)");
+      fitted(read_table(data_file("sleepstudy.csv")), "gaussian(Reaction ~ Days, prior_scale=2.5)");
   EXPECT_NEAR(marginal_of(result, "(Intercept)").mean, 34.96, 0.1);
   // Least squares gives 298.5 with a standard error of 3.5, and 298.5 / hypot(2.5, 3.5) is 69.
   EXPECT_THAT(result.warnings.at(0),
@@ -250,7 +250,7 @@ TEST_F(PriorConflicts, AreNamedWithTheirSize) {
 }
 
 TEST_F(PriorConflicts, AreFoundWhereATightPriorWins) {
-  const Table table = fault_table("sleepstudy");
+  const Table table = read_table(data_file("sleepstudy.csv"));
   for (const auto& [call, name] :
        {std::pair("gaussian(Reaction ~ Days, priors=c(Days=normal(-20, 0.1)))", "'Days'"),
         {"gaussian(Reaction ~ Days + (1 | Subject), priors=c(Intercept=normal(0, 1)))",

@@ -76,11 +76,11 @@ TEST_F(SweptPriors, ANameInNoModelIsRefused) {
 }
 
 TEST_F(SweptPriors, ConflictsAreNamed) {
-  const Sweep sweep = sweep_subsets(context_, fault_table("sleepstudy"),
+  const Sweep sweep = sweep_subsets(context_, read_table(data_file("sleepstudy.csv")),
                                     {"gaussian(Reaction ~ Days, prior_scale=2.5)"});
   EXPECT_THAT(sweep.warnings, Contains(HasSubstr("'(Intercept)', Normal(0, 2.5), conflicts")));
   const Sweep hidden =
-      sweep_subsets(context_, fault_table("sleepstudy"),
+      sweep_subsets(context_, read_table(data_file("sleepstudy.csv")),
                     {"gaussian(Reaction ~ Days, priors=c(Days=normal(-80, 0.1)))"}, {.top = 1});
   EXPECT_THAT(hidden.models.at(0).terms, testing::IsEmpty());
   EXPECT_THAT(hidden.warnings, Contains(HasSubstr("'Days', Normal(-80, 0.1) per unit, conflicts")));

@@ -56,6 +56,19 @@ RowTerm row_term(Likelihood likelihood, double y, double n, double eta, double s
       const double score = (log(y) - eta) / s;
       return {log_normal(log(y) - eta, s) - log(y), score / s, score * score - 1};
     }
+    case Likelihood::weibull: {
+      const double hazard = std::pow(y / mu, s);
+      return {log(s / y) + s * log(y / mu) - hazard, s * (hazard - 1),
+              1 + s * log(y / mu) * (1 - hazard)};
+    }
+    case Likelihood::beta: {
+      const double a = s / (1 + 1 / mu);
+      const double b = s / (1 + mu);
+      const double first = log(y) - digamma(a);
+      const double second = std::log1p(-y) - digamma(b);
+      return {lgamma(s) - lgamma(a) - lgamma(b) + (a - 1) * log(y) + (b - 1) * std::log1p(-y),
+              a * b / s * (first - second), s * digamma(s) + a * first + b * second};
+    }
     case Likelihood::gamma:
       break;
   }
@@ -113,8 +126,10 @@ Density PlainRegression::operator()(const Values& z) const {
     d.value += 0.1 * log(rate * s) - rate * s - std::lgamma(0.1);
     d.gradient.back() += 0.1 - rate * s;
   } else if (dispersed) {
-    d.value += log_normal(z.back() - 3, 5);
-    d.gradient.back() -= (z.back() - 3) / 25;
+    const double mean = likelihood == Likelihood::weibull ? 1.5 : likelihood == Likelihood::beta ? 4 : 3;
+    const double sd = likelihood == Likelihood::weibull ? 2.5 : 5;
+    d.value += log_normal(z.back() - mean, sd);
+    d.gradient.back() -= (z.back() - mean) / (sd * sd);
   }
   return d;
 }

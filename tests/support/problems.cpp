@@ -19,6 +19,8 @@ PlainRegression random_regression(Variant variant, std::size_t rows, std::size_t
     const kernels::Support& support = detail::traits_of(variant.likelihood).support;
     if (support.whole) {
       r.y.push_back(up_to(support.takes_trials ? trials : i % 5 == 0 ? 14 : 2));
+    } else if (support.high == 1) {
+      r.y.push_back(1 / (1 + std::exp(normal(engine))));
     } else {
       r.y.push_back(support.low == 0 ? std::exp(normal(engine)) : 1.5 * normal(engine));
     }

@@ -1,5 +1,5 @@
 // A few unknowns, such as a Gaussian process's hyperparameters, whose density is dear because it
-// integrates a latent field. The field has levels of approximation, from cheap to fine.
+// integrates a latent field.
 #pragma once
 
 #include "infer/common/slots.hpp"
@@ -23,9 +23,50 @@ struct PriorReach {
   Vector scales;
 };
 
-/// The field's q. Each density includes the prior of z, and is minus infinity where it has no
-/// value.
-class FieldQ : public LatentQ {
+/// What population sampling needs of the field's q. Each density includes the prior of z, and is
+/// minus infinity where it has no value.
+class SampledField : public LatentQ {
+ public:
+  /// With a column for each point.
+  struct Weighed {
+    Vector log_joints;  ///< The logs of unbiased estimates of the joint density,
+    Vector slacks;      ///< but for what an approximation of the field loses.
+    Matrix values;      ///< Those that the fit reports.
+    Matrix unknowns{};  ///< If the fit is to keep them: the model's, and then the field's.
+  };
+
+  /// Fits at the first mode, and makes that fit the start of every later `weigh`.
+  virtual void anchor() = 0;
+  /// Moves to a finer approximation, if there is one.
+  virtual bool refine() { return false; }
+  virtual Weighed weigh(const Matrix& points, Random& random) = 0;
+  /// Of weighing one point, as in Density::cost.
+  [[nodiscard]] virtual double cost() = 0;
+
+  [[nodiscard]] virtual PriorReach prior_reach() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> reported() const = 0;
+
+  /// A normal at each mode that matters, the heaviest first. The fitter sets them.
+  std::vector<WeightedNormal> modes;
+};
+
+/// A field whose approximate density comes with its slopes.
+class ScoredField : public SampledField {
+ public:
+  struct Score {
+    double value = -kernels::kInfinity;
+    Vector slopes{};
+  };
+
+  virtual Score score(const Vector& z) = 0;
+  /// Points from which to seek the modes,
+  [[nodiscard]] virtual std::vector<Vector> starts() const = 0;
+  /// and a guess at the posterior's sds.
+  [[nodiscard]] virtual Vector units() const = 0;
+};
+
+/// A field with a bound in place of its density, at levels of approximation from cheap to fine.
+class FieldQ : public SampledField {
  public:
   struct Start {
     Vector z;
@@ -46,30 +87,23 @@ class FieldQ : public LatentQ {
   /// Whether the last fit converged.
   [[nodiscard]] virtual bool settled() = 0;
 
-  /// Fits, and makes that fit the start of every later `draw_weight`.
-  virtual void anchor(const Vector& z) = 0;
-  /// The log of an unbiased estimate of the joint density, but for the slack.
-  virtual double draw_weight(const Vector& z, Random& random) = 0;
-  /// Of one `draw_weight`, as in Density::cost.
-  [[nodiscard]] virtual double cost() = 0;
+  bool refine() final {
+    if (level() == top_level()) return false;
+    use_level(level() + 1);
+    return true;
+  }
 
   /// Points from which to seek the modes, with their ELBOs at this level. The best is first.
   [[nodiscard]] virtual std::vector<Start> starts() = 0;
-  [[nodiscard]] virtual PriorReach prior_reach() const = 0;
-  /// The names of the unknowns, and their values on their own scales.
-  [[nodiscard]] virtual std::vector<std::string> reported() const = 0;
-  [[nodiscard]] virtual Vector constrain(const Vector& z) const = 0;
-
-  /// A normal at each mode that matters, the heaviest first. The fitter sets them.
-  std::vector<WeightedNormal> modes;
 };
 
-/// What a target offers if it has such a field.
+/// What a target offers if it has a field of one of those kinds.
+template <class Field>
 class LatentField {
  public:
   virtual ~LatentField() = default;
   /// The job must outlive the q.
-  [[nodiscard]] virtual std::unique_ptr<FieldQ> field(const Job& job) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Field> field(const Job& job) const = 0;
 };
 
 }  // namespace cuelbo::detail

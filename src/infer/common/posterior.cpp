@@ -39,12 +39,13 @@ Matrix WeightedSample::resample(Index count) const {
 }
 
 Posterior::Posterior(std::vector<std::string> names, Vector origin, Vector scale,
-                     std::uint64_t seed)
+                     std::uint64_t seed, std::optional<Index> most)
     : names_(std::move(names)),
       origin_(std::move(origin)),
       scale_(std::move(scale)),
       sums_(Vector::Zero(origin_.size())),
       squares_(sums_),
+      most_(most.value_or(most_kept(origin_.size()))),
       random_(seed, Purpose::thinning) {}
 
 Index Posterior::run_for(Index draws, Index values) {
@@ -92,7 +93,7 @@ void Posterior::keep(const double* offsets, double weight) {
     merge(count - 1, offsets, weight);
     return;
   }
-  if (count == most_kept(dim)) {
+  if (count == most_) {
     run_ *= 2;
     count /= 2;
     for (Index i = 0; i < count; ++i) {

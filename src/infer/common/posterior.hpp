@@ -50,7 +50,9 @@ class Posterior {
             const std::function<std::vector<double>(Index count)>& draw);
   /// One that awaits draws. A value is `origin + scale * offset`, because small offsets would lose
   /// their digits beside a large origin.
-  Posterior(std::vector<std::string> names, Vector origin, Vector scale, std::uint64_t seed);
+  /// It keeps up to `most` draws, a power of two, or by default `most_kept`.
+  Posterior(std::vector<std::string> names, Vector origin, Vector scale, std::uint64_t seed,
+            std::optional<Index> most = {});
 
   /// `offsets` has a column for each draw. If each stands for a run of draws, `sums` has them all.
   void add(Matrix offsets, std::span<const double> log_weights, const OffsetSums* sums = nullptr);
@@ -86,6 +88,7 @@ class Posterior {
   Vector squares_;
   std::vector<double> kept_;
   std::vector<double> kept_weights_;
+  Index most_ = 0;
   Index seen_ = 0;
   Index run_ = 1;  ///< How many draws each kept one stands for.
   Random random_{0, Purpose::thinning};

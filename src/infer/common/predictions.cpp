@@ -51,27 +51,31 @@ NormalRule even_rule(int half) {
 class RowPredictor {
  public:
   RowPredictor(const RowDraws& draws, double coverage)
-      : d_(draws), traits_(traits_of(draws.likelihood)), reach_(sds_covering(coverage)) {
+      : d_(draws), law_(*draws.law), traits_(law_.traits), reach_(sds_covering(coverage)) {
     std::vector<DrawnQuantiles> logs;
     double widest = 0;
-    for (const auto& extra : draws.extras.rowwise())
-      widest = std::max(widest,
-                        logs.emplace_back(extra.array().log().transpose(), d_.weights, d_.ess).sd);
+    for (Index k = 0; const ResponseLaw::NamedExtra& extra : law_.extras) {
+      const Vector free =
+          draws.extras.row(k++).unaryExpr([&](double x) { return extra.support.unconstrain(x); });
+      widest = std::max(widest, logs.emplace_back(free, d_.weights, d_.ess).sd);
+    }
     const NormalRule rule = gauss_hermite(widest < 0.01 ? 1 : widest < 0.15 ? 3 : 7);
     // Each extra has an axis of its own, and the first node is the centre.
     extras_.push_back({});
-    for (int k = 0; const DrawnQuantiles& own : logs) {
+    for (std::size_t k = 0; const DrawnQuantiles& own : logs) {
       std::vector<ExtrasNode> grown;
       for (std::size_t n = 0; n < rule.points.size(); ++n) {
         for (ExtrasNode node : extras_) {
           node.weight *= rule.weights[n];
-          node.values[k] = std::exp(own.at(rule.points[n]));
+          node.values.push_back(law_.extras[k].support.constrain(own.at(rule.points[n])));
           grown.push_back(node);
         }
       }
       extras_ = std::move(grown);
       ++k;
     }
+    const std::vector<double> probe(logs.size(), 0.4);
+    mean_needs_extras_ = law_.mean(0.3, probe.data()) != kernels::inverse_link(traits_.link, 0.3);
   }
 
   [[nodiscard]] Vector predict(Index row) const {
@@ -80,7 +84,7 @@ class RowPredictor {
     const DrawnQuantiles predictor(etas, d_.weights, d_.ess);
     Vector line = Vector::Constant(6, kernels::kNotANumber);
     if (!std::isfinite(predictor.mean)) return line;
-    if (traits_.link == Link::identity && !traits_.is_transformed) {
+    if (traits_.link == Link::identity && !mean_needs_extras_) {
       line.head(4) << predictor.mean, predictor.sd, predictor.at(-reach_), predictor.at(reach_);
     } else {
       line.head(4) = trials * summarise_means(etas, predictor);
@@ -99,7 +103,7 @@ class RowPredictor {
  private:
   struct ExtrasNode {
     double weight = 1;
-    kernels::PerExtra<double> values{};
+    std::vector<double> values{};
   };
 
   /// The distribution of a new response.
@@ -114,24 +118,24 @@ class RowPredictor {
       for (const ExtrasNode& extras : of.extras_) {
         for (std::size_t n = 0; n < nodes.points.size(); ++n) {
           total += extras.weight * nodes.weights[n] *
-                   of.traits_.cdf(y, nodes.points[n], extras.values.items, trials, of.cumulatives_);
+                   of.law_.cdf(y, nodes.points[n], extras.values.data(), trials, of.cumulatives_);
         }
       }
       return total;
     }
 
-    /// It searches in the response, or in its logarithm if that is positive.
+    /// It searches in the response, or in its logarithm or logit if it is continuous and bounded.
     [[nodiscard]] double quantile(double share) const {
       constexpr int kMostDoublings = 60;
       const LikelihoodTraits& traits = of.traits_;
       const bool whole = traits.support.whole;
-      const bool in_logs = !whole && traits.support.low == 0;
+      const Interval range = whole ? kAnyNumber : Interval{traits.support.low, traits.support.high};
       const double most = traits.support.takes_trials ? trials : traits.support.high;
       const auto excess = [&](double t) {
-        return (whole && t < 0 ? 0 : t >= most ? 1 : below(in_logs ? std::exp(t) : t)) - share;
+        return (whole && t < 0 ? 0 : whole && t >= most ? 1 : below(range.constrain(t))) - share;
       };
       const double centre = of.typical(predictor, trials);
-      double near = in_logs ? std::log(centre) : centre;
+      double near = range.unconstrain(centre);
       double step =
           whole ? std::ceil(std::sqrt(centre + 1))
                 : 2 * std::hypot(predictor.sd, traits.has_scale() ? of.extras_[0].values[0] : 0.3);
@@ -160,24 +164,22 @@ class RowPredictor {
       const auto [low, high] = boost::math::tools::toms748_solve(
           excess, near, far, at_near, at_far,
           [enough](double a, double b) { return b - a <= enough; }, steps, InDouble());
-      return in_logs ? std::exp((low + high) / 2) : (low + high) / 2;
+      return range.constrain((low + high) / 2);
     }
   };
 
   /// The mean, the sd and the interval of the response's mean.
   [[nodiscard]] Vector summarise_means(const Vector& etas, const DrawnQuantiles& predictor) const {
     const Vector means = Vector::NullaryExpr(etas.size(), [&](Index i) {
-      return traits_.mean(etas[i], d_.extras.data() + i * d_.extras.rows());
+      return law_.mean(etas[i], d_.extras.data() + i * d_.extras.rows());
     });
     Vector line(4);
     line[0] = d_.weights.dot(means);
     line[1] = (d_.weights.array().sqrt() * (means.array() - line[0])).matrix().stableNorm();
-    if (traits_.is_transformed) {
-      // The mean then involves the extras too.
-      const DrawnQuantiles own(
-          means.unaryExpr([&](double y) { return traits_.transform(y).value; }), d_.weights,
-          d_.ess);
-      line.tail(2) << traits_.untransform(own.at(-reach_)), traits_.untransform(own.at(reach_));
+    if (mean_needs_extras_) {
+      // Every such mean is positive.
+      const DrawnQuantiles own(means.array().log(), d_.weights, d_.ess);
+      line.tail(2) << std::exp(own.at(-reach_)), std::exp(own.at(reach_));
     } else {
       line.tail(2) << kernels::inverse_link(traits_.link, predictor.at(-reach_)),
           kernels::inverse_link(traits_.link, predictor.at(reach_));
@@ -189,7 +191,8 @@ class RowPredictor {
   [[nodiscard]] double typical(const DrawnQuantiles& predictor, double trials) const {
     const double y =
         trials * traits_.untransform(kernels::inverse_link(traits_.link, predictor.at(0)));
-    if (!traits_.support.whole) return traits_.support.low == 0 ? std::max(y, 1e-300) : y;
+    if (!traits_.support.whole)
+      return std::clamp(y, traits_.support.low + 1e-300, std::nextafter(traits_.support.high, 0.0));
     return std::min(std::floor(y),
                     traits_.support.takes_trials ? trials - 1 : traits_.support.high);
   }
@@ -197,7 +200,7 @@ class RowPredictor {
   /// The more that the predictor's doubt outweighs the noise, the more nodes it needs.
   [[nodiscard]] NormalRule nodes_for(const DrawnQuantiles& predictor, double trials) const {
     const auto below = [&, y = typical(predictor, trials)](double sds) {
-      return traits_.cdf(y, predictor.at(sds), extras_[0].values.items, trials, cumulatives_);
+      return law_.cdf(y, predictor.at(sds), extras_[0].values.data(), trials, cumulatives_);
     };
     const double change = std::abs(below(1) - below(-1));
     const double bend = traits_.link == Link::identity ? 0 : predictor.sd;
@@ -210,26 +213,75 @@ class RowPredictor {
   }
 
   const RowDraws& d_;
+  const ResponseLaw& law_;
   const LikelihoodTraits& traits_;
+  bool mean_needs_extras_ = false;
   double reach_;
   StandardCumulatives cumulatives_;
   std::vector<ExtrasNode> extras_;
   std::array<NormalRule, 4> rules_{gauss_hermite(3), even_rule(6), even_rule(16), even_rule(60)};
 };
 
-}  // namespace
-
-Table summarise_rows(Backend& backend, const RowDraws& draws, Index rows, double coverage) {
+/// With a column for each row.
+Matrix predict_each(Backend& backend, Index size, Index rows,
+                    const std::function<Vector(Index)>& predict) {
   constexpr Index kRowsInJob = 8;
-  const RowPredictor predictor(draws, coverage);
-  Matrix lines(6, rows);
+  Matrix lines(size, rows);
   backend.side_by_side(kernels::ceil_div(rows, kRowsInJob), [&](Index job) {
     const auto [first, count] = kernels::share_of(job, kRowsInJob, rows);
-    for (Index row = first; row < first + count; ++row) lines.col(row) = predictor.predict(row);
+    for (Index row = first; row < first + count; ++row) lines.col(row) = predict(row);
   });
+  return lines;
+}
+
+Table predict_classes(Backend& backend, const RowDraws& draws, Index rows) {
+  const Matrix nuisances = draws.extras.transpose();
+  const Matrix lines = predict_each(backend, 2 + size_of(draws.classes), rows, [&](Index row) {
+    const Matrix etas = draws.predictors(row).reshaped(draws.weights.size(), draws.law->outputs());
+    return summarise_classes(draws.law->probabilities(etas, nuisances), draws.weights, draws.ess);
+  });
+  return class_table(draws.classes, lines);
+}
+
+Table predict_numbers(Backend& backend, const RowDraws& draws, Index rows, double coverage) {
+  const RowPredictor predictor(draws, coverage);
+  const Matrix lines =
+      predict_each(backend, 6, rows, [&](Index row) { return predictor.predict(row); });
   Table table;
   for (Index j = 0; const char* name : {"fitted", "se", "low", "high", "y_low", "y_high"})
     table.add_numbers(name, flatten(lines.row(j++)));
+  return table;
+}
+
+}  // namespace
+
+Vector summarise_classes(const Matrix& shares, const Vector& weights, double ess) {
+  const Vector means = shares.transpose() * weights;
+  Index best = 0;
+  const double largest = means.maxCoeff(&best);
+  Vector line(2 + means.size());
+  line << largest,
+      std::sqrt(weights.dot((shares.col(best).array() - largest).square().matrix()) / ess), means;
+  return line;
+}
+
+Table class_table(std::span<const std::string> classes, const Matrix& lines) {
+  std::vector<std::string> likeliest;
+  for (const auto& line : lines.colwise()) {
+    Index best = 0;
+    line.tail(size_of(classes)).maxCoeff(&best);
+    likeliest.push_back(classes[to_size(best)]);
+  }
+  Table table = Table().add_text("class", likeliest);
+  table.add_numbers("probability", flatten(lines.row(0))).add_numbers("se", flatten(lines.row(1)));
+  for (Index j = 2; const std::string& name : classes)
+    table.add_numbers("p[" + name + "]", flatten(lines.row(j++)));
+  return table;
+}
+
+Table summarise_rows(Backend& backend, const RowDraws& draws, Index rows, double coverage) {
+  Table table = draws.classes.empty() ? predict_numbers(backend, draws, rows, coverage)
+                                      : predict_classes(backend, draws, rows);
   if (!draws.new_levels.empty()) table.add_numbers("new_level", draws.new_levels);
   return table;
 }

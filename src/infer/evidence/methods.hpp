@@ -11,7 +11,7 @@ extern const EvidenceMethod kClosedForm;
 extern const EvidenceMethod kBridge;
 /// For draws of a q that covers the posterior.
 extern const EvidenceMethod kImportanceFromQ;
-/// For a FieldQ.
+/// For a SampledField.
 extern const EvidenceMethod kPopulationSampling;
 /// For a discrete q.
 extern const EvidenceMethod kFlattenedQ;

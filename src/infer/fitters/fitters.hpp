@@ -14,8 +14,10 @@ extern const Fitter kDiscrete;
 extern const Fitter kCoordinateAscent;
 /// For a target with LocalLatents.
 extern const Fitter kVariationalEm;
-/// For a target with a LatentField.
+/// For a target with a LatentField of a FieldQ,
 extern const Fitter kLaplace;
+/// or of a ScoredField.
+extern const Fitter kScoredLaplace;
 /// For a target that is a Network.
 extern const Fitter kTraining;
 

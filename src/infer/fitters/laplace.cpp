@@ -1,12 +1,11 @@
 // Laplace's approximation at each mode of a latent field's few unknowns. The modes are climbed by
 // finite differences, with the field bounded out.
-#include <Eigen/Eigenvalues>
 #include <algorithm>
 
 #include "infer/common/bounds.hpp"
-#include "infer/common/latent_field.hpp"
 #include "infer/fitters/descend.hpp"
 #include "infer/fitters/fitters.hpp"
+#include "infer/fitters/mode_normals.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -41,12 +40,9 @@ class ModeSearch {
     }
   }
 
-  /// Laplace's approximation, with the log of its mass as its weight.
-  WeightedNormal expand(const Vector& z) {
+  Matrix curvature_at(const Vector& z) {
     constexpr double kStep = 0.05;
     constexpr Index kMostCorrelated = 16;
-    // A flat direction is no wider than a prior would let it be.
-    constexpr double kLeastCurvature = 0.25;
     const Index dim = z.size();
     const double peak = field_.fit(z);
     const auto curvature_along = [&](const Vector& direction) {
@@ -63,12 +59,7 @@ class ModeSearch {
                           2;
       }
     }
-    const Eigen::SelfAdjointEigenSolver<Matrix> axes(curvature);
-    const Vector variances = axes.eigenvalues().cwiseMax(kLeastCurvature).cwiseInverse();
-    return {.weight = peak + 0.5 * variances.array().log().sum(),
-            .mean = z,
-            .covariance =
-                axes.eigenvectors() * variances.asDiagonal() * axes.eigenvectors().transpose()};
+    return curvature;
   }
 
  private:
@@ -114,9 +105,8 @@ class ModeSearch {
 };
 
 Fitted fit_modes(const Job& job) {
-  constexpr double kNegligibleNats = 12;
-  constexpr double kSamePlace = 0.3;
-  const std::shared_ptr<FieldQ> field = job.model.target()->offers<LatentField>()->field(job);
+  const std::shared_ptr<FieldQ> field =
+      job.model.target()->offers<LatentField<FieldQ>>()->field(job);
   ModeSearch search(*field, job.options);
   field->use_level(field->top_level());
   std::vector<Climb> climbs;
@@ -142,23 +132,17 @@ Fitted fit_modes(const Job& job) {
   while (field->level() < finest && !std::ranges::all_of(climbs, is_served))
     field->use_level(field->level() + 1);
 
-  std::vector<WeightedNormal>& modes = field->modes;
-  for (const Climb& climb : climbs) {
-    if (std::ranges::none_of(modes, [&](const WeightedNormal& mode) {
-          return (mode.mean - climb.z).norm() < kSamePlace;
-        }))
-      modes.push_back(search.expand(climb.z));
-  }
-  std::ranges::stable_sort(modes, std::greater(), &WeightedNormal::weight);
-  const double heaviest = modes[0].weight;
-  for (WeightedNormal& mode : modes) mode.weight = std::exp(mode.weight - heaviest);
+  std::vector<FoundMode> modes;
+  modes.reserve(climbs.size());
+  for (const Climb& climb : climbs) modes.push_back({climb.z, field->fit(climb.z)});
+  field->modes = normals_at(modes, [&](const Vector& z) { return search.curvature_at(z); });
   return fitted;
 }
 
 }  // namespace
 
 constexpr Fitter kLaplace{
-    .applies = target_offers<LatentField>,
+    .applies = target_offers<LatentField<FieldQ>>,
     .check = [](const Model& model, const FitOptions& options) { take_options(model, options); },
     .fit = fit_modes};
 

@@ -89,7 +89,7 @@ bool Source::has_all_or_none(std::initializer_list<std::string_view> options) co
 
 const std::vector<Expression>& Source::plain_variables(bool takes_offsets) const {
   const Terms& terms = formula.terms;
-  if (terms.groups || (!takes_offsets && !terms.offsets.empty()) ||
+  if (!terms.groups.empty() || (!takes_offsets && !terms.offsets.empty()) ||
       std::ranges::any_of(terms.terms, [](const Term& term) { return term.size() > 1; })) {
     fail_at(formula.call.text, formula.call.predictors.offset,
             "this model takes columns joined by '+'; put arithmetic inside I()");

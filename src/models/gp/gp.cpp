@@ -4,8 +4,10 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "formula/bases.hpp"
 #include "formula/given_priors.hpp"
 #include "formula/likelihood_traits.hpp"
+#include "formula/tokens.hpp"
 #include "models/gp/process_q.hpp"
 #include "models/regression/priors.hpp"
 
@@ -48,7 +50,7 @@ class GivenProcessModel final : public ProcessModel, public Conjugate {
   }
 };
 
-class IntegratedProcessModel final : public ProcessModel, public LatentField {
+class IntegratedProcessModel final : public ProcessModel, public LatentField<FieldQ> {
  public:
   using ProcessModel::ProcessModel;
   [[nodiscard]] std::unique_ptr<FieldQ> field(const Job& job) const override {
@@ -132,7 +134,12 @@ void read_hyperparameters(const Source& source, GivenPriors& given, const Regres
 Design standardise_inputs(const Source& source) {
   Terms terms = source.formula.terms;
   terms.intercept = false;
-  Design design = numeric_design(terms);
+  for (const Expression& own : terms.variables) {
+    if (is_basis(own))
+      fail_at(source.formula.call.text, own.offset,
+              "a gp finds its own curves, so it takes no basis");
+  }
+  Design design = numeric_design(terms, &source.table, source.rows);
   for (std::size_t j = 0; j < design.columns.size(); ++j) {
     DesignColumn& column = design.columns[j];
     const Moments moments = varying_moments(

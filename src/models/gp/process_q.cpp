@@ -171,12 +171,17 @@ class IntegratedProcess final : public FieldQ, ProcessQ {
   [[nodiscard]] double slack() override { return ladder_.process().slack(); }
   [[nodiscard]] bool settled() override { return ladder_.process().settled(); }
 
-  void anchor(const Vector& z) override { ladder_.process().anchor(s_.space.at(z)); }
-  double draw_weight(const Vector& z, Random& random) override {
-    const double log_prior = s_.space.log_prior(z);
-    return std::isfinite(log_prior)
-               ? log_prior + ladder_.process().draw_weight(s_.space.at(z), random)
-               : -kernels::kInfinity;
+  void anchor() override { ladder_.process().anchor(s_.space.at(modes[0].mean)); }
+  Weighed weigh(const Matrix& points, Random& random) override {
+    Weighed all{Vector(points.cols()), Vector::Zero(points.cols()), points};
+    for (Index i = 0; i < points.cols(); ++i) {
+      const Vector z = points.col(i);
+      double& joint = all.log_joints[i] = s_.space.log_prior(z);
+      if (std::isfinite(joint)) joint += ladder_.process().draw_weight(s_.space.at(z), random);
+      if (std::isfinite(joint)) all.slacks[i] = slack();
+      all.values.col(i) = s_.space.constrain(z);
+    }
+    return all;
   }
   [[nodiscard]] double cost() override { return ladder_.process().cost(); }
 
@@ -239,7 +244,6 @@ class IntegratedProcess final : public FieldQ, ProcessQ {
     std::ranges::transform(s_.space.free, names.begin(), &FreeHyperparameter::name);
     return names;
   }
-  [[nodiscard]] Vector constrain(const Vector& z) const override { return s_.space.constrain(z); }
 
   [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& integral) override {
     // Each draw costs a fit, so a dear process gets fewer.

@@ -107,8 +107,7 @@ RowDraws draw_process_rows(Session& session, const Fit& fit, const TableData& ta
   Vector normals = stratified_normals(kDraws, seed);
   std::ranges::sort(normals);
   const auto part_of = [count](Index draw) { return (draw + draw / count * 13) % count; };
-  RowDraws draws{.likelihood = data.rows.likelihood,
-                 .weights = Vector::Constant(kDraws, 1.0 / kDraws),
+  RowDraws draws{.weights = Vector::Constant(kDraws, 1.0 / kDraws),
                  .ess = kDraws,
                  .extras = Matrix::NullaryExpr(extras, kDraws, [&](Index k, Index draw) {
                    return chosen[to_size(part_of(draw))].extras[static_cast<int>(k)];

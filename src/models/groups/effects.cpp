@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "estimate/points.hpp"
+#include "infer/common/quantiles.hpp"
 #include "infer/fitters/optimise.hpp"
 #include "models/common/source.hpp"
 
@@ -237,11 +238,14 @@ class IntegratedEffects final : public LocalQ {
     std::vector<double> sizes(data_->group_rows.size());
     std::adjacent_difference(data_->group_rows.begin(), data_->group_rows.end(), sizes.begin());
     sizes.erase(sizes.begin());
+    const double reach = sds_covering(job_.options.coverage);
     return with_labels(Table().add_text(data_->label, data_->levels),
                        Table()
                            .add_numbers("rows", sizes)
                            .add_numbers("effect", flatten(means))
-                           .add_numbers("sd", flatten(sds)));
+                           .add_numbers("sd", flatten(sds))
+                           .add_numbers("low", flatten(means - reach * sds))
+                           .add_numbers("high", flatten(means + reach * sds)));
   }
 
   const Job& job_;

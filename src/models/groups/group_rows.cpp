@@ -159,8 +159,8 @@ Predictive summarise_groups(const Grouped& data, const WeightedSample& sample) {
 RowDraws draw_grouped_rows(const Fit& fit, const TableData& table, const Rows& rows,
                            std::uint64_t seed) {
   const Design& design = *fit.model.design;
-  Predictive::require_sound(design.groups.has_value());
-  const Predictor& groups = design.groups.value();
+  Predictive::require_sound(design.groups.size() == 1 && design.groups[0].factors.size() == 1);
+  const Predictor& groups = design.groups[0].factors[0];
   const Index features = size_of(design.columns);
   RowDraws draws = draw_regression_rows(fit, table, rows, features + 1);
   const auto centre =
@@ -182,7 +182,7 @@ RowDraws draw_grouped_rows(const Fit& fit, const TableData& table, const Rows& r
     turns.push_back(static_cast<Index>(Hash().add_text(level).value() % to_size(count)));
   }
   Eigen::ArrayXd sharpness = Eigen::ArrayXd::Ones(count);
-  if (traits_of(draws.likelihood).has_scale())
+  if (traits_of(fit.predictive->likelihood.value()).has_scale())
     sharpness = (std::exp(centre[features + 1]) / draws.extras.row(0).array()).square();
   draws.predictors =
       [fixed = std::move(draws.predictors), weights = draws.weights, sites, codes, turns, sharpness,

@@ -55,7 +55,7 @@ class GroupedModel final : public Target, public LocalLatents, public Pointwise 
   [[nodiscard]] std::vector<NamedDensity> priors() const override {
     std::vector<NamedDensity> all = list_priors(data_->rows, info());
     if (!all.empty())
-      all.insert(all.begin() + data_->rows.features, {"tau", data_->tau_prior.density});
+      all.insert(all.begin() + data_->rows.features, {"tau", data_->tau_prior.density, kAboveZero});
     return all;
   }
   [[nodiscard]] std::optional<Model> with_priors(
@@ -125,7 +125,7 @@ std::vector<Index> sort_by_group(RegressionSpec& spec, const Factor& groups) {
 /// The fast path, whose kernel takes the effects out.
 Model make_fused_model(RegressionSpec spec, const Factor& groups, const EffectsOptions& options) {
   auto data = std::make_shared<Grouped>();
-  data->label = label_of(spec.info.design->groups.value().expression);
+  data->label = spec.info.design->groups[0].label();
   ObservedRows seen = observed_rows(spec);
   std::vector<Index> order(groups.codes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -156,7 +156,7 @@ Model make_grouped_model(const Source& source) {
   if (joint && nodes) source.fail("nodes", "nodes has no use when the effects are joint");
 
   RegressionSpec spec = specify_regression(source.formula, source.table, source.rows);
-  const Predictor& column = spec.info.design->groups.value();
+  const Predictor& column = spec.info.design->groups[0].factors[0];
   const Factor groups{.codes = column.codes(source.table, source.rows), .levels = column.levels};
   if (size_of(groups.levels) > kMostGroups || spec.features > 2046) {
     throw InputError(

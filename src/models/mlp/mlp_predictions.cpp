@@ -4,6 +4,7 @@
 
 #include "base/variates.hpp"
 #include "estimate/draws.hpp"
+#include "infer/common/predictions.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -53,8 +54,7 @@ class RowSummariser {
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> all{"fitted", "se", "low", "high", "y_low", "y_high"};
     if (is_binary(response_.output)) all.resize(4);
-    if (!response_.output) all = {"probability", "se"};
-    for (const std::string& level : response_.classes) all.push_back("p[" + level + "]");
+    if (!response_.output) all.resize(2 + response_.classes.size());
     return all;
   }
 
@@ -88,12 +88,9 @@ class RowSummariser {
   static Vector classify(const Eigen::Ref<const Matrix>& outputs) {
     Eigen::ArrayXXd shares = (outputs.rowwise() - outputs.colwise().maxCoeff()).array().exp();
     shares.rowwise() /= shares.colwise().sum().eval();
-    const Vector means = shares.rowwise().mean();
-    Index best = 0;
-    const double largest = means.maxCoeff(&best);
-    Vector line(2 + means.size());
-    line << largest, error_of(shares.row(best)), means;
-    return line;
+    const auto draws = static_cast<double>(outputs.cols());
+    return summarise_classes(shares.transpose(), Vector::Constant(outputs.cols(), 1 / draws),
+                             draws);
   }
 
   const ResponseCoding& response_;
@@ -145,15 +142,8 @@ Table predict_rows(Session& session, const BayesianNetwork& network, const Weigh
   if (!lines.allFinite())
     throw Error("a prediction is not finite; use f64, or rescale wild values");
 
+  if (!response.output) return class_table(response.classes, lines.transpose());
   Table results;
-  if (!response.output) {
-    std::vector<std::string> likeliest;
-    for (Index i = 0, best = 0; i < rows; ++i) {
-      lines.row(i).tail(size_of(response.classes)).maxCoeff(&best);
-      likeliest.push_back(response.classes[to_size(best)]);
-    }
-    results.add_text("class", likeliest);
-  }
   for (Index j = 0; const std::string& name : names)
     results.add_numbers(name, flatten(lines.col(j++)));
   return results;

@@ -57,8 +57,7 @@ RowDraws draw_perceptron_rows(Session& session, const Fit& fit, const TableData&
   const Index count = size_of(rows.kept());
   const Index draws = count > 1024 ? 512 : 2048;
   Matrix outputs(draws, count);
-  RowDraws all{.likelihood = own.response.output.value(),
-               .weights = Vector::Constant(draws, 1 / static_cast<double>(draws)),
+  RowDraws all{.weights = Vector::Constant(draws, 1 / static_cast<double>(draws)),
                .ess = static_cast<double>(draws),
                .extras = {}};
   visit_outputs(

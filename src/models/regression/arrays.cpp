@@ -63,7 +63,7 @@ Design name_columns(const RegressionArrays& arrays, const Rows& rows) {
     terms.variables.push_back({.kind = Expression::Kind::column, .name = std::move(name)});
     terms.terms.push_back({static_cast<std::uint32_t>(j)});
   }
-  Design design = numeric_design(terms);
+  Design design = numeric_design(terms, nullptr, rows);
   // The caller's names stay as they are, where a formula would put some in backticks.
   for (std::size_t j = 0; j < predictors; ++j)
     design.columns[j + (arrays.intercept ? 1 : 0)].name = terms.variables[j].name;

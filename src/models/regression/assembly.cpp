@@ -1,13 +1,8 @@
 #include "models/regression/assembly.hpp"
 
-#include <fmt/core.h>
-
-#include <cmath>
 #include <utility>
 
 #include "base/moments.hpp"
-#include "base/text.hpp"
-#include "cuelbo/error.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "formula/response.hpp"
 #include "formula/standardize.hpp"
@@ -26,12 +21,7 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
           ? column_moments(raw.predictors, design.columns.size())
           : column_moments([&](const VisitRows& visit) { raw.coded.for_each_band(visit); },
                            design.columns.size());
-  for (std::size_t j = 0; j < moments.size(); ++j) {
-    if (std::isfinite(moments[j].sd)) continue;
-    throw InputError(
-        fmt::format("the range of the predictor {} is too large to represent; rescale it",
-                    in_quotes(design.columns[j].name)));
-  }
+  require_finite_ranges(design, moments);
   if (raw.standardize && raw.coded.empty())
     standardize(design, raw.predictors, moments, raw.warnings);
   if (raw.standardize && !raw.coded.empty()) standardize(design, raw.coded, moments, raw.warnings);
@@ -51,7 +41,7 @@ RegressionSpec assemble_regression(RawRegression raw, const Rows& rows) {
   spec.offset = std::move(raw.offset);
   spec.trials = std::move(raw.trials);
   if (rows.size() > 0 && rows.kept().back() + 1 != rows.size()) spec.places = rows.kept();
-  if (!spec.trials.empty())
+  if (!spec.trials.empty() && !design.trials)
     design.trials = Expression{.kind = Expression::Kind::column, .name = raw.trials_name};
   spec.intercept = design.has_intercept();
   spec.design = std::move(raw.predictors);

@@ -9,6 +9,7 @@
 #include "cuelbo/error.hpp"
 #include "formula/design.hpp"
 #include "formula/likelihood_traits.hpp"
+#include "formula/variables.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -19,7 +20,7 @@ std::string advice_on_size(const Design& design) {
   if (2 * widest.levels.size() < kMaxFittedUnknowns) return "use fewer terms or interactions";
   const Expression& e = widest.expression;
   return fmt::format("{} has {} levels, and (1 | {}) takes many more", in_quotes(label_of(e)),
-                     widest.levels.size(), label_of(e.is_call_of("factor") ? e.operands[0] : e));
+                     widest.levels.size(), label_of(without_levels(e)));
 }
 
 }  // namespace
@@ -36,7 +37,7 @@ void require_fittable(const Formula& formula, const TableData& table, const Rows
   // Standardising drops the columns that are all zeros.
   const std::size_t unknowns =
       (call.standardize && terms.intercept ? count_live_columns(design, table, rows) : columns) +
-      traits_of(call.likelihood).extras.size() + (terms.groups ? 1 : 0);
+      traits_of(call.likelihood).extras.size() + terms.groups.size();
   if (unknowns <= kMaxFittedUnknowns) return;
   throw InputError(fmt::format("fit takes up to {} unknowns, but {} has {}; {}", kMaxFittedUnknowns,
                                call.text, unknowns, advice_on_size(design)));

@@ -10,15 +10,6 @@
 namespace cuelbo::detail {
 namespace {
 
-/// A matrix, given row after row, times a vector.
-Value matrix_product(std::vector<double> matrix, const Value& vector) {
-  const Index rows = size_of(matrix) / size_of(vector);
-  return make_node({.kind = Node::Kind::product,
-                    .size = rows,
-                    .arguments = {vector.node()},
-                    .numbers = std::move(matrix)});
-}
-
 Value standard_log_density(const kernels::PriorDensity& prior, const Value& u) {
   switch (prior.form) {
     case kernels::PriorDensity::Form::student:
@@ -35,22 +26,12 @@ Value standard_log_density(const kernels::PriorDensity& prior, const Value& u) {
   return -0.5 * square(u);
 }
 
-/// As PriorDensity::at, of an unconstrained coordinate.
-Value log_prior_of(const Value& z, const kernels::PriorDensity& prior) {
-  return standard_log_density(prior, (z - prior.location) * prior.rate) + prior.constant;
-}
-
-/// The normal priors are one term, however many there are.
-void add_coefficient_priors(const RegressionSpec& spec, const Value& coefficients,
-                            std::vector<Value>& priors) {
-  std::vector<double> is_normal(spec.features, 1);
-  for (const auto& [column, density] : spec.other_priors) {
-    is_normal[to_size(column)] = 0;
-    priors.push_back(log_prior_of(coefficients[to_size(column)], density));
-  }
-  const traced::Distribution normal =
-      traced::normal(traced::data("mean", spec.prior_mean), traced::data("sd", spec.prior_sd));
-  priors.push_back(times(traced::data("is normal", is_normal), normal.log_density(coefficients)));
+std::vector<kernels::PriorDensity> coefficient_priors(const RegressionSpec& spec) {
+  std::vector<kernels::PriorDensity> priors(spec.features);
+  for (std::size_t j = 0; j < spec.features; ++j)
+    priors[j] = make_prior("normal", {spec.prior_mean[j], spec.prior_sd[j]}).density;
+  for (const auto& [column, density] : spec.other_priors) priors[to_size(column)] = density;
+  return priors;
 }
 
 /// The intercept and log sigma are flat, and have no terms of their own.
@@ -94,38 +75,60 @@ StandardEffects condition_on_rows(const RegressionSpec& spec, std::span<const st
 
 }  // namespace
 
+Value matrix_product(std::vector<double> matrix, const Value& vector) {
+  const Index rows = size_of(matrix) / size_of(vector);
+  return make_node({.kind = Node::Kind::product,
+                    .size = rows,
+                    .arguments = {vector.node()},
+                    .numbers = std::move(matrix)});
+}
+
+Value log_prior_of(const Value& z, const kernels::PriorDensity& prior) {
+  return standard_log_density(prior, (z - prior.location) * prior.rate) + prior.constant;
+}
+
+void add_priors(const Value& unknowns, std::span<const kernels::PriorDensity> priors,
+                std::vector<Value>& terms) {
+  // The normal ones are one term, however many there are.
+  std::vector<double> means(priors.size());
+  std::vector<double> rates(priors.size());
+  std::vector<double> constants(priors.size());
+  for (std::size_t j = 0; j < priors.size(); ++j) {
+    if (priors[j].form != kernels::PriorDensity::Form::normal) {
+      terms.push_back(log_prior_of(unknowns[j], priors[j]));
+      continue;
+    }
+    means[j] = priors[j].location;
+    rates[j] = priors[j].rate;
+    constants[j] = priors[j].constant;
+  }
+  const Value scores = (unknowns - traced::data("means", means)) * traced::data("rates", rates);
+  terms.push_back(standard_log_density({}, scores) + traced::data("constants", constants));
+}
+
 Model lower_regression(const RegressionSpec& spec, std::span<const std::uint32_t> groups) {
   TracedModel model{.info = spec.info, .terms = JointTerms(), .rows = size_of(spec.response)};
   JointTerms& terms = model.terms;
-  const auto next_unknowns = [&terms](std::string name, Index count) {
-    terms.inputs = terms.unknowns += count;
-    return make_node({.kind = Node::Kind::unknown,
-                      .size = count,
-                      .first = terms.unknowns - count,
-                      .name = std::move(name),
-                      .named = true});
-  };
-
-  const Value coefficients = next_unknowns("coefficients", static_cast<Index>(spec.features));
+  const Value coefficients = terms.add_unknowns("coefficients", static_cast<Index>(spec.features));
   Value predictor = matrix_product(spec.design, coefficients);
   if (!spec.offset.empty()) predictor = predictor + traced::data("offset", spec.offset);
   const std::optional<Value> log_tau =
-      spec.tau_prior ? std::optional(next_unknowns("log tau", 1)) : std::nullopt;
+      spec.tau_prior ? std::optional(terms.add_unknowns("log tau", 1)) : std::nullopt;
   std::vector<Value> extras;
   for (Index k = 0; k < size_of(traits_of(spec.likelihood).extras); ++k) {
-    const Value log_extra = next_unknowns("log extra", 1);
+    const Value log_extra = terms.add_unknowns("log extra", 1);
     extras.push_back(exp(log_extra));
     if (!spec.g_prior) terms.priors.push_back(log_prior_of(log_extra, spec.extra_priors[k]));
   }
   if (spec.g_prior) {
     add_g_prior(spec, coefficients, extras[0], terms.priors);
   } else {
-    add_coefficient_priors(spec, coefficients, terms.priors);
+    add_priors(coefficients, coefficient_priors(spec), terms.priors);
   }
 
   if (log_tau) {
-    const Predictor& factor = spec.info.design->groups.value();
-    const Value free = next_unknowns("effects", size_of(factor.levels));
+    const Predictor& factor = spec.info.design->groups[0].factors[0];
+    const Value free = terms.add_unknowns("effects", size_of(factor.levels));
     // Unlike the effects themselves, these have no funnel as tau nears 0.
     const StandardEffects standard =
         traits_of(spec.likelihood).has_normal_errors()

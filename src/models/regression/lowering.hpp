@@ -3,8 +3,18 @@
 #pragma once
 
 #include "models/regression/spec.hpp"
+#include "models/traced/node.hpp"
 
 namespace cuelbo::detail {
+
+/// A matrix, given row after row, times a vector.
+Value matrix_product(std::vector<double> matrix, const Value& vector);
+
+/// As PriorDensity::at, of an unconstrained coordinate.
+Value log_prior_of(const Value& z, const kernels::PriorDensity& prior);
+/// Appends the terms for a vector of those.
+void add_priors(const Value& unknowns, std::span<const kernels::PriorDensity> priors,
+                std::vector<Value>& terms);
 
 /// The unknowns are the spec's parameters. With (1 | g), `groups` has each row's level, and each
 /// level's standardised effect is a further unknown, which is reported as the effect itself.

@@ -19,21 +19,15 @@ constexpr double kContradictingErrors = 3.5;
 constexpr std::size_t kMostPilotRows = 20'000;
 constexpr std::size_t kMostPilotWork = 30'000'000;
 
-/// The spec's data at `count` rows, under its wide priors. The rows are spread by the golden ratio,
-/// since even steps could keep time with a design that repeats.
-RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
+/// The spec's data at some rows, under its wide priors.
+RegressionSpec pilot_of(const RegressionSpec& spec, const std::vector<Index>& rows) {
   RegressionSpec pilot;
   pilot.likelihood = spec.likelihood;
   pilot.features = spec.features;
   pilot.intercept = spec.intercept;
   pilot.wide_priors = spec.wide_priors;
-  const std::size_t rows = spec.response.size();
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::size_t first = i * rows / count;
-    const std::size_t next = (i + 1) * rows / count;
-    const auto length = static_cast<double>(next - first);
-    const double place = static_cast<double>(i) * std::numbers::phi;
-    const std::size_t row = first + static_cast<std::size_t>(length * (place - std::floor(place)));
+  for (const Index place : rows) {
+    const std::size_t row = to_size(place);
     const std::vector<double> decoded =
         spec.coded.empty() ? std::vector<double>() : spec.coded.band(row, 1);
     const auto values = spec.coded.empty()
@@ -52,9 +46,10 @@ RegressionSpec pilot_of(const RegressionSpec& spec, std::size_t count) {
 bool looks_ordinary(const RegressionSpec& pilot, const std::vector<double>& prior_sd) {
   if (!pilot.trials.empty()) return false;
   const LikelihoodTraits& traits = traits_of(pilot.likelihood);
-  const bool binary = traits.predicts_probability();
+  const bool binary = traits.support.takes_trials;
   Eigen::ArrayXd y = as_vector(traits.transformed(pilot.response));
   if (traits.link == Link::log) y = (y + (traits.support.whole ? 0.5 : 0)).log();
+  if (traits.link == Link::logit && !binary) y = (y / (1 - y)).log();
   if (!binary && !pilot.offset.empty()) y -= as_vector(pilot.offset).array();
   if (pilot.intercept) y -= y.mean();
 
@@ -74,11 +69,28 @@ bool looks_ordinary(const RegressionSpec& pilot, const std::vector<double>& prio
 
 }  // namespace
 
+std::vector<Index> pilot_rows(std::size_t rows, std::size_t columns) {
+  const std::size_t count = std::min({rows, kMostPilotRows, kMostPilotWork / (columns * columns)});
+  std::vector<Index> chosen;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t first = i * rows / count;
+    const std::size_t next = (i + 1) * rows / count;
+    const auto length = static_cast<double>(next - first);
+    const double place = static_cast<double>(i) * std::numbers::phi;
+    chosen.push_back(static_cast<Index>(first) +
+                     static_cast<Index>(length * (place - std::floor(place))));
+  }
+  return chosen;
+}
+
+bool contradicts(double distance, double error, double prior_sd) {
+  return distance > kContradictingSds * prior_sd && distance > kContradictingErrors * error;
+}
+
 void widen_contradicted_priors(RegressionSpec& spec) {
   const std::size_t p = spec.features;
-  const std::size_t rows =
-      std::min({spec.response.size(), kMostPilotRows, kMostPilotWork / (p * p)});
-  if (rows <= 2 * p) return;
+  const std::vector<Index> rows = pilot_rows(spec.response.size(), p);
+  if (rows.size() <= 2 * p) return;
   RegressionSpec pilot = pilot_of(spec, rows);
   if (looks_ordinary(pilot, spec.prior_sd)) return;
   std::vector<Marginal> estimates;
@@ -89,9 +101,7 @@ void widen_contradicted_priors(RegressionSpec& spec) {
   }
   for (std::size_t j = 0; j < p; ++j) {
     const double distance = std::abs(estimates[j].mean - spec.prior_mean[j]);
-    if (!(distance > kContradictingSds * spec.prior_sd[j] &&
-          distance > kContradictingErrors * estimates[j].sd))
-      continue;
+    if (!contradicts(distance, estimates[j].sd, spec.prior_sd[j])) continue;
     spec.prior_sd[j] = distance;
     spec.widened.push_back(j);
     if (j == 0) spec.intercept_variances.clear();

@@ -43,6 +43,13 @@ std::vector<double> less_offset(std::vector<double> values, const RegressionSpec
   return values;
 }
 
+/// The linear predictor that would fit each row alone.
+std::vector<double> anchors_of(const RegressionSpec& spec) {
+  std::vector<double> anchors = spec.response;
+  for (double& y : anchors) y = traits_of(spec.likelihood).observe(y).anchor;
+  return anchors;
+}
+
 double median_of(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
@@ -51,7 +58,7 @@ double median_of(std::vector<double> values) {
 
 PredictorScale predictor_scale(const RegressionSpec& spec) {
   const LikelihoodTraits& traits = traits_of(spec.likelihood);
-  if (traits.predicts_probability()) return {};
+  if (traits.support.high == 1) return {};
   const std::vector<double> y = traits.transformed(spec.response);
   if (traits.link == Link::identity) {
     const Moments moments = column_moments(less_offset(y, spec), 1)[0];
@@ -82,9 +89,13 @@ PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
   constexpr std::size_t kLeastRows = 10;
   constexpr double kFarSmaller = 0.1;
   const LikelihoodTraits& traits = traits_of(spec.likelihood);
-  if (traits.predicts_probability()) {
-    const double level = level_of_successes(spec);
-    return std::abs(level) > 1.5 * kPriorWidth ? PredictorScale{.level = level} : usual;
+  const bool is_share = traits.support.high == 1;
+  if (is_share) {
+    const double level = traits.support.whole
+                             ? level_of_successes(spec)
+                             : column_moments(less_offset(anchors_of(spec), spec), 1)[0].mean;
+    if (std::abs(level) > 1.5 * kPriorWidth) usual.level = level;
+    if (traits.support.whole) return usual;
   }
   const bool is_linear = traits.link == Link::identity;
   if ((is_linear && traits.concavity != kernels::Concavity::none) ||
@@ -103,8 +114,9 @@ PredictorScale adapt_scale(const RegressionSpec& spec, PredictorScale usual) {
     if (std::ranges::min(y) == 0) return usual;
     const double counting_noise =
         traits.support.whole ? 1 / std::sqrt(column_moments(y, 1)[0].mean) : 0;
-    for (double& value : y) value = std::log(value);
-    own.spread = std::max(column_moments(less_offset(std::move(y), spec), 1)[0].sd, counting_noise);
+    const Moments moments = column_moments(less_offset(anchors_of(spec), spec), 1)[0];
+    own.spread = std::max(moments.sd, counting_noise);
+    if (is_share) own.level = moments.mean;
   }
   return own.spread > 0 && own.spread < kFarSmaller * usual.spread ? own : usual;
 }
@@ -147,12 +159,8 @@ void set_wide_priors(RegressionSpec& spec) {
   wide.mean = spec.prior_mean;
   wide.sd = spec.prior_sd;
   for (double& sd : wide.sd) sd *= kWideFactor;
-  for (Index k = 0; const Extra& extra : traits_of(spec.likelihood).extras) {
-    const Prior prior = extra.role == Extra::Role::scale
-                            ? make_prior("half_cauchy", {spec.spread})
-                            : default_prior(extra, response_scale(spec));
-    wide.extras[k++] = prior.density;
-  }
+  for (Index k = 0; const Extra& extra : traits_of(spec.likelihood).extras)
+    wide.extras[k++] = vague_prior(extra, response_scale(spec)).density;
 }
 
 void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
@@ -166,47 +174,68 @@ void set_coefficient_prior(RegressionSpec& spec, std::size_t j,
 }
 
 void list_coefficients(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
-                       const PriorChoices& choices, GivenPriors& given) {
-  std::optional<Prior> fixed;
-  if (choices.scale) {
-    require_representable(columns[0].name, 0, *choices.scale);
-    fixed = make_prior("normal", {0, *choices.scale});
-  }
+                       PriorChooser& chooser) {
   for (std::size_t j = 0; j < columns.size(); ++j) {
     const DesignColumn& column = columns[j];
-    std::optional<Prior> stated = fixed;
-    double unit = 1;
-    if (const std::optional<Prior> own = given.take(column.name, kAnyNumber)) {
-      unit = column.scale;
-      stated = own->in_units(1 / unit);
-      if (unit != 1) stated->text += " per unit";
-      set_coefficient_prior(spec, j, stated->density);
-    }
+    const std::optional<Prior> stated = chooser.stated_for(column);
+    if (stated) set_coefficient_prior(spec, j, stated->density);
+    // Checkpoints hash this number, which the inverse of its inverse may not be.
+    if (stated && chooser.scale && spec.prior_sd[j] == 1 / (1 / *chooser.scale))
+      spec.prior_sd[j] = *chooser.scale;
     require_representable(column.name, spec.prior_mean[j], spec.prior_sd[j]);
-    std::string text =
-        stated ? stated->text
-               : fmt::format("Normal({:.4g}, {:.4g})", spec.prior_mean[j], spec.prior_sd[j]);
-    spec.info.parameters.push_back({.name = column.name,
-                                    .prior = std::move(text),
-                                    .centre = column.centre,
-                                    .scale = column.scale});
-    if (stated) spec.stated_priors.push_back({.name = column.name, .prior = *stated, .unit = unit});
+    spec.info.parameters.push_back(
+        {.name = column.name,
+         .prior = stated
+                      ? stated->text
+                      : fmt::format("Normal({:.4g}, {:.4g})", spec.prior_mean[j], spec.prior_sd[j]),
+         .centre = column.centre,
+         .scale = column.scale});
   }
-}
-
-Prior choose_positive_prior(RegressionSpec& spec, const Extra& extra, const PriorChoices& choices,
-                            GivenPriors& given) {
-  std::optional<Prior> stated = given.take(extra.name, kAboveZero);
-  if (!stated && extra.role == Extra::Role::scale) {
-    require_representable(extra.name, 0, 2 * choices.scale.value_or(kPriorWidth * spec.spread));
-    if (choices.scale) stated = make_prior("half_normal", {*choices.scale});
-  }
-  if (!stated) return default_prior(extra, response_scale(spec));
-  spec.stated_priors.push_back({.name = extra.name, .prior = *stated});
-  return *stated;
 }
 
 }  // namespace
+
+std::optional<Prior> PriorChooser::stated_for(const DesignColumn& column) {
+  std::optional<Prior> prior = given.take(column.name, kAnyNumber);
+  const double unit = prior ? column.scale : 1;
+  if (prior) {
+    prior = prior->in_units(1 / unit);
+    if (unit != 1) prior->text += " per unit";
+  } else if (scale) {
+    require_representable(column.name, 0, *scale);
+    prior = make_prior("normal", {0, *scale});
+  }
+  if (prior) stated.push_back({.name = column.name, .prior = *prior, .unit = unit});
+  return prior;
+}
+
+Prior PriorChooser::choose(const Extra& extra, const kernels::ResponseScale& data,
+                           Interval support) {
+  std::optional<Prior> prior = given.take(extra.name, support);
+  if (!prior && extra.role == Extra::Role::scale) {
+    require_representable(extra.name, 0, 2 * scale.value_or(kPriorWidth * data.spread));
+    if (scale) prior = make_prior("half_normal", {*scale});
+  }
+  if (!prior) return default_prior(extra, data);
+  stated.push_back({.name = extra.name, .prior = *prior});
+  return *prior;
+}
+
+Prior vague_prior(const Extra& extra, const kernels::ResponseScale& data) {
+  return extra.role == Extra::Role::scale ? make_prior("half_cauchy", {data.spread})
+                                          : default_prior(extra, data);
+}
+
+bool set_usual_priors(RegressionSpec& spec, const std::vector<Moments>& moments, bool adapts,
+                      std::string_view first_name) {
+  const PredictorScale usual = predictor_scale(spec);
+  const PredictorScale scale = adapts ? adapt_scale(spec, usual) : usual;
+  spec.level = scale.level;
+  spec.spread = scale.spread;
+  require_representable(first_name, spec.level, spec.spread);
+  set_default_priors(spec, moments);
+  return scale != usual;
+}
 
 kernels::ResponseScale response_scale(const RegressionSpec& spec) {
   return {.spread = spec.spread,
@@ -216,31 +245,21 @@ kernels::ResponseScale response_scale(const RegressionSpec& spec) {
 void assign_priors(RegressionSpec& spec, const std::vector<DesignColumn>& columns,
                    const std::vector<Moments>& moments, const PriorChoices& choices) {
   const bool adapts = choices.adapts && !choices.scale;
-  const PredictorScale usual = predictor_scale(spec);
-  const PredictorScale scale = adapts ? adapt_scale(spec, usual) : usual;
-  spec.level = scale.level;
-  spec.spread = scale.spread;
-  require_representable(columns[0].name, spec.level, spec.spread);
-  set_default_priors(spec, moments);
+  const bool moved = set_usual_priors(spec, moments, adapts, columns[0].name);
   set_wide_priors(spec);
   if (adapts) widen_contradicted_priors(spec);
-  if (choices.scale) {
-    std::ranges::fill(spec.prior_mean, 0);
-    std::ranges::fill(spec.prior_sd, *choices.scale);
-    spec.intercept_variances.clear();
-  }
 
-  GivenPriors given(choices.named);
-  list_coefficients(spec, columns, choices, given);
-  spec.adapted = scale != usual || !spec.widened.empty();
-  constexpr Extra kTau{"tau", Extra::Role::scale, kernels::default_scale_prior};
-  if (choices.has_groups) spec.tau_prior = choose_positive_prior(spec, kTau, choices, given);
+  PriorChooser chooser{choices.scale, GivenPriors(choices.named)};
+  list_coefficients(spec, columns, chooser);
+  spec.adapted = moved || !spec.widened.empty();
+  if (choices.has_groups) spec.tau_prior = chooser.choose(kTau, response_scale(spec));
   for (Index k = 0; const Extra& extra : traits_of(spec.likelihood).extras) {
-    const Prior prior = choose_positive_prior(spec, extra, choices, given);
+    const Prior prior = chooser.choose(extra, response_scale(spec));
     spec.extra_priors[k++] = prior.density;
     spec.info.parameters.push_back({.name = extra.name, .prior = prior.text, .positive = true});
   }
-  if (choices.spare == SparePriors::refused) given.refuse_unknown();
+  if (choices.spare == SparePriors::refused) chooser.given.refuse_unknown();
+  spec.stated_priors = std::move(chooser.stated);
 }
 
 }  // namespace cuelbo::detail

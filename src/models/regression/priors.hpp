@@ -26,6 +26,29 @@ struct PriorChoices {
   bool has_groups = false;
 };
 
+/// The sd of a lone (1 | g).
+inline constexpr Extra kTau{"tau", Extra::Role::scale, kernels::default_scale_prior};
+
+/// Gives each unknown the prior that a call names, or else that of its prior_scale.
+struct PriorChooser {
+  std::optional<double> scale;
+  GivenPriors given;
+  std::vector<StatedPrior> stated{};
+
+  /// For a coefficient, in the units in which it is fitted. There is none if it keeps its default.
+  std::optional<Prior> stated_for(const DesignColumn& column);
+  Prior choose(const Extra& extra, const kernels::ResponseScale& data,
+               Interval support = kAboveZero);
+};
+
+/// One that says little.
+Prior vague_prior(const Extra& extra, const kernels::ResponseScale& data);
+
+/// Sets the spec's level and spread from its response, and from those its coefficients' default
+/// priors. It returns whether `adapts` changed them.
+bool set_usual_priors(RegressionSpec& spec, const std::vector<Moments>& moments, bool adapts,
+                      std::string_view first_name);
+
 /// Sets the priors of `spec`, which already has its likelihood and data, and lists its parameters.
 /// `moments` describes the columns as they are fitted. The default priors follow the units of the
 /// response and of each column.

@@ -5,6 +5,7 @@
 #include "core/predictive.hpp"
 #include "formula/variables.hpp"
 #include "infer/summary.hpp"
+#include "models/laws/laws.hpp"
 #include "models/regression/row_expansion.hpp"
 
 namespace cuelbo::detail {
@@ -14,14 +15,6 @@ template <class T>
 void erase_row(std::vector<T>& values, Index row, Index width) {
   if (!values.empty())
     values.erase(values.begin() + row * width, values.begin() + (row + 1) * width);
-}
-
-std::string name_of_term(const Design& design, const DesignColumn& column) {
-  if (column.term < 0) return column.name;
-  std::vector<std::string> labels;
-  for (const Contrast& own : design.terms[to_size(column.term)])
-    labels.push_back(label_of(design.predictors[own.predictor].expression));
-  return fmt::format("{}", fmt::join(labels, ":"));
 }
 
 }  // namespace
@@ -92,12 +85,12 @@ std::vector<NamedDensity> list_priors(const Regression& regression, const ModelI
   std::vector<NamedDensity> priors;
   if (r.g_prior) return priors;
   for (std::size_t j = 0; j < to_size(r.features); ++j) {
-    priors.push_back({name_of_term(*info.design, info.design->columns[j]),
+    priors.push_back({info.design->name_of_term(j),
                       make_prior("normal", {r.prior_mean[j], r.prior_sd[j]}).density});
   }
   for (const auto& [column, density] : r.other_priors) priors[to_size(column)].density = density;
   for (int k = 0; const Extra& extra : r.traits().extras)
-    priors.push_back({extra.name, r.extra_priors[k++]});
+    priors.push_back({extra.name, r.extra_priors[k++], kAboveZero});
   return priors;
 }
 
@@ -109,31 +102,49 @@ Regression replace_priors(Regression regression, std::span<const kernels::PriorD
   return regression;
 }
 
+std::vector<double> encode_coefficients(const Design& design, const TableData& table,
+                                        const Rows& rows) {
+  std::vector<double> x = design.encode(table, rows);
+  if (design.ordered) put_cut_last(x, size_of(design.columns));
+  return x;
+}
+
+void put_cut_last(std::span<double> design, Index features) {
+  for (auto row = design.begin(); row != design.end(); row += features) {
+    std::shift_left(row, row + features, 1);
+    row[features - 1] = -1;
+  }
+}
+
 RowDraws draw_regression_rows(const Fit& fit, const TableData& table, const Rows& rows,
                               Index first_extra) {
   const Design& design = *fit.model.design;
   const WeightedSample& sample = sample_of(fit);
-  const Likelihood likelihood = fit.predictive->likelihood.value();
+  const LawPointer law = law_of(fit);
   const Index features = size_of(design.columns);
-  const Index extras = size_of(traits_of(likelihood).extras);
-  Predictive::require_sound(first_extra + extras <= size_of(sample.names));
+  Predictive::require_sound(first_extra + law->nuisances() <= size_of(sample.names));
   const auto values = as_columns(sample.values, size_of(sample.names));
-  RowDraws draws{.likelihood = likelihood,
-                 .weights = as_vector(sample.weights),
+  RowDraws draws{.weights = as_vector(sample.weights),
                  .ess = fit.draws_ess,
-                 .extras = values.middleRows(first_extra, extras)};
-  draws.predictors = [coefficients = Matrix(values.topRows(features).transpose()), features,
-                      x = design.encode(table, rows),
+                 .extras = values.middleRows(first_extra, law->nuisances())};
+  draws.extras.topRows(law->gaps()) -= values.middleRows(first_extra - 1, law->gaps());
+  Matrix coefficients(values.cols() * law->outputs(), features);
+  for (Index output = 0; output < law->outputs(); ++output) {
+    coefficients.middleRows(output * values.cols(), values.cols()) =
+        values.middleRows(output * features, features).transpose();
+  }
+  draws.predictors = [coefficients = std::move(coefficients), features,
+                      x = encode_coefficients(design, table, rows),
                       offset = design.offset(table, rows)](Index row) -> Vector {
     const Vector product = coefficients * as_rows(x, features).row(row).transpose();
     return product.array() + (offset.empty() ? 0 : offset[to_size(row)]);
   };
-  if (!design.trials) return draws;
-  draws.trials = evaluate_numbers(*design.trials, table, rows);
+  if (!design.has_trials_in(table)) return draws;
+  draws.trials = evaluate_numbers(design.trials.value(), table, rows);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const double own = draws.trials[i];
     if (own >= 0 && own <= 0x1p53 && own == std::floor(own)) continue;
-    rows.fail(label_of(*design.trials), i, fmt::format("{} is not a count of trials", own));
+    rows.fail(label_of(design.trials.value()), i, fmt::format("{} is not a count of trials", own));
   }
   return draws;
 }

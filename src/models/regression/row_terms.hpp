@@ -46,6 +46,13 @@ Regression drop_row(Regression regression, Index row, double constant);
 std::vector<NamedDensity> list_priors(const Regression& regression, const ModelInfo& info);
 Regression replace_priors(Regression regression, std::span<const kernels::PriorDensity> priors);
 
+/// Among ordered classes, the first cut takes the intercept's place and is subtracted. This puts it
+/// after the slopes, where the other cuts follow it.
+void put_cut_last(std::span<double> design, Index features);
+/// The design's columns, in the order of their coefficients.
+std::vector<double> encode_coefficients(const Design& design, const TableData& table,
+                                        const Rows& rows);
+
 /// Its predictors leave out any group effect. The extras start at `first_extra` among the fit's
 /// reported values.
 RowDraws draw_regression_rows(const Fit& fit, const TableData& table, const Rows& rows,

@@ -8,6 +8,7 @@
 #include "cuelbo/error.hpp"
 #include "data/table_data.hpp"
 #include "formula/design.hpp"
+#include "formula/group_checks.hpp"
 #include "formula/model_call.hpp"
 #include "formula/response.hpp"
 #include "formula/rows.hpp"
@@ -27,7 +28,7 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   raw.priors.scale = call.prior_scale;
   raw.priors.named = call.priors;
   raw.priors.adapts = call.adapt_priors && !call.g_prior;
-  raw.priors.has_groups = terms.groups.has_value();
+  raw.priors.has_groups = !terms.groups.empty();
   raw.g_prior = call.g_prior;
   raw.response_name = call.response_text;
   Variable response = evaluate_variable(call.response, table, rows);
@@ -35,16 +36,11 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
   raw.response =
       response_values(std::move(response), call.likelihood, call.trials.has_value(), rows);
   if (call.trials) {
-    raw.trials_name = call.trials->name;
+    raw.trials_name =
+        call.trials->kind == Expression::Kind::column ? call.trials->name : label_of(*call.trials);
     raw.trials = evaluate_numbers(*call.trials, table, rows);
   }
-  raw.design = learn_design(terms, table, rows, raw.warnings);
-  for (const Predictor& predictor : raw.design.predictors) {
-    if (predictor.levels.size() != 1) continue;
-    throw InputError(fmt::format(
-        "the predictor {} is constant: it is {} in every row used; remove it from the formula",
-        in_quotes(label_of(predictor.expression)), in_quotes(predictor.levels[0])));
-  }
+  raw.design = learn_regression_design(call, terms, table, rows, raw.warnings);
   raw.offset = raw.design.offset(table, rows);
   if (form == DesignForm::any && !call.g_prior && raw.design.is_mostly_levels()) {
     raw.coded = raw.design.encode_as_codes(table, rows);
@@ -56,6 +52,21 @@ RawRegression evaluate_call(const ModelCall& call, const Terms& terms, const Tab
 
 }  // namespace
 
+Design learn_regression_design(const ModelCall& call, const Terms& terms, const TableData& table,
+                               const Rows& rows, std::vector<std::string>& warnings) {
+  Design design = learn_design(terms, table, rows, warnings);
+  for (const Predictor& predictor : design.predictors) {
+    if (predictor.levels.size() != 1) continue;
+    throw InputError(fmt::format(
+        "the predictor {} is constant: it is {} in every row used; remove it from the formula",
+        in_quotes(label_of(predictor.expression)), in_quotes(predictor.levels[0])));
+  }
+  check_group_terms(design, table, rows, warnings);
+  design.trials = call.trials;
+  design.trials_need_response = call.trials_need_response;
+  return design;
+}
+
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
                                   SparePriors spare, DesignForm form) {
   RawRegression raw = evaluate_call(formula.call, formula.terms, table, rows, form);
@@ -64,11 +75,12 @@ RegressionSpec specify_regression(const Formula& formula, const TableData& table
 }
 
 void require_plain_regression(const Formula& formula) {
-  if (formula.call.is_named_by_likelihood() && !formula.terms.groups &&
+  if (formula.call.has_listed_rows() && formula.terms.groups.empty() &&
       formula.call.settings.empty())
     return;
   throw InputError(
-      "a sweep takes regressions without (1 | g) or its options; rank other models with compare");
+      "a sweep takes regressions without groups, smooths, classes, weights, censoring, extra zeros "
+      "or df; rank other models with compare");
 }
 
 }  // namespace cuelbo::detail

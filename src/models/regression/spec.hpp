@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cuelbo/model.hpp"
-#include "formula/coded_matrix.hpp"
+#include "formula/design.hpp"
 #include "formula/likelihood_traits.hpp"
 #include "formula/rows.hpp"
 #include "formula/terms.hpp"
@@ -60,6 +60,10 @@ enum class SparePriors : std::uint8_t { refused, ignored };
 
 /// Whether a design that is mostly factors may be kept as their codes.
 enum class DesignForm : std::uint8_t { dense, any };
+
+/// With its trials. It refuses a term that the rows cannot identify.
+Design learn_regression_design(const ModelCall& call, const Terms& terms, const TableData& table,
+                               const Rows& rows, std::vector<std::string>& warnings);
 
 /// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
 void require_plain_regression(const Formula& formula);

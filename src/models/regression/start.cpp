@@ -67,7 +67,7 @@ class ModeFinder {
       height = climb(newton_step(false), height);
       if (height - before < small_gain) break;
     }
-    refuse_exact_fit();
+    require_residuals();
     return assemble();
   }
 
@@ -217,26 +217,17 @@ class ModeFinder {
   }
 
   /// With no residuals, the likelihood grows without limit as a scale falls or a precision rises.
-  void refuse_exact_fit() const {
-    constexpr double kLargestLogPrecision = 55;
+  void require_residuals() const {
     const std::span<const Extra> extras = r_.traits().extras;
     for (Index k = 0; const Extra& extra : extras) {
-      if (!(logs_[k++] > kLargestLogPrecision) || extra.role != Extra::Role::precision) continue;
-      throw InputError(fmt::format(
-          "the predictors fit the response exactly, so the data put no limit on {}; is the "
-          "response one value, or a function of the predictors?",
-          extra.name));
+      if (logs_[k++] > kLargestLogPrecision && extra.role == Extra::Role::precision)
+        refuse_exact_fit(extra);
     }
     if (!has_scale_ || r_.rows <= r_.features) return;
     const double rounding = 1e-13 * as_vector(r_.shift).cwiseAbs().maxCoeff();
     if (as_vector(rows_.centres()).cwiseAbs().maxCoeff() <= rounding ||
-        std::exp(logs_[0]) <= rounding) {
-      throw InputError(fmt::format(
-          "the predictors fit the response exactly, in all or most rows, so {} has no proper "
-          "posterior and the evidence is infinite; is the response mostly one value, or a function "
-          "of the predictors?",
-          extras[0].name));
-    }
+        std::exp(logs_[0]) <= rounding)
+      refuse_exact_fit(extras[0]);
   }
 
   [[nodiscard]] Spread assemble() const {
@@ -274,6 +265,20 @@ Spread find_mode(const Regression& r, Backend& backend, bool wide) {
 }
 
 }  // namespace
+
+void refuse_exact_fit(const Extra& extra) {
+  throw InputError(
+      extra.role == Extra::Role::scale
+          ? fmt::format(
+                "the predictors fit the response exactly, in all or most rows, so {} has no "
+                "proper posterior and the evidence is infinite; is the response mostly one "
+                "value, or a function of the predictors?",
+                extra.name)
+          : fmt::format(
+                "the predictors fit the response exactly, so the data put no limit on {}; is "
+                "the response one value, or a function of the predictors?",
+                extra.name));
+}
 
 Spread laplace_spread(const Regression& regression, RowExpansion& rows, double small_gain) {
   return ModeFinder(regression, rows, false).find(small_gain);

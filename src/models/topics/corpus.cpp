@@ -100,7 +100,7 @@ Corpus gather_entries(const Expression& words, const std::string& document, cons
   // Through factor(), which takes levels that differ only in letter case.
   const auto levels_of = [&](const Expression& e) {
     return evaluate_factor(
-        e.is_call_of("factor")
+        e.makes_levels()
             ? e
             : Expression{.kind = Expression::Kind::function, .name = "factor", .operands = {e}},
         source.table, source.rows);

@@ -11,6 +11,16 @@ struct JointTerms {
   Index inputs = 0;
   std::vector<Value> priors{};
   std::vector<Value> likelihoods{};
+
+  /// Declares the next unknowns, of a model that tunes nothing.
+  Value add_unknowns(std::string name, Index count) {
+    inputs = unknowns += count;
+    return make_node({.kind = Node::Kind::unknown,
+                      .size = count,
+                      .first = unknowns - count,
+                      .name = std::move(name),
+                      .named = true});
+  }
 };
 
 struct CompiledDensity {

@@ -3,6 +3,7 @@
 
 #include "base/require.hpp"
 #include "base/stored_json.hpp"
+#include "formula/expression_parser.hpp"
 #include "models/vae/network.hpp"
 
 namespace cuelbo::detail {

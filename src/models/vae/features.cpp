@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "data/label_columns.hpp"
+#include "formula/bases.hpp"
 #include "formula/tokens.hpp"
 
 namespace cuelbo::detail {
@@ -125,12 +126,12 @@ std::vector<Feature> choose_features(const Source& source, bool shared_noise, Mo
       read_output(source, decoder_outputs()).value_or(Likelihood::student).value();
   Terms terms = source.formula.terms;
   terms.intercept = false;
-  Design design = numeric_design(terms);
+  Design design = numeric_design(terms, &source.table, source.rows);
   std::vector<Feature> features;
   for (Predictor& predictor : design.predictors) {
     const Expression& variable = predictor.expression;
-    if (variable.is_call_of("factor"))
-      fail_at(info.call, variable.offset, "a vae takes numbers, not factors");
+    if (variable.makes_levels() || is_basis(variable))
+      fail_at(info.call, variable.offset, "a vae takes numbers, not factors or bases");
     const Column* column = column_of(variable, source.table);
     const bool flag = column != nullptr && (is_flag(*column) || is_boolean(variable, source.table));
     Feature& f = features.emplace_back();
