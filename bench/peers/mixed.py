@@ -51,7 +51,9 @@ def time_lme4(name: str, call: str, data: Path) -> float:
         f"library(lme4); d <- {name}; write.csv(d, commandArgs(TRUE), row.names = FALSE);"
         f"cat(system.time({fit.format(formula)})[['elapsed']])"
     )
-    return float(subprocess.check_output(["Rscript", "-e", script, data], stderr=subprocess.DEVNULL))
+    return float(
+        subprocess.check_output(["Rscript", "-e", script, data], stderr=subprocess.DEVNULL)
+    )
 
 
 def simulate(groups: int, data: Path) -> None:
@@ -76,7 +78,9 @@ def main() -> None:
         for name, call in BESIDE_LME4.items():
             if args.only in call:
                 theirs = time_lme4(name, call, data)
-                print(f"{name}: {run(args.program, data, call)[1]}; lme4 {theirs:.2f} s", flush=True)
+                print(
+                    f"{name}: {run(args.program, data, call)[1]}; lme4 {theirs:.2f} s", flush=True
+                )
         for call in (own for own in GROWING if args.only in own):
             times = []
             for groups in (2_000, 20_000) if call.startswith("gaussian") else (200, 2_000):

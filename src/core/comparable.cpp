@@ -15,7 +15,9 @@ std::string difference(const Observations& a, const Observations& b) {
   }
   if (a.fingerprint != b.fingerprint) {
     return a.response == b.response
-               ? fmt::format("{} has other values, rows, weights or censoring in each", a.response)
+               ? fmt::format(
+                     "{} has other values, other rows, or other weights or censoring in each",
+                     a.response)
                : fmt::format("one is of {} and the other of {}, which is another response or scale",
                              a.response, b.response);
   }

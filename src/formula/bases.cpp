@@ -199,7 +199,7 @@ bool is_basis(const Expression& call) {
 
 std::string fault_in_arguments(const Expression& call) {
   if (call.is_call_of("relevel") && call.operands[1].items().size() != 1)
-    return "the reference is one level";
+    return "ref must be one level";
   if (!learns(call)) return "";
   const auto is_number = [](const Expression& e) { return e.kind == Expression::Kind::number; };
   constexpr auto kMost = static_cast<double>(kMaxBasisColumns);

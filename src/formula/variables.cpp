@@ -134,7 +134,7 @@ void require_reference(const Expression& expression, const Factor& factor) {
   const std::vector<std::string> wanted = listed_levels(expression);
   if (match_levels({factor.levels[0]}, wanted)[0] != Factor::kMissing) return;
   const std::vector<std::string_view> levels(factor.levels.begin(), factor.levels.end());
-  throw InputError(fmt::format("no row of {} has the reference level {}{}",
+  throw InputError(fmt::format("ref: no row of {} has the reference level {}{}",
                                in_quotes(label_of(without_levels(expression))),
                                in_quotes(wanted[0]), suggest(wanted[0], levels)));
 }

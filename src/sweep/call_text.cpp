@@ -23,8 +23,10 @@ std::string write_call(const ModelCall& call, const Terms& expanded,
     terms.insert(terms.begin(), expanded.intercept ? "1" : "0");
   for (const Expression& offset : expanded.offsets)
     terms.push_back("offset(" + label_of(offset) + ")");
-  std::string text = fmt::format("{}({} ~ {}", name_of(call.likelihood), call.response_text,
-                                 fmt::join(terms, " + "));
+  std::string text =
+      fmt::format("{}({} ~ {}", name_of(call.likelihood),
+                  call.response.makes_levels() ? label_of(call.response) : call.response_text,
+                  fmt::join(terms, " + "));
   if (call.trials) text += ", trials=" + label_of(*call.trials);
   if (call.prior_scale) text += fmt::format(", prior_scale={}", *call.prior_scale);
   if (!call.priors.empty()) text += ", " + write_priors(call.priors);

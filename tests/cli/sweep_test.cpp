@@ -69,6 +69,10 @@ TEST_F(SweepProgram, ResumesAfterCtrlC) {
 }
 
 TEST_F(SweepProgram, ResumesAfterAFullDisk) {
+  // On a slow disk, the first save with any models could already be too large.
+  once_saved("kill -KILL $!");
+  EXPECT_EQ(run(long_one(true)).status, 137);
+  afterwards_ = "";
   // The thread sanitizer maps a file in TMPDIR if it can, and dies if that is cut short.
   launcher_ = "trap '' XFSZ; ulimit -f 200; TMPDIR=/nonexistent";
   expect_refusal(long_one(true), "cannot write", 1);

@@ -73,7 +73,8 @@ TEST_P(Conformance, NegativeBinomialTendsToPoisson) {
 
 TEST_P(Conformance, LargeResponsesKeepTheirDigits) {
   for (const Variant& variant : kVariants) {
-    if (variant.likelihood == Likelihood::probit || variant.likelihood == Likelihood::beta) continue;
+    if (variant.likelihood == Likelihood::probit || variant.likelihood == Likelihood::beta)
+      continue;
     if (variant.likelihood == Likelihood::logistic && !variant.trials) continue;
     SCOPED_TRACE(&variant - kVariants.data());
     PlainRegression r = random_regression(variant, 200, 2);
@@ -96,12 +97,17 @@ TEST_P(Conformance, LargeResponsesKeepTheirDigits) {
 
 TEST_P(Conformance, BetaInItsTails) {
   // Shares that f32 cannot hold, means far on either side of them, and a phi of millions.
-  for (const auto& [y, eta, log_phi] : std::vector<std::array<double, 3>>{
-           {1e-60, -3, 0}, {1e-60, -130, 2}, {1 - 1e-12, 4, 1}, {0.3, -200, 3}, {0.3, 200, 3},
-           {0.3, -0.847, 14}, {1e-6, -13.8, 20}, {0.5, 0.2, -12}}) {
+  for (const auto& [y, eta, log_phi] : std::vector<std::array<double, 3>>{{1e-60, -3, 0},
+                                                                          {1e-60, -130, 2},
+                                                                          {1 - 1e-12, 4, 1},
+                                                                          {0.3, -200, 3},
+                                                                          {0.3, 200, 3},
+                                                                          {0.3, -0.847, 14},
+                                                                          {1e-6, -13.8, 20},
+                                                                          {0.5, 0.2, -12}}) {
     SCOPED_TRACE(testing::Message() << y << " at " << eta);
     const PlainRegression r{Likelihood::beta, 1, {1}, {y}, {eta}};
-    const Approximation q = Approximation::mean_field({0, log_phi}, {1e-30, 1e-30});
+    const Approximation q = Approximation::mean_field(Values{0, log_phi}, Values(2, 1e-30));
     const Estimate ours = run(r.model(), q, {.samples = 1});
     const Estimate plain = plain_estimate(r, q, {.samples = 1});
     const double slack = single() ? 3e-4 : 1e-6;

@@ -14,7 +14,10 @@ TEST_F(Mixed, HaveTheKnownEvidencesOfSleepAndPenicillin) {
         {"sleepstudy", "Reaction ~ Days + (Days || Subject)", 300, -898.028},
         {"sleepstudy", "Reaction ~ Days + (1 | Subject) + (0 + Days | Subject)", 300, -898.028},
         {"penicillin", "diameter ~ 1 + (1 | plate) + (1 | sample)", 25, -183.141}}) {
-    const Evidence e = fitted(data_table(data), fmt::format("gaussian({}, prior_scale={}, standardize=false)", formula, scale)).log_evidence;
+    const Evidence e =
+        fitted(data_table(data),
+               fmt::format("gaussian({}, prior_scale={}, standardize=false)", formula, scale))
+            .log_evidence;
     EXPECT_TRUE(e.reliable);
     EXPECT_NEAR(e.value, truth, 4 * e.standard_error + 0.001) << formula;
   }
@@ -23,13 +26,20 @@ TEST_F(Mixed, HaveTheKnownEvidencesOfSleepAndPenicillin) {
 // bench/hard/mixed_truths.py finds these.
 TEST_F(Mixed, HaveTheKnownEvidencesOfBinomialData) {
   const Table herds = data_table("cbpp").add_numbers("once", Numbers(56, 1));
-  for (const char* option : {"", ", weights=once"}) {
-    expect_evidence(fitted(herds, fmt::format("logistic(cbind(incidence, size - incidence) ~ factor(period) + (1 | herd), "
-                                              "prior_scale=2.5, standardize=false{})", option)).log_evidence, CBPP);
+  const Table answers = data_table("verbagg");
+  constexpr const char* kHerds = "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)";
+  for (const auto& [table, formula, option, truth, error] :
+       {std::tuple(&herds, kHerds, "", -102.8670, 0.0018),
+        {&herds, kHerds, ", weights=once", -102.8670, 0.0018},
+        {&answers, "r2 ~ scale(Anger) + Gender + btype + situ + (1 | id) + (1 | item)", "",
+         -4094.541, 0.013}}) {
+    const Evidence e =
+        fitted(*table,
+               fmt::format("logistic({}, prior_scale=2.5, standardize=false{})", formula, option))
+            .log_evidence;
+    EXPECT_TRUE(e.reliable);
+    expect_same_evidence(e, {.value = truth, .standard_error = error, .pareto_k = {}});
   }
-  expect_evidence(fitted(data_table("verbagg"),
-                         "logistic(r2 ~ scale(Anger) + Gender + btype + situ + (1 | id) + (1 | item), prior_scale=2.5, standardize=false)",
-                         {.max_samples = 1024}).log_evidence, VERBAGG);
 }
 
 /// Twelve rows, whose evidence is the mean likelihood over draws of the prior.
@@ -41,20 +51,22 @@ class TinyMixed : public Mixed {
   /// Draws the rest of the prior, and gives the likelihood.
   using RowsGiven = std::function<double(const Terms&)>;
 
-  void expect_mean_likelihood(const std::string& call, const Terms& terms, const RowsGiven& likelihood) {
-    constexpr int kDraws = 150'000;
+  void expect_mean_likelihood(const std::string& call, const Terms& terms,
+                              const RowsGiven& likelihood) {
+    double draws = 0;
     double sum = 0;
     double squares = 0;
-    for (int i = 0; i < kDraws; ++i) {
+    for (; draws < 100'000 || squares > 0.04 * 0.04 * sum * sum; ++draws) {
       const double own = likelihood(terms);
       sum += own;
       squares += own * own;
     }
-    const double error = std::sqrt(squares / (sum * sum) - 1.0 / kDraws);
-    ASSERT_LT(error, 0.05) << call;
-    const Evidence e = fitted(table_, call + ", prior_scale=1, standardize=false)", {.max_samples = 8192}).log_evidence;
+    const double error = std::sqrt(squares / (sum * sum) - 1 / draws);
+    const Evidence e =
+        fitted(table_, call + ", prior_scale=1, standardize=false)", {.max_samples = 8192})
+            .log_evidence;
     EXPECT_TRUE(e.reliable) << call;
-    EXPECT_NEAR(e.value, std::log(sum / kDraws), 4 * std::hypot(error, e.standard_error)) << call;
+    EXPECT_NEAR(e.value, std::log(sum / draws), 4 * std::hypot(error, e.standard_error)) << call;
   }
 
   Terms intercepts(const std::vector<Numbers>& factors) {
@@ -62,13 +74,16 @@ class TinyMixed : public Mixed {
       Numbers sums(kRows);
       for (const Numbers& codes : factors) {
         const double sd = std::abs(draw_.normal());
-        const Numbers effects = draw_.normals(static_cast<std::size_t>(std::ranges::max(codes)) + 1);
-        for (std::size_t i = 0; i < kRows; ++i) sums[i] += sd * effects[static_cast<std::size_t>(codes[i])];
+        const Numbers effects =
+            draw_.normals(static_cast<std::size_t>(std::ranges::max(codes)) + 1);
+        for (std::size_t i = 0; i < kRows; ++i)
+          sums[i] += sd * effects[static_cast<std::size_t>(codes[i])];
       }
       return sums;
     };
   }
-  /// By a, on 1, x and perhaps z. Under LKJ(1) the rows of a correlation's root are like Bartlett's.
+  /// By a, on 1, x and perhaps z. Under LKJ(1) the rows of a correlation's root are like
+  /// Bartlett's.
   Terms slopes(std::size_t width) {
     return [this, width] {
       Eigen::Matrix3d root = Eigen::Matrix3d::Zero();
@@ -80,19 +95,22 @@ class TinyMixed : public Mixed {
       }
       Eigen::Vector3d effects;
       return by_row(kRows, [&](std::size_t i) {
-        if (i % 4 == 0) effects = root * Eigen::Vector3d(draw_.normal(), draw_.normal(), draw_.normal());
+        if (i % 4 == 0)
+          effects = root * Eigen::Vector3d(draw_.normal(), draw_.normal(), draw_.normal());
         return effects.dot(Eigen::Vector3d(1, x_[i], z_[i]));
       });
     };
   }
   /// With an intercept, and one other unknown from `prior`.
-  RowsGiven rows(const std::function<double(std::size_t, double eta, double other)>& density,
-                 const std::function<double()>& prior = [] { return 0; }) {
+  RowsGiven rows(
+      const std::function<double(std::size_t, double eta, double other)>& density,
+      const std::function<double()>& prior = [] { return 0; }) {
     return [=, this](const Terms& terms) {
       const double intercept = draw_.normal();
       const double other = prior();
       double product = 1;
-      for (std::size_t i = 0; const double sum : terms()) product *= density(i++, intercept + sum, other);
+      for (std::size_t i = 0; const double sum : terms())
+        product *= density(i++, intercept + sum, other);
       return product;
     };
   }
@@ -106,15 +124,25 @@ class TinyMixed : public Mixed {
   Numbers hit_{0, 0, 1, 0, 1, 1, 1, 1, 0, 1, 0, 0};
   Numbers count_{0, 0, 2, 0, 4, 1, 0, 3, 0, 1, 0, 2};
   Numbers class_{0, 1, 2, 0, 2, 2, 1, 2, 0, 1, 0, 0};
-  Table table_ = Table().add_numbers("a", a_).add_numbers("b", b_).add_numbers("c", c_).add_numbers("x", x_)
-      .add_numbers("z", z_).add_numbers("y", y_).add_numbers("hit", hit_).add_numbers("count", count_)
-      .add_numbers("class", class_).add_numbers("row", runs(kRows, 1));
+  Table table_ = Table()
+                     .add_numbers("a", a_)
+                     .add_numbers("b", b_)
+                     .add_numbers("c", c_)
+                     .add_numbers("x", x_)
+                     .add_numbers("z", z_)
+                     .add_numbers("y", y_)
+                     .add_numbers("hit", hit_)
+                     .add_numbers("count", count_)
+                     .add_numbers("class", class_)
+                     .add_numbers("row", runs(kRows, 1));
 };
 
 TEST_F(TinyMixed, BinaryRowsAreRightUnderEveryKindOfTerm) {
-  const RowsGiven binary = rows([&](std::size_t i, double eta, double) { return logistic_of(hit_[i] > 0 ? eta : -eta); });
+  const RowsGiven binary = rows(
+      [&](std::size_t i, double eta, double) { return logistic_of(hit_[i] > 0 ? eta : -eta); });
   expect_mean_likelihood("logistic(hit ~ (1 | a/b)", intercepts({a_, b_}), binary);
-  expect_mean_likelihood("logistic(hit ~ (1 | a/b/row)", intercepts({a_, b_, runs(kRows, 1)}), binary);
+  expect_mean_likelihood("logistic(hit ~ (1 | a/b/row)", intercepts({a_, b_, runs(kRows, 1)}),
+                         binary);
   expect_mean_likelihood("logistic(hit ~ (1 | a/b) + (1 | c)", intercepts({a_, b_, c_}), binary);
   expect_mean_likelihood("logistic(hit ~ (x | a)", slopes(2), binary);
   expect_mean_likelihood("logistic(hit ~ (x + z | a)", slopes(3), binary);
@@ -122,35 +150,54 @@ TEST_F(TinyMixed, BinaryRowsAreRightUnderEveryKindOfTerm) {
 
 TEST_F(TinyMixed, ContinuousRowsAreRight) {
   const auto sigma = [&] { return std::abs(draw_.normal()); };
-  const auto normal = [&](std::size_t i, double eta, double sd) { return std::exp(normal_log_density(y_[i] - eta, sd)); };
-  expect_mean_likelihood("gaussian(y ~ (1 | a) + (1 | c)", intercepts({a_, c_}), rows(normal, sigma));
+  const auto normal = [&](std::size_t i, double eta, double sd) {
+    return std::exp(normal_log_density(y_[i] - eta, sd));
+  };
+  expect_mean_likelihood("gaussian(y ~ (1 | a) + (1 | c)", intercepts({a_, c_}),
+                         rows(normal, sigma));
   expect_mean_likelihood("gaussian(y ~ (1 | a), censored=hit", intercepts({a_}),
-      rows([&](std::size_t i, double eta, double sd) {
-        return hit_[i] > 0 ? std::erfc((y_[i] - eta) / sd / std::numbers::sqrt2) / 2 : normal(i, eta, sd); }, sigma));
-  expect_mean_likelihood("student(y ~ (1 | a), df=1", intercepts({a_}),
-      rows([&](std::size_t i, double eta, double sd) { return 1 / (std::numbers::pi * sd * (1 + std::pow((y_[i] - eta) / sd, 2))); }, sigma));
+                         rows(
+                             [&](std::size_t i, double eta, double sd) {
+                               return hit_[i] > 0
+                                          ? std::erfc((y_[i] - eta) / sd / std::numbers::sqrt2) / 2
+                                          : normal(i, eta, sd);
+                             },
+                             sigma));
+  expect_mean_likelihood(
+      "student(y ~ (1 | a), df=1", intercepts({a_}),
+      rows(
+          [&](std::size_t i, double eta, double sd) {
+            return 1 / (std::numbers::pi * sd * (1 + std::pow((y_[i] - eta) / sd, 2)));
+          },
+          sigma));
 }
 
 TEST_F(TinyMixed, CountsAndClassesAreRight) {
   expect_mean_likelihood("poisson(count ~ (x | a), zero_inflated=true", slopes(2),
-      rows([&](std::size_t i, double eta, double zi) { return (count_[i] == 0 ? zi : 0) + (1 - zi) * poisson_mass(count_[i], eta); },
-           [&] { return draw_.uniform(); }));
-  expect_mean_likelihood("ordinal(class ~ (1 | a/b)", intercepts({a_, b_}), [&](const Terms& terms) {
-    Numbers cuts{-1e9, draw_.normal(), draw_.normal(), 1e9};
-    std::ranges::sort(cuts);
-    double product = 1;
-    for (std::size_t i = 0; const double eta : terms()) {
-      const auto k = static_cast<std::size_t>(class_[i++]);
-      product *= logistic_of(cuts[k + 1] - eta) - logistic_of(cuts[k] - eta);
-    }
-    return product;
-  });
+                         rows(
+                             [&](std::size_t i, double eta, double zi) {
+                               return (count_[i] == 0 ? zi : 0) +
+                                      (1 - zi) * poisson_mass(count_[i], eta);
+                             },
+                             [&] { return draw_.uniform(); }));
+  expect_mean_likelihood("ordinal(class ~ (1 | a/b)", intercepts({a_, b_}),
+                         [&](const Terms& terms) {
+                           Numbers cuts{-1e9, draw_.normal(), draw_.normal(), 1e9};
+                           std::ranges::sort(cuts);
+                           double product = 1;
+                           for (std::size_t i = 0; const double eta : terms()) {
+                             const auto k = static_cast<std::size_t>(class_[i++]);
+                             product *= logistic_of(cuts[k + 1] - eta) - logistic_of(cuts[k] - eta);
+                           }
+                           return product;
+                         });
   expect_mean_likelihood("multinomial(class ~ (1 | a)", intercepts({a_}), [&](const Terms& terms) {
     const Numbers levels = draw_.normals(2);
     const std::array sums{terms(), terms()};
     double product = 1;
     for (std::size_t i = 0; i < kRows; ++i) {
-      const Eigen::Vector3d odds(1, std::exp(levels[0] + sums[0][i]), std::exp(levels[1] + sums[1][i]));
+      const Eigen::Vector3d odds(1, std::exp(levels[0] + sums[0][i]),
+                                 std::exp(levels[1] + sums[1][i]));
       product *= odds[static_cast<Eigen::Index>(class_[i])] / odds.sum();
     }
     return product;
@@ -164,11 +211,14 @@ TEST_F(TinyMixed, PriorsThatAreNotNormalAreRight) {
     for (std::size_t i = 0; i < kRows; ++i) sums[i] += slope * x_[i];
     return sums;
   };
-  expect_mean_likelihood("poisson(count ~ x + (1 | a) + (1 | c), priors=c(x=cauchy(0, 0.2))", terms,
-                         rows([&](std::size_t i, double eta, double) { return poisson_mass(count_[i], eta); }));
-  expect_mean_likelihood("gaussian(y ~ x + (1 | a) + (1 | c), priors=c(x=cauchy(0, 0.2))", terms,
-                         rows([&](std::size_t i, double eta, double sd) { return std::exp(normal_log_density(y_[i] - eta, sd)); },
-                              [&] { return std::abs(draw_.normal()); }));
+  expect_mean_likelihood(
+      "poisson(count ~ x + (1 | a) + (1 | c), priors=c(x=cauchy(0, 0.2))", terms,
+      rows([&](std::size_t i, double eta, double) { return poisson_mass(count_[i], eta); }));
+  expect_mean_likelihood(
+      "gaussian(y ~ x + (1 | a) + (1 | c), priors=c(x=cauchy(0, 0.2))", terms,
+      rows([&](std::size_t i, double eta,
+               double sd) { return std::exp(normal_log_density(y_[i] - eta, sd)); },
+           [&] { return std::abs(draw_.normal()); }));
 }
 
 // Weights of 1 send a lone (1 | g) this way too. Laplace's approximation would be tens of nats off.
@@ -176,10 +226,16 @@ TEST_F(Mixed, AgreeWithQuadratureOnManyPairsOfBinaryRows) {
   constexpr std::size_t kRows = 1200;
   const Numbers x = draw_.normals(kRows);
   const Numbers effects = draw_.normals(kRows / 2);
-  const Table table = xy_table(x, by_row(kRows, [&](std::size_t i) { return draw_.uniform() < logistic_of(x[i] - 1 + 2.5 * effects[i / 2]); }))
-          .add_numbers("g", runs(kRows, 2)).add_numbers("once", Numbers(kRows, 1));
+  const Table table =
+      xy_table(x, by_row(kRows,
+                         [&](std::size_t i) {
+                           return draw_.uniform() < logistic_of(x[i] - 1 + 2.5 * effects[i / 2]);
+                         }))
+          .add_numbers("g", runs(kRows, 2))
+          .add_numbers("once", Numbers(kRows, 1));
   const Fit fused = fitted(table, "logistic(y ~ x + (1 | g))", {.max_samples = 4096, .loo = true});
-  const Fit sparse = fitted(table, "logistic(y ~ x + (1 | g), weights=once)", {.max_samples = 1024, .loo = true});
+  const Fit sparse =
+      fitted(table, "logistic(y ~ x + (1 | g), weights=once)", {.max_samples = 1024, .loo = true});
   EXPECT_TRUE(sparse.log_evidence.reliable);
   expect_same_evidence(sparse.log_evidence, fused.log_evidence);
   const double error = 1 / std::sqrt(sparse.draws_ess);
@@ -187,19 +243,26 @@ TEST_F(Mixed, AgreeWithQuadratureOnManyPairsOfBinaryRows) {
     EXPECT_NEAR(summary_of(sparse, own.name).mean, own.mean, 5 * error * own.sd) << own.name;
   for (std::size_t g = 0; g < kRows / 2; g += 37) {
     const Table& truth = fused.tables.at(0).table;
-    EXPECT_NEAR(sparse.table("effects").numbers("effect")[g], truth.numbers("effect")[g], 5 * error * truth.numbers("sd")[g]);
+    EXPECT_NEAR(sparse.table("effects").numbers("effect")[g], truth.numbers("effect")[g],
+                5 * error * truth.numbers("sd")[g]);
   }
   const LeaveOneOut& loo = sparse.loo.value();
   EXPECT_TRUE(loo.reliable);
-  EXPECT_NEAR(loo.value, fused.loo.value().value, 4 * std::hypot(loo.monte_carlo_error, fused.loo.value().monte_carlo_error));
+  EXPECT_NEAR(loo.value, fused.loo.value().value,
+              4 * std::hypot(loo.monte_carlo_error, fused.loo.value().monte_carlo_error));
 }
 
 TEST_F(Mixed, TakeAVarianceOfZeroAndACorrelationOfOneCalmly) {
   constexpr std::size_t kRows = 400;
   const Numbers x = draw_.normals(kRows);
   const Numbers effects = draw_.normals(kRows / 10);
-  const Table table = xy_table(x, by_row(kRows, [&](std::size_t i) { return effects[i / 10] * (1 + x[i]) + 0.05 * draw_.normal(); }))
-          .add_numbers("g", runs(kRows, 10)).add_numbers("idle", by_row(kRows, [](std::size_t i) { return i % 7; }));
+  const Table table =
+      xy_table(x, by_row(kRows,
+                         [&](std::size_t i) {
+                           return effects[i / 10] * (1 + x[i]) + 0.05 * draw_.normal();
+                         }))
+          .add_numbers("g", runs(kRows, 10))
+          .add_numbers("idle", by_row(kRows, [](std::size_t i) { return i % 7; }));
   const Fit result = quick(table, "gaussian(y ~ x + (x | g) + (1 | idle))");
   EXPECT_TRUE(result.log_evidence.reliable);
   EXPECT_THAT(result.warnings, IsEmpty());
@@ -213,14 +276,16 @@ TEST_F(Mixed, TakeAVarianceOfZeroAndACorrelationOfOneCalmly) {
 TEST_F(Mixed, DefaultPriorsIgnoreThePredictorsUnits) {
   const Table sleep = data_table("sleepstudy");
   const Fit days = quick(sleep, "gaussian(Reaction ~ Days + (Days | Subject))");
-  const Fit seconds = quick(sleep, "gaussian(Reaction ~ I(1e9 + 86400 * Days) + (I(1e9 + 86400 * Days) | Subject))");
+  const Fit seconds = quick(
+      sleep, "gaussian(Reaction ~ I(1e9 + 86400 * Days) + (I(1e9 + 86400 * Days) | Subject))");
   expect_same_evidence(days.log_evidence, seconds.log_evidence);
   const ParameterSummary& slopes = summary_of(days, "sd(Days | Subject)");
   EXPECT_NEAR(86400 * seconds.summary.at(4).mean, slopes.mean, 0.1 * slopes.sd);
 }
 
 TEST_F(Mixed, GiveTheSameBitsOnAnyThreads) {
-  const Model model = make_model(data_table("wine"), "ordinal(rating ~ temp + (1 | judge/contact))");
+  const Model model =
+      make_model(data_table("wine"), "ordinal(rating ~ temp + (1 | judge/contact))");
   const auto on = [&](int threads) {
     Context context({.device = Device::cpu, .threads = threads});
     return fit(context, model, {.max_samples = 1024}).log_evidence.value;
@@ -234,7 +299,8 @@ TEST(SparseFactors, AgreeWithDenseAlgebraWhereverTheTailStarts) {
   for (const Eigen::Index head : {0, 1, 17, 39}) {
     Eigen::MatrixXd dense = 6 * Eigen::MatrixXd::Identity(kSize, kSize);
     for (Eigen::Index i = 0; i < kSize; ++i) {
-      for (Eigen::Index j = 0; j < i; ++j) dense(i, j) = dense(j, i) = draw.uniform() < 0.08 ? draw.normal() : 0;
+      for (Eigen::Index j = 0; j < i; ++j)
+        dense(i, j) = dense(j, i) = draw.uniform() < 0.08 ? draw.normal() : 0;
     }
     detail::Pattern lower = Eigen::MatrixXd(dense.triangularView<Eigen::Lower>()).sparseView();
     lower.makeCompressed();
@@ -249,7 +315,8 @@ TEST(SparseFactors, AgreeWithDenseAlgebraWhereverTheTailStarts) {
     EXPECT_TRUE(x.isApprox(inverse.col(2), 1e-12));
     const Eigen::VectorXd selected = factor.selected_inverse();
     for (Eigen::Index j = 0, k = 0; j < kSize; ++j) {
-      for (detail::Pattern::InnerIterator cell(lower, j); cell; ++cell) ASSERT_NEAR(selected[k++], inverse(cell.row(), j), 1e-12);
+      for (detail::Pattern::InnerIterator cell(lower, j); cell; ++cell)
+        ASSERT_NEAR(selected[k++], inverse(cell.row(), j), 1e-12);
     }
   }
 }

@@ -29,7 +29,9 @@ inline Numbers by_row(std::size_t rows, const std::function<double(std::size_t)>
 }
 /// Runs of `length` rows, numbered from 0.
 inline Numbers runs(std::size_t rows, std::size_t length) {
-  return by_row(rows, [length](std::size_t i) { return std::floor(static_cast<double>(i) / static_cast<double>(length)); });
+  return by_row(rows, [length](std::size_t i) {
+    return std::floor(static_cast<double>(i) / static_cast<double>(length));
+  });
 }
 
 class Mixed : public PriorsOnCpu {

@@ -291,7 +291,7 @@ TEST_P(NeuralKernels, ABayesianNetworksGradientsAreDerivatives) {
         support.whole) {
       y = (2 * y).cwiseAbs().array().floor().min(std::min(support.high, 2.0));
     } else if (support.low == 0) {
-      y = y.array().exp();
+      y = 1 / (1 / support.high + (-y.array()).exp());
     }
     RowMatrix table(kRows, 3 + detail::kResponseColumns);
     double constant = 0;

@@ -91,9 +91,12 @@ TEST_F(PriorAudit, CoverEveryWeibullShapeInAnyUnits) {
   const Numbers x = draw_.normals(150);
   for (const auto& [unit, shape] : {std::pair(1e-9, 0.2), {1, 1.5}, {1e9, 40}, {1e3, 1e4}}) {
     const double slope = 6 / std::sqrt(150) / shape;
-    const Numbers times = Simulator::each(x, [&](double at) { return unit * std::exp(slope * at) * std::pow(draw_.gamma(1), 1 / shape); });
-    const Table table = xy_table(x, Simulator::each(times, [&](double t) { return std::min(t, unit); }))
-                            .add_numbers("open", Simulator::each(times, [&](double t) { return t > unit; }));
+    const Numbers times = Simulator::each(x, [&](double at) {
+      return unit * std::exp(slope * at) * std::pow(draw_.gamma(1), 1 / shape);
+    });
+    const Table table =
+        xy_table(x, Simulator::each(times, [&](double t) { return std::min(t, unit); }))
+            .add_numbers("open", Simulator::each(times, [&](double t) { return t > unit; }));
     const Fit result = quick(table, "weibull(y ~ x, censored=open)");
     expect_finds(result, "shape", shape);
     expect_finds(result, "x", slope);
@@ -105,10 +108,11 @@ TEST_F(PriorAudit, CoverEveryBetaPrecisionAndRareShares) {
   const Numbers x = draw_.normals(150);
   for (const auto& [level, phi] : {std::pair(-1.0, 1.5), {1, 50}, {0, 1e7}, {-12, 1e7}}) {
     const double slope = 7 * std::cosh(level / 2) * 2 / std::sqrt(150 * (1 + phi));
-    const Table table = xy_table(x, Simulator::each(x, [&](double at) {
-      const double odds = std::exp(level + slope * at);
-      return 1 / (1 + draw_.gamma(phi / (1 + odds)) / draw_.gamma(phi / (1 + 1 / odds)) / odds);
-    }));
+    const Table table = xy_table(
+        x, Simulator::each(x, [&](double at) {
+          const double odds = std::exp(level + slope * at);
+          return 1 / (1 + draw_.gamma(phi / (1 + odds)) / draw_.gamma(phi / (1 + 1 / odds)) / odds);
+        }));
     const Fit result = quick(table, "beta(y ~ x)");
     expect_finds(result, "phi", phi);
     expect_finds(result, "x", slope);
@@ -119,13 +123,18 @@ TEST_F(PriorAudit, CoverEveryBetaPrecisionAndRareShares) {
 TEST_F(PriorAudit, CoverFewAndManyExtraZerosAndAnyDegrees) {
   const Numbers x = draw_.normals(600);
   for (const double zi : {0.03, 0.9}) {
-    const Table table = xy_table(x, Simulator::each(x, [&](double at) { return draw_.uniform() < zi ? 0 : draw_.count(300 * std::exp(at / 20)); }));
+    const Table table =
+        xy_table(x, Simulator::each(x, [&](double at) {
+                   return draw_.uniform() < zi ? 0 : draw_.count(300 * std::exp(at / 20));
+                 }));
     const Fit result = quick(table, "poisson(y ~ x, zero_inflated=true)");
     expect_finds(result, "zi", zi);
     expect_finds(result, "x", 0.05);
   }
   for (const double df : {0.8, 4.0}) {
-    const Table table = xy_table(x, Simulator::each(x, [&](double at) { return at + draw_.normal() / std::sqrt(draw_.gamma(df / 2)); }));
+    const Table table = xy_table(x, Simulator::each(x, [&](double at) {
+                                   return at + draw_.normal() / std::sqrt(draw_.gamma(df / 2));
+                                 }));
     const Fit result = quick(table, "student(y ~ x, df=unknown)");
     expect_finds(result, "df", df);
     EXPECT_GT(lead(result, table, "gaussian(y ~ x)"), 5) << df;
@@ -135,10 +144,11 @@ TEST_F(PriorAudit, CoverFewAndManyExtraZerosAndAnyDegrees) {
 TEST_F(PriorAudit, CoverSteepAndFarClasses) {
   const Numbers x = draw_.normals(1200);
   for (const double slope : {0.4, 25.0}) {
-    const Table table = xy_table(x, Simulator::each(x, [&](double at) {
-      const double latent = slope * at + std::log(1 / draw_.uniform() - 1);
-      return (latent > -slope ? 1 : 0) + (latent > 1.2 * slope ? 1 : 0);
-    }));
+    const Table table =
+        xy_table(x, Simulator::each(x, [&](double at) {
+                   const double latent = slope * at + std::log(1 / draw_.uniform() - 1);
+                   return (latent > -slope ? 1 : 0) + (latent > 1.2 * slope ? 1 : 0);
+                 }));
     const Fit result = quick(table, "ordinal(y ~ x)");
     expect_finds(result, "x", slope);
     expect_finds(result, "1|2", 1.2 * slope);

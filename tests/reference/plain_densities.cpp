@@ -126,7 +126,9 @@ Density PlainRegression::operator()(const Values& z) const {
     d.value += 0.1 * log(rate * s) - rate * s - std::lgamma(0.1);
     d.gradient.back() += 0.1 - rate * s;
   } else if (dispersed) {
-    const double mean = likelihood == Likelihood::weibull ? 1.5 : likelihood == Likelihood::beta ? 4 : 3;
+    const double mean = likelihood == Likelihood::weibull ? 1.5
+                        : likelihood == Likelihood::beta  ? 4
+                                                          : 3;
     const double sd = likelihood == Likelihood::weibull ? 2.5 : 5;
     d.value += log_normal(z.back() - mean, sd);
     d.gradient.back() -= (z.back() - mean) / (sd * sd);

@@ -86,14 +86,34 @@ Budget field_budget(SampledField& field, const FitOptions& options) {
   return budget;
 }
 
+/// q can reach where the density is tiny, or where rounding leaves none, and a few such draws would
+/// swamp the mean. The ELBO is then that of q cut off there, which is a bound too.
+Estimate elbo_of(std::vector<double> of_q) {
+  if (as_vector(of_q).allFinite()) {
+    if (const Estimate whole = bound_of_weights(of_q, 1); whole.reliable) return whole;
+  }
+  std::vector<double> sorted = of_q;
+  std::ranges::sort(sorted, std::greater());
+  const double median = sorted[sorted.size() / 2];
+  const double least = median - 3 - 6 * (sorted[sorted.size() / 4] - median);
+  if (!std::isfinite(least)) return {.value = -kernels::kInfinity, .gradient = {}};
+  const auto cut =
+      static_cast<double>(std::erase_if(of_q, [least](double own) { return own < least; }));
+  const auto kept = static_cast<double>(of_q.size());
+  Estimate elbo = bound_of_weights(of_q, 1);
+  elbo.value += std::log(kept / (kept + cut));
+  elbo.standard_error = std::hypot(elbo.standard_error, std::sqrt(cut / kept / (kept + cut)));
+  return elbo;
+}
+
 /// `of_q` are the log weights against the proposal's normals alone, at draws of those.
 Bounds bounds_of(const std::vector<double>& of_q, const std::vector<double>& log_weights,
                  const FitOptions& options) {
   const Index k = std::min(options.k, size_of(log_weights) / kLeastGroups);
   const Estimate weighted = bound_of_weights(log_weights, k);
   Bounds bounds;
-  // q can reach where rounding leaves the field no density.
-  bounds.set_elbo(as_vector(of_q).allFinite() ? bound_of_weights(of_q, 1) : weighted);
+  const Estimate elbo = elbo_of(of_q);
+  bounds.set_elbo(std::isfinite(elbo.value) ? elbo : weighted);
   if (k > 1) bounds.iw_bound = weighted;
   bounds.k = k;
   return bounds;

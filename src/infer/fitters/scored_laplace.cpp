@@ -1,4 +1,5 @@
 // Laplace's approximation at each mode of a latent field's few unknowns, climbed by their slopes.
+#include <Eigen/Eigenvalues>
 #include <algorithm>
 
 #include "infer/common/bounds.hpp"
@@ -57,20 +58,33 @@ Ascent ascend_scores(const Job& job, ScoredField& field, const Vector& start) {
   return ascent;
 }
 
-Matrix curvature_by_slopes(ScoredField& field, const Vector& z) {
-  const Vector units = field.units();
+/// A step far below the posterior's sd would show the slopes' own errors, and one far above it
+/// would miss a ridge. So the steps are taken again along the axes that they find, until those
+/// suit.
+Matrix curvature_by_slopes(const Job& job, ScoredField& field, const Vector& z) {
+  constexpr int kMostRounds = 5;
+  constexpr double kStep = 0.5;
   const Vector slopes = field.score(z).slopes;
-  Matrix curvature = Matrix::Zero(z.size(), z.size());
-  for (Index j = 0; j < z.size() && slopes.size() > 0; ++j) {
-    // Over a step that is far below the posterior's sd, the slopes' own errors would show.
-    for (double step = units[j] / 2; step < 2; step *= 3) {
-      const ScoredField::Score moved = field.score(z + step * Vector::Unit(z.size(), j));
-      if (!std::isfinite(moved.value)) break;
-      curvature.col(j) = (slopes - moved.slopes) / step;
-      if (curvature(j, j) * step * step > 0.04) break;
+  Matrix axes = field.units().asDiagonal();
+  Matrix inverse = field.units().cwiseInverse().asDiagonal();
+  for (int round = 1;; ++round) {
+    Matrix along = Matrix::Identity(z.size(), z.size());
+    for (Index j = 0; j < z.size() && slopes.size() > 0; ++j) {
+      const ScoredField::Score moved = field.score(z + kStep * axes.col(j));
+      job.session.advance(1);
+      if (std::isfinite(moved.value))
+        along.col(j) = axes.transpose() * (slopes - moved.slopes) / kStep;
     }
+    along = (along + along.transpose()).eval() / 2;
+    const Eigen::SelfAdjointEigenSolver<Matrix> found(along);
+    axes *= found.eigenvectors();
+    const Eigen::ArrayXd longest = 2 * axes.colwise().norm().cwiseInverse();
+    const Vector stretches = found.eigenvalues().array().abs().rsqrt().min(6).min(longest);
+    if (round == kMostRounds || (stretches.minCoeff() > 0.3 && stretches.maxCoeff() < 3))
+      return inverse.transpose() * along * inverse;
+    axes *= stretches.asDiagonal();
+    inverse = stretches.cwiseInverse().asDiagonal() * (found.eigenvectors().transpose() * inverse);
   }
-  return (curvature + curvature.transpose()) / 2;
 }
 
 Fitted fit_scored_modes(const Job& job) {
@@ -85,7 +99,8 @@ Fitted fit_scored_modes(const Job& job) {
   for (const Ascent& own : ascents) {
     if (own.best.value >= ascents[0].best.value - kNegligibleNats) modes.push_back(own.best);
   }
-  field->modes = normals_at(modes, [&](const Vector& z) { return curvature_by_slopes(*field, z); });
+  field->modes =
+      normals_at(modes, [&](const Vector& z) { return curvature_by_slopes(job, *field, z); });
   return {.convergence = ascents[0].convergence, .latents = field};
 }
 
