@@ -194,7 +194,7 @@ class Expander {
       check_arguments(e);
       check_arithmetic(e.operands[0]);
       added_offsets_.insert(&e);
-      add_group_term(e, {{}, {{e}, {{0}}, {}, /*intercept=*/false}, /*correlated=*/false});
+      add_group_term(e, {{}, {{e}, {{0}}, {}, /*intercept=*/false, {}}, /*correlated=*/false});
     } else if (e.kind == Expression::Kind::group ||
                (e.kind == Expression::Kind::sign && e.operators == "+")) {
       collect_offsets(e.operands[0]);

@@ -22,7 +22,7 @@ struct Terms {
   std::vector<Term> terms;          ///< Main effects, then pairs, and so on.
   std::vector<Expression> offsets;  ///< What is inside each offset().
   bool intercept = true;
-  std::vector<GroupTerm> groups{};
+  std::vector<GroupTerm> groups;
   std::vector<std::string> labels{};  ///< The columns that '.' left out as labels.
 
   /// Whether its only group term is (1 | g), with one column for g.

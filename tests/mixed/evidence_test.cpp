@@ -273,6 +273,22 @@ TEST_F(Mixed, TakeAVarianceOfZeroAndACorrelationOfOneCalmly) {
   EXPECT_LT(summary_of(result, "sd(Intercept | idle)").high, 0.03);
 }
 
+// The lone (1 | g) has a search for modes of its own, and weights of 1 take the other route.
+TEST_F(Mixed, PriorsThatFightTheDataGiveTheRightEvidenceOrNone) {
+  const Table sleep = data_table("sleepstudy").add_numbers("once", Numbers(180, 1));
+  for (const auto& [prior, is_found] : {std::pair("tau=log_normal(-12, 1)", true),
+                                        {"Intercept=normal(0, 1)", true},
+                                        {"Days=student_t(3, 0, 0.05)", true},
+                                        {"Days=laplace(0, 0.1)", false},
+                                        {"Intercept=student_t(7, 0, 0.01)", false}}) {
+    const std::string call =
+        fmt::format("gaussian(Reaction ~ Days + (1 | Subject), priors=c({})", prior);
+    const Evidence ours = quick(sleep, call + ", weights=once)").log_evidence;
+    EXPECT_TRUE(ours.reliable || !is_found) << prior;
+    if (ours.reliable) expect_same_evidence(ours, fitted(sleep, call + ")").log_evidence);
+  }
+}
+
 TEST_F(Mixed, DefaultPriorsIgnoreThePredictorsUnits) {
   const Table sleep = data_table("sleepstudy");
   const Fit days = quick(sleep, "gaussian(Reaction ~ Days + (Days | Subject))");

@@ -15,9 +15,8 @@ class FieldIntegral {
   virtual ~FieldIntegral() = default;
 
   virtual ScoredField::Score score(const Vector& z) = 0;
-  /// Prepares the samplers for a posterior of about this shape. It returns the least share of a
-  /// pivot there, as in SparseFactor.
-  virtual double anchor(const WeightedNormal& mode) = 0;
+  /// Prepares the samplers for a posterior of about this shape, and gives any doubts of them.
+  virtual Findings anchor(const WeightedNormal& mode) = 0;
   [[nodiscard]] virtual Sampler sampler() const = 0;
   /// Of one draw, as in Density::cost.
   [[nodiscard]] virtual double cost() const = 0;
@@ -27,6 +26,18 @@ class FieldIntegral {
 std::unique_ptr<FieldIntegral> integrate_normal_field(const MixedData& data);
 /// By importance sampling from an approximation, for any others. So must the job.
 std::unique_ptr<FieldIntegral> sample_field(const Job& job, const MixedData& data);
+
+/// Of the normal at the mode of z.
+inline Findings doubts_of(const FieldNormal& normal, const FieldPrior& prior) {
+  constexpr double kSafePivotShare = 1e-12;
+  constexpr double kHarmlessShare = 0.01;
+  Findings findings;
+  if (normal.factor.least_share() < kSafePivotShare) findings.add(doubt::kNearlySingular);
+  if (!prior.is_exact() &&
+      prior.missed_share(normal.mean, normal.factor.selected_inverse()) > kHarmlessShare)
+    findings.add(doubt::kOtherModes);
+  return findings;
+}
 
 /// The field with no effects, and the coefficients at their start.
 inline Vector first_field(const MixedData& data) {

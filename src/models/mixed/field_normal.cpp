@@ -165,6 +165,39 @@ FieldPrior::Matched FieldPrior::match(const Vector& mean, const Vector& covarian
   return matched;
 }
 
+// What the data say of a coefficient is taken as a t, since the scales could grow to meet its
+// prior.
+double FieldPrior::missed_share(const Vector& mean, const Vector& covariance) const {
+  constexpr double kReachedSds = 6;
+  constexpr Index kHalfGrid = 1000;
+  double degrees = static_cast<double>(data_->field->rows());
+  for (const EffectTerm& term : data_->layout.terms)
+    degrees = std::min(degrees, std::max(static_cast<double>(term.levels), 10.0));
+  const Eigen::ArrayXd steps = Eigen::ArrayXd::LinSpaced(2 * kHalfGrid + 1, -12, 12).sinh();
+  double most = 0;
+  for (Index j = 0; j < widths_.size(); ++j) {
+    const kernels::PriorDensity& prior = data_->priors[to_size(j)].density;
+    if (is_normal_form(data_->priors[to_size(j)])) continue;
+    const double variance = covariance[data_->field->cell(entry_of(j), 0, 0)];
+    const double precision = std::max(1 / variance - 1 / widths_[j] / widths_[j], 1e-9 / variance);
+    const double estimate = distance(mean, j) / variance / precision;
+    Eigen::ArrayXd grid(2 * steps.size());
+    grid << steps / prior.rate, distance(mean, j) + steps * std::sqrt(variance);
+    std::ranges::sort(grid);
+    const Index cells = grid.size() - 1;
+    const Eigen::ArrayXd places = (grid.head(cells) + grid.tail(cells)) / 2;
+    const Vector shares = normalise_logs(
+        (grid.tail(cells) - grid.head(cells)).log() +
+        places.unaryExpr([&](double x) { return prior.at(prior.location + x).value; }) -
+        (degrees + 1) / 2 * ((places - estimate).square() * precision / degrees).log1p());
+    most = std::max(most,
+                    ((places - distance(mean, j)).square() > kReachedSds * kReachedSds * variance)
+                        .select(shares, 0)
+                        .sum());
+  }
+  return most;
+}
+
 Vector FieldPrior::mean_slopes(const Vector& mean, const Vector& covariance) const {
   constexpr double kStep = 1e-5;
   const EffectsField& field = *data_->field;

@@ -42,6 +42,10 @@ class FieldPrior {
   /// and the slopes in z of the log density's mean, which by Fisher's identity are the evidence's.
   [[nodiscard]] Vector mean_slopes(const Vector& mean, const Vector& covariance) const;
 
+  /// The most that draws of that posterior would miss of any one coefficient's true posterior, as a
+  /// share. A prior with heavy tails can give that a second mode, or a long shelf.
+  [[nodiscard]] double missed_share(const Vector& mean, const Vector& covariance) const;
+
   std::vector<BlockPrior> blocks;  ///< For each grouping but the coefficients.
 
  private:

@@ -66,6 +66,14 @@ class MixedQ final : public ScoredField {
   [[nodiscard]] std::vector<Vector> starts() const override {
     const bool has_smooth = std::ranges::any_of(data_.design->groups, &GroupDesign::is_smooth);
     std::vector<Vector> all{data_.start.tail(data_.dim())};
+    // A prior that pulls hard against that start may have a mode of its own.
+    for (Index j = data_.law->gaps(); j < data_.dim(); ++j) {
+      Prior prior;
+      prior.density = data_.priors[to_size(data_.layout.coefficients + j)].density;
+      if (std::abs(prior.density.at(all[0][j]).slope) < 2.5) continue;
+      all.push_back(all[0]);
+      all.back()[j] = prior.mode();
+    }
     if (integral_->cost() > (has_smooth ? 1e8 : 1e6)) return all;
     for (const double shift : {-2.5, 2.0}) {
       Vector z = all[0];
@@ -96,7 +104,7 @@ class MixedQ final : public ScoredField {
     return (counts.array() + 1).rsqrt();
   }
 
-  void anchor() override { least_share_ = integral_->anchor(modes[0]); }
+  void anchor() override { findings_ = integral_->anchor(modes[0]); }
 
   Weighed weigh(const Matrix& points, Random& random) override {
     const EffectsLayout& layout = data_.layout;
@@ -132,9 +140,7 @@ class MixedQ final : public ScoredField {
   [[nodiscard]] std::vector<std::string> reported() const override { return job_.model.reported(); }
 
   [[nodiscard]] Details describe(const Fitted& /*fitted*/, const Integral& integral) override {
-    constexpr double kSafeShare = 1e-12;
-    Details details;
-    if (least_share_ < kSafeShare) details.findings.add(doubt::kNearlySingular);
+    Details details{.findings = findings_};
     if (!integral.unknowns.has_draws()) return details;
     Table effects =
         tabulate_effects(data_, integral.unknowns, integral.evidence.ess, job_.options.coverage);
@@ -147,7 +153,7 @@ class MixedQ final : public ScoredField {
   const MixedData& data_;
   std::unique_ptr<FieldIntegral> integral_;
   std::vector<FieldIntegral::Sampler> samplers_;
-  double least_share_ = 1;
+  Findings findings_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // With normal errors, the rows are summed once, and each z costs one factorisation.
+#include "infer/common/bounds.hpp"
 #include "models/mixed/field_integral.hpp"
 
 namespace cuelbo::detail {
@@ -46,8 +47,9 @@ class NormalField final : public FieldIntegral {
     }
   }
 
-  double anchor(const WeightedNormal& mode) override {
-    return std::isfinite(score(mode.mean).value) ? normal_.factor.least_share() : 0;
+  Findings anchor(const WeightedNormal& mode) override {
+    require_finite(score(mode.mean).value, "the log density");
+    return doubts_of(normal_, FieldPrior(data_, mode.mean, widths_));
   }
 
   [[nodiscard]] Sampler sampler() const override {

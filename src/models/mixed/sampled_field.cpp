@@ -1,4 +1,5 @@
 // For any law: a normal from sites is the field's proposal, and weights correct it.
+#include "infer/common/bounds.hpp"
 #include "models/mixed/field_integral.hpp"
 #include "models/mixed/layer_integrals.hpp"
 #include "models/mixed/sites.hpp"
@@ -20,16 +21,16 @@ class ProposedField final : public FieldIntegral {
 
   ScoredField::Score score(const Vector& z) override { return sites_.fit(z); }
 
-  double anchor(const WeightedNormal& mode) override {
+  Findings anchor(const WeightedNormal& mode) override {
     mode_ = mode.mean;
-    if (!std::isfinite(sites_.fit(mode_).value)) return 0;
-    const double least_share = sites_.normal.factor.least_share();
+    require_finite(sites_.fit(mode_).value, "the log density");
+    Findings findings = doubts_of(sites_.normal, FieldPrior(data_, mode_, sites_.widths));
     curvature_ = sites_.curvature;
     reference_ = sites_.normal.mean;
     widths_ = sites_.widths;
     choose_lattices();
     follow_axes(mode.covariance);
-    return least_share;
+    return findings;
   }
 
   [[nodiscard]] Sampler sampler() const override {
@@ -141,7 +142,6 @@ class ProposedField final : public FieldIntegral {
   double draw(FieldNormal& normal, LayerIntegrals& layers, const Vector& z, Random& random,
               Vector& u) const {
     constexpr double kFarthestShare = 2;
-    if (slopes_.size() == 0) return -kernels::kInfinity;
     const Vector along = to_axes_ * (z - mode_);
     Vector shares(2 * along.size());
     shares << along, -along;
