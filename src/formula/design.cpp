@@ -246,9 +246,9 @@ std::string GroupDesign::label() const {
 }
 
 std::string GroupDesign::level(std::size_t group) const {
-  std::vector<std::string_view> parts;
+  std::vector<std::string_view> parts(factors.size());
   for (std::size_t f = 0; f < factors.size(); ++f)
-    parts.emplace_back(factors[f].levels[combinations.empty() ? group : combinations[group][f]]);
+    parts[f] = factors[f].levels[combinations.empty() ? group : combinations[group][f]];
   return fmt::format("{}", fmt::join(parts, ":"));
 }
 
@@ -293,17 +293,30 @@ std::string Design::name_of_term(std::size_t column) const {
   return fmt::format("{}", fmt::join(labels, ":"));
 }
 
-bool Design::has_trials_in(const TableData& table) const {
-  if (!trials || !trials_need_response) return trials.has_value();
+std::vector<double> Design::trials_of(const TableData& table, const Rows& rows) const {
+  if (!trials) return {};
   std::vector<std::string> names;
   collect_columns(*trials, names);
-  return std::ranges::all_of(names, [&](const std::string& name) {
-    const Column* column = table.find(name);
-    return column != nullptr && !column->is_missing(0);
-  });
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return table.find(name); }))
+    return {};
+  std::vector<std::size_t> given = rows.kept();
+  for (const Column* column : table.distinct_columns(names))
+    std::erase_if(given, [&](std::size_t row) { return column->is_missing(row); });
+  if (given.empty()) return {};
+  const Rows own(table, given, {}, /*drop_missing=*/std::nullopt);
+  const std::vector<double> counts = evaluate_numbers(*trials, table, own);
+  std::vector<double> all(rows.size(), 1);
+  for (std::size_t i = 0, next = 0; next < given.size(); ++i) {
+    if (rows.kept()[i] != given[next]) continue;
+    all[i] = counts[next];
+    if (!(all[i] >= 0 && all[i] <= 0x1p53 && all[i] == std::floor(all[i])))
+      own.fail(label_of(*trials), next, fmt::format("{} is not a count of trials", all[i]));
+    ++next;
+  }
+  return all;
 }
 
-std::vector<std::string> Design::inputs(const TableData* table) const {
+std::vector<std::string> Design::inputs(bool for_new_rows) const {
   std::vector<std::string> names;
   for (const Predictor& predictor : predictors) collect_columns(predictor.expression, names);
   for (const Expression& own : offsets) collect_columns(own, names);
@@ -311,7 +324,7 @@ std::vector<std::string> Design::inputs(const TableData* table) const {
     for (const Predictor& factor : group.factors) collect_columns(factor.expression, names);
     std::ranges::move(group.effects.inputs(), std::back_inserter(names));
   }
-  if (trials && (table == nullptr || has_trials_in(*table))) collect_columns(*trials, names);
+  if (trials && !(for_new_rows && trials_need_response)) collect_columns(*trials, names);
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;
@@ -319,7 +332,7 @@ std::vector<std::string> Design::inputs(const TableData* table) const {
 
 std::set<const Column*> Design::find_inputs(const TableData& table) const {
   constexpr std::size_t kMostListed = 12;
-  const std::vector<std::string> names = inputs(&table);
+  const std::vector<std::string> names = inputs(/*for_new_rows=*/true);
   std::vector<std::string> missing = names;
   std::erase_if(missing, [&](const std::string& name) { return table.find(name) != nullptr; });
   if (missing.empty()) return table.distinct_columns(names);
@@ -341,7 +354,7 @@ std::set<const Column*> Design::find_inputs(const TableData& table) const {
 
 Rows Design::new_rows(const TableData& table) const {
   static_cast<void>(find_inputs(table));
-  return {table, inputs(&table), /*drop_missing=*/std::nullopt};
+  return {table, inputs(/*for_new_rows=*/true), /*drop_missing=*/std::nullopt};
 }
 
 std::vector<double> Design::encode(const TableData& table, const Rows& rows) const {

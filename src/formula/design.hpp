@@ -68,13 +68,13 @@ struct Design {
   [[nodiscard]] std::size_t cuts() const { return ordered ? classes.size() - 1 : 0; }
   /// That of a column's term, such as "a:b".
   [[nodiscard]] std::string name_of_term(std::size_t column) const;
-  /// Whether a table's rows say how many trials they have.
-  [[nodiscard]] bool has_trials_in(const TableData& table) const;
+  /// Of new rows. It is empty if they each have one.
+  [[nodiscard]] std::vector<double> trials_of(const TableData& table, const Rows& rows) const;
   /// The predictor's levels that have a column, the columns of its basis, or 1.
   [[nodiscard]] std::size_t width(const Contrast& contrast) const;
 
-  /// The names of the columns that it reads, each once, in any table or in this one.
-  [[nodiscard]] std::vector<std::string> inputs(const TableData* table = nullptr) const;
+  /// The names of the columns that it reads, each once.
+  [[nodiscard]] std::vector<std::string> inputs(bool for_new_rows = false) const;
   /// Those columns of another table, in any order. Refuses by name any that it lacks.
   [[nodiscard]] std::set<const Column*> find_inputs(const TableData& table) const;
   /// Every row of another table, or of a part of one. Refuses a missing column or value.

@@ -25,6 +25,7 @@ std::string column_label(const std::string& name) {
 
 std::string function_label(const Expression& call, bool exact) {
   std::vector<std::string> parts;
+  parts.reserve(call.operands.size() + 1);
   for (const Expression& operand : call.operands)
     parts.push_back((operand.is_named ? operand.argument + " = " : "") + label_of(operand, exact));
   if (call.is_group_term()) return fmt::format("({} {} {})", parts[0], call.name, parts[1]);

@@ -60,6 +60,9 @@ void ExpressionParser::expect(std::string_view symbol, std::string_view descript
 }
 
 void ExpressionParser::fail_expecting(std::string_view description) const {
+  if (at("|") && (tokens_[next_ + 1].text == "cens" || tokens_[next_ + 1].text == "trials" ||
+                  tokens_[next_ + 1].text == "weights"))
+    fail("censored=, trials= and weights= are options, which follow the formula");
   if (at("|")) fail("a group-level term is written (1 | g) or (x | g), in parentheses of its own");
   const bool two_names =
       next_ > 0 && peek().kind == Token::Kind::name && tokens_[next_ - 1].kind == Token::Kind::name;
@@ -155,6 +158,7 @@ Expression ExpressionParser::parse_function() {
   static const std::vector<Signature> all = signatures();
   std::vector<std::string_view> functions(all.size());
   std::ranges::transform(all, functions.begin(), &Signature::name);
+  if (peek().text == "Surv") fail("for Surv(time, event) ~ x, write time ~ x, censored=1 - event");
   if (peek().text == "as.factor") tokens_[next_].text = "factor";
   const auto& [name, arguments, required, variables] = all[choose("function", functions)];
   Expression call{
@@ -176,6 +180,9 @@ Expression ExpressionParser::parse_function() {
     }
     if (call.find_argument(arguments[place]) != nullptr)
       fail(in_quotes(arguments[place]) + " is given twice");
+    if (!is_named && place == 1 && (name == "s" || name == "poly") &&
+        peek().kind == Token::Kind::name)
+      fail(fmt::format("{}() takes one variable, and then a number", name));
     next_ += is_named ? 2 : 0;
     Expression& operand =
         call.operands.emplace_back(place < variables ? parse_chain() : parse_constants());

@@ -75,6 +75,9 @@ Token read_name(std::string_view call, std::size_t& next) {
 
 Token read_symbol(std::string_view call, std::size_t& next) {
   const std::size_t start = next++;
+  if (call[start] == '!' || call.substr(start, 2) == "==")
+    fail_at(call, start,
+            "formulas have no comparisons or '!'; where x is 0 or 1, its opposite is 1 - x");
   if (kSymbols.find(call[start]) == std::string_view::npos) {
     fail_at(call, start,
             fmt::format("{} is not an operator of formulas; {}", in_quotes(call.substr(start, 1)),
@@ -95,7 +98,10 @@ std::vector<Token> tokenize(std::string_view call) {
   for (std::size_t next = call.find_first_not_of(kSpaces); next != std::string_view::npos;
        next = call.find_first_not_of(kSpaces, next)) {
     const char first = call[next];
-    if (starts_with_number(call.substr(next))) {
+    if (constexpr std::string_view kPackage = "splines::";
+        call.substr(next).starts_with(kPackage)) {
+      next += kPackage.size();
+    } else if (starts_with_number(call.substr(next))) {
       tokens.push_back(read_number(call, next));
     } else if (first == '`' || first == '"' || first == '\'') {
       tokens.push_back(read_quoted(call, next));

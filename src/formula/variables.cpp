@@ -126,7 +126,9 @@ Factor reorder_levels(Factor factor, const Expression& call, const Rows& rows) {
 }  // namespace
 
 const Expression& without_levels(const Expression& expression) {
-  return expression.makes_levels() ? without_levels(expression.operands[0]) : expression;
+  const Expression* inner = &expression;
+  while (inner->makes_levels()) inner = inner->operands.data();
+  return *inner;
 }
 
 void require_reference(const Expression& expression, const Factor& factor) {

@@ -42,7 +42,7 @@ class PredictionRun {
     // Few enough for their draws to stay small, and for an interrupt to be heard soon.
     constexpr std::size_t kRowsAtOnce = 2048;
     static_cast<void>(design_.find_inputs(table));
-    const Rows usable(table, design_.inputs(&table), options_.drop_missing);
+    const Rows usable(table, design_.inputs(/*for_new_rows=*/true), options_.drop_missing);
     result_.dropped_rows += static_cast<Index>(usable.dropped());
     for (std::size_t first = 0; first < usable.size(); first += kRowsAtOnce) {
       const auto some =

@@ -56,7 +56,8 @@ class TinyMixed : public Mixed {
     double draws = 0;
     double sum = 0;
     double squares = 0;
-    for (; draws < 100'000 || squares > 0.04 * 0.04 * sum * sum; ++draws) {
+    while (draws < 100'000 || squares > 0.04 * 0.04 * sum * sum) {
+      ++draws;
       const double own = likelihood(terms);
       sum += own;
       squares += own * own;
@@ -87,7 +88,7 @@ class TinyMixed : public Mixed {
   Terms slopes(std::size_t width) {
     return [this, width] {
       Eigen::Matrix3d root = Eigen::Matrix3d::Zero();
-      for (Eigen::Index i = 0; i < static_cast<Eigen::Index>(width); ++i) {
+      for (Eigen::Index i = 0; std::cmp_less(i, width); ++i) {
         for (Eigen::Index j = 0; j < i; ++j) root(i, j) = draw_.normal();
         const double half_degrees = (static_cast<double>(width) + 1 - static_cast<double>(i)) / 2;
         root(i, i) = std::sqrt(2 * half_degrees * draw_.gamma(half_degrees));
@@ -286,6 +287,46 @@ TEST_F(Mixed, PriorsThatFightTheDataGiveTheRightEvidenceOrNone) {
     const Evidence ours = quick(sleep, call + ", weights=once)").log_evidence;
     EXPECT_TRUE(ours.reliable || !is_found) << prior;
     if (ours.reliable) expect_same_evidence(ours, fitted(sleep, call + ")").log_evidence);
+  }
+}
+
+// The slope is 2 between the groups and -2.5 within them, and tau has a mode for each.
+TEST_F(Mixed, FindTheModeOfTheSlopeWithinGroups) {
+  constexpr Eigen::Index kRows = 160;
+  const Numbers groups = runs(kRows, 8);
+  const Numbers centres = by_row(20, [&](std::size_t) { return 3 * draw_.normal(); });
+  const Numbers x =
+      by_row(kRows, [&](std::size_t i) { return centres[i / 8] + 0.3 * draw_.normal(); });
+  const Numbers y = by_row(
+      kRows, [&](std::size_t i) { return 4.5 * centres[i / 8] - 2.5 * x[i] + draw_.normal(); });
+  const Table table = Table()
+                          .add_numbers("g", groups)
+                          .add_numbers("x", x)
+                          .add_numbers("y", y)
+                          .add_numbers("once", Numbers(kRows, 1));
+  const Fit lone = fitted(table, "gaussian(y ~ x + (1 | g))");
+  const Fit general = quick(table, "gaussian(y ~ x + (1 | g), weights=once)");
+  expect_same_evidence(lone.log_evidence, general.log_evidence);
+  for (const Fit* own : {&lone, &general}) EXPECT_NEAR(summary_of(*own, "x").median, -2.5, 1.2);
+}
+
+// Six rows that share a coefficient or a crossed effect lie at 4, or half of them at -4.
+TEST_F(Mixed, DoubtStudentErrorsThatFitEitherOfTwoSetsOfRows) {
+  const Numbers noise = by_row(60, [&](std::size_t) { return 0.3 * draw_.normal(); });
+  const Numbers crossed = by_row(60, [](std::size_t i) { return static_cast<double>(i % 10); });
+  for (const bool is_split : {false, true}) {
+    const Table table =
+        Table()
+            .add_numbers("g", runs(60, 5))
+            .add_numbers("h", crossed)
+            .add_numbers("d", by_row(60, [&](std::size_t i) { return crossed[i] == 0 ? 1 : 0; }))
+            .add_numbers("y", by_row(60, [&](std::size_t i) {
+                           return noise[i] + (crossed[i] > 0 ? 0 : is_split && i < 30 ? -4 : 4);
+                         }));
+    const Fit fixed = quick(table, "student(y ~ d + (1 | g), df=3)");
+    EXPECT_EQ(fixed.log_evidence.reliable, !is_split);
+    const Fit centred = quick(table, "student(y + (1 - d) * (h - 5) ~ (1 | g) + (1 | h))");
+    EXPECT_EQ(centred.log_evidence.reliable, !is_split);
   }
 }
 

@@ -113,6 +113,32 @@ TEST_F(Mixed, PredictionsCoverNewRowsAndNewGroups) {
   }
 }
 
+TEST_F(Mixed, EachNewRowHasItsOwnTrialsOrOne) {
+  const Table old = Table().add_numbers("won", {3, 4, 2}).add_numbers("lost", {7, 5, 8});
+  const double missing = std::nan("");
+  const Table rows =
+      Table().add_numbers("won", {missing, 2, 1}).add_numbers("lost", {4, 8, missing});
+  const Table all = predict(context_, quick(old, "logistic(cbind(won, lost) ~ 1)"), rows).table;
+  EXPECT_NEAR(all.numbers("fitted")[0], 9.0 / 29, 0.02);
+  EXPECT_DOUBLE_EQ(all.numbers("fitted")[1], 10 * all.numbers("fitted")[0]);
+  EXPECT_DOUBLE_EQ(all.numbers("fitted")[2], all.numbers("fitted")[0]);
+}
+
+// A Weibull's mean grows faster than any power as its shape nears 0.
+TEST_F(Mixed, DrawsOfNoWeightDoNotSwampAPrediction) {
+  const Table table =
+      Table().add_numbers("g", runs(60, 6)).add_numbers("t", by_row(60, [&](std::size_t) {
+                                                          return 4 *
+                                                                 std::pow(draw_.gamma(1), 1.0 / 3);
+                                                        }));
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    const Fit result = fitted(table, "weibull(t ~ (1 | g), weights=g - g + 1)",
+                              {.seed = seed, .max_samples = 1024});
+    EXPECT_NEAR(predict(context_, result, table).table.numbers("fitted")[0],
+                4 * std::tgamma(4.0 / 3), 1);
+  }
+}
+
 TEST_F(Mixed, ClassProbabilitiesFollowTheTablesShares) {
   const Table housing = data_table("housing");
   for (const char* call : {"ordinal(Sat ~ Infl + Type, weights=Freq, levels=c(Low, Medium, High))",
@@ -218,6 +244,11 @@ TEST_F(Mixed, MistakesAreNamed) {
            {"gaussian(y ~ (x | g), priors=c(sd(z | g)=exponential(1)))", "sd(x | g)"},
            {"gaussian(y ~ poly(status, 3))", "it needs 4 distinct values of status"},
            {"gaussian(I(2 * x) ~ x + (1 | g) + (1 | status))", "fit the response exactly"},
+           {"weibull(Surv(y, one) ~ x)", "censored=1 - event"},
+           {"weibull(y | cens(one) ~ x)", "are options"},
+           {"weibull(y ~ x, censored=!one)", "1 - x"},
+           {"gaussian(y ~ s(x, g))", "takes one variable"},
+           {"gaussian(y ~ splines::ns(x, df=0))", "df of ns()"},
            {"poisson(cbind(x, g) ~ 1)", "only logistic and probit"}})
     EXPECT_THAT(refusal(table, call), HasSubstr(message)) << call;
   for (const auto& [terms, message] :
@@ -225,6 +256,7 @@ TEST_F(Mixed, MistakesAreNamed) {
         {"(1 | g) + (1 | h)", "h groups the rows just as g does"},
         {"(h | g)", "h never varies within a level of g"},
         {"(x | g)", "g has as many effects as there are rows"},
+        {"x, censored=one", "every row is censored"},
         {"grade + (1 | grade)", "each level of grade has a coefficient too"}}) {
     EXPECT_THAT(make_model(table, fmt::format("gaussian(y ~ {})", terms)).info().warnings,
                 Contains(HasSubstr(message)));

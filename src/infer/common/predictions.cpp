@@ -170,7 +170,13 @@ class RowPredictor {
 
   /// The mean, the sd and the interval of the response's mean.
   [[nodiscard]] Vector summarise_means(const Vector& etas, const DrawnQuantiles& predictor) const {
-    const Vector means = Vector::NullaryExpr(etas.size(), [&](Index i) {
+    // A defensive draw of next to no weight can have a mean that is vast enough to swamp the rest.
+    constexpr double kLeastShare = 1e-4;
+    Index heaviest = 0;
+    d_.weights.maxCoeff(&heaviest);
+    const Vector means = Vector::NullaryExpr(etas.size(), [&](Index draw) {
+      const Index i =
+          d_.weights[draw] * static_cast<double>(etas.size()) < kLeastShare ? heaviest : draw;
       return law_.mean(etas[i], d_.extras.data() + i * d_.extras.rows());
     });
     Vector line(4);

@@ -23,6 +23,8 @@ constexpr int kDefaultIterations = 2000;
 /// In nats. In whitened coordinates, half the squared gradient is about what is left to gain.
 constexpr double kRoundTolerance = 1e-4;
 constexpr double kStageTolerance = 0.005;
+constexpr double kHopelessGain = 0.2;
+constexpr int kTellingStage = 8;
 
 class Lbfgs {
  public:
@@ -48,6 +50,8 @@ class Lbfgs {
       result_.convergence.stop = finish_stage();
       if (result_.convergence.stop == Stop::iteration_limit) return result_;
       if (few_draws() || (stage > 0 && current_.value - before < kStageTolerance)) return result_;
+      // Beside a cliff, more draws only find worse ones, and the optimum never settles.
+      if (stage >= kTellingStage && current_.value - before > kHopelessGain) break;
     }
     result_.convergence.stop = Stop::sample_limit;
     return result_;

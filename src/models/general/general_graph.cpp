@@ -111,9 +111,10 @@ Model lower_general(const GeneralRows& rows, const Priors& priors) {
 
 bool has_ample_rows(const GeneralRows& rows) {
   const std::vector<double>& weights = rows.seen.weights;
-  const double count = weights.empty() || rows.law->traits.has_scale()
-                           ? static_cast<double>(rows.seen.response.size())
-                           : as_vector(weights).sum();
+  const double count =
+      weights.empty() || rows.law->traits.has_scale()
+          ? static_cast<double>(rows.seen.response.size()) - as_vector(rows.seen.censored).sum()
+          : as_vector(weights).sum();
   return count > 2 * static_cast<double>(rows.coefficients());
 }
 

@@ -165,6 +165,8 @@ GeneralRegression specify_general(const Source& source) {
   }
 
   GeneralRows& rows = r.rows;
+  if (!rows.seen.censored.empty() && std::ranges::min(rows.seen.censored) == 1)
+    r.info.warnings.emplace_back("every row is censored, so only the priors limit the response");
   rows.offset = design.offset(source.table, r.used);
   rows.design = design.encode(source.table, r.used);
   std::vector<Moments> moments =

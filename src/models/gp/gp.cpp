@@ -157,7 +157,8 @@ Model make_process_model(const Source& source) {
   if (inputs == 0 || inputs > kMostInputs)
     throw InputError(fmt::format("a gp takes 1 to {} inputs, not {}", kMostInputs, inputs));
   Formula level_alone = source.formula;
-  level_alone.terms = {{}, {}, source.formula.terms.offsets};
+  level_alone.terms = Terms();
+  level_alone.terms.offsets = source.formula.terms.offsets;
   level_alone.call.priors.clear();
   RegressionSpec spec = specify_regression(level_alone, source.table, source.rows);
   if (traits_of(spec.likelihood).has_scale() && !source.has("noise_sd"))

@@ -34,10 +34,10 @@ class GroupedDensity final : public Density {
     return std::make_unique<GroupedEvaluator>(*data_, marginalisation_, backend);
   }
 
+  /// It is never concave. Where a slope within the groups differs from that between them, tau has a
+  /// mode for each.
   [[nodiscard]] Abilities abilities() const override {
-    return {.log_concave = is_log_concave(data_->rows),
-            .concave_unless_strained = is_concave_unless_strained(data_->rows),
-            .has_shelf = data_->rows.traits().has_shelf()};
+    return {.has_shelf = data_->rows.traits().has_shelf()};
   }
 
   /// Narrow, about the mode without the effects.

@@ -27,15 +27,15 @@ std::unique_ptr<FieldIntegral> integrate_normal_field(const MixedData& data);
 /// By importance sampling from an approximation, for any others. So must the job.
 std::unique_ptr<FieldIntegral> sample_field(const Job& job, const MixedData& data);
 
-/// Of the normal at the mode of z.
-inline Findings doubts_of(const FieldNormal& normal, const FieldPrior& prior) {
+/// Of the normal at the mode of z. `missed` is the share of any other modes that the rows make.
+inline Findings doubts_of(const FieldNormal& normal, const FieldPrior& prior, double missed = 0) {
   constexpr double kSafePivotShare = 1e-12;
   constexpr double kHarmlessShare = 0.01;
   Findings findings;
   if (normal.factor.least_share() < kSafePivotShare) findings.add(doubt::kNearlySingular);
-  if (!prior.is_exact() &&
-      prior.missed_share(normal.mean, normal.factor.selected_inverse()) > kHarmlessShare)
-    findings.add(doubt::kOtherModes);
+  if (!prior.is_exact())
+    missed += prior.missed_share(normal.mean, normal.factor.selected_inverse());
+  if (missed > kHarmlessShare) findings.add(doubt::kOtherModes);
   return findings;
 }
 

@@ -170,7 +170,7 @@ FieldPrior::Matched FieldPrior::match(const Vector& mean, const Vector& covarian
 double FieldPrior::missed_share(const Vector& mean, const Vector& covariance) const {
   constexpr double kReachedSds = 6;
   constexpr Index kHalfGrid = 1000;
-  double degrees = static_cast<double>(data_->field->rows());
+  auto degrees = static_cast<double>(data_->field->rows());
   for (const EffectTerm& term : data_->layout.terms)
     degrees = std::min(degrees, std::max(static_cast<double>(term.levels), 10.0));
   const Eigen::ArrayXd steps = Eigen::ArrayXd::LinSpaced(2 * kHalfGrid + 1, -12, 12).sinh();

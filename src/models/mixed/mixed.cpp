@@ -111,8 +111,11 @@ TermColumns read_term(const Source& source, GeneralRegression& r, GroupDesign& g
   group.effects.rescale(term.values);
   add_scales(r, group, moments);
   if (group.is_smooth()) return term;
-  r.info.priors.push_back(fmt::format("Normal for the effects of each of the {} levels of {}",
-                                      group.size(), group.label()));
+  const bool is_centred =
+      source.formula.call.standardize && group.effects.has_intercept() && width > 1;
+  r.info.priors.push_back(fmt::format(
+      "Normal for the effects of each of the {} levels of {}{}", group.size(), group.label(),
+      is_centred ? ", whose sds and correlations take their priors on standardised columns" : ""));
   if (r.rows.law->traits.has_scale() && group.size() * width >= r.used.size() &&
       r.rows.seen.weights.empty()) {
     r.info.warnings.push_back(

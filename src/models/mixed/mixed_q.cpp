@@ -62,9 +62,9 @@ class MixedQ final : public ScoredField {
 
   Score score(const Vector& z) override { return integral_->score(z); }
 
-  /// Signal and noise can trade places, so where it is cheap the sds also start high and low.
+  /// Signal and noise can trade places, and so can a slope within the groups and one between them.
+  /// So the sds also start high and low.
   [[nodiscard]] std::vector<Vector> starts() const override {
-    const bool has_smooth = std::ranges::any_of(data_.design->groups, &GroupDesign::is_smooth);
     std::vector<Vector> all{data_.start.tail(data_.dim())};
     // A prior that pulls hard against that start may have a mode of its own.
     for (Index j = data_.law->gaps(); j < data_.dim(); ++j) {
@@ -74,7 +74,6 @@ class MixedQ final : public ScoredField {
       all.push_back(all[0]);
       all.back()[j] = prior.mode();
     }
-    if (integral_->cost() > (has_smooth ? 1e8 : 1e6)) return all;
     for (const double shift : {-2.5, 2.0}) {
       Vector z = all[0];
       for (const EffectTerm& term : data_.layout.terms) {

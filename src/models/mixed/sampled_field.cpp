@@ -2,6 +2,7 @@
 #include "infer/common/bounds.hpp"
 #include "models/mixed/field_integral.hpp"
 #include "models/mixed/layer_integrals.hpp"
+#include "models/mixed/other_modes.hpp"
 #include "models/mixed/sites.hpp"
 #include "runtime/triangles.hpp"
 
@@ -24,7 +25,11 @@ class ProposedField final : public FieldIntegral {
   Findings anchor(const WeightedNormal& mode) override {
     mode_ = mode.mean;
     require_finite(sites_.fit(mode_).value, "the log density");
-    Findings findings = doubts_of(sites_.normal, FieldPrior(data_, mode_, sites_.widths));
+    const FieldPrior prior(data_, mode_, sites_.widths);
+    const Vector nuisances = mode_.head(data_.law->nuisances());
+    Findings findings = doubts_of(
+        sites_.normal, prior,
+        data_.law->is_concave ? 0 : share_of_other_modes(data_, sites_.normal, prior, nuisances));
     curvature_ = sites_.curvature;
     reference_ = sites_.normal.mean;
     widths_ = sites_.widths;
@@ -50,9 +55,9 @@ class ProposedField final : public FieldIntegral {
  private:
   [[nodiscard]] double pass_cost(double points) const {
     const Grouping& leaves = field_.groupings[0];
+    const Index of_row = 30 * field_.outputs + field_.x.rows() / 4;
     return points *
-           static_cast<double>(field_.rows() * (30 * field_.outputs + field_.x.rows() / 4) +
-                               leaves.levels * (60 + 60 * leaves.width));
+           static_cast<double>(field_.rows() * of_row + leaves.levels * (60 + 60 * leaves.width));
   }
 
   /// Fitting the sites for every draw would cost several times as much as the draw. So their sum is

@@ -139,13 +139,7 @@ RowDraws draw_regression_rows(const Fit& fit, const TableData& table, const Rows
     const Vector product = coefficients * as_rows(x, features).row(row).transpose();
     return product.array() + (offset.empty() ? 0 : offset[to_size(row)]);
   };
-  if (!design.has_trials_in(table)) return draws;
-  draws.trials = evaluate_numbers(design.trials.value(), table, rows);
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const double own = draws.trials[i];
-    if (own >= 0 && own <= 0x1p53 && own == std::floor(own)) continue;
-    rows.fail(label_of(design.trials.value()), i, fmt::format("{} is not a count of trials", own));
-  }
+  draws.trials = design.trials_of(table, rows);
   return draws;
 }
 

@@ -1,0 +1,151 @@
+#include "models/mixed/other_modes.hpp"
+
+namespace cuelbo::detail {
+namespace {
+
+/// The changes in the log density when each of some lines is followed by these many sds. A row is
+/// a line, and a column is a case.
+using Rises = std::function<RowMatrix(const RowMatrix& steps)>;
+
+/// A peak is broad at its foot, so a geometric grid finds it, and finer grids then find its top.
+double share_along(Index lines, const Rises& rises) {
+  constexpr Index kPoints = 64;
+  constexpr Index kFinePoints = 16;
+  constexpr double kRatio = 1.13;
+  constexpr double kNearest = 3;
+  double share = 0;
+  for (const double side : {-1, 1}) {
+    const Eigen::RowVectorXd grid = Eigen::RowVectorXd::NullaryExpr(
+        kPoints, [&](Index i) { return side * kNearest * std::pow(kRatio, i); });
+    const RowMatrix coarse = rises(grid.replicate(lines, 1));
+    Vector places = Vector::Zero(lines);
+    Vector tops = Vector::Constant(lines, -kernels::kInfinity);
+    for (Index line = 0; line < lines; ++line) {
+      for (Index i = 1; i + 1 < kPoints; ++i) {
+        if (!(coarse(line, i) > std::max({coarse(line, i - 1), coarse(line, i + 1), tops[line]})))
+          continue;
+        places[line] = grid[i];
+        tops[line] = coarse(line, i);
+      }
+    }
+    if (places.isZero(0)) continue;
+    for (const double reach : {kRatio - 1, (kRatio - 1) / 8, (kRatio - 1) / 64}) {
+      const RowMatrix steps =
+          places * Eigen::RowVectorXd::LinSpaced(kFinePoints, 1 - reach, 1 + reach);
+      const RowMatrix fine = rises(steps);
+      for (Index line = 0; line < lines; ++line) {
+        Index best = 0;
+        if (places[line] == 0) continue;
+        tops[line] = fine.row(line).maxCoeff(&best);
+        places[line] = steps(line, best);
+      }
+    }
+    share += tops.array().min(50).exp().sum();
+  }
+  return share;
+}
+
+class FieldLines {
+ public:
+  FieldLines(const MixedData& data, const FieldNormal& normal, const FieldPrior& prior,
+             const Vector& nuisances)
+      : data_(data),
+        field_(*data.field),
+        normal_(normal),
+        prior_(prior),
+        nuisances_(nuisances),
+        etas_(field_.predictors(normal.mean)),
+        covariance_(normal.factor.selected_inverse()) {}
+
+  /// A coefficient's column is in every row, so the rest of the field follows it as in the normal.
+  double along_with_the_rest(Index entry) {
+    Vector axis = Vector::Unit(field_.size(), entry);
+    normal_.factor.solve(axis);
+    axis /= std::sqrt(axis[entry]);
+    const Matrix moves = field_.product(axis);
+    const std::vector<Index> lines(to_size(field_.rows()), 0);
+    const auto log_prior = [&](double step) {
+      const Vector u = normal_.mean + step * axis;
+      return prior_.log_density(u) + prior_.correction(u);
+    };
+    return share_along(1, [&](const RowMatrix& steps) -> RowMatrix {
+      return rows_rises(moves, lines, steps).array() + steps.unaryExpr(log_prior).array() -
+             log_prior(0);
+    });
+  }
+
+  /// No two groups share a row, so one effect of them all moves at once.
+  double along_each_group(std::size_t index, Index effect) {
+    const Grouping& grouping = field_.groupings[index];
+    const Vector pulls = prior_.slopes(normal_.mean);
+    Vector axis = Vector::Zero(field_.size());
+    Vector linear(grouping.levels);
+    Vector square(grouping.levels);
+    for (Index group = 0; const Index first : grouping.firsts) {
+      const double sd = std::sqrt(covariance_[field_.cell(first, effect, effect)]);
+      axis[first + effect] = sd;
+      linear[group] = sd * pulls[first + effect];
+      square[group++] = sd * sd * prior_.blocks[index].precision(effect, effect) / 2;
+    }
+    const Matrix moves = field_.product(axis);
+    std::vector<Index> lines(field_.order.size());
+    std::ranges::transform(field_.order, lines.begin(),
+                           [&](Index row) { return grouping.codes[to_size(row)]; });
+    return share_along(grouping.levels, [&](const RowMatrix& steps) -> RowMatrix {
+      return rows_rises(moves, lines, steps) + linear.asDiagonal() * steps -
+             square.asDiagonal() * steps.cwiseAbs2();
+    });
+  }
+
+ private:
+  /// Each row is on one of the `lines`, and one sd along it adds `moves` to the row's predictors.
+  RowMatrix rows_rises(const Matrix& moves, const std::vector<Index>& lines,
+                       const RowMatrix& steps) {
+    const Index cases = steps.cols();
+    RowMatrix rises = RowMatrix::Zero(steps.rows(), cases);
+    for (const RowBand& band : data_.rows->bands) {
+      for (const auto& [first, program] : band.parts) {
+        RowEvaluator::Cells inputs = evaluator_.inputs(program, cases + 1, nuisances_);
+        for (Index i = 0; i < program.outputs * program.rows; ++i) {
+          const Index row = first + i % program.rows;
+          inputs.row(i).setConstant(etas_(i / program.rows, row));
+          inputs.row(i).head(cases) +=
+              moves(i / program.rows, row) * steps.row(lines[to_size(row)]);
+        }
+        const RowEvaluator::Cells logs = evaluator_.run();
+        for (Index i = 0; i < program.rows; ++i)
+          rises.row(lines[to_size(first + i)]).array() +=
+              logs.row(i).head(cases).array() - logs(i, cases);
+      }
+    }
+    return rises;
+  }
+
+  const MixedData& data_;
+  const EffectsField& field_;
+  const FieldNormal& normal_;
+  const FieldPrior& prior_;
+  const Vector& nuisances_;
+  Matrix etas_;
+  Vector covariance_;
+  RowEvaluator evaluator_;
+};
+
+}  // namespace
+
+double share_of_other_modes(const MixedData& data, const FieldNormal& normal,
+                            const FieldPrior& prior, const Vector& nuisances) {
+  const EffectsField& field = *data.field;
+  FieldLines lines(data, normal, prior, nuisances);
+  double share = 0;
+  for (std::size_t index = field.layers > 0 ? 1 : 0; index < field.groupings.size(); ++index) {
+    const Grouping& grouping = field.groupings[index];
+    for (Index effect = 0; effect < grouping.width; ++effect) {
+      share += grouping.levels == 1 ? lines.along_with_the_rest(grouping.firsts[0] + effect)
+                                    : lines.along_each_group(index, effect);
+    }
+  }
+  return share;
+}
+
+}  // namespace cuelbo::detail
