@@ -1,6 +1,7 @@
 // Models whose log density is the caller's own code.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -36,6 +37,21 @@ struct Callback {
   std::string name = "callback";
   std::vector<double> start{};  ///< Where fits begin; 0 if empty.
   Observations observations{};  ///< From observations_of. `compare` checks that models agree on it.
+
+  /// The names of what a posterior shows in place of the unknowns, such as their constrained
+  /// values.
+  std::vector<std::string> reported{};
+  /// Sets those values for each draw of z. Both are on the host, and hold one draw after another.
+  std::function<void(std::span<const double> z, std::span<double> values)> report{};
+  /// Empty, or for each reported value the least and the greatest at which the log density keeps
+  /// its digits. The evidence of a posterior that goes beyond them is unreliable.
+  std::vector<std::array<double, 2>> safe_ranges{};
+  std::vector<std::string> priors{};  ///< For people to read, such as "mu ~ Normal".
+  /// Draws of z from its prior, one after another, from which a fit searches for modes.
+  std::vector<double> prior_draws{};
+  /// A sentence for each reason why the prior may not integrate to 1. Any makes the evidence
+  /// unreliable.
+  std::vector<std::string> unnormalised{};
 };
 
 CUELBO_API Model make_callback_model(Callback callback);

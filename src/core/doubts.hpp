@@ -72,6 +72,11 @@ inline constexpr Doubt kHugeDensity{"huge_density", Effect::every_figure,
 inline constexpr Doubt kRounding{"rounding", Effect::every_figure,
                                  "Rounding in f32 moves this model's log density by {nats:.2g} nat",
                                  "Use f64"};
+inline constexpr Doubt kUnsafeRange{
+    "unsafe_range", Effect::evidence,
+    "The posterior of {name} comes so close to an end of its range that the model's density loses "
+    "its digits. The evidence may be too low",
+    "Give it a prior with less mass there"};
 inline constexpr Doubt kQuadrature{
     "quadrature", Effect::every_figure,
     "Twice as many quadrature nodes move the log density by {nats:.2g} nat, so no figure is surer "

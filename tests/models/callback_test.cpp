@@ -122,6 +122,51 @@ TEST_F(Callbacks, MistakesAreNamed) {
   EXPECT_THAT(error_from([&] { return make_callback_model(callback_); }), HasSubstr("used twice"));
 }
 
+TEST_F(Callbacks, ReportTheirOwnValuesAndDoubts) {
+  const auto normal = [](const Values& z) {
+    return Density{-0.5 * (z[0] * z[0] + std::log(2 * std::numbers::pi)), {-z[0]}};
+  };
+  Callback own = callback_of(normal, 1);
+  own.reported = {"scale"};
+  EXPECT_THAT(error_from([&] { return make_callback_model(own); }), HasSubstr("need each other"));
+  own.report = [](std::span<const double> z, std::span<double> values) {
+    std::ranges::transform(z, values.begin(), [](double x) { return std::exp(x); });
+  };
+  own.safe_ranges = {{1e-9, 1e9}};
+  const Fit f = fit(context_, make_callback_model(own));
+  const Marginal& scale = f.posterior.at(0);
+  EXPECT_TRUE(f.log_evidence.reliable);
+  EXPECT_EQ(scale.name, "scale");
+  EXPECT_NEAR(scale.mean, std::exp(0.5), 4 * scale.sd / std::sqrt(f.log_evidence.ess));
+
+  const auto doubts = [&] {
+    const Fit doubted =
+        fit(context_, make_callback_model(own), {.method = Evidence::Method::importance});
+    EXPECT_FALSE(doubted.log_evidence.reliable);
+    return doubted.warnings;
+  };
+  own.safe_ranges = {{0.2, 1e9}};
+  EXPECT_THAT(doubts(), ElementsAre(HasSubstr("The posterior of scale comes so close")));
+  own.safe_ranges.clear();
+  own.unnormalised = {"It is flat."};
+  EXPECT_THAT(doubts(), ElementsAre(HasSubstr("not normalised")));
+}
+
+TEST_F(Callbacks, PriorDrawsLeadToAModeThatNothingElseShows) {
+  // Two modes of equal mass, of which the far one has no slope leading to it.
+  const auto two = [](const Values& z) {
+    const double centre = std::abs(z[0] - 7000) < 8 && std::abs(z[1] + 3000) < 8 ? 1000 : 0;
+    const double x = z[0] - 7 * centre;
+    const double y = z[1] + 3 * centre;
+    return Density{-0.5 * (x * x + y * y) - std::log(4 * std::numbers::pi), {-x, -y}};
+  };
+  Callback own = callback_of(two, 2);
+  own.prior_draws = {1, -1, 7002, -2999};
+  const Evidence evidence = fit(context_, make_callback_model(own)).log_evidence;
+  EXPECT_TRUE(evidence.reliable);
+  EXPECT_NEAR(evidence.value, 0, 4 * evidence.standard_error);
+}
+
 TEST_F(Callbacks, MinusInfinityIsAWeightOfZero) {
   const Model model = make_callback_model(truncated());
   const Approximation q = Approximation::mean_field(1);

@@ -5,6 +5,7 @@
 // they move on at the end, mix freely and yet stay as they are as a whole.
 #include <Eigen/Cholesky>
 
+#include "core/drawn_prior.hpp"
 #include "infer/common/budget.hpp"
 #include "infer/evidence/density_draws.hpp"
 #include "infer/evidence/methods.hpp"
@@ -125,7 +126,13 @@ Vector robust_weights(const Matrix& points, const Frame& frame) {
 Frame first_frame(const Job& job, Located& located) {
   Frame fitted = Frame::about(located);
   if (located.model.target()->abilities().log_concave) return fitted;
-  const std::vector<LocalMode>& modes = survey_of(job, located).modes;
+  const Survey& survey = survey_of(job, located);
+  const std::vector<LocalMode>& modes = survey.modes;
+  // Modes that the search has yet to find could be anywhere in the prior.
+  if (const auto given = prior_draws_of(located.model); !survey.finished && !given.empty()) {
+    const Matrix draws = as_columns(given, located.mean.size());
+    fitted = fit_frame(draws, robust_weights(draws, fitted), fitted, 1);
+  }
   Matrix points(located.mean.size(), size_of(modes) + 1);
   for (Index i = 0; const LocalMode& mode : modes) points.col(i++) = mode.place;
   points.rightCols(1) = located.mean;

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 
+#include "core/safe_ranges.hpp"
 #include "estimate/faults.hpp"
 #include "infer/evidence/mode_search.hpp"
 
@@ -97,11 +98,32 @@ void look_for_faults(const Model& model, LogDensity& density, const WeightedSamp
       {{"failed", silence_faults(probes.log_weights)}, {"draws", points.cols()}, {"fault", fault}});
 }
 
+/// What rounding cuts off leaves no trace in the weights. But a tail that reaches so far falls
+/// slowly, so some draws lie just short of the cut.
+void look_for_unsafe_values(const Model& model, const WeightedSample& sample, Findings& findings) {
+  constexpr double kHarmlessShare = 0.002;
+  const auto* offer = model.target()->offers<SafeRanges>();
+  if (offer == nullptr || offer->safe_ranges().empty()) return;
+  const std::span ranges = offer->safe_ranges();
+  const std::vector<double> values = model.constrain(sample.values);
+  Vector shares = Vector::Zero(size_of(ranges));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto [least, greatest] = ranges[i % ranges.size()];
+    if (values[i] < least || values[i] > greatest)
+      shares[static_cast<Index>(i % ranges.size())] += sample.weights[i / ranges.size()];
+  }
+  if (shares.sum() <= kHarmlessShare) return;
+  Index worst = 0;
+  shares.maxCoeff(&worst);
+  findings.add(doubt::kUnsafeRange, {{"name", model.reported()[to_size(worst)]}});
+}
+
 }  // namespace
 
 void audit_draws(const Job& job, Located& located, Integral& integral) try {
   if (!integral.unknowns.has_draws()) return;
   const WeightedSample sample = integral.unknowns.sample();
+  look_for_unsafe_values(located.model, sample, integral.findings);
   LogDensity density(job.session, located);
   Random random(job.options.seed, Purpose::audit);
   if (located.survey && !located.survey->modes.empty() &&

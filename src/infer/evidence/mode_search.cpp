@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/drawn_prior.hpp"
 #include "infer/evidence/climb.hpp"
 
 namespace cuelbo::detail {
@@ -145,6 +146,19 @@ class AxisProfiles {
   Matrix log_masses_;
 };
 
+/// Every other point is one of the draws. The rest take each coordinate from a different draw, so
+/// that later rounds and other seeds do not run out of new places.
+Matrix recombine(std::span<const double> given, Index dim, Index count, Random& random) {
+  const auto draws = as_columns(given, dim);
+  const auto any = [&] { return static_cast<Index>(random() % to_size(draws.cols())); };
+  Matrix points(dim, count);
+  for (Index i = 0; i < count; ++i) {
+    const Index whole = any();
+    for (Index j = 0; j < dim; ++j) points(j, i) = draws(j, i % 2 == 0 ? whole : any());
+  }
+  return points;
+}
+
 /// Starts from the prior, from flattened copies of the posterior, from about the origin, from ever
 /// further around the fit, and from among the modes so far.
 ///
@@ -152,10 +166,10 @@ class AxisProfiles {
 /// chosen from many, as the one that is highest above what the known modes lead us to expect.
 class Starts {
  public:
-  Starts(LogDensity& density, const Frame& frame, bool has_prior, Index screened)
-      : screened_(screened), density_(density), frame_(frame) {
+  Starts(LogDensity& density, const Frame& frame, const Model& model, Index screened)
+      : screened_(screened), density_(density), frame_(frame), drawn_(prior_draws_of(model)) {
     if (density.dim() > kMostExpanded) return;
-    if (has_prior) {
+    if (model.target()->abilities().likelihood) {
       prior_.emplace([&](const Matrix& z) { return density.log_prior(z); }, frame);
     } else {
       posterior_.emplace([&](const Matrix& z) { return density(z, false).values; }, frame);
@@ -203,6 +217,7 @@ class Starts {
   [[nodiscard]] Matrix draw_kind(Index kind, Index count, const std::vector<LocalMode>& known,
                                  Random& random) const {
     const bool among = kind == 1 && known.size() > 1;
+    if (kind == 0 && !drawn_.empty()) return recombine(drawn_, density_.dim(), count, random);
     if (kind < 2 && !among && prior_) return prior_->draw(count, 1, random);
     if (kind < 2 && !among && posterior_)
       return posterior_->draw(count, kind == 0 ? 0.03 : 0.001, random);
@@ -225,6 +240,7 @@ class Starts {
   Index screened_;
   LogDensity& density_;
   const Frame& frame_;
+  std::span<const double> drawn_;
   std::optional<AxisProfiles> prior_;
   std::optional<AxisProfiles> posterior_;
 };
@@ -355,8 +371,7 @@ const Survey& survey_of(const Job& job, Located& located) {
       static_cast<Index>(std::clamp(affordable / 100, dim > 1e4 ? 8.0 : 16.0, 256.0)), 8);
   const double screened =
       dim > kMostExpanded ? 1 : std::clamp(affordable / 8 / static_cast<double>(count), 4.0, 128.0);
-  const Starts starts(density, frame, located.model.target()->abilities().likelihood,
-                      static_cast<Index>(screened));
+  const Starts starts(density, frame, located.model, static_cast<Index>(screened));
   const double of_hessian = dim > kMostExpanded ? 0 : 6 * dim * of_step + 30 * dim * dim * dim;
   const SearchPlan plan{
       .starts =

@@ -4,6 +4,8 @@
 
 #include "base/require.hpp"
 #include "base/text.hpp"
+#include "core/drawn_prior.hpp"
+#include "core/safe_ranges.hpp"
 #include "core/target.hpp"
 #include "cuelbo/callback.hpp"
 
@@ -63,7 +65,7 @@ class CallbackEvaluator final : public Evaluator {
   std::vector<double> on_host_;
 };
 
-class CallbackTarget final : public Density {
+class CallbackTarget final : public Density, public DrawnPrior, public SafeRanges {
  public:
   CallbackTarget(ModelInfo info, Callback callback)
       : Density(std::move(info)), callback_(std::move(callback)) {}
@@ -72,7 +74,16 @@ class CallbackTarget final : public Density {
     return std::make_unique<CallbackEvaluator>(callback_, backend);
   }
   [[nodiscard]] Abilities abilities() const override {
-    return {.gradient = callback_.has_gradient, .by_user = true, .calls_back = callback_.memory};
+    return {.gradient = callback_.has_gradient,
+            .by_user = true,
+            .normalised = callback_.unnormalised.empty(),
+            .calls_back = callback_.memory};
+  }
+  [[nodiscard]] std::span<const double> prior_draws() const override {
+    return callback_.prior_draws;
+  }
+  [[nodiscard]] std::span<const std::array<double, 2>> safe_ranges() const override {
+    return callback_.safe_ranges;
   }
   [[nodiscard]] Guess guess(Backend& /*backend*/) const override {
     return Guess::cold(callback_.start);
@@ -84,9 +95,29 @@ class CallbackTarget final : public Density {
     return {.need = Need{Device::cuda, callback_.name + " works on device memory"}};
   }
 
+  [[nodiscard]] bool derives() const override { return !callback_.reported.empty(); }
+  [[nodiscard]] std::vector<std::string> reported() const override {
+    return derives() ? callback_.reported : Target::reported();
+  }
+  [[nodiscard]] std::vector<double> constrain(std::span<const double> draws,
+                                              std::span<const double> tuned) const override {
+    if (!derives()) return Target::constrain(draws, tuned);
+    std::vector<double> values(draws.size() / to_size(dim()) * callback_.reported.size());
+    if (!values.empty()) callback_.report(draws, values);
+    return values;
+  }
+
  private:
   Callback callback_;
 };
+
+void require_distinct(const std::vector<std::string>& names) {
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (name.empty() || !seen.insert(name).second)
+      throw InputError(fmt::format("a callback's name {} is empty or used twice", in_quotes(name)));
+  }
+}
 
 }  // namespace
 }  // namespace detail
@@ -101,15 +132,18 @@ Model make_callback_model(Callback callback) {
                                  callback.start.size()));
   }
   detail::require_points(callback.start, dim);
-  ModelInfo info{callback.name, callback.observations, {}, {}};
-  std::set<std::string_view> seen;
-  for (const std::string& name : callback.names) {
-    if (name.empty() || !seen.insert(name).second) {
-      throw InputError(
-          fmt::format("a callback's name {} is empty or used twice", detail::in_quotes(name)));
-    }
-    info.parameters.push_back({name, ""});
+  if (!callback.prior_draws.empty()) detail::require_points(callback.prior_draws, dim);
+  if (callback.reported.empty() == static_cast<bool>(callback.report))
+    throw InputError("a callback's report function and its reported names need each other");
+  if (!callback.safe_ranges.empty() && callback.safe_ranges.size() != callback.reported.size()) {
+    throw InputError(fmt::format("a callback that reports {} values has {} safe ranges",
+                                 callback.reported.size(), callback.safe_ranges.size()));
   }
+  detail::require_distinct(callback.names);
+  detail::require_distinct(callback.reported);
+  ModelInfo info{callback.name, callback.observations, {}, callback.unnormalised};
+  info.priors = callback.priors;
+  for (const std::string& name : callback.names) info.parameters.push_back({name, ""});
   return Model(std::make_shared<detail::CallbackTarget>(std::move(info), std::move(callback)));
 }
 
