@@ -1,4 +1,6 @@
 // Log densities that are Python functions.
+#include <nanobind/stl/array.h>
+
 #include <algorithm>
 
 #include "runner.hpp"
@@ -48,17 +50,47 @@ void evaluate(const nb::callable& function, Memory memory, const Draws& draws) {
   if (draws.gradient != nullptr) keep(1, "gradients", draws.gradient, {draws.count, draws.dim});
 }
 
-Model callback_model(nb::callable function, const nb::dict& given) {
-  // The library may drop its last copy of a model while it runs without the interpreter.
-  const std::shared_ptr<nb::callable> held(new nb::callable(std::move(function)),
-                                           [](nb::callable* own) {
-                                             const nb::gil_scoped_acquire locked;
-                                             if (locked) delete own;
-                                           });
+/// `function(z)` returns the reported values, and both are flat.
+void report(const nb::callable& function, std::span<const double> z, std::span<double> values) {
+  const nb::gil_scoped_acquire locked;
+  if (!locked) throw Cancelled("Python is shutting down");
+  const auto found = nb::cast<HostArray>(function(to_numpy({z.begin(), z.end()})));
+  if (found.size() != values.size())
+    throw InputError(fmt::format("a model reported {} values of {}", found.size(), values.size()));
+  std::ranges::copy(span_of(found), values.begin());
+}
+
+/// The library may drop its last copy of a model while it runs without the interpreter.
+std::shared_ptr<nb::callable> hold(nb::callable function) {
+  return {new nb::callable(std::move(function)), [](nb::callable* own) {
+            const nb::gil_scoped_acquire locked;
+            if (locked) delete own;
+          }};
+}
+
+Callback callback_of(nb::callable function, const nb::dict& given) {
   Callback callback = settings_of(Scope::callback, given).callback;
-  callback.evaluate = [held, memory = callback.memory](const Draws& draws) {
-    evaluate(*held, memory, draws);
+  callback.evaluate = [held = hold(std::move(function)), memory = callback.memory](
+                          const Draws& draws) { evaluate(*held, memory, draws); };
+  return callback;
+}
+
+Model callback_model(nb::callable function, const nb::dict& given) {
+  return make_callback_model(callback_of(std::move(function), given));
+}
+
+/// A model from another library, which says more of itself than a bare callback does.
+Model bridged_model(nb::callable function, const nb::dict& given, const nb::dict& more) {
+  using Texts = std::vector<std::string>;
+  Callback callback = callback_of(std::move(function), given);
+  callback.report = [held = hold(nb::cast<nb::callable>(more["report"]))](auto z, auto values) {
+    report(*held, z, values);
   };
+  callback.reported = nb::cast<Texts>(more["reported"]);
+  callback.safe_ranges = nb::cast<decltype(callback.safe_ranges)>(more["safe_ranges"]);
+  callback.priors = nb::cast<Texts>(more["priors"]);
+  callback.prior_draws = vector_of(nb::cast<HostArray>(more["prior_draws"]));
+  callback.unnormalised = nb::cast<Texts>(more["unnormalised"]);
   return make_callback_model(std::move(callback));
 }
 
@@ -66,6 +98,7 @@ Model callback_model(nb::callable function, const nb::dict& given) {
 
 void bind_callbacks(nb::module_& module) {
   module.def("make_callback_model", callback_model);
+  module.def("make_bridged_model", bridged_model);
   module.def("check_gradient",
              [](Runner& runner, const Model& model, const HostArray& z, double tolerance) {
                return to_python(json::describe(runner.run([&](Context& context) {

@@ -104,11 +104,14 @@ class Fit(Result):
         self._handle.save(path)
 
     def draws(self, count: int = 4000, seed: int = 0, model: Model | None = None) -> Draws:
-        """Draws of the posterior, in the units of `summary`. A `model` is only checked."""
-        if model is not None:
-            self._model(model)
+        """Draws of the posterior, in the units of `summary`.
+
+        A loaded fit needs its `model` only for the shapes of NumPyro's or PyMC's arrays.
+        """
+        source = self._source if model is None else self._model(model)
         given = {"count": whole(count, "count", 63), "seed": seed}
         draws = Draws._from(*_core.posterior_draws(self._handle, given))
+        draws._layout = source._layout if source else None
         if not draws.reliable:
             warn(["These draws are not reliable: they could not be checked against the posterior"])
         return draws
@@ -133,7 +136,7 @@ class Fit(Result):
         """
         if whole(count, "count", 63) % _arviz.CHAINS:
             raise InputError(f"the count of draws must be a multiple of 4, not {count}")
-        draws = self.draws(count, seed)
+        draws = self.draws(count, seed, model)
         observed = pointwise = None
         if log_likelihood or model is not None or self._source is not None:
             source = self._model(model)._handle

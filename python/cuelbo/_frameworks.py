@@ -8,28 +8,40 @@ import numpy as np
 Function: TypeAlias = Callable[[Any], Any]
 
 
-def batch_jax(log_density: Function, on_device: bool) -> tuple[Function, Function]:
+def _power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def jax_batches(function: Function, size_for: Callable[[int], int] = _power_of_two) -> Function:
+    """Maps a function over rows, in float64. Rows that come by DLPack stay on their device.
+
+    JAX compiles for each shape, so the rows go in batches of the size that `size_for` their count.
+    """
     import jax
     import jax.numpy as jnp
 
-    def batched(function: Function) -> Function:
-        compiled = jax.jit(jax.vmap(function))
+    compiled = jax.jit(jax.vmap(function))
 
-        def call(z: Any) -> Any:
-            with jax.enable_x64(True):
-                arrays: Any = jnp if on_device else np
-                draws = jnp.from_dlpack(z) if on_device else z
-                count = len(draws)
-                # JAX compiles for each shape, so batches are padded to powers of two.
-                spare = (1 << (count - 1).bit_length()) - count
-                if spare:
-                    draws = arrays.pad(draws, ((0, spare), (0, 0)), mode="edge")
-                results = compiled(draws)
-                return jax.tree.map(lambda x: arrays.asarray(x, np.float64)[:count], results)
+    def call(z: Any) -> Any:
+        with jax.enable_x64(True):
+            arrays: Any = np if isinstance(z, np.ndarray) else jnp
+            draws = z if arrays is np else jnp.from_dlpack(z)
+            count, parts = len(draws), []
+            while len(draws):
+                size = size_for(len(draws))
+                batch, draws = draws[:size], draws[size:]
+                if spare := size - len(batch):
+                    batch = arrays.pad(batch, ((0, spare), (0, 0)), mode="edge")
+                parts.append(compiled(batch))
+            return jax.tree.map(lambda *x: arrays.concatenate(x, dtype=np.float64)[:count], *parts)
 
-        return call
+    return call
 
-    return batched(log_density), batched(jax.value_and_grad(log_density))
+
+def batch_jax(log_density: Function) -> tuple[Function, Function]:
+    import jax
+
+    return jax_batches(log_density), jax_batches(jax.value_and_grad(log_density))
 
 
 def batch_torch(log_density: Function) -> tuple[Function, Function]:

@@ -1,27 +1,27 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, floats, gpu_of, points
+from ._arrays import Floats, floats, points
+from ._bridges.assembly import Translation, assemble
+from ._callbacks import evaluator
 from ._errors import InputError, warn
 from ._frameworks import Function, batch_jax, batch_torch
 from ._keywords import CallbackOptions
+from ._layout import Layout
 from ._options import checked, documents
 from ._table import Data, Table
-
-
-def _on_device(options: Mapping[str, object]) -> bool:
-    return str(options.get("memory")).lower() == "device"
 
 
 class Model:
     """An immutable log joint density, log p(x, z), with its data."""
 
-    def __init__(self, _handle: Any, _table: Any = None) -> None:
+    def __init__(self, _handle: Any, _table: Any = None, _layout: Layout | None = None) -> None:
         self._handle = _handle
+        self._layout = _layout  # The arrays of a model from another library.
         self._table = _table  # For reports, which draw the data.
 
     @classmethod
@@ -91,23 +91,8 @@ class Model:
         DLPack view of GPU memory that lasts for the call, and the results must be GPU arrays.
         """
         given = checked(options, "callback")
-        on_device = _on_device(given)
-
-        def export(values: Any, stream: int) -> Any:
-            if not on_device:
-                return floats(values, "a callback's results", 1, 2)
-            if gpu_of(values) is None:
-                raise InputError("a callback on device memory must return GPU arrays")
-            return values.__dlpack__(stream=stream)
-
-        def evaluate(z: Any, wants_gradient: bool, stream: int) -> list[Any]:
-            if not (wants_gradient and value_and_gradient):
-                return [export(log_density(z), stream)]
-            results = value_and_gradient(z)
-            if not isinstance(results, tuple | list) or len(results) != 2:
-                raise InputError("value_and_gradient must return two arrays")
-            return [export(values, stream) for values in results]
-
+        on_device = str(given.get("memory")).lower() == "device"
+        evaluate = evaluator(log_density, value_and_gradient, on_device)
         if isinstance(names, int | np.integer):
             if not 1 <= names <= 2**20:
                 raise InputError(f"a callback has from 1 to {2**20} unknowns, not {names}")
@@ -120,7 +105,7 @@ class Model:
         cls, log_density: Function, names: int | Sequence[str], **options: Unpack[CallbackOptions]
     ) -> "Model":
         """From a JAX function of one draw, which is batched, differentiated and run in float64."""
-        value, both = batch_jax(log_density, _on_device(options))
+        value, both = batch_jax(log_density)
         return cls.from_callback(value, names, value_and_gradient=both, **options)
 
     @classmethod
@@ -130,6 +115,34 @@ class Model:
         """From a PyTorch function of one float64 draw, which is batched and differentiated."""
         value, both = batch_torch(log_density)
         return cls.from_callback(value, names, value_and_gradient=both, **options)
+
+    @classmethod
+    def from_numpyro(cls, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> "Model":
+        """From a NumPyro model, and the arguments to call it with.
+
+        If its prior may not integrate to 1, a `DoubtWarning` names the site, and no evidence is
+        reliable. Discrete unknowns are refused.
+        """
+        from ._bridges.numpyro_model import translate
+
+        return cls._translated(translate(function, args, kwargs))
+
+    @classmethod
+    def from_pymc(cls, pymc_model: Any) -> "Model":
+        """From a `pymc.Model`, with its data as they are now.
+
+        If its prior may not integrate to 1, a `DoubtWarning` names the variable, and no evidence is
+        reliable. Discrete unknowns are refused, unless nothing depends on them.
+        """
+        from ._bridges.pymc_model import translate
+
+        return cls._translated(translate(pymc_model))
+
+    @classmethod
+    def _translated(cls, translation: Translation) -> "Model":
+        handle = assemble(translation)
+        warn(_core.warnings_of([handle]) + translation.notices(), 2)
+        return cls(handle, _layout=translation.layout)
 
     @property
     def call(self) -> str:

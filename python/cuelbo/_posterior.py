@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.typing import NDArray
+
 from ._display import Columns
 from ._errors import InputError
 from ._figures import Figure, Finding, Marginal, Result
+from ._layout import Layout
 from ._table import Table
 
 
@@ -54,10 +57,20 @@ class RankingSensitivity:
 
 
 class Draws(Table):
-    """Draws of equal weight, which are worth `ess` independent ones."""
+    """Draws of equal weight, which are worth `ess` independent ones.
+
+    The name of a NumPyro or PyMC model's array gives all its columns, in the array's own shape.
+    """
 
     ess: float
     reliable: bool
+    _layout: Layout | None = None
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        for array in self._layout.reported if self._layout else ():
+            if array.name == name and array.shape:
+                return array.gather(self, self.rows)
+        return super().__getitem__(name)
 
     @classmethod
     def _from(cls, handle: Any, ess: float, reliable: bool) -> "Draws":
