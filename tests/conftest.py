@@ -11,6 +11,12 @@ import pytest
 import cuelbo
 
 
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """Importing PyMC takes seconds, which a run of only the GPU's tests can spare."""
+    only_cuda = config.getoption("markexpr") == "cuda"
+    return True if only_cuda and collection_path.name.startswith("test_bridge") else None
+
+
 class Program:
     """The command line, run in a folder of its own."""
 

@@ -34,6 +34,20 @@ def test_jax() -> None:
     check(on_gpu, cuelbo.Model.from_jax(lambda z: -(z**2).sum() / 2, 2, memory="device"))
 
 
+def test_numpyro_on_jax() -> None:
+    numpyro = pytest.importorskip("numpyro")
+    if pytest.importorskip("jax").default_backend() != "gpu":
+        pytest.skip("JAX has no GPU")
+
+    def model() -> None:
+        rate = numpyro.sample("rate", numpyro.distributions.Exponential(1))
+        numpyro.sample("y", numpyro.distributions.Poisson(rate), obs=2)
+
+    fit = cuelbo.fit(cuelbo.Model.from_numpyro(model))
+    assert fit.device == "cuda"
+    assert fit.log_evidence.value == pytest.approx(-math.log(8), abs=4 * fit.log_evidence.se)
+
+
 def test_torch() -> None:
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
