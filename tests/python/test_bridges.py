@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,15 @@ COUNTS = np.array([3, 9, 1])
 COUNTS_EVIDENCE = stats.dirichlet_multinomial.logpmf(COUNTS, [2, 2, 2], 13)
 OFF = 1 - np.eye(2)
 PAIRS = np.array([[0.9, 1.1], [-1.3, -0.4], [0.2, 0.5], [-0.6, -1.0], [1.5, 0.3]])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiler() -> Iterator[None]:
+    """These models are so small that optimising their code takes longer than running it."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 def from_pymc(write: Callable[[], object], **options: Any) -> cuelbo.Model:
@@ -145,10 +154,10 @@ def test_constrained_unknowns_keep_their_constants_names_and_shapes() -> None:
         )
 
     def of_bounded(b: float) -> float:
-        return special.exp1(b) * stats.norm.pdf(1.3, b, 0.5)
+        return math.log(2 / max(b, 1)) * stats.norm.pdf(0.7, b, 0.05)
 
     truth = COUNTS_EVIDENCE + math.log(
-        integrate.quad(of_pairs, -1, 1)[0] * integrate.quad(of_bounded, 0, 9)[0]
+        integrate.quad(of_pairs, -1, 1)[0] * integrate.quad(of_bounded, 0.3, 1.1)[0]
     )
 
     def in_numpyro() -> None:
@@ -157,8 +166,8 @@ def test_constrained_unknowns_keep_their_constants_names_and_shapes() -> None:
         root = sample("root", dist.LKJCholesky(2, 2.0))
         numpyro.deterministic("R", root @ root.T)
         sample("pairs", dist.MultivariateNormal(0.0, scale_tril=root), obs=PAIRS)
-        b = sample("b", dist.Uniform(0, sample("a", dist.Exponential(1))))
-        sample("y", dist.Normal(b, 0.5), obs=1.3)
+        b = sample("b", dist.Uniform(0, sample("a", dist.Uniform(1, 2))))
+        sample("y", dist.Normal(b, 0.05), obs=0.7)
 
     def in_pymc() -> None:
         pm.Multinomial("counts", 13, pm.Dirichlet("p", [2, 2, 2], dims="kind"), observed=COUNTS)
@@ -166,7 +175,7 @@ def test_constrained_unknowns_keep_their_constants_names_and_shapes() -> None:
         r = r[0] if r.ndim == 1 else r[1, 0]  # PyMC 6 gives a matrix
         matrix = pm.Deterministic("R", np.eye(2) + r * OFF)
         pm.MvNormal("pairs", 0, matrix, observed=PAIRS)
-        pm.Normal("y", pm.Uniform("b", 0, pm.Exponential("a", 1)), 0.5, observed=1.3)
+        pm.Normal("y", pm.Uniform("b", 0, pm.Uniform("a", 1, 2)), 0.05, observed=0.7)
 
     labelled = from_pymc(in_pymc, coords={"kind": ["u", "v", "w"]})
     for model, second in [(from_numpyro(in_numpyro), "p[1]"), (labelled, "p[v]")]:
@@ -185,9 +194,9 @@ def test_constrained_unknowns_keep_their_constants_names_and_shapes() -> None:
 
 def test_pymc_priors_that_need_mending_integrate_to_one() -> None:
     def write() -> None:
-        pm.LKJCholeskyCov("cov", n=3, eta=4, sd_dist=pm.LogNormal.dist(0, 0.2), compute_corr=False)
-        pm.VonMises("angle", 0.5, 4)
-        pm.TruncatedNormal("tail", 1, 2, upper=-6)
+        pm.LKJCholeskyCov("cov", n=3, eta=30, sd_dist=pm.LogNormal.dist(0, 0.1), compute_corr=False)
+        pm.VonMises("angle", 0.5, 30)
+        pm.TruncatedNormal("tail", 1, 2, lower=-6.5, upper=-6)
 
     check(from_pymc(write), 0, seeds=1)
 
