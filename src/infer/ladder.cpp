@@ -89,8 +89,10 @@ Integral climb_ladder(const Job& job, Fitted& fitted) {
     all.push_back(found->evidence);
     has_wall = has_wall || found->findings.has(doubt::kNoDensity);
     if (!best || replaces(*found, *best)) best = std::move(found);
-    // No method can mend a model that is NaN.
-    if (is_settled(*best, fitted, options) || best->findings.has(doubt::kFailedDraws)) break;
+    // No method can mend a model that is NaN, or that underflows.
+    if (is_settled(*best, fitted, options) || best->findings.has(doubt::kFailedDraws) ||
+        best->findings.has(doubt::kUnsafeRange))
+      break;
   }
   if (!best && options.method.value_or(Evidence::Method::bound) != Evidence::Method::bound &&
       !ran_out) {
