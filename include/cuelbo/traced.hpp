@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -91,14 +93,23 @@ CUELBO_API Value dot(const Value& a, const Value& b);
 CUELBO_API Value product(const std::vector<Value>& columns, const Value& coefficients);
 /// The parts, end to end.
 CUELBO_API Value join(const std::vector<Value>& parts);
+/// The lower Cholesky factor of a matrix. A square matrix is a vector of its rows, end to end.
+CUELBO_API Value cholesky(const Value& matrix);
+
+/// A recurrence, whose state is a few numbers. `step` is called once, and gives the next state from
+/// the present one. It sees each number as a vector with an element for each step, so it can mix
+/// them with data of that length, element by element. The result is the state before each step.
+using Step = std::function<std::vector<Value>(const std::vector<Value>& state)>;
+CUELBO_API std::vector<Value> scan(const std::vector<Value>& start, std::size_t steps,
+                                   const Step& step);
 
 /// A density or mass with all its constants, and its parameters.
 class CUELBO_API Distribution {
  public:
   explicit Distribution(std::shared_ptr<const detail::Law> law) : law_(std::move(law)) {}
 
-  /// One value for each element of x, or one in all for a Dirichlet. Outside the support it is
-  /// minus infinity, but data there are refused.
+  /// One value for each element of x, or one in all for a distribution of vectors or matrices.
+  /// Outside the support it is minus infinity, but data there are refused.
   [[nodiscard]] Value log_density(const Value& x) const;
 
   /// For the library's own use.
@@ -123,6 +134,12 @@ CUELBO_API Distribution weibull(const Value& shape, const Value& scale);
 CUELBO_API Distribution beta(const Value& a, const Value& b);
 CUELBO_API Distribution uniform(const Value& low, const Value& high);
 CUELBO_API Distribution dirichlet(const Value& concentrations);
+/// Of the `join` of one column for each of the means. The rows are independent. `root` is the
+/// Cholesky factor of their covariance, or of their correlations if there are `sds`.
+CUELBO_API Distribution multivariate_normal(const std::vector<Value>& means, const Value& root,
+                                            const Value& sds = 1);
+/// Of a `correlation_root`. With eta = 1, all correlation matrices are equally likely.
+CUELBO_API Distribution lkj(const Value& eta);
 
 CUELBO_API Distribution bernoulli(const Value& probability);
 CUELBO_API Distribution bernoulli_logit(const Value& log_odds);
@@ -135,6 +152,18 @@ CUELBO_API Distribution poisson_log(const Value& log_mean);
 CUELBO_API Distribution negative_binomial(const Value& mean, const Value& phi);
 /// Over 0, 1, ..., in proportion to one vector of probabilities that serves all the elements.
 CUELBO_API Distribution categorical(const Value& probabilities);
+
+inline constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+/// Given that the value is from `low` to `high`. Either may be infinite.
+CUELBO_API Distribution truncated(const Distribution& whole, const Value& low,
+                                  const Value& high = kNoLimit);
+/// Of data that record any value beyond a limit as the limit itself.
+CUELBO_API Distribution censored(const Distribution& whole, const Value& low,
+                                 const Value& high = kNoLimit);
+/// In proportion to the weights, which are one for each part and may differ by row.
+CUELBO_API Distribution mixture(const std::vector<Value>& weights,
+                                const std::vector<Distribution>& parts);
+CUELBO_API Distribution mixture(const Value& weights, const std::vector<Distribution>& parts);
 
 /// The likelihood of a regression, for data, given its linear predictor and its other parameters:
 /// `likelihood(Likelihood::negbin, log_mean, {phi})`.
@@ -160,6 +189,8 @@ class CUELBO_API Builder {
   Value simplex(const std::string& name, std::size_t size);
   /// Increasing.
   Value ordered(const std::string& name, std::size_t size);
+  /// The Cholesky factor of a `size` by `size` correlation matrix. Results give the correlations.
+  Value correlation_root(const std::string& name, std::size_t size);
 
   /// Parameters that `fit` optimises along with q, from these values (variational EM).
   Value tuned(const std::string& name, const std::vector<double>& start);

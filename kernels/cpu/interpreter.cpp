@@ -136,9 +136,11 @@ class Strip {
         at_most(InterpreterLayout::kTileBytes / (loop.slots * kDraws * Index{sizeof(Real)}),
                 InterpreterLayout::kMostTileRows),
         1);
+    if (loop.order != Loop::Order::any) tile_rows_ = 1;
     const Index count = sampled_ ? frame_.chosen_count : loop.count;
-    for (first_ = 0; first_ < count; first_ += tile_rows_) {
-      rows_ = at_most(count - first_, tile_rows_);
+    for (Index done = 0; done < count; done += tile_rows_) {
+      first_ = loop.order == Loop::Order::backward ? count - 1 - done : done;
+      rows_ = at_most(count - done, tile_rows_);
       for (auto step = loop.body.begin(); step != loop.body.end(); ++step) {
         if (step->result == kNoName) {
           consume(*step);

@@ -61,12 +61,16 @@ struct Instruction {
 };
 
 struct Loop {
+  /// In a scan, each position needs the one before it, or for the adjoints the one after.
+  enum class Order : std::uint8_t { any, forward, backward };
+
   Index count = 0;
   bool likelihood = false;
   std::vector<Instruction> body{};
   /// Where each name is kept. Names that are not needed at the same time share a slot.
   std::vector<std::int32_t> slot_of{};
   Index slots = 0;
+  Order order = Order::any;
 };
 
 struct Program {

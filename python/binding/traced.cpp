@@ -25,7 +25,7 @@ void bind_operations(nb::module_& module) {
       {"cos", t::cos}, {"atan", t::atan}, {"tanh", t::tanh}, {"lgamma", t::lgamma},
       {"logit", t::logit}, {"inv_logit", t::inv_logit}, {"softplus", t::softplus},
       {"normal_cdf", t::normal_cdf}, {"normal_log_cdf", t::normal_log_cdf}, {"sum", t::sum},
-      {"log_sum_exp", t::log_sum_exp}});
+      {"log_sum_exp", t::log_sum_exp}, {"cholesky", t::cholesky}});
   define<Value(V, V)>(module, {
       {"add", t::operator+}, {"subtract", t::operator-}, {"multiply", t::operator*},
       {"divide", t::operator/}, {"less", t::operator<}, {"greater", t::operator>},
@@ -35,7 +35,8 @@ void bind_operations(nb::module_& module) {
       {"half_normal", t::half_normal}, {"half_cauchy", t::half_cauchy},
       {"exponential", t::exponential}, {"dirichlet", t::dirichlet}, {"bernoulli", t::bernoulli},
       {"bernoulli_logit", t::bernoulli_logit}, {"bernoulli_probit", t::bernoulli_probit},
-      {"poisson", t::poisson}, {"poisson_log", t::poisson_log}, {"categorical", t::categorical}});
+      {"poisson", t::poisson}, {"poisson_log", t::poisson_log}, {"categorical", t::categorical},
+      {"lkj", t::lkj}});
   define<Distribution(V, V)>(module, {
       {"normal", t::normal}, {"log_normal", t::log_normal}, {"cauchy", t::cauchy},
       {"laplace", t::laplace}, {"logistic", t::logistic}, {"gamma", t::gamma},
@@ -44,6 +45,18 @@ void bind_operations(nb::module_& module) {
       {"negative_binomial", t::negative_binomial}});
   // clang-format on
   module.def("student_t", t::student_t);
+  module.def("multivariate_normal", t::multivariate_normal);
+  module.def("truncated", t::truncated);
+  module.def("censored", t::censored);
+  module.def(
+      "mixture",
+      nb::overload_cast<const std::vector<Value>&, const std::vector<Distribution>&>(t::mixture));
+  module.def("scan",
+             [](const std::vector<Value>& start, std::size_t steps, const nb::callable& step) {
+               return t::scan(start, steps, [&](const std::vector<Value>& state) {
+                 return nb::cast<std::vector<Value>>(step(nb::cast(state, nb::rv_policy::copy)));
+               });
+             });
   module.def(
       "likelihood",
       [](const std::string& name, V predictor, const std::vector<Value>& extras,
@@ -80,6 +93,7 @@ void bind_traced(nb::module_& module) {
       .def("interval", &Builder::interval)
       .def("simplex", &Builder::simplex)
       .def("ordered", &Builder::ordered)
+      .def("correlation_root", &Builder::correlation_root)
       .def("tuned", &Builder::tuned)
       .def("tuned_positive", &Builder::tuned_positive)
       .def("prior", nb::overload_cast<const Value&, const Distribution&>(&Builder::prior))

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/records.hpp"
 #include "base/text.hpp"
 #include "data/factor_builder.hpp"
 #include "formula/likelihood_traits.hpp"
@@ -98,6 +99,11 @@ std::uint64_t fingerprint(std::span<const double> response, const Rows& rows) {
     absorb(response[i] == 0 ? 0 : std::bit_cast<std::uint64_t>(response[i]));
   }
   return hash;
+}
+
+std::uint64_t fingerprint_of_marks(const std::vector<double>& weights,
+                                   const std::vector<double>& censored) {
+  return Hash().add_all(weights).add_all(censored).value();
 }
 
 }  // namespace cuelbo::detail

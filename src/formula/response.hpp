@@ -30,5 +30,8 @@ void check_support(Likelihood likelihood, NamedValues response, NamedValues tria
 
 /// Hashes each value with the position of its row. Saved fits hold it, so it must never change.
 std::uint64_t fingerprint(std::span<const double> response, const Rows& rows);
+/// Other weights, or other censoring, make other observations. This is mixed in if there are any.
+std::uint64_t fingerprint_of_marks(const std::vector<double>& weights,
+                                   const std::vector<double>& censored);
 
 }  // namespace cuelbo::detail

@@ -27,14 +27,21 @@ class LoopWriter {
   }
 
   [[nodiscard]] std::string text() const {
+    // A scan falls to the first warp alone.
+    const std::string position = loop_.order == Loop::Order::backward
+                                     ? fmt::format("{} - ", loop_.count - 1)
+                                 : loop_.likelihood ? "frame.row_at"
+                                                    : "";
     return fmt::format(
-        "{{\n{}for (Runs<kWarps> run({}({}), {}); run.remain(); run.next()) {{\n{}"
+        "{{\n{}{} run({}({}), {}); run.remain(); run.next()) {{\n{}"
         "for (Index at = run.first; at < run.end(); ++at) {{\n[[maybe_unused]] const Index i = "
         "{}(at);\n{}}}\n"
         "{}}}\n{}__syncthreads();\n}}\n",
-        before_, loop_.likelihood ? "frame.visited" : "", loop_.count,
-        cuda::has_action(loop_, Action::add_term), begin_run_,
-        loop_.likelihood ? "frame.row_at" : "", body_, end_run_, after_);
+        before_,
+        loop_.order == Loop::Order::any ? "for (Runs<kWarps>"
+                                        : "if (threadIdx.x < kWarp) for (Runs<1>",
+        loop_.likelihood ? "frame.visited" : "", loop_.count,
+        cuda::has_action(loop_, Action::add_term), begin_run_, position, body_, end_run_, after_);
   }
 
  private:

@@ -36,8 +36,12 @@ std::string posterior_table(const Fit& fit) {
   if (fit.posterior.empty()) return "";
   const std::vector<Parameter>& parameters = fit.model.parameters;
   const std::string heading = parameters.empty() ? "" : "Prior";
+  // A simplex reports one more value than it has unknowns, so places need not match.
+  std::unordered_map<std::string_view, std::string> priors;
+  for (const Parameter& own : parameters) priors[own.name] = own.prior;
   const auto prior_of = [&](std::size_t i) {
-    return i < parameters.size() ? parameters[i].prior : "";
+    return fit.posterior.size() == parameters.size() ? parameters[i].prior
+                                                     : priors[fit.posterior[i].name];
   };
   const bool scaled = is_standardised(fit.model);
   if (fit.summary.empty()) {

@@ -112,3 +112,24 @@ def test_a_regressions_likelihood_serves_a_traced_model() -> None:
     assert model.build().constrain([0.0])[0] == pytest.approx(expected)
     with pytest.raises(cuelbo.InputError, match="did you mean 'gamma'"):
         traced.likelihood("gama", z, 1)
+
+
+def test_a_scan_follows_a_decay_and_composed_laws_keep_their_constants() -> None:
+    model = traced.Builder()
+    start = model.real("start")
+    model.prior(start, traced.mixture([1, 3], [traced.normal(0, 1), traced.normal(0, 1)]))
+    model.prior(model.positive("spare"), traced.truncated(traced.normal(1, 2), low=0))
+    root = model.correlation_root("rho", 2)
+    model.prior(root, traced.lkj(2))
+    model.prior(
+        model.real("pair", 2), traced.multivariate_normal([0, 1], traced.cholesky([[2, 1], [1, 2]]))
+    )
+    level, _ = traced.scan([start, 0.5], 3, lambda level, rate: [level * rate, rate])
+    y = np.array([1.2, 0.4, 0.5])
+    model.observe(y, traced.censored(traced.normal(level, 1), high=9))
+    decay = np.array([1, 0.5, 0.25])
+    covariance = np.eye(3) + np.outer(decay, decay)
+    truth = -(np.linalg.slogdet(2 * np.pi * covariance)[1] + y @ np.linalg.solve(covariance, y)) / 2
+    evidence = cuelbo.fit(model.build()).log_evidence
+    assert evidence.reliable
+    assert abs(evidence.value - truth) < 4 * evidence.se + 1e-4

@@ -25,6 +25,11 @@ struct Case {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
+template <class D>
+double within(const D& whole, double low, double high, double x) {
+  return pdf(whole, x) / (cdf(whole, high) - cdf(whole, low));
+}
+
 std::vector<Case> cases() {
   return {
       {[](P p) { return normal(p[0], p[1]); },
@@ -123,6 +128,52 @@ std::vector<Case> cases() {
        [](Q p, double y) { return pdf(bm::negative_binomial(p[1], p[1] / (p[0] + p[1])), y); },
        {6, 1.5},
        {0, 5, 2500}},
+      {[](P p) { return truncated(normal(p[0], p[1]), -0.5, 1); },
+       [](Q p, double x) { return within(bm::normal(p[0], p[1]), -0.5, 1, x); },
+       {9, 1.2},
+       {-0.5, 0.9}},
+      {[](P p) { return truncated(log_normal(p[0], p[1]), -1, 3); },
+       [](Q p, double x) { return within(bm::lognormal(p[0], p[1]), 0, 3, x); },
+       {0.5, 0.8},
+       {0.01, 3}},
+      {[](P p) { return truncated(cauchy(p[0], p[1]), -3, 2); },
+       [](Q p, double x) { return within(bm::cauchy(p[0], p[1]), -3, 2, x); },
+       {1, 2},
+       {-2, 1.5}},
+      {[](P p) { return truncated(logistic(p[0], p[1]), 0.2); },
+       [](Q p, double x) {
+         return pdf(bm::logistic(p[0], p[1]), x) * (1 + std::exp((0.2 - p[0]) / p[1]));
+       },
+       {-30, 2},
+       {0.2, 40}},
+      {[](P p) { return truncated(laplace(p[0], p[1]), -1, 4); },
+       [](Q p, double x) { return within(bm::laplace(p[0], p[1]), -1, 4, x); },
+       {0, 2},
+       {-0.7, 3}},
+      {[](P p) { return truncated(weibull(p[0], p[1]), 0.3, 2); },
+       [](Q p, double x) { return within(bm::weibull(p[0], p[1]), 0.3, 2, x); },
+       {1.5, 2},
+       {0.4, 1.9}},
+      {[](P p) { return truncated(half_normal(p[0]), 0.1, 2); },
+       [](Q p, double x) { return within(bm::normal(0, p[0]), 0.1, 2, x); },
+       {1.5},
+       {0.4, 1.9}},
+      {[](P p) { return truncated(poisson(p[0]), 1); },
+       [](Q p, double y) { return pdf(bm::poisson(p[0]), y) / -std::expm1(-p[0]); },
+       {0.3},
+       {1, 6}},
+      {[](P p) { return truncated(binomial(20, p[0]), 3, 7); },
+       [](Q p, double y) { return within(bm::binomial(20, p[0]), 2, 7, y); },
+       {0.3},
+       {3, 7}},
+      {[](P p) { return mixture({p[0], 2}, {normal(p[1], 1), exponential(p[2])}); },
+       [](Q p, double x) {
+         return (p[0] * pdf(bm::normal(p[1], 1), x) +
+                 (x < 0 ? 0 : 2 * p[2] * std::exp(-p[2] * x))) /
+                (p[0] + 2);
+       },
+       {0.7, 1, 2},
+       {-20, 0.5, 60}},
       {[](P p) { return categorical(join(p)); },
        [](Q p, double y) { return p[static_cast<std::size_t>(y)] / (p[0] + p[1] + p[2]); },
        {1, 1e-9, 3},
@@ -142,7 +193,9 @@ TEST(Distributions, IntegrateToOne) {
     const double high = folded(support.high);
     const auto density = [&](double x) { return std::exp(folded(d.log_density(x))); };
     double total = 0;
-    for (int y = 0; support.discrete() && y <= std::min(high, 3000.0); ++y) total += density(y);
+    for (auto y = static_cast<int>(std::max(low, 0.0));
+         support.discrete() && y <= std::min(high, 3000.0); ++y)
+      total += density(y);
     if (!support.discrete()) {
       // In two parts, which meet at the Laplace's corner.
       const double middle = low < 0 ? 0 : 0.5;

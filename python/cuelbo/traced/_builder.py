@@ -41,6 +41,10 @@ class Builder:
         """Increasing."""
         return Value(self._handle.ordered(name, whole(size, name + "'s size")))
 
+    def correlation_root(self, name: str, size: int) -> Value:
+        """The Cholesky factor of a correlation matrix. Results give the correlations."""
+        return Value(self._handle.correlation_root(name, whole(size, name + "'s size")))
+
     def tuned(self, name: str, start: ArrayLike) -> Value:
         """Parameters that `fit` optimises along with q, from these values."""
         return Value(self._handle.tuned(name, _start(start)))

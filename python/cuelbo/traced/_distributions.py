@@ -1,7 +1,9 @@
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
-from ._value import Operand, Value, handle_of
+from ._value import Operand, Value, handle_of, matrix_handle
 
 
 class Distribution:
@@ -11,12 +13,16 @@ class Distribution:
         self._handle = _handle
 
     def log_density(self, x: Operand) -> Value:
-        """One value for each element of x, or one in all for a Dirichlet."""
+        """One value for each element of x, or one in all for vectors or matrices."""
         return Value(self._handle.log_density(handle_of(x)))
 
 
 def _named(name: str, *parameters: Operand) -> Distribution:
     return Distribution(getattr(_core.traced, name)(*map(handle_of, parameters)))
+
+
+def _each(values: "Value | Sequence[Operand]") -> list[Any]:
+    return [handle_of(values[k]) for k in range(len(values))]
 
 
 def normal(mean: Operand, sd: Operand) -> Distribution:
@@ -77,6 +83,45 @@ def uniform(low: Operand, high: Operand) -> Distribution:
 
 def dirichlet(concentrations: Operand) -> Distribution:
     return _named("dirichlet", concentrations)
+
+
+def multivariate_normal(
+    means: "Value | Sequence[Operand]",
+    root: "Operand | Sequence[Sequence[Operand]]",
+    sds: Operand = 1,
+) -> Distribution:
+    """Of the `join` of one column for each of the means. The rows are independent.
+
+    `root` is the Cholesky factor of their covariance, or of their correlations if there are `sds`.
+    """
+    handles = _each(means)
+    return Distribution(
+        _core.traced.multivariate_normal(handles, matrix_handle(root), handle_of(sds))
+    )
+
+
+def lkj(eta: Operand) -> Distribution:
+    """Of a `correlation_root`. With eta = 1, all correlation matrices are equally likely."""
+    return _named("lkj", eta)
+
+
+def truncated(
+    whole: Distribution, low: Operand = -math.inf, high: Operand = math.inf
+) -> Distribution:
+    """Given that the value is from `low` to `high`."""
+    return Distribution(_core.traced.truncated(whole._handle, handle_of(low), handle_of(high)))
+
+
+def censored(
+    whole: Distribution, low: Operand = -math.inf, high: Operand = math.inf
+) -> Distribution:
+    """Of data that record any value beyond a limit as the limit itself."""
+    return Distribution(_core.traced.censored(whole._handle, handle_of(low), handle_of(high)))
+
+
+def mixture(weights: "Value | Sequence[Operand]", parts: Sequence[Distribution]) -> Distribution:
+    """In proportion to the weights, which are one for each part and may differ by row."""
+    return Distribution(_core.traced.mixture(_each(weights), [part._handle for part in parts]))
 
 
 def bernoulli(probability: Operand) -> Distribution:

@@ -1,11 +1,11 @@
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import floats
+from .._arrays import floats, whole
 from .._errors import InputError
 from .._table import Data, Table
 
@@ -128,3 +128,36 @@ def product(columns: Sequence[Operand], coefficients: Operand) -> Value:
 def join(parts: Sequence[Any]) -> Value:
     """The parts, end to end."""
     return Value(_core.traced.join([handle_of(x) for x in parts]))
+
+
+def matrix_handle(matrix: Any) -> Any:
+    """Of a value, or of a sequence of rows."""
+    return handle_of(matrix if isinstance(matrix, Value) else join(list(matrix)))
+
+
+def cholesky(matrix: "Operand | Sequence[Sequence[Operand]]") -> Value:
+    """The lower Cholesky factor of a matrix, as a vector of its rows."""
+    return Value(_core.traced.cholesky(matrix_handle(matrix)))
+
+
+@overload
+def scan(start: "Value | float", steps: int, step: Callable[[Value], Operand]) -> Value: ...
+@overload
+def scan(
+    start: Sequence[Operand], steps: int, step: Callable[..., Sequence[Operand]]
+) -> tuple[Value, ...]: ...
+def scan(start: Any, steps: int, step: Callable[..., Any]) -> Value | tuple[Value, ...]:
+    """A recurrence. It returns the state before each step, which is a number or a list of them.
+
+    `step` is called once, with an argument for each number, and gives the next state. Each argument
+    is a vector with an element for each step, so it can be mixed with data of that length.
+    """
+    is_list = isinstance(start, list | tuple)
+
+    def advance(state: list[Any]) -> list[Any]:
+        after = step(*map(Value, state))
+        return [handle_of(x) for x in (after if isinstance(after, list | tuple) else [after])]
+
+    first = [handle_of(x) for x in (start if is_list else [start])]
+    states = tuple(map(Value, _core.traced.scan(first, whole(steps, "steps"), advance)))
+    return states if is_list else states[0]

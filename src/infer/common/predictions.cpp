@@ -3,38 +3,17 @@
 #include "infer/common/predictions.hpp"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <numeric>
 
 #include "base/hermite.hpp"
 #include "base/random.hpp"
 #include "formula/likelihood_traits.hpp"
+#include "infer/common/cumulatives.hpp"
 #include "infer/common/quantiles.hpp"
 
 namespace cuelbo::detail {
 namespace {
-
-namespace policies = boost::math::policies;
-/// Whatever is not finite is refused later, with its row.
-using InDouble = policies::policy<policies::promote_double<false>,
-                                  policies::domain_error<policies::ignore_error>,
-                                  policies::overflow_error<policies::ignore_error>,
-                                  policies::evaluation_error<policies::ignore_error>>;
-
-class StandardCumulatives final : public kernels::Cumulatives {
- public:
-  [[nodiscard]] double normal(double x) const override { return normal_below(x); }
-  [[nodiscard]] double student(double x, double degrees) const override {
-    return cdf(boost::math::students_t_distribution<double, InDouble>(degrees), x);
-  }
-  [[nodiscard]] double gamma(double x, double shape) const override {
-    return std::isinf(x) ? 1 : boost::math::gamma_p(shape, x, InDouble());
-  }
-  [[nodiscard]] double beta(double x, double a, double b) const override {
-    return boost::math::ibeta(a, b, x, InDouble());
-  }
-};
 
 /// The trapezoid rule, for a function that rises steeply somewhere.
 NormalRule even_rule(int half) {
@@ -223,7 +202,7 @@ class RowPredictor {
   const LikelihoodTraits& traits_;
   bool mean_needs_extras_ = false;
   double reach_;
-  StandardCumulatives cumulatives_;
+  const kernels::Cumulatives& cumulatives_ = standard_cumulatives();
   std::vector<ExtrasNode> extras_;
   std::array<NormalRule, 4> rules_{gauss_hermite(3), even_rule(6), even_rule(16), even_rule(60)};
 };

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/records.hpp"
 #include "base/text.hpp"
 #include "data/factor_builder.hpp"
 #include "formula/tokens.hpp"
@@ -159,9 +158,8 @@ GeneralResponse read_response(const Source& source) {
   observations.dropped_rows = source.rows.dropped();
   observations.discrete = traits_of(call.likelihood).support.whole;
   observations.fingerprint = fingerprint(known_by.empty() ? seen.response : known_by, all.used);
-  // Other weights, or other censoring, make other observations.
   if (!seen.weights.empty() || !seen.censored.empty())
-    observations.fingerprint ^= Hash().add_all(seen.weights).add_all(seen.censored).value();
+    observations.fingerprint ^= fingerprint_of_marks(seen.weights, seen.censored);
   return all;
 }
 

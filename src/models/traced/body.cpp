@@ -48,11 +48,11 @@ void assign_slots(kernels::Loop& loop) {
 
 }  // namespace
 
-Body::Body(const Storage& storage, const Node& top, bool defines)
+Body::Body(const Storage& storage, std::vector<const Node*> tops, bool defines)
     : storage_(storage),
-      top_(top),
+      tops_(std::move(tops)),
       defines_(defines),
-      nodes_(collect({&top}, [this](const Node& node) {
+      nodes_(collect(tops_, [this](const Node& node) {
         return is_read(node) || node.kind != Kind::compute;
       })) {
   for (const Node* node : nodes_) {
@@ -70,7 +70,7 @@ Body::Body(const Storage& storage, const Node& top, bool defines)
 }
 
 bool Body::is_read(const Node& node) const {
-  return storage_.has_rows(node) && !(defines_ && &node == &top_);
+  return storage_.has_rows(node) && !(defines_ && &node == tops_[0]);
 }
 
 Instruction Body::access(const Node& node, Action plain, Action product) const {
@@ -104,9 +104,9 @@ Body::Name Body::compute(Op op, const std::vector<Name>& arguments, kernels::Any
 
 Body::Name Body::read(Action action, kernels::Place place) { return add({action, place}); }
 
-void Body::send(Action action, kernels::Place place) {
+void Body::send(Action action, kernels::Place place, std::size_t top) {
   Instruction step{action, place};
-  step.arguments[0] = names_.at(&top_);
+  step.arguments[0] = names_.at(tops_[top]);
   add(step);
 }
 
@@ -159,8 +159,14 @@ Body::Name Body::share_for(const Node& node, std::size_t argument, Name adjoint)
   }
 }
 
-void Body::differentiate(Name adjoint) {
-  std::unordered_map<const Node*, Name> adjoints{{&top_, adjoint}};
+void Body::differentiate(const std::vector<Name>& given) {
+  std::unordered_map<const Node*, Name> adjoints;
+  const auto add_share = [&](const Node* node, Name share) {
+    const auto [entry, is_first] = adjoints.try_emplace(node, share);
+    if (!is_first)
+      entry->second = compute(Op::add, {spelled_out(entry->second), spelled_out(share)});
+  };
+  for (std::size_t i = 0; i < given.size(); ++i) add_share(tops_[i], given[i]);
   for (std::size_t position = nodes_.size(); position-- > 0;) {
     const Node& node = *nodes_[position];
     if (node.is_data() || !adjoints.contains(&node)) continue;
@@ -174,17 +180,14 @@ void Body::differentiate(Name adjoint) {
     for (std::size_t i = 0; i < node.arguments.size(); ++i) {
       const Node* argument = node.arguments[i].get();
       const Name share = argument->is_data() ? kNoName : share_for(node, i, own);
-      if (share == kNoName) continue;
-      const auto [entry, is_first] = adjoints.try_emplace(argument, share);
-      if (!is_first)
-        entry->second = compute(Op::add, {spelled_out(entry->second), spelled_out(share)});
+      if (share != kNoName) add_share(argument, share);
     }
   }
 }
 
 kernels::Loop Body::finish(bool likelihood) const {
   kernels::Loop loop{
-      top_.size, likelihood, {}, std::vector<std::int32_t>(kNamesPerStep * steps_.size())};
+      tops_[0]->size, likelihood, {}, std::vector<std::int32_t>(kNamesPerStep * steps_.size())};
   std::vector<bool> used(kNamesPerStep * steps_.size());
   for (std::size_t i = steps_.size(); i-- > 0;) {
     Instruction step = steps_[i];

@@ -5,23 +5,23 @@
 
 namespace cuelbo::detail {
 
-/// Writes one loop's body: the elements of a node, and then, if asked, their derivatives in
-/// reverse.
+/// Writes one loop's body: the elements of some nodes of one size, and then, if asked, their
+/// derivatives in reverse.
 class Body {
  public:
   using Name = kernels::Name;
   /// An adjoint of exactly 1, which needs no instruction.
   static constexpr Name kOne = -2;
 
-  /// If `top` has rows, it is read from them unless `defines`.
-  Body(const Storage& storage, const Node& top, bool defines);
+  /// A top that has rows is read from them, unless this `defines` it.
+  Body(const Storage& storage, std::vector<const Node*> tops, bool defines = false);
 
   /// Passes each element to an action that uses it.
-  void send(kernels::Action action, kernels::Place place = {});
+  void send(kernels::Action action, kernels::Place place = {}, std::size_t top = 0);
   /// An action that gives a result from no argument.
   Name read(kernels::Action action, kernels::Place place = {});
-  /// Adds to the adjoints of every row that was read, given the top's own.
-  void differentiate(Name adjoint);
+  /// Adds to the adjoints of every row that was read, given each top's own.
+  void differentiate(const std::vector<Name>& given);
 
   /// Without the instructions whose results are never used.
   [[nodiscard]] kernels::Loop finish(bool likelihood) const;
@@ -38,7 +38,7 @@ class Body {
   Name share_for(const Node& node, std::size_t argument, Name adjoint);
 
   const Storage& storage_;
-  const Node& top_;
+  std::vector<const Node*> tops_;
   bool defines_;
   std::vector<const Node*> nodes_;
   std::unordered_map<const Node*, Name> names_;

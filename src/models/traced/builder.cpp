@@ -5,8 +5,9 @@
 
 #include "base/require.hpp"
 #include "base/text.hpp"
+#include "formula/response.hpp"
+#include "models/traced/matrices.hpp"
 #include "models/traced/traced_target.hpp"
-#include "models/traced/unknown.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -19,6 +20,15 @@ constexpr std::size_t kMostReported = 1 << 21;
 
 std::string element_name(const std::string& name, std::size_t index, std::size_t size) {
   return size == 1 ? name : fmt::format("{}[{}]", name, index + 1);
+}
+
+/// That of a correlation has its row and its column.
+std::string element_name(const Unknown& unknown, std::size_t index) {
+  if (unknown.kind != Unknown::Kind::correlation_root)
+    return element_name(unknown.name(), index, unknown.value.size());
+  std::size_t row = 1;
+  while (index >= row) index -= row++;
+  return fmt::format("{}[{},{}]", unknown.name(), row + 1, index + 1);
 }
 
 /// Such as times in seconds since 1970, whose differences f32 would lose.
@@ -50,6 +60,7 @@ struct Trace {
   bool normalised = true;
   JointTerms terms{};
   std::vector<Value> observed{};
+  std::vector<double> censored{};  ///< As in Law::censoring, for all that is observed.
   bool discrete = true;
   std::vector<std::pair<std::string, Value>> derived{};
   std::size_t derived_size = 0;
@@ -78,7 +89,7 @@ struct Trace {
     unknown_of[unknown.value.node().get()] = unknowns.size() - 1;
     names.insert(name);
     for (std::size_t i = 0; i < free.size(); ++i) {
-      info.parameters.push_back({element_name(name, i, size), "", kind == Unknown::Kind::positive});
+      info.parameters.push_back({element_name(unknown, i), "", kind == Unknown::Kind::positive});
     }
     return unknown.value;
   }
@@ -116,6 +127,8 @@ struct Trace {
 
   /// Checks the nodes that are new. The caller must then keep the value.
   void admit(const Value& value, const std::string& term) {
+    if (value.node()->within)
+      throw InputError(term + " uses a value from inside a scan's step; use what scan returns");
     const std::vector<const Node*> nodes =
         collect({value.node().get()}, [&](const Node& node) { return admitted.contains(&node); });
     const auto fresh =
@@ -162,7 +175,8 @@ struct Trace {
     }
     const bool ordered = unknown->kind == Unknown::Kind::ordered;
     const bool alike =
-        whole && std::ranges::all_of(law.parameters, [](const Value& p) { return p.size() == 1; });
+        whole && !law.support.is_joint() &&
+        std::ranges::all_of(law.parameters, [](const Value& p) { return p.size() == 1; });
     // Sorting independent draws multiplies their density by the number of orders.
     const auto count = static_cast<double>(x.size());
     if (ordered && alike) density = density + traced::lgamma(count + 1) / count;
@@ -175,7 +189,8 @@ struct Trace {
                                         in_quotes(unknown->name())));
   }
 
-  void add_likelihood(const Value& y, const Value& density, bool is_discrete) {
+  void add_likelihood(const Value& y, const Value& density, bool is_discrete,
+                      const Value& censoring = 0) {
     if (density.size() != 1 && density.size() != y.size()) {
       throw InputError(
           fmt::format("the shapes in the likelihood of {} do not match: it has {} elements, but "
@@ -187,6 +202,7 @@ struct Trace {
     admit(density, "the likelihood of " + describe(y));
     terms.likelihoods.push_back(density);
     observed.push_back(y);
+    for (Index i = 0; i < size_of(y); ++i) censored.push_back(censoring.node()->at(i));
     discrete = discrete && is_discrete;
   }
 
@@ -211,19 +227,30 @@ struct Trace {
           term.node()->kind == Node::Kind::sum)
         model.rows = 0;
     }
+    // A scan links the rows, so none can be left out.
+    if (std::ranges::any_of(reached_from(terms.likelihoods),
+                            [](const Node* node) { return node->kind == Node::Kind::scan; }))
+      model.rows = 0;
     if (model.rows > 0) model.response = traced::join({observed[0]}).node()->numbers;
     model.info.observations = observations_of(fmt::format("{}", fmt::join(responses, ", ")),
                                               traced::join(observed).node()->numbers, discrete);
+    if (std::ranges::any_of(censored, [](double flag) { return flag != 0; }))
+      model.info.observations.fingerprint ^= fingerprint_of_marks({}, censored);
   }
 
   void describe_reports(TracedModel& model) const {
-    const auto add = [&](const std::string& name, const Value& value) {
+    for (const Unknown& unknown : unknowns) {
+      const Value& value = model.reported.emplace_back(
+          unknown.kind == Unknown::Kind::correlation_root ? correlations_of(unknown.value)
+                                                          : unknown.value);
+      for (std::size_t i = 0; i < value.size(); ++i)
+        model.reported_names.push_back(element_name(unknown, i));
+    }
+    for (const auto& [name, value] : derived) {
       for (std::size_t i = 0; i < value.size(); ++i)
         model.reported_names.push_back(element_name(name, i, value.size()));
       model.reported.push_back(value);
-    };
-    for (const Unknown& unknown : unknowns) add(unknown.name(), unknown.value);
-    for (const auto& [name, value] : derived) add(name, value);
+    }
     const auto is_plain = [](const Unknown& u) { return u.kind <= Unknown::Kind::positive; };
     if (derived.empty() && std::ranges::all_of(unknowns, is_plain)) model.reported.clear();
   }
@@ -292,6 +319,11 @@ Value Builder::simplex(const std::string& name, std::size_t size) {
 Value Builder::ordered(const std::string& name, std::size_t size) {
   return trace().declare(Constraint::ordered, name, size);
 }
+Value Builder::correlation_root(const std::string& name, std::size_t size) {
+  detail::require_between<std::size_t>("the size of " + detail::in_quotes(name), size, 2,
+                                       detail::kMostMatrixRows);
+  return trace().declare(Constraint::correlation_root, name, size * (size - 1) / 2, -1, 1);
+}
 
 Value Builder::interval(const std::string& name, double low, double high, std::size_t size) {
   if (!(low < high && std::isfinite(high - low))) {
@@ -319,8 +351,9 @@ void Builder::prior(const Value& log_density) {
 }
 
 void Builder::observe(const Value& y, const Distribution& distribution) {
-  trace().add_likelihood(y, Trace::density_of(y, distribution),
-                         distribution.law().support.discrete());
+  const detail::Law& law = distribution.law();
+  const Value density = Trace::density_of(y, distribution);
+  trace().add_likelihood(y, density, law.support.discrete(), law.censoring ? law.censoring(y) : 0);
 }
 
 void Builder::observe(const Value& y, const Value& log_density, bool discrete) {

@@ -9,31 +9,47 @@ using Kind = Node::Kind;
 using kernels::Action;
 using kernels::Loop;
 
-/// Calls f with a body, and the rows that it stands for, for each loop that defines a kept node.
-template <class F>
-void for_each_body(const Storage& storage, const Node& node, const F& f) {
+/// A loop that defines some of a kept node's rows: those from each place on, for each of its tops.
+struct Definition {
+  Body body;
+  std::vector<kernels::Place> places;
+  bool is_serial = false;
+};
+
+std::vector<Definition> definitions_of(const Storage& storage, const Node& node) {
   Index row = storage.first_row(node);
-  if (node.kind == Kind::sum || node.kind == Kind::max) {
-    f(Body(storage, *node.arguments[0], false), kernels::Place{row});
-  } else if (node.kind != Kind::join) {
-    f(Body(storage, node, true), kernels::Place{row, true});
+  if (node.kind == Kind::sum || node.kind == Kind::max)
+    return {{Body(storage, {node.arguments[0].get()}), {{row}}}};
+  if (node.kind != Kind::join && node.kind != Kind::scan)
+    return {{Body(storage, {&node}, /*defines=*/true), {{row, true}}}};
+  std::vector<Definition> all;
+  if (node.kind == Kind::join) {
+    for (const NodePointer& part : node.arguments)
+      all.push_back({Body(storage, {part.get()}), {{std::exchange(row, row + part->size), true}}});
+    return all;
   }
-  for (std::size_t part = 0; node.kind == Kind::join && part < node.arguments.size(); ++part) {
-    f(Body(storage, *node.arguments[part], false), kernels::Place{row, true});
-    row += node.arguments[part]->size;
+  std::vector<const Node*> nexts;
+  std::vector<kernels::Place> places;
+  for (std::size_t k = 0; const NodePointer& state : node.third(2)) {
+    all.push_back({Body(storage, {node.third(0)[k].get()}), {{storage.first_row(*state), true}}});
+    nexts.push_back(node.third(1)[k++].get());
+    places.push_back({storage.first_row(*state) + 1, true});
   }
+  all.push_back({Body(storage, nexts), places, /*is_serial=*/true});
+  return all;
 }
 
 std::vector<Loop> forward_loops(const Storage& storage) {
   std::vector<Loop> loops;
   for (const Node* node : storage.kept()) {
-    for_each_body(storage, *node, [&](Body body, kernels::Place place) {
-      body.send(node->kind == Kind::sum   ? Action::store_sum
-                : node->kind == Kind::max ? Action::store_max
-                                          : Action::store,
-                place);
+    const Action action = node->kind == Kind::sum   ? Action::store_sum
+                          : node->kind == Kind::max ? Action::store_max
+                                                    : Action::store;
+    for (auto& [body, places, is_serial] : definitions_of(storage, *node)) {
+      for (std::size_t top = 0; top < places.size(); ++top) body.send(action, places[top], top);
       loops.push_back(body.finish(false));
-    });
+      if (is_serial) loops.back().order = Loop::Order::forward;
+    }
   }
   return loops;
 }
@@ -42,11 +58,18 @@ void add_backward_loops(const Storage& storage, std::vector<Loop>& loops) {
   for (std::size_t i = storage.kept().size(); i-- > 0;) {
     const Node& node = *storage.kept()[i];
     if (node.kind == Kind::max) continue;
-    for_each_body(storage, node, [&](Body body, kernels::Place place) {
-      body.differentiate(body.read(Action::adjoint, place));
+    std::vector<Definition> all = definitions_of(storage, node);
+    while (!all.empty()) {
+      auto& [body, places, is_serial] = all.back();
+      std::vector<Body::Name> adjoints(places.size());
+      for (std::size_t top = 0; top < places.size(); ++top)
+        adjoints[top] = body.read(Action::adjoint, places[top]);
+      body.differentiate(adjoints);
       Loop loop = body.finish(false);
+      if (is_serial) loop.order = Loop::Order::backward;
       if (!loop.body.empty()) loops.push_back(std::move(loop));
-    });
+      all.pop_back();
+    }
   }
 }
 
@@ -68,10 +91,10 @@ CompiledDensity compile_density(const JointTerms& terms) {
   kernels::Program gradient{value.loops, storage.rows(), true};
   for (std::size_t i = 0; i < tops.size(); ++i) {
     const bool likelihood = i >= terms.priors.size();
-    Body body(storage, *tops[i], false);
+    Body body(storage, {tops[i]});
     body.send(Action::add_term);
     value.loops.push_back(body.finish(likelihood));
-    body.differentiate(likelihood ? body.read(Action::weight) : Body::kOne);
+    body.differentiate({likelihood ? body.read(Action::weight) : Body::kOne});
     gradient.loops.push_back(body.finish(likelihood));
   }
   add_backward_loops(storage, gradient.loops);

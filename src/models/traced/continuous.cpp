@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "cuelbo/error.hpp"
+#include "infer/common/cumulatives.hpp"
 #include "models/traced/law.hpp"
 
 namespace cuelbo::traced {
@@ -12,20 +13,55 @@ using kernels::kHalfLogTwoPi;
 
 Support above_zero(Support::Kind kind) { return {kind, 0}; }
 
-/// `standard` is the log density at location 0 and scale 1, less `log_constant`.
+using Standard = Value (*)(const Value&);
+
+/// At location 0 and scale 1, `standard` is the log density less `log_constant`, and `below` is the
+/// log of the distribution function. The law is symmetric.
 Distribution location_scale(std::string_view name, const Value& location, const Value& scale,
-                            double log_constant, Value (*standard)(const Value&)) {
+                            double log_constant, Standard standard, Standard below) {
   return make_distribution(name, {{"location", location}, {"scale", scale, Must::be_positive}}, {},
                            [=](const Value& x) {
                              return standard((x - location) / scale) + (log_constant - log(scale));
-                           });
+                           },
+                           {[=](const Value& x) { return below((x - location) / scale); },
+                            [=](const Value& x) { return below((location - x) / scale); }});
+}
+
+/// For a law whose upper tail is the simple one.
+Tails from_above(const LawFunction& above) {
+  return {[=](const Value& x) { return log(-expm1(above(x))); }, above};
+}
+
+/// For a law whose distribution function has no kernel, so that all must be data. `below` takes x
+/// and then the parameters.
+Tails of_data(const std::vector<Value>& parameters, double (*below)(const double*)) {
+  if (!std::ranges::all_of(parameters, [](const Value& own) { return own.node()->is_data(); }))
+    return {};
+  const auto chance = [=](const Value& x) {
+    if (!x.node()->is_data())
+      throw InputError("this distribution's limits must be data, not " + describe(x));
+    std::vector<Value> all{x};
+    all.insert(all.end(), parameters.begin(), parameters.end());
+    Node node{.size = common_size(all, "a distribution's limits")};
+    std::vector<double> own(all.size());
+    for (Index i = 0; i < node.size; ++i) {
+      std::ranges::transform(all, own.begin(), [i](const Value& v) { return v.node()->at(i); });
+      node.numbers.push_back(std::isinf(own[0]) ? (own[0] > 0 ? 1 : 0) : below(own.data()));
+    }
+    return make_node(std::move(node));
+  };
+  return {[=](const Value& x) { return log(chance(x)); },
+          [=](const Value& x) { return log1p(-chance(x)); }};
 }
 
 Distribution folded(std::string_view name, const Value& scale,
                     Distribution (*whole)(const Value&, const Value&)) {
   return make_distribution(
       name, {{"scale", scale, Must::be_positive}}, above_zero(Support::Kind::closed),
-      [=](const Value& x) { return whole(0, scale).log_density(x) + std::numbers::ln2; });
+      [=](const Value& x) { return whole(0, scale).log_density(x) + std::numbers::ln2; },
+      from_above([=](const Value& x) {
+        return min(whole(0, scale).law().tails.above(x) + std::numbers::ln2, 0);
+      }));
 }
 
 /// The density of d = log(x / its mean), for a gamma x.
@@ -36,23 +72,31 @@ Value log_gamma_ratio_density(const Value& shape, const Value& d) {
 }  // namespace
 
 Distribution normal(const Value& mean, const Value& sd) {
-  return location_scale("Normal", mean, sd, -kHalfLogTwoPi,
-                        [](const Value& r) { return -0.5 * square(r); });
+  return location_scale(
+      "Normal", mean, sd, -kHalfLogTwoPi, [](const Value& r) { return -0.5 * square(r); },
+      normal_log_cdf);
 }
 
 Distribution cauchy(const Value& location, const Value& scale) {
-  return location_scale("Cauchy", location, scale, -std::log(std::numbers::pi),
-                        [](const Value& r) { return -log1p(square(r)); });
+  return location_scale(
+      "Cauchy", location, scale, -std::log(std::numbers::pi),
+      [](const Value& r) { return -log1p(square(r)); },
+      [](const Value& r) {
+        // The far tail keeps its digits as the arctangent of the reciprocal.
+        return log(where(r < -1, atan(-1 / r), std::numbers::pi / 2 + atan(r)) / std::numbers::pi);
+      });
 }
 
 Distribution laplace(const Value& location, const Value& scale) {
-  return location_scale("Laplace", location, scale, -std::numbers::ln2,
-                        [](const Value& r) { return -abs(r); });
+  return location_scale(
+      "Laplace", location, scale, -std::numbers::ln2, [](const Value& r) { return -abs(r); },
+      [](const Value& r) { return where(r < 0, r - std::numbers::ln2, log1p(-0.5 * exp(-r))); });
 }
 
 Distribution logistic(const Value& location, const Value& scale) {
-  return location_scale("Logistic", location, scale, 0,
-                        [](const Value& r) { return r - 2 * softplus(r); });
+  return location_scale(
+      "Logistic", location, scale, 0, [](const Value& r) { return r - 2 * softplus(r); },
+      [](const Value& r) { return -softplus(-r); });
 }
 
 Distribution half_normal(const Value& scale) { return folded("HalfNormal", scale, normal); }
@@ -60,70 +104,89 @@ Distribution half_normal(const Value& scale) { return folded("HalfNormal", scale
 Distribution half_cauchy(const Value& scale) { return folded("HalfCauchy", scale, cauchy); }
 
 Distribution log_normal(const Value& log_mean, const Value& log_sd) {
-  return make_distribution("LogNormal",
-                           {{"location", log_mean}, {"scale", log_sd, Must::be_positive}},
-                           above_zero(Support::Kind::open), [=](const Value& x) {
-                             const Value log_x = log(x);
-                             return normal(log_mean, log_sd).log_density(log_x) - log_x;
-                           });
+  return make_distribution(
+      "LogNormal", {{"location", log_mean}, {"scale", log_sd, Must::be_positive}},
+      above_zero(Support::Kind::open),
+      [=](const Value& x) {
+        const Value log_x = log(x);
+        return normal(log_mean, log_sd).log_density(log_x) - log_x;
+      },
+      {[=](const Value& x) { return normal_log_cdf((log(x) - log_mean) / log_sd); },
+       [=](const Value& x) { return normal_log_cdf((log_mean - log(x)) / log_sd); }});
 }
 
 Distribution student_t(const Value& degrees, const Value& location, const Value& scale) {
-  return make_distribution("StudentT",
-                           {{"degrees of freedom", degrees, Must::be_positive},
-                            {"location", location},
-                            {"scale", scale, Must::be_positive}},
-                           {}, [=](const Value& x) {
-                             const Value half = degrees / 2;
-                             const Value constant =
-                                 half * log1p(1 / degrees) - (0.5 + kHalfLogTwoPi) +
-                                 stirling_remainder(half + 0.5) - stirling_remainder(half);
-                             return (constant - log(scale)) -
-                                    (half + 0.5) * log1p(square((x - location) / scale) / degrees);
-                           });
+  return make_distribution(
+      "StudentT",
+      {{"degrees of freedom", degrees, Must::be_positive},
+       {"location", location},
+       {"scale", scale, Must::be_positive}},
+      {},
+      [=](const Value& x) {
+        const Value half = degrees / 2;
+        const Value constant = half * log1p(1 / degrees) - (0.5 + kHalfLogTwoPi) +
+                               stirling_remainder(half + 0.5) - stirling_remainder(half);
+        return (constant - log(scale)) -
+               (half + 0.5) * log1p(square((x - location) / scale) / degrees);
+      },
+      of_data({degrees, location, scale}, [](const double* x) {
+        return standard_cumulatives().student((x[0] - x[2]) / x[3], x[1]);
+      }));
 }
 
 Distribution exponential(const Value& rate) {
-  return make_distribution("Exponential", {{"rate", rate, Must::be_positive}},
-                           above_zero(Support::Kind::closed),
-                           [=](const Value& x) { return log(rate) - rate * x; });
+  return make_distribution(
+      "Exponential", {{"rate", rate, Must::be_positive}}, above_zero(Support::Kind::closed),
+      [=](const Value& x) { return log(rate) - rate * x; },
+      from_above([=](const Value& x) { return -(rate * x); }));
 }
 
 Distribution gamma(const Value& shape, const Value& rate) {
   return make_distribution(
       "Gamma", {{"shape", shape, Must::be_positive}, {"rate", rate, Must::be_positive}},
-      above_zero(Support::Kind::open), [=](const Value& x) {
+      above_zero(Support::Kind::open),
+      [=](const Value& x) {
         const Value log_x = log(x);
         return log_gamma_ratio_density(shape, log_x + log(rate / shape)) - log_x;
-      });
+      },
+      of_data({shape, rate},
+              [](const double* x) { return standard_cumulatives().gamma(x[0] * x[2], x[1]); }));
 }
 
 Distribution inverse_gamma(const Value& shape, const Value& scale) {
   return make_distribution(
       "InverseGamma", {{"shape", shape, Must::be_positive}, {"scale", scale, Must::be_positive}},
-      above_zero(Support::Kind::open), [=](const Value& x) {
+      above_zero(Support::Kind::open),
+      [=](const Value& x) {
         const Value log_x = log(x);
         return log_gamma_ratio_density(shape, log(scale / shape) - log_x) - log_x;
-      });
+      },
+      of_data({shape, scale},
+              [](const double* x) { return 1 - standard_cumulatives().gamma(x[2] / x[0], x[1]); }));
 }
 
 Distribution weibull(const Value& shape, const Value& scale) {
   return make_distribution(
       "Weibull", {{"shape", shape, Must::be_positive}, {"scale", scale, Must::be_positive}},
-      above_zero(Support::Kind::open), [=](const Value& x) {
+      above_zero(Support::Kind::open),
+      [=](const Value& x) {
         const Value log_x = log(x);
         const Value t = shape * (log_x - log(scale));
         return t - exp(t) + log(shape) - log_x;
-      });
+      },
+      from_above([=](const Value& x) { return -exp(shape * (log(x) - log(scale))); }));
 }
 
 Distribution beta(const Value& a, const Value& b) {
   return make_distribution(
       "Beta", {{"first shape", a, Must::be_positive}, {"second shape", b, Must::be_positive}},
-      {Support::Kind::open, 0, 1}, [=](const Value& x) {
+      {Support::Kind::open, 0, 1},
+      [=](const Value& x) {
         return times(a - 1, log(x)) + times(b - 1, log1p(-x)) +
                (lgamma(a + b) - lgamma(a) - lgamma(b));
-      });
+      },
+      of_data({a, b},
+              [](const double* x) { return standard_cumulatives().beta(x[0], x[1], x[2]); }));
 }
 
 Distribution uniform(const Value& low, const Value& high) {

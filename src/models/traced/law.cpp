@@ -92,8 +92,8 @@ Value guard_of(const std::vector<Argument>& arguments) {
 
 traced::Distribution make_distribution(std::string_view name,
                                        const std::vector<Argument>& arguments, Support support,
-                                       std::function<Value(const Value&)> log_density) {
-  Law law{"", {}, std::move(support), std::move(log_density)};
+                                       LawFunction log_density, Tails tails) {
+  Law law{"", {}, std::move(support), std::move(log_density), std::move(tails)};
   std::vector<std::string> shown;
   for (const Argument& argument : arguments) {
     const Node& node = *argument.value.node();
@@ -104,7 +104,8 @@ traced::Distribution make_distribution(std::string_view name,
     law.parameters.push_back(argument.value);
   }
   law.text = fmt::format("{}({})", name, fmt::join(shown, ", "));
-  common_size(law.parameters, law.text);
+  if (law.support.kind == Support::Kind::vectors) law.parameters.clear();
+  if (!law.parameters.empty()) common_size(law.parameters, law.text);
   for (const Argument& argument : arguments) {
     const Node& node = *argument.value.node();
     if (!node.is_data() && argument.must == Must::be_count) {
@@ -138,11 +139,13 @@ traced::Value traced::Distribution::log_density(const Value& x) const {
     throw InputError(
         fmt::format("{} is discrete, so it is for data, not for {}", law_->text, describe(x)));
   }
-  if (law_->support.kind == Support::Kind::simplex) {
-    if (x.size() > 1) return law_->log_density(x);
+  if (law_->support.is_joint()) {
+    if (x.size() > 1 || law_->support.kind == Support::Kind::vectors) return law_->log_density(x);
     throw InputError(
         fmt::format("{} is for a vector, but {} is one number", law_->text, describe(x)));
   }
+  if (law_->censoring && !x.node()->is_data())
+    throw InputError(fmt::format("{} is for data, not for {}", law_->text, describe(x)));
   return confine(law_->log_density(x), x, law_->support);
 }
 

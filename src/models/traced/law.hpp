@@ -7,12 +7,22 @@
 namespace cuelbo::detail {
 
 struct Support {
-  enum class Kind : std::uint8_t { closed, open, whole_numbers, categories, simplex };
+  /// From `simplex` on, a density is of all the elements together.
+  enum class Kind : std::uint8_t {
+    closed,
+    open,
+    whole_numbers,
+    categories,
+    simplex,
+    vectors,
+    correlation_root
+  };
 
   Kind kind = Kind::closed;
   Value low = -kernels::kInfinity;
   Value high = kernels::kInfinity;
 
+  [[nodiscard]] bool is_joint() const { return kind >= Kind::simplex; }
   [[nodiscard]] bool discrete() const {
     return kind == Kind::whole_numbers || kind == Kind::categories;
   }
@@ -35,18 +45,29 @@ struct Argument {
   Must must = Must::be_finite;
 };
 
+using LawFunction = std::function<Value(const Value& x)>;
+
+/// The logs of the chances of a value below and above x, within the support.
+struct Tails {
+  LawFunction below{};
+  LawFunction above{};
+};
+
 /// What a Distribution is.
 struct Law {
   std::string text;  ///< Such as "Normal(mu, 5)".
   std::vector<Value> parameters;
   Support support;
-  std::function<Value(const Value& x)> log_density;  ///< Within the support.
+  LawFunction log_density;  ///< Within the support.
+  Tails tails{};            ///< Only some continuous laws have them.
+  LawFunction
+      censoring{};  ///< If censored: 1 where data are at the upper limit, -1 at the lower, or 0.
 };
 
 /// Checks the arguments' shapes and values.
 traced::Distribution make_distribution(std::string_view name,
                                        const std::vector<Argument>& arguments, Support support,
-                                       std::function<Value(const Value&)> log_density);
+                                       LawFunction log_density, Tails tails = {});
 
 /// That of traced::likelihood, for arguments that have been checked.
 Value log_likelihood(Likelihood likelihood, const Value& y, const Value& predictor,

@@ -76,6 +76,14 @@ Value make_node(Node node) {
   Index name_size = 0;
   for (const NodePointer& argument : node.arguments) {
     node.depth = std::max(node.depth, argument->depth + 1);
+    if (argument->within && node.kind != Kind::scan) {
+      if (node.kind != Kind::compute || (node.within && node.within != argument->within)) {
+        throw InputError(
+            "a scan's step works element by element, so its state cannot be indexed, "
+            "summed, joined, or mixed with another scan's");
+      }
+      node.within = argument->within;
+    }
     if (node.kind == Kind::compute && argument->size == node.size)
       node.cost = std::min(node.cost + argument->cost + 1, 1 << 20);
     if (!node.named && !argument->name.empty() && argument->size > name_size) {

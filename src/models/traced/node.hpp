@@ -18,10 +18,25 @@ using NodePointer = std::shared_ptr<const Node>;
 /// Nodes free each other recursively, so the length of a chain is limited.
 inline constexpr int kMostDepth = 10'000;
 inline constexpr std::size_t kMostNodes = 100'000;
+inline constexpr Index kMostRows = Index{1} << 22;
 inline constexpr Index kMostElements = Index{1} << 30;
 
 struct Node {
-  enum class Kind : std::uint8_t { data, unknown, tuned, compute, gather, product, join, sum, max };
+  /// A scan's arguments are its starts, its next states, and the `carried` states that those are
+  /// made from. Its elements are each state's start and then its value after each step.
+  enum class Kind : std::uint8_t {
+    data,
+    unknown,
+    tuned,
+    compute,
+    gather,
+    product,
+    join,
+    sum,
+    max,
+    carried,
+    scan
+  };
 
   Kind kind = Kind::data;
   Index size = 1;
@@ -30,8 +45,9 @@ struct Node {
   kernels::AnyKernel kernel{};    ///< For the operations that belong to one.
   std::vector<double> numbers{};  ///< The data, or a product's matrix, row after row.
   std::vector<std::int32_t> indices{};
-  Index first = 0;                      ///< Its place among the unknowns, or the tuned parameters,
-  std::shared_ptr<const void> owner{};  ///< of this model.
+  Index first = 0;                       ///< Its place among the unknowns, or the tuned parameters,
+  std::shared_ptr<const void> owner{};   ///< of this model.
+  std::shared_ptr<const void> within{};  ///< The scan whose step it is part of.
 
   /// Its own name if `named`, and otherwise one that it is made from.
   std::string name{};
@@ -46,6 +62,10 @@ struct Node {
   [[nodiscard]] bool is_data() const { return kind == Kind::data; }
   /// An element of data, where a single number goes with any position.
   [[nodiscard]] double at(Index i) const { return numbers[size == 1 ? 0 : to_size(i)]; }
+  /// Of a scan: its starts, next states or carried states, for 0, 1 or 2.
+  [[nodiscard]] std::span<const NodePointer> third(std::size_t which) const {
+    return std::span(arguments).subspan(which * arguments.size() / 3, arguments.size() / 3);
+  }
 };
 
 /// Fills in what follows from the arguments.

@@ -14,7 +14,6 @@ using Kind = Node::Kind;
 /// A long, cheap vector that several loops use is computed in each.
 constexpr Index kShortVector = 256;
 constexpr int kCheapCost = 200;
-constexpr Index kMostRows = Index{1} << 22;
 
 /// The loop that computes a node.
 struct Home {
@@ -32,7 +31,7 @@ bool takes_work(const Node& node) { return !node.arguments.empty() && node.kind 
 
 bool is_worth_keeping(const Node& node, const Home& home) {
   if (node.kind == Kind::join || node.kind == Kind::sum || node.kind == Kind::max) return true;
-  return takes_work(node) && home.loop == Home::kSeveral &&
+  return takes_work(node) && !node.within && home.loop == Home::kSeveral &&
          (node.size <= kShortVector || node.cost > kCheapCost);
 }
 
@@ -56,9 +55,10 @@ Storage::Storage(const std::vector<const Node*>& terms, const Node* output, Inde
     Home& home = homes[&node];
     home.keep = home.keep || is_worth_keeping(node, home);
     const int loop = home.keep ? loops++ : home.loop;
-    for (const NodePointer& argument : node.arguments) {
+    for (std::size_t place = 0; const NodePointer& argument : node.arguments) {
       Home& own = homes[argument.get()];
-      own.use_in(node.kind == Kind::join ? loops++ : loop);
+      const bool is_start = node.kind == Kind::scan && place++ < node.third(0).size();
+      own.use_in(node.kind == Kind::join || is_start ? loops++ : loop);
       const bool read_anywhere = node.kind == Kind::gather || node.kind == Kind::product;
       const bool broadcast = node.kind == Kind::compute && argument->size < node.size;
       own.keep = own.keep || read_anywhere || (broadcast && takes_work(*argument));
@@ -80,6 +80,10 @@ void Storage::place(const Node& node, bool keep, Index unknowns) {
     first_rows_[&node] = rows_;
     rows_ += node.size;
     kept_.push_back(&node);
+  }
+  for (std::size_t k = 0; node.kind == Kind::scan && k < node.third(2).size(); ++k) {
+    const Node& state = *node.third(2)[k];
+    first_rows_[&state] = first_row(node) + static_cast<Index>(k) * (state.size + 1);
   }
   const auto add = [&](auto& pool, const auto& own) {
     if (own.empty()) return;

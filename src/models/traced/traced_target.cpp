@@ -104,18 +104,17 @@ class TracedTarget final : public Density, public Pointwise {
   [[nodiscard]] std::vector<double> initial_tuned() const override { return tuned_; }
 
   [[nodiscard]] double cost() const override {
-    constexpr Index kInstructionCost = 6;
-    double total = 0;
-    for (const kernels::Loop& loop : density_.value.loops) {
-      for (const kernels::Instruction& step : loop.body)
-        total += static_cast<double>(loop.count * (kInstructionCost + step.depth));
-    }
-    return total;
+    // The CPU cannot spread the choice of a scan's instructions over a tile.
+    constexpr double kSerialFactor = 4;
+    return cost_of(kernels::Loop::Order::any) +
+           kSerialFactor * cost_of(kernels::Loop::Order::forward);
   }
   [[nodiscard]] Workload draw_workload() const override {
     const kernels::cuda::TracedGrid grid(density_.value);
     return {.operations = cost(),
-            .span = cost() / static_cast<double>(grid.warps() * grid.most_splits()),
+            .span = cost_of(kernels::Loop::Order::any) /
+                        static_cast<double>(grid.warps() * grid.most_splits()) +
+                    cost_of(kernels::Loop::Order::forward),
             .compiles = true};
   }
 
@@ -184,6 +183,18 @@ class TracedTarget final : public Density, public Pointwise {
   }
 
  private:
+  [[nodiscard]] double cost_of(kernels::Loop::Order order) const {
+    constexpr Index kInstructionCost = 6;
+    double total = 0;
+    for (const kernels::Loop& loop : density_.value.loops) {
+      for (const kernels::Instruction& step : loop.body)
+        total += loop.order == order
+                     ? static_cast<double>(loop.count * (kInstructionCost + step.depth))
+                     : 0;
+    }
+    return total;
+  }
+
   JointTerms terms_;
   ObservedRows seen_;
   Abilities abilities_;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "cuelbo/error.hpp"
+#include "models/traced/matrices.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -37,6 +38,8 @@ Unknown transform(Unknown::Kind kind, const Value& free, double low, double high
     }
     case Unknown::Kind::ordered:
       return make_ordered(free);
+    case Unknown::Kind::correlation_root:
+      return make_correlation_root(free);
     case Unknown::Kind::real:
       break;
   }
@@ -51,7 +54,7 @@ Unknown constrain(Unknown::Kind kind, const Value& free, double low, double high
   Node node = *unknown.value.node();
   node.name = free.node()->name;
   node.named = true;
-  if (kind == Unknown::Kind::interval || kind == Unknown::Kind::simplex) {
+  if (kind != Unknown::Kind::positive && kind != Unknown::Kind::ordered) {
     node.low = low;
     node.high = high;
   }
@@ -67,9 +70,12 @@ void require_same_range(const Unknown& unknown, const Law& prior, bool whole) {
     return std::ranges::all_of(node.numbers, [&](double x) { return x == expected; });
   };
   const Node& node = *unknown.value.node();
-  const bool simplex = prior.support.kind == Support::Kind::simplex;
-  if (simplex == (unknown.kind == Unknown::Kind::simplex) && (whole || !simplex) &&
-      is_at(prior.support.low, node.low) && is_at(prior.support.high, node.high)) {
+  const bool simplex = unknown.kind == Unknown::Kind::simplex;
+  const bool root = unknown.kind == Unknown::Kind::correlation_root;
+  if (simplex == (prior.support.kind == Support::Kind::simplex) &&
+      root == (prior.support.kind == Support::Kind::correlation_root) &&
+      (whole || !(simplex || root)) && is_at(prior.support.low, node.low) &&
+      is_at(prior.support.high, node.high)) {
     return;
   }
   throw InputError(fmt::format(
@@ -77,9 +83,9 @@ void require_same_range(const Unknown& unknown, const Law& prior, bool whole) {
       "to match the other, "
       "or give prior() a log density that you have normalised",
       describe(unknown.value),
-      unknown.kind == Unknown::Kind::simplex
-          ? "is a simplex"
-          : fmt::format("ranges from {} to {}", node.low, node.high),
+      simplex ? "is a simplex"
+      : root  ? "is the root of a correlation matrix"
+              : fmt::format("ranges from {} to {}", node.low, node.high),
       prior.text));
 }
 

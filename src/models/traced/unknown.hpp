@@ -6,7 +6,7 @@
 namespace cuelbo::detail {
 
 struct Unknown {
-  enum class Kind : std::uint8_t { real, positive, interval, simplex, ordered };
+  enum class Kind : std::uint8_t { real, positive, interval, simplex, ordered, correlation_root };
 
   Kind kind;
   Value free;   ///< What q describes.
