@@ -63,7 +63,7 @@ class Limits {
   Session& session_;
 };
 
-Fit infer(const Job& given, bool checks_priors) {
+Fit infer(const Job& given) {
   const Fitter& fitter = checked_fitter(given.model, given.options);
   const Backend::Range range(given.session.backend(), "cuelbo fit");
   const Limits limits(given);
@@ -71,13 +71,14 @@ Fit infer(const Job& given, bool checks_priors) {
   const std::optional<Model> condensed =
       given.options.batch_rows > 0 ? std::nullopt
                                    : given.model.target()->condensed(given.session.backend());
-  const Job job{given.session, condensed ? *condensed : given.model, given.options};
+  const Job job{given.session, condensed ? *condensed : given.model, given.options, given.tunes,
+                given.is_shown};
   Fitted fitted = fitter.fit(job);
   if (fitted.latents) fitted.draws = fitted.latents->draws();
   const Integral integral = integrate(job, fitted);
   Details details = fitted.latents ? fitted.latents->describe(fitted, integral) : Details{};
   Findings conflicts;
-  if (checks_priors)
+  if (job.is_shown)
     conflicts = find_prior_conflicts(job.session, job.model, integral.posterior.marginals());
   return conclude(job, std::move(fitted), integral, std::move(details), std::move(conflicts));
 }
@@ -87,21 +88,21 @@ Fit infer(const Job& given, bool checks_priors) {
 void check_fit(const Model& model, const FitOptions& options) { checked_fitter(model, options); }
 
 Fit fit_on(Session& session, const Model& model, const FitOptions& options) {
-  return infer({session, model, options}, /*checks_priors=*/false);
+  return infer({.session = session, .model = model, .options = options, .is_shown = false});
 }
 
 }  // namespace detail
 
 Fit fit(Context& context, const Model& model, const FitOptions& options) {
   detail::check_fit(model, options);
-  return context.dispatcher().run(
-      [&] { return model.target()->fit_workload(options); },
-      [&](detail::Session& session) {
-        Fit result = detail::infer({session, model, options}, /*checks_priors=*/true);
-        if (options.loo)
-          detail::add_leave_one_out(session, model, options.seed, /*refits=*/true, result);
-        return result;
-      });
+  return context.dispatcher().run([&] { return model.target()->fit_workload(options); },
+                                  [&](detail::Session& session) {
+                                    Fit result = detail::infer({session, model, options});
+                                    if (options.loo)
+                                      detail::add_leave_one_out(session, model, options.seed,
+                                                                /*refits=*/true, result);
+                                    return result;
+                                  });
 }
 
 const Table& Fit::table(std::string_view name) const {

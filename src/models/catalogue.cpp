@@ -98,12 +98,22 @@ const Catalogue& catalogue() {
   return all;
 }
 
-Model make_listed_model(const Source& source) {
-  const Index place = source.formula.call.grammar - catalogue().grammars.data();
-  return catalogue().makers[to_size(place)](source);
+ModelMaker* maker_of(const ModelCall& call) {
+  return catalogue().makers[to_size(call.grammar - catalogue().grammars.data())];
 }
 
 }  // namespace
+
+bool is_regression(const ModelCall& call) { return maker_of(call) == make_any_regression; }
+
+bool is_plain_regression(const Formula& formula) {
+  return formula.call.has_listed_rows() && formula.terms.groups.empty() &&
+         formula.call.settings.empty();
+}
+
+Model make_model(const Formula& formula, const TableData& table, const Rows& rows) {
+  return maker_of(formula.call)({formula, table, rows});
+}
 
 std::span<const Grammar> grammars() { return catalogue().grammars; }
 
@@ -133,7 +143,7 @@ std::vector<Model> make_models(const Table& table, const std::vector<std::string
   std::vector<Model> models;
   models.reserve(calls.size());
   for (const detail::Formula& formula : formulas.all)
-    models.push_back(detail::make_listed_model({formula, table.data(), formulas.rows}));
+    models.push_back(detail::make_model(formula, table.data(), formulas.rows));
   return models;
 }
 

@@ -5,6 +5,24 @@
 #include "formula/likelihood_traits.hpp"
 
 namespace cuelbo::detail {
+namespace {
+
+void add_intercept(const Terms& expanded, std::vector<std::string>& terms) {
+  if (!expanded.intercept || terms.empty())
+    terms.insert(terms.begin(), expanded.intercept ? "1" : "0");
+}
+
+std::string write_group(const GroupTerm& group) {
+  std::vector<std::string> effects = term_labels(group.effects);
+  add_intercept(group.effects, effects);
+  std::vector<std::string> factors(group.factors.size());
+  std::ranges::transform(group.factors, factors.begin(),
+                         [](const Expression& e) { return label_of(e); });
+  return fmt::format("({} {} {})", fmt::join(effects, " + "), group.correlated ? "|" : "||",
+                     fmt::join(factors, ":"));
+}
+
+}  // namespace
 
 std::vector<std::string> term_labels(const Terms& terms) {
   std::vector<std::string> labels;
@@ -19,15 +37,23 @@ std::vector<std::string> term_labels(const Terms& terms) {
 
 std::string write_call(const ModelCall& call, const Terms& expanded,
                        std::vector<std::string> terms) {
-  if (!expanded.intercept || terms.empty())
-    terms.insert(terms.begin(), expanded.intercept ? "1" : "0");
+  add_intercept(expanded, terms);
+  // A smooth's group comes with its term.
+  for (const GroupTerm& group : expanded.groups) {
+    if (!group.factors.empty()) terms.push_back(write_group(group));
+  }
   for (const Expression& offset : expanded.offsets)
     terms.push_back("offset(" + label_of(offset) + ")");
-  std::string text =
-      fmt::format("{}({} ~ {}", name_of(call.likelihood),
-                  call.response.makes_levels() ? label_of(call.response) : call.response_text,
-                  fmt::join(terms, " + "));
+  std::string text = fmt::format(
+      "{}({} ~ {}", call.is_named_by_likelihood() ? name_of(call.likelihood) : call.grammar->name,
+      call.response.makes_levels() ? label_of(call.response) : call.response_text,
+      fmt::join(terms, " + "));
   if (call.trials) text += ", trials=" + label_of(*call.trials);
+  if (call.weights) text += ", weights=" + label_of(*call.weights);
+  if (call.censored) text += ", censored=" + label_of(*call.censored);
+  if (call.zero_inflated) text += ", zero_inflated=true";
+  for (const auto& [option, value] : call.settings)
+    text += fmt::format(", {}={}{}", option, value.word, fmt::join(value.numbers, ""));
   if (call.prior_scale) text += fmt::format(", prior_scale={}", *call.prior_scale);
   if (!call.priors.empty()) text += ", " + write_priors(call.priors);
   if (!call.adapt_priors) text += ", adapt_priors=false";

@@ -7,7 +7,8 @@ namespace cuelbo::detail {
 /// Each term as R names it, such as "log(a):b".
 std::vector<std::string> term_labels(const Terms& terms);
 
-/// Writes `call` again with these terms, and the intercept and offsets of `expanded`.
+/// Writes a regression's call again with these terms, and the intercept, groups and offsets of
+/// `expanded`.
 std::string write_call(const ModelCall& call, const Terms& expanded,
                        std::vector<std::string> terms);
 

@@ -46,14 +46,16 @@ class ListSpace : public Space {
   std::map<std::string, std::size_t> numbers_;
 };
 
-class SpecSpace : public ListSpace {
+class FormulaSpace : public ListSpace {
  public:
   [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
     {
       const std::scoped_lock lock(mutex_);
       if (const auto known = kept_.find(base); known != kept_.end()) return known->second;
     }
-    auto made = std::make_shared<const Problem>(make_problem(specify(base), false));
+    const Matched own = match(base);
+    auto made = std::make_shared<const Problem>(
+        is_plain_regression(own.formula) ? make_problem(specify(own), false) : Problem());
     const std::scoped_lock lock(mutex_);
     kept_numbers_ += made->footprint();
     if (kept_numbers_ <= kMostKeptNumbers) kept_.emplace(base, made);
@@ -64,13 +66,17 @@ class SpecSpace : public ListSpace {
     return kept_numbers_ < kMostKeptNumbers;
   }
   [[nodiscard]] Model model(const Key& key) const override {
-    return make_regression_model(specify(key.base));
+    const Matched own = match(key.base);
+    return is_plain_regression(own.formula) ? make_regression_model(specify(own))
+                                            : make_model(own.formula, own.table, own.rows);
   }
   [[nodiscard]] FirstReleasePriors compare_priors() const override {
     FirstReleasePriors first;
     for (const Key& key : first_keys()) {
       try {
-        first.compare(parse_model_call(call(key)), specify(key.base).adapted);
+        const Matched own = match(key.base);
+        if (is_plain_regression(own.formula))
+          first.compare(parse_model_call(call(key)), specify(own).adapted);
       } catch (const InputError&) {
         continue;  // it has no result to keep
       }
@@ -78,8 +84,20 @@ class SpecSpace : public ListSpace {
     return first;
   }
 
+ protected:
+  struct Matched {
+    Formula formula;
+    const TableData& table;
+    Rows rows;
+  };
+
+  [[nodiscard]] RegressionSpec specify(const Matched& own) const {
+    return specify_regression(own.formula, own.table, own.rows,
+                              repeats ? SparePriors::ignored : SparePriors::refused);
+  }
+
  private:
-  [[nodiscard]] virtual RegressionSpec specify(std::size_t base) const = 0;
+  [[nodiscard]] virtual Matched match(std::size_t base) const = 0;
 
   /// A model is screened, refined and reported, and a small one takes as long to build as to fit.
   static constexpr Index kMostKeptNumbers = Index{1} << 23;
@@ -97,7 +115,7 @@ std::string without_priors(std::string call) try {
   return call;
 }
 
-class CallSpace final : public SpecSpace {
+class CallSpace final : public FormulaSpace {
  public:
   CallSpace(const TableData& table, const std::vector<std::string>& calls,
             const ModelOptions& options)
@@ -141,11 +159,10 @@ class CallSpace final : public SpecSpace {
   }
 
  private:
-  [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
-    const Formula formula(parse_model_call(calls_[base]), table_);
-    require_plain_regression(formula);
+  [[nodiscard]] Matched match(std::size_t base) const override {
+    Formula formula(parse_model_call(calls_[base]), table_);
     require_fittable(formula, table_, rows_);
-    return specify_regression(formula, table_, rows_);
+    return {std::move(formula), table_, rows_};
   }
 
   const TableData& table_;
@@ -164,7 +181,7 @@ TableData without(const TableData& table, const std::set<const Column*>& hidden)
   return rest;
 }
 
-class RepeatSpace final : public SpecSpace {
+class RepeatSpace final : public FormulaSpace {
  public:
   RepeatSpace(const TableData& table, const Repeats& given, const ModelOptions& options)
       : table_(table),
@@ -216,7 +233,9 @@ class RepeatSpace final : public SpecSpace {
     collect_columns(call.response, own);
     for (const std::string& name : own) hidden.erase(&table.column(name));
     Formula formula(call, without(table, hidden));
-    require_plain_regression(formula);
+    if (!given.responses.empty() && !is_regression(call))
+      throw InputError(
+          "only a regression takes responses; list other models with --models (sweep_calls)");
     own.clear();
     for (const Expression& variable : formula.terms.variables) collect_columns(variable, own);
     for (const Expression& offset : formula.terms.offsets) collect_columns(offset, own);
@@ -245,28 +264,28 @@ class RepeatSpace final : public SpecSpace {
       own.response = {.kind = Expression::Kind::column, .name = responses_[base]};
       own.response_text = label_of(own.response);
     }
-    own.text = write_call(own, formula_.terms, labels_);
+    if (is_regression(own)) own.text = write_call(own, formula_.terms, labels_);
     return own;
   }
 
-  [[nodiscard]] RegressionSpec specify(std::size_t base) const override {
-    return specify(base, call_at(base));
+  [[nodiscard]] Matched match(std::size_t base) const override {
+    return match(base, call_at(base));
   }
 
-  [[nodiscard]] RegressionSpec specify(std::size_t base, ModelCall call) const {
+  [[nodiscard]] Matched match(std::size_t base, ModelCall call) const {
     Formula own = formula_;
     own.call = std::move(call);
     const std::vector<std::string> columns = columns_in_use(own.call, own.terms);
-    const Rows rows = groups_.empty() ? Rows(table_, columns, drop_missing_)
-                                      : Rows(table_, groups_[base], columns, drop_missing_);
+    Rows rows = groups_.empty() ? Rows(table_, columns, drop_missing_)
+                                : Rows(table_, groups_[base], columns, drop_missing_);
     require_fittable(own, table_, rows);
-    return specify_regression(own, table_, rows, SparePriors::ignored);
+    return {std::move(own), table_, std::move(rows)};
   }
 
   /// A level may be missing from some groups, so a name need only be in one.
   void check_priors() const {
     const std::vector<NamedPrior>& priors = formula_.call.priors;
-    if (priors.empty()) return;
+    if (priors.empty() || !is_plain_regression(formula_)) return;
     std::vector<Parameter> parameters;
     std::set<std::string> seen;
     for (const Key& key : first_keys()) {
@@ -275,7 +294,7 @@ class RepeatSpace final : public SpecSpace {
       plain.priors.clear();
       plain.adapt_priors = false;
       try {
-        RegressionSpec spec = specify(key.base, std::move(plain));
+        RegressionSpec spec = specify(match(key.base, std::move(plain)));
         for (Parameter& parameter : spec.info.parameters) {
           if (seen.insert(parameter.name).second) parameters.push_back(std::move(parameter));
         }

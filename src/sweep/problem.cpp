@@ -129,6 +129,7 @@ Problem make_problem(RegressionSpec spec, bool subsets) {
   const Regression r = make_kernel_form(spec);
   Problem problem{std::move(spec.info), r.likelihood, spec.features,
                   subsets ? std::move(spec.terms) : std::vector<int>()};
+  problem.is_plain = true;
   if (has_one_mode(r) && (subsets ? r.features <= kMostGramColumns : suits_kernels(r)))
     Packer(r, problem).pack(spec.intercept_variances);
   return problem;
@@ -140,7 +141,18 @@ Problem make_problem(const Model& model) {
   if (r == nullptr) return problem;
   problem.likelihood = r->likelihood;
   problem.features = to_size(r->features);
+  problem.is_plain = true;
   if (has_one_mode(*r) && suits_kernels(*r)) Packer(*r, problem).pack({});
+  return problem;
+}
+
+Problem make_subsets_problem(const Model& whole, const ModelCall& call) {
+  Problem problem{whole.info()};
+  if (!call.is_named_by_likelihood()) return problem;
+  problem.likelihood = call.likelihood;
+  problem.features = problem.info.design->columns.size();
+  for (const DesignColumn& column : problem.info.design->columns)
+    problem.terms.push_back(column.term);
   return problem;
 }
 

@@ -9,12 +9,14 @@ namespace cuelbo::detail {
 /// What the models with one Key::base share.
 struct Problem {
   ModelInfo info;
-  std::optional<Likelihood> likelihood{};  ///< Unset unless it is a regression.
+  std::optional<Likelihood>
+      likelihood{};  ///< Unset unless its first parameters are the coefficients.
   std::size_t features = 0;
   /// Each column's term, or -1 if every model has it. If empty, every model has them all.
   std::vector<int> terms{};
   kernels::SweptDesign design{};
   std::vector<double> numbers{};  ///< Empty if its models need full fits.
+  bool is_plain = false;          ///< Whether parameters_of lists all that its models report.
 
   /// Roughly its size, in doubles.
   [[nodiscard]] Index footprint() const { return size_of(numbers) + 64 * size_of(info.parameters); }
@@ -30,5 +32,7 @@ struct Problem {
 /// is not normal.
 Problem make_problem(RegressionSpec spec, bool subsets);
 Problem make_problem(const Model& model);
+/// For the subsets of a regression that is not plain.
+Problem make_subsets_problem(const Model& whole, const ModelCall& call);
 
 }  // namespace cuelbo::detail

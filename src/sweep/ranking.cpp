@@ -39,7 +39,7 @@ std::vector<Marginal> Ranking::posterior(Index model) const {
   const Key& key = scored_.key(model);
   const std::shared_ptr<const Problem> problem = scored_.space.problem(key.base);
   std::vector<std::string> names;
-  if (problem->likelihood) {
+  if (problem->is_plain) {
     for (Parameter& parameter : problem->parameters_of(key))
       names.push_back(std::move(parameter.name));
   } else {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/records.hpp"
 #include "cuelbo/error.hpp"
 #include "cuelbo/sweep.hpp"
 #include "math/number.hpp"
@@ -66,6 +67,18 @@ struct Score {
   }
 };
 static_assert(sizeof(Score) == 72);
+
+/// As Score::observed.
+inline std::uint64_t observed_by(const Observations& o) {
+  return Hash().add(o.fingerprint).add(o.rows).add(o.discrete ? 1 : 0).value() << 1 |
+         (o.bayes_factor ? 1 : 0);
+}
+
+inline void add_failure(std::string& records, std::uint64_t tag, Effort effort,
+                        std::string_view reason) {
+  add_record(records, tag, bytes_of_one(Score{.state = Score::State::failed, .effort = effort}),
+             reason);
+}
 
 struct MeanAndSd {
   double mean;

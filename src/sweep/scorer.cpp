@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "estimate/importance.hpp"
-#include "infer/evidence_kind.hpp"
-#include "infer/fit.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -17,11 +15,6 @@ constexpr Index kMostScreenPairs = 1024;
 constexpr Index kPartPairs = 512;
 /// A batch is run once its designs, or its results, come to this many doubles.
 constexpr Index kBatchNumbers = Index{1} << 22;
-
-std::uint64_t observed_by(const Observations& o) {
-  return Hash().add(o.fingerprint).add(o.rows).add(o.discrete ? 1 : 0).value() << 1 |
-         (o.bayes_factor ? 1 : 0);
-}
 
 SweptResult pool(std::span<const SweptResult> parts) {
   SweptResult all = parts[0];
@@ -87,45 +80,14 @@ bool Scorer::looks_closely() const {
 }
 
 void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
-  const std::optional<std::string> failure = failure_of(
-      [&] { effort_ >= Effort::rough_fit ? fit_in_full(tag, key) : enqueue(tag, key, so_far); });
-  if (failure) {
-    add_record(*records_, tag, bytes_of_one(Score{.state = State::failed, .effort = effort_}),
-               *failure);
+  if (effort_ >= Effort::rough_fit) {
+    to_fit_.push_back({tag, key});
+    return;
   }
+  if (const auto failure = failure_of([&] { enqueue(tag, key, so_far); }))
+    add_failure(*records_, tag, effort_, *failure);
   const Index per_task = looks_closely() ? 2 * kPartPairs : effort_ == Effort::averaged ? 256 : 32;
   if (numbers_ > kBatchNumbers || size_of(tasks_) * per_task > kBatchNumbers) finish();
-}
-
-void Scorer::fit_in_full(std::uint64_t tag, const Key& key) {
-  const double target = effort_ == Effort::full_fit ? options_.target_error
-                                                    : std::max(options_.target_error, kScreenError);
-  const Model model = space_.model(key);
-  const Fit fit =
-      fit_on(session_, model, {.seed = options_.seed ^ key.hash(), .k = 1, .target_error = target});
-  const Evidence& e = fit.log_evidence;
-  const Score score{.value = e.value,
-                    .error = e.standard_error,
-                    .elbo = fit.elbo.value,
-                    .elbo_error = fit.elbo.standard_error,
-                    .pareto_k = e.pareto_k.value_or(kernels::kNotANumber),
-                    .ess = e.ess,
-                    .samples = static_cast<double>(e.samples),
-                    .observed = observed_by(fit.model.observations),
-                    .state = e.reliable ? State::ok : State::unreliable,
-                    .kind = kind_of_evidence(fit),
-                    .effort = effort_,
-                    .fit_method = static_cast<std::uint16_t>(e.method)};
-  // A value that the fit left out is NaN here, and is left out again in the report.
-  std::vector<MeanAndSd> posterior;
-  auto next = fit.posterior.begin();
-  for (const std::string& name : model.reported()) {
-    const bool found = next != fit.posterior.end() && next->name == name;
-    posterior.push_back(found ? MeanAndSd{next->mean, next->sd}
-                              : MeanAndSd{kernels::kNotANumber, 0});
-    if (found) ++next;
-  }
-  add_record(*records_, tag, bytes_of_one(score), bytes_of<MeanAndSd>(posterior));
 }
 
 void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
@@ -193,6 +155,7 @@ void Scorer::place_designs() {
 }
 
 void Scorer::finish() {
+  *records_ += fit_in_full(session_, space_, std::exchange(to_fit_, {}), effort_, options_);
   if (!tasks_.empty()) {
     constexpr Index kMostScratch = Index{1} << 26;
     place_designs();

@@ -2,9 +2,7 @@
 
 #include <unordered_map>
 
-#include "core/session.hpp"
-#include "sweep/score.hpp"
-#include "sweep/space.hpp"
+#include "sweep/full_fits.hpp"
 
 namespace cuelbo::detail {
 
@@ -31,7 +29,6 @@ class Scorer {
   /// Whether its draws give a k-hat and a posterior.
   [[nodiscard]] bool looks_closely() const;
   void enqueue(std::uint64_t tag, const Key& key, const Score& so_far);
-  void fit_in_full(std::uint64_t tag, const Key& key);
   void place_designs();
   void record(const Waiting& model, Score score, std::span<const kernels::SweptResult> results,
               std::span<const kernels::WeightedSums> moments);
@@ -42,6 +39,7 @@ class Scorer {
   Effort effort_ = Effort::screened;
   std::string* records_ = nullptr;
 
+  std::vector<TaggedKey> to_fit_;
   std::vector<Waiting> waiting_;
   std::vector<kernels::SweptTask> tasks_;
   std::vector<std::int32_t> columns_;

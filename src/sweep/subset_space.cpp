@@ -45,7 +45,10 @@ class SubsetSpace final : public Space {
         formula_(parse_model_call(subsets.call), table),
         rows_(table, columns_in_use(formula_.call, formula_.terms), options.drop_missing) {
     check_options(subsets);
-    require_plain_regression(formula_);
+    if (!is_regression(formula_.call)) {
+      throw InputError(
+          "only a regression has subsets of terms; list other models with --models (sweep_calls)");
+    }
     if (formula_.terms.terms.size() > TermBits::kMost) {
       throw InputError(fmt::format("a sweep takes up to {} terms, but the formula has {}",
                                    TermBits::kMost, formula_.terms.terms.size()));
@@ -89,7 +92,11 @@ class SubsetSpace final : public Space {
   }
 
   [[nodiscard]] Model model(const Key& key) const override {
-    return make_regression_model(specify(key));
+    if (is_plain_regression(formula_)) return make_regression_model(specify(key));
+    Formula own = formula_of(key);
+    own.call.priors = priors_of(key);
+    own.call.text = call(key);
+    return make_model(own, table_, rows_);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> own_problem(const Key& key) const override {
@@ -183,21 +190,51 @@ class SubsetSpace final : public Space {
   }
 
   /// Built from the full formula's own terms, whose order names the columns.
-  [[nodiscard]] RegressionSpec specify(const Key& key) const {
+  [[nodiscard]] Formula formula_of(const Key& key) const {
     Formula own = formula_;
     own.call = grid_[key.base];
-    own.call.text = call(key);
     own.terms.terms.clear();
     key.terms.for_each(
         [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
+    const std::vector<std::string> labels = term_labels(own.terms);
+    std::erase_if(own.terms.groups, [&](const GroupTerm& group) {
+      return group.factors.empty() &&
+             std::ranges::count(labels, term_labels(group.effects)[0]) == 0;
+    });
+    return own;
+  }
+
+  [[nodiscard]] RegressionSpec specify(const Key& key) const {
+    Formula own = formula_of(key);
+    own.call.text = call(key);
     return specify_regression(own, table_, rows_, SparePriors::ignored);
+  }
+
+  /// Without those of the terms that it lacks.
+  [[nodiscard]] std::vector<NamedPrior> priors_of(const Key& key) const {
+    std::vector<NamedPrior> priors = grid_[key.base].priors;
+    if (priors.empty()) return priors;
+    const Problem& whole = *problems_[key.base];
+    if (whole.is_plain) return priors_among(priors, whole.parameters_of(key));
+    Formula bare = formula_of(key);
+    bare.call.priors.clear();
+    bare.call.adapt_priors = false;
+    // If it cannot be built, that is named when it is scored.
+    failure_of([&] {
+      const Model own = make_model(bare, table_, rows_);
+      std::erase_if(priors, [&](const NamedPrior& given) {
+        return priors_among({&given, 1}, own.info().parameters).size() <
+               priors_among({&given, 1}, whole.info.parameters).size();
+      });
+    });
+    return priors;
   }
 
   [[nodiscard]] std::string call_with(const Key& key, std::vector<std::string> chosen) const {
     if (grid_[key.base].priors.empty())
       return write_call(grid_[key.base], formula_.terms, std::move(chosen));
     ModelCall own = grid_[key.base];
-    own.priors = priors_among(own.priors, problems_[key.base]->parameters_of(key));
+    own.priors = priors_of(key);
     return write_call(own, formula_.terms, std::move(chosen));
   }
 
@@ -340,15 +377,22 @@ class SubsetSpace final : public Space {
     for (const ModelCall& point : grid_) {
       Formula own = formula_;
       own.call = point;
-      RegressionSpec spec = specify_regression(own, table_, rows_, SparePriors::ignored);
-      parameters.insert(parameters.end(), spec.info.parameters.begin(), spec.info.parameters.end());
-      special_.push_back(find_special_priors(spec));
-      problems_.push_back(std::make_shared<Problem>(make_problem(std::move(spec), true)));
+      if (is_plain_regression(own)) {
+        RegressionSpec spec = specify_regression(own, table_, rows_, SparePriors::ignored);
+        parameters.insert(parameters.end(), spec.info.parameters.begin(),
+                          spec.info.parameters.end());
+        special_.push_back(find_special_priors(spec));
+        problems_.push_back(std::make_shared<Problem>(make_problem(std::move(spec), true)));
+      } else {
+        special_.emplace_back();
+        problems_.push_back(
+            std::make_shared<Problem>(make_subsets_problem(make_model(own, table_, rows_), point)));
+      }
       require_memory(problems_.front()->numbers.size() * grid_.size(),
                      "a design for each point of the grid");
       require_comparable(problems_.front()->info, problems_.back()->info);
     }
-    require_known_priors(formula_.call.priors, parameters);
+    if (is_plain_regression(formula_)) require_known_priors(formula_.call.priors, parameters);
     model_warnings = problems_.front()->info.warnings;
     if (rows_.dropped() > 0) findings.add(doubt::kDroppedRows, {{"rows", rows_.dropped()}});
   }

@@ -334,7 +334,7 @@ TEST_P(LatentOnCpu, BadConjugateInputNamesItsCause) {
               }),
               HasSubstr("only fit and compare"));
   EXPECT_THAT(error_from([&] { return sweep_subsets(context(), t, {"mixture(a)"}); }),
-              HasSubstr("rank other models with compare"));
+              HasSubstr("list other models with --models"));
 }
 
 }  // namespace

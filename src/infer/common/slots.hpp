@@ -16,7 +16,8 @@ struct Job {
   Session& session;
   const Model& model;
   const FitOptions& options;
-  bool tunes = true;  ///< Whether the model's own parameters move too.
+  bool tunes = true;     ///< Whether the model's own parameters move too.
+  bool is_shown = true;  ///< If not, only the evidence, the ELBO and the posterior are wanted.
 };
 
 /// How an optimiser ended. The members are as in Fit.

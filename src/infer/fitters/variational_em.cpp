@@ -103,7 +103,7 @@ Fitted fit_local(const Job& job) {
   if (!bounds.form.empty())
     bounds.others.push_back({bounds.form, bounds.elbo.value, bounds.elbo.standard_error});
   for (Alternative& alternative : latents->alternatives(q)) {
-    if (alternative.wanted || !is_half_spent(job.session))
+    if (alternative.wanted || (job.is_shown && !is_half_spent(job.session)))
       try_alternative(job, alternative, Normal::from(q).factor, fitted);
   }
   fitted.latents = std::move(latents);

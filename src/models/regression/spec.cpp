@@ -74,13 +74,4 @@ RegressionSpec specify_regression(const Formula& formula, const TableData& table
   return assemble_regression(std::move(raw), rows);
 }
 
-void require_plain_regression(const Formula& formula) {
-  if (formula.call.has_listed_rows() && formula.terms.groups.empty() &&
-      formula.call.settings.empty())
-    return;
-  throw InputError(
-      "a sweep takes regressions without groups, smooths, classes, weights, censoring, extra zeros "
-      "or df; rank other models with compare");
-}
-
 }  // namespace cuelbo::detail

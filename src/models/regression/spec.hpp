@@ -65,8 +65,6 @@ enum class DesignForm : std::uint8_t { dense, any };
 Design learn_regression_design(const ModelCall& call, const Terms& terms, const TableData& table,
                                const Rows& rows, std::vector<std::string>& warnings);
 
-/// Refuses anything but a plain regression, which is all that a sweep's kernels fit.
-void require_plain_regression(const Formula& formula);
 /// The formula's terms, offsets and priors, with no regard to any settings.
 RegressionSpec specify_regression(const Formula& formula, const TableData& table, const Rows& rows,
                                   SparePriors spare = SparePriors::refused,
