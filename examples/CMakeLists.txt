@@ -43,6 +43,7 @@ add_test(NAME traced_growth COMMAND traced_growth ${PROJECT_SOURCE_DIR}/../data/
 set_tests_properties(traced_growth PROPERTIES PASS_REGULAR_EXPRESSION
   "symmetric curve: log evidence -62\\.7[5-7].*skewed curve: log evidence -60\\.(3[89]|40)")
 
+set(mpi_anywhere OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1)
 if(cuelbo_mpi_FOUND)
   add_executable(sweep_mpi sweep_mpi.cpp)
   target_link_libraries(sweep_mpi PRIVATE cuelbo::mpi)
@@ -50,7 +51,7 @@ if(cuelbo_mpi_FOUND)
                                   ${PROJECT_SOURCE_DIR}/../data/pima.csv)
   # The true probability is 0.8028.
   set_tests_properties(sweep_mpi PROPERTIES PASS_REGULAR_EXPRESSION "128 models on 2 ranks.* 0\\.80[1-4]"
-    ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+    ENVIRONMENT "${mpi_anywhere}")
 endif()
 
 # The examples from here on compare their figures with the truth themselves.
@@ -66,6 +67,15 @@ if(TARGET cuelbo::fortran)
   add_executable(fit_in_fortran fit_in_fortran.f90)
   target_link_libraries(fit_in_fortran PRIVATE cuelbo::fortran)
   add_test(NAME fit_in_fortran COMMAND fit_in_fortran)
+  find_package(MPI COMPONENTS Fortran)
+endif()
+if(MPI_Fortran_HAVE_F08_MODULE)
+  add_executable(sweep_in_fortran sweep_in_fortran.f90)
+  target_link_libraries(sweep_in_fortran PRIVATE cuelbo::fortran MPI::MPI_Fortran)
+  add_test(NAME sweep_in_fortran
+           COMMAND ${CMAKE_COMMAND} -DMPIEXEC=${MPIEXEC_EXECUTABLE} -DPROGRAM=$<TARGET_FILE:sweep_in_fortran>
+                   -P ${PROJECT_SOURCE_DIR}/package/kill_and_resume.cmake)
+  set_tests_properties(sweep_in_fortran PROPERTIES ENVIRONMENT "${mpi_anywhere}")
 endif()
 
 if(cuelbo_WITH_CUDA)

@@ -284,6 +284,29 @@ CUELBO_API cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* c
 CUELBO_API cuelbo_status cuelbo_comparison_fit(const cuelbo_result* comparison, size_t index,
                                                cuelbo_result** fit);
 
+// ---- Sweeps ----
+// A model that fails is counted and named, and the sweep goes on. That includes one whose callback
+// returns a code.
+
+/// Every subset of a call's terms, or with the option `responses` or `by`, the call repeated.
+CUELBO_API cuelbo_status cuelbo_sweep(cuelbo_context* context, const cuelbo_table* table,
+                                      const char* call, const cuelbo_options* options,
+                                      cuelbo_result** sweep);
+CUELBO_API cuelbo_status cuelbo_sweep_calls(cuelbo_context* context, const cuelbo_table* table,
+                                            const char* const* calls, size_t count,
+                                            const cuelbo_options* options, cuelbo_result** sweep);
+CUELBO_API cuelbo_status cuelbo_sweep_models(cuelbo_context* context, cuelbo_model* const* models,
+                                             size_t count, const cuelbo_options* options,
+                                             cuelbo_result** sweep);
+
+/// Puts every process's `bytes` in `all`, in the order of their ranks, as MPI_Allgather does. It is
+/// called on the calling thread. Return 0, or any other code to stop the sweep.
+typedef int (*cuelbo_gather_function)(const void* own, int bytes, void* all, void* user);
+
+/// Shares a sweep among `size` processes, which must all make the same call. Each gets the result.
+CUELBO_API cuelbo_status cuelbo_options_set_cluster(cuelbo_options* options, int rank, int size,
+                                                    cuelbo_gather_function gather, void* user);
+
 #ifdef __cplusplus
 }
 #endif

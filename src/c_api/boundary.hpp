@@ -15,6 +15,11 @@ namespace cuelbo::c_api {
 /// on the way rewords or absorbs it.
 struct StoppedByCaller : std::exception {
   StoppedByCaller(cuelbo_status why, int returned) : status(why), code(returned) {}
+  /// A sweep gives this as the reason why a model failed.
+  [[nodiscard]] const char* what() const noexcept override {
+    return "a callback returned a code other than 0";
+  }
+
   cuelbo_status status;
   int code;
 };

@@ -52,11 +52,8 @@ cuelbo_status cuelbo_fit_load(const char* path, cuelbo_result** fit) {
 cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* models, size_t count,
                              const cuelbo_options* options, cuelbo_result** comparison) {
   return create(__func__, comparison, [&] {
-    std::vector<Model> rivals;
-    for (const cuelbo_model* model : array(models, count, "models")) {
-      rivals.push_back(non_null(model, fmt::format("models[{}]", rivals.size()))->model);
-    }
-    Comparison ranked = compare(unwrap(context), rivals, settings_of(Scope::compare, options).fit);
+    Comparison ranked =
+        compare(unwrap(context), unwrap(models, count), settings_of(Scope::compare, options).fit);
     Json json = describe(ranked);
     std::vector<Fit> fits;
     fits.reserve(count);

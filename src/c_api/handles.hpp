@@ -35,6 +35,12 @@ inline const Table& unwrap(const cuelbo_table* handle) {
 inline const Model& unwrap(const cuelbo_model* handle) {
   return non_null(handle, "the model")->model;
 }
+inline std::vector<Model> unwrap(cuelbo_model* const* handles, std::size_t count) {
+  std::vector<Model> models;
+  for (const cuelbo_model* own : array(handles, count, "models"))
+    models.push_back(non_null(own, fmt::format("models[{}]", models.size()))->model);
+  return models;
+}
 inline const Approximation& unwrap(const cuelbo_approximation* handle) {
   return non_null(handle, "the approximation")->q;
 }

@@ -1,0 +1,23 @@
+# A sweep that is killed on two ranks, and resumed on three, writes the table that one rank does.
+function(run ranks name)
+  execute_process(COMMAND ${MPIEXEC} -n ${ranks} ${PROGRAM} ${name}.csv ${name}.checkpoint ${ARGN}
+                  RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  set(status ${status} PARENT_SCOPE)
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+file(REMOVE whole.csv whole.checkpoint broken.csv broken.checkpoint)
+run(1 whole)
+if(NOT status EQUAL 0 OR NOT output MATCHES "for drag: [1-9][0-9][0-9]")
+  message(FATAL_ERROR "The drag was not found: ${output}")
+endif()
+run(2 broken 2)
+if(status EQUAL 0 OR EXISTS ${CMAKE_CURRENT_BINARY_DIR}/broken.csv OR NOT EXISTS ${CMAKE_CURRENT_BINARY_DIR}/broken.checkpoint)
+  message(FATAL_ERROR "It was not killed with a checkpoint: ${output}")
+endif()
+run(3 broken)
+file(READ whole.csv whole)
+file(READ broken.csv resumed)
+if(NOT status EQUAL 0 OR NOT whole STREQUAL resumed)
+  message(FATAL_ERROR "The resumed table differs: ${output}")
+endif()
