@@ -7,13 +7,19 @@ namespace {
 /// a line, and a column is a case.
 using Rises = std::function<RowMatrix(const RowMatrix& steps)>;
 
-/// A peak is broad at its foot, so a geometric grid finds it, and finer grids then find its top.
-double share_along(Index lines, const Rises& rises) {
+struct LinePeak {
+  double place;
+  double rise;
+};
+
+/// The highest on each side of each line. A peak is broad at its foot, so a geometric grid finds
+/// it, and finer grids then find its top.
+std::vector<LinePeak> peaks_along(Index lines, const Rises& rises) {
   constexpr Index kPoints = 64;
   constexpr Index kFinePoints = 16;
   constexpr double kRatio = 1.13;
   constexpr double kNearest = 3;
-  double share = 0;
+  std::vector<LinePeak> peaks;
   for (const double side : {-1, 1}) {
     const Eigen::RowVectorXd grid = Eigen::RowVectorXd::NullaryExpr(
         kPoints, [&](Index i) { return side * kNearest * std::pow(kRatio, i); });
@@ -40,10 +46,19 @@ double share_along(Index lines, const Rises& rises) {
         places[line] = steps(line, best);
       }
     }
-    share += tops.array().min(50).exp().sum();
+    for (Index line = 0; line < lines; ++line) {
+      if (places[line] != 0) peaks.push_back({places[line], tops[line]});
+    }
   }
-  return share;
+  return peaks;
 }
+
+/// A field from which a climb may reach another mode, having moved this entry.
+struct Foothold {
+  Vector field;
+  Index entry;
+  double rise;
+};
 
 class FieldLines {
  public:
@@ -58,7 +73,7 @@ class FieldLines {
         covariance_(normal.factor.selected_inverse()) {}
 
   /// A coefficient's column is in every row, so the rest of the field follows it as in the normal.
-  double along_with_the_rest(Index entry) {
+  void along_with_the_rest(Index entry, std::vector<Foothold>& found) {
     Vector axis = Vector::Unit(field_.size(), entry);
     normal_.factor.solve(axis);
     axis /= std::sqrt(axis[entry]);
@@ -68,10 +83,16 @@ class FieldLines {
       const Vector u = normal_.mean + step * axis;
       return prior_.log_density(u) + prior_.correction(u);
     };
-    return share_along(1, [&](const RowMatrix& steps) -> RowMatrix {
+    const auto rises = [&](const RowMatrix& steps) -> RowMatrix {
       return rows_rises(moves, lines, steps).array() + steps.unaryExpr(log_prior).array() -
              log_prior(0);
-    });
+    };
+    for (const auto [place, rise] : peaks_along(1, rises))
+      found.push_back({normal_.mean + place * axis, entry, rise});
+  }
+
+  [[nodiscard]] double sd_of(Index entry) const {
+    return std::sqrt(covariance_[field_.cell(entry, 0, 0)]);
   }
 
   /// No two groups share a row, so one effect of them all moves at once.
@@ -82,7 +103,7 @@ class FieldLines {
     Vector linear(grouping.levels);
     Vector square(grouping.levels);
     for (Index group = 0; const Index first : grouping.firsts) {
-      const double sd = std::sqrt(covariance_[field_.cell(first, effect, effect)]);
+      const double sd = sd_of(first + effect);
       axis[first + effect] = sd;
       linear[group] = sd * pulls[first + effect];
       square[group++] = sd * sd * prior_.blocks[index].precision(effect, effect) / 2;
@@ -91,10 +112,13 @@ class FieldLines {
     std::vector<Index> lines(field_.order.size());
     std::ranges::transform(field_.order, lines.begin(),
                            [&](Index row) { return grouping.codes[to_size(row)]; });
-    return share_along(grouping.levels, [&](const RowMatrix& steps) -> RowMatrix {
+    const auto rises = [&](const RowMatrix& steps) -> RowMatrix {
       return rows_rises(moves, lines, steps) + linear.asDiagonal() * steps -
              square.asDiagonal() * steps.cwiseAbs2();
-    });
+    };
+    double share = 0;
+    for (const LinePeak& peak : peaks_along(grouping.levels, rises)) share += std::exp(peak.rise);
+    return share;
   }
 
  private:
@@ -133,17 +157,34 @@ class FieldLines {
 
 }  // namespace
 
-double share_of_other_modes(const MixedData& data, const FieldNormal& normal,
-                            const FieldPrior& prior, const Vector& nuisances) {
+double share_of_other_modes(const MixedData& data, Backend& backend, const Sites& sites,
+                            const Vector& z, double value) {
+  constexpr std::size_t kMostClimbs = 8;
+  constexpr double kApartSds = 3;
   const EffectsField& field = *data.field;
-  FieldLines lines(data, normal, prior, nuisances);
+  const FieldPrior prior(data, z, sites.widths);
+  const Vector nuisances = z.head(data.law->nuisances());
+  FieldLines lines(data, sites.normal, prior, nuisances);
   double share = 0;
+  std::vector<Foothold> found;
   for (std::size_t index = field.layers > 0 ? 1 : 0; index < field.groupings.size(); ++index) {
     const Grouping& grouping = field.groupings[index];
     for (Index effect = 0; effect < grouping.width; ++effect) {
-      share += grouping.levels == 1 ? lines.along_with_the_rest(grouping.firsts[0] + effect)
-                                    : lines.along_each_group(index, effect);
+      if (grouping.levels > 1) {
+        share += lines.along_each_group(index, effect);
+        continue;
+      }
+      lines.along_with_the_rest(grouping.firsts[0] + effect, found);
+      std::ranges::stable_sort(found, std::greater(), &Foothold::rise);
+      found.resize(std::min(found.size(), kMostClimbs));
     }
+  }
+  for (const auto& [start, entry, rise] : found) {
+    Sites other(data, backend, start);
+    const double reached = other.fit(z).value;
+    if (std::isfinite(reached) && std::abs(other.normal.mean[entry] - sites.normal.mean[entry]) >
+                                      kApartSds * lines.sd_of(entry))
+      share += std::exp(reached - value);
   }
   return share;
 }

@@ -2,13 +2,14 @@
 // of two sets of rows. Draws about one of those modes show no sign of the other.
 #pragma once
 
-#include "models/mixed/field_normal.hpp"
+#include "models/mixed/sites.hpp"
 
 namespace cuelbo::detail {
 
 /// Looks along each entry of the field but the leaves', whose lattices find their own modes. It
-/// returns the sum of the densities at the other peaks, as shares of that at the normal's mean.
-double share_of_other_modes(const MixedData& data, const FieldNormal& normal,
-                            const FieldPrior& prior, const Vector& nuisances);
+/// returns the mass of the other modes, roughly, as a share of that of the sites' fit at z, whose
+/// score is `value`.
+double share_of_other_modes(const MixedData& data, Backend& backend, const Sites& sites,
+                            const Vector& z, double value);
 
 }  // namespace cuelbo::detail

@@ -24,12 +24,13 @@ class ProposedField final : public FieldIntegral {
 
   Findings anchor(const WeightedNormal& mode) override {
     mode_ = mode.mean;
-    require_finite(sites_.fit(mode_).value, "the log density");
-    const FieldPrior prior(data_, mode_, sites_.widths);
-    const Vector nuisances = mode_.head(data_.law->nuisances());
-    Findings findings = doubts_of(
-        sites_.normal, prior,
-        data_.law->is_concave ? 0 : share_of_other_modes(data_, sites_.normal, prior, nuisances));
+    const double value = sites_.fit(mode_).value;
+    require_finite(value, "the log density");
+    Findings findings =
+        doubts_of(sites_.normal, FieldPrior(data_, mode_, sites_.widths),
+                  data_.law->is_concave
+                      ? 0
+                      : share_of_other_modes(data_, job_.session.backend(), sites_, mode_, value));
     curvature_ = sites_.curvature;
     reference_ = sites_.normal.mean;
     widths_ = sites_.widths;
