@@ -54,11 +54,14 @@ def sampled_evidence(returns: Array, draws: int = 100_000) -> tuple[float, float
 
 def main() -> None:
     returns = np.loadtxt(sys.argv[1] if len(sys.argv) > 1 else "data/sp500.csv", skiprows=1)
+    truth, error = sampled_evidence(returns)
+    print(f"NumPy: {truth:.4f} +/- {error:.4f}")
     for seed in range(3):
         start = time.perf_counter()
-        evidence = cuelbo.fit(garch(returns), seed=seed).log_evidence
-        print(f"seed {seed}: {evidence} in {time.perf_counter() - start:.2f} s")
-    print("NumPy: {:.4f} +- {:.4f}".format(*sampled_evidence(returns)))
+        ours = cuelbo.fit(garch(returns), seed=seed).log_evidence
+        print(f"{ours.value:.4f} +/- {ours.se:.4f} in {time.perf_counter() - start:.2f} s")
+        if not ours.reliable or abs(ours.value - truth) > 4 * np.hypot(ours.se, error):
+            sys.exit("that evidence is unreliable or wrong")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,22 @@ bool suits_one_core(const Model& model) {
   return !model.target()->abilities().calls_back && operations > 0 && operations < kMostOperations;
 }
 
+/// A concave density's first look needs few draws, and gets more only if they leave it in doubt.
+Fit fit_with(Effort effort, Session& session, const Model& model, const FitOptions& options) {
+  constexpr Index kFewDraws = 1024;
+  const Density* density = model.target()->density();
+  if (effort == Effort::rough_fit && density != nullptr &&
+      density->abilities().concave_unless_strained) {
+    FitOptions quick = options;
+    quick.max_samples = kFewDraws;
+    Fit fit = fit_on(session, model, quick);
+    const Evidence& e = fit.log_evidence;
+    if (e.reliable && e.standard_error < 1.5 * options.target_error && 2 * e.ess > kFewDraws)
+      return fit;
+  }
+  return fit_on(session, model, options);
+}
+
 }  // namespace
 
 std::string fit_in_full(Session& session, const Space& space, const std::vector<TaggedKey>& models,
@@ -53,7 +69,7 @@ std::string fit_in_full(Session& session, const Space& space, const std::vector<
       if (on_one_core && !suits_one_core(model)) return;
       const FitOptions own{
           .seed = options.seed ^ models[i].key.hash(), .k = 1, .target_error = target};
-      add_fit(records[i], models[i].tag, effort, model, fit_on(on, model, own));
+      add_fit(records[i], models[i].tag, effort, model, fit_with(effort, on, model, own));
     });
     if (failure) add_failure(records[i], models[i].tag, effort, *failure);
   };

@@ -77,12 +77,19 @@ Integral sample_pseudo_marginal(const Job& job, Fitted& fitted, const Model& bou
 /// A missed mode leaves no trace in the weights, so only a search can show that there is none.
 void look_for_other_modes(const Job& job, Located& density, Integral& integral) try {
   constexpr double kNegligibleNats = 7;
-  const Survey& survey = survey_of(job, density);
-  const auto is_missed = [&](const LocalMode& mode) {
-    return mode.log_mass > integral.evidence.value - kNegligibleNats &&
-           (&mode != survey.modes.data() || is_far(mode, density));
+  const auto has_missed = [&](const Survey& survey) {
+    return std::ranges::any_of(survey.modes, [&](const LocalMode& mode) {
+      return mode.log_mass > integral.evidence.value - kNegligibleNats &&
+             (&mode != survey.modes.data() || is_far(mode, density));
+    });
   };
-  if (std::ranges::any_of(survey.modes, is_missed)) integral.findings.add(doubt::kOtherModes);
+  if (const auto sliced = survey_slices(job, density); sliced && has_missed(*sliced)) {
+    density.survey = std::make_shared<Survey>(*sliced);
+  } else if (density.model.target()->abilities().concave_unless_strained &&
+             are_unstrained(job.model.target()->stated_priors(), integral.posterior.marginals())) {
+    return;
+  }
+  if (has_missed(survey_of(job, density))) integral.findings.add(doubt::kOtherModes);
 } catch (const OutOfBudget&) {
   integral.findings.add(doubt::kOutOfBudget);
 }
@@ -100,10 +107,7 @@ std::optional<Integral> integrate_density(const Job& job, Fitted& fitted) {
       from_normal ? std::move(*from_normal)
                   : sample_best(job, *fitted.density, q,
                                 any_shape && !job.options.method && !job.options.max_samples);
-  if (any_shape && integral.evidence.reliable &&
-      !(model.target()->abilities().concave_unless_strained &&
-        are_unstrained(job.model.target()->stated_priors(), integral.posterior.marginals())))
-    look_for_other_modes(job, *fitted.density, integral);
+  if (any_shape && integral.evidence.reliable) look_for_other_modes(job, *fitted.density, integral);
   if (!integral.evidence.reliable && integral.evidence.ess < kLeastEss)
     summarise_by_normal(job, fitted, integral);
   if (fitted.pseudo_marginal)

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/drawn_prior.hpp"
+#include "core/slices.hpp"
 #include "infer/evidence/climb.hpp"
 
 namespace cuelbo::detail {
@@ -354,6 +355,34 @@ Survey search_modes(const BatchFunction& function, const Frame& frame, const Sea
 bool is_far(const LocalMode& mode, const Located& located) {
   const auto dim = static_cast<double>(located.mean.size());
   return Frame::about(located).whiten(mode.place).squaredNorm() > dim + 4 * std::sqrt(2 * dim) + 9;
+}
+
+std::optional<Survey> survey_slices(const Job& job, const Located& located) {
+  constexpr double kTolerance = 0.02;
+  const auto* slices = located.model.target()->offers<Slices>();
+  if (slices == nullptr) return {};
+  job.session.begin("searching for modes");
+  LogDensity density(job.session, located);
+  const Frame axes{.origin = located.mean, .sds = located.sds};
+  const std::vector<double> places = slices->slice_places();
+  Matrix starts = located.mean.replicate(1, size_of(places));
+  starts.row(slices->sliced_unknown()) = as_vector(places);
+  const BatchFunction within_slices = [&](const Matrix& points, bool /*slopes*/) {
+    Evaluated at = density(axes.place(points), true);
+    at.slopes = axes.pull_back(at.slopes);
+    at.slopes.row(slices->sliced_unknown()).setZero();
+    return at;
+  };
+  for (Index i = 0;
+       const Peak& top : climb_together(within_slices, axes.whiten(starts), kTolerance))
+    starts.col(i++) = axes.place(top.place);
+  Survey survey =
+      search_modes(std::ref(density), Frame::about(located),
+                   {.starts = [&](int, const std::vector<LocalMode>&) { return starts; },
+                    .most_modes = starts.cols()});
+  // These starts are not random, so a mode that one alone finds is no sign of more.
+  survey.finished = true;
+  return survey;
 }
 
 const Survey& survey_of(const Job& job, Located& located) {

@@ -58,6 +58,9 @@ Survey search_modes(const BatchFunction& function, const Frame& frame, const Sea
 /// Whether a mode lies beyond the draws of a normal about the fit.
 bool is_far(const LocalMode& mode, const Located& located);
 
+/// From the top of each of the density's slices, if it offers any.
+std::optional<Survey> survey_slices(const Job& job, const Located& located);
+
 /// The survey of a fit's density, which is made on first use.
 const Survey& survey_of(const Job& job, Located& located);
 

@@ -5,6 +5,7 @@
 #include <Eigen/Cholesky>
 #include <numeric>
 
+#include "core/slices.hpp"
 #include "estimate/points.hpp"
 #include "infer/common/quantiles.hpp"
 #include "infer/fitters/optimise.hpp"
@@ -22,7 +23,7 @@ constexpr double kHarmlessQuadrature = 0.05;
 bool has_normal_noise(const Grouped& data) { return data.rows.traits().has_normal_errors(); }
 
 /// Of the coefficients, tau and the likelihood's own parameters.
-class GroupedDensity final : public Density {
+class GroupedDensity final : public Density, public Slices {
  public:
   GroupedDensity(ModelInfo info, std::shared_ptr<const Grouped> data,
                  Marginalisation marginalisation)
@@ -34,10 +35,17 @@ class GroupedDensity final : public Density {
     return std::make_unique<GroupedEvaluator>(*data_, marginalisation_, backend);
   }
 
-  /// It is never concave. Where a slope within the groups differs from that between them, tau has a
-  /// mode for each.
   [[nodiscard]] Abilities abilities() const override {
-    return {.has_shelf = data_->rows.traits().has_shelf()};
+    return {.concave_unless_strained = is_concave_unless_strained(data_->rows),
+            .has_shelf = data_->rows.traits().has_shelf()};
+  }
+
+  /// Where a slope within the groups differs from that between them, tau has a mode for each.
+  [[nodiscard]] Index sliced_unknown() const override { return data_->rows.features; }
+  [[nodiscard]] std::vector<double> slice_places() const override {
+    std::vector<double> places{0.01, 0.05, 0.15, 0.4, 1, 2, 4, 10};
+    for (double& own : places) own = std::log(own * data_->spread);
+    return places;
   }
 
   /// Narrow, about the mode without the effects.

@@ -72,11 +72,9 @@ class FieldLines {
         etas_(field_.predictors(normal.mean)),
         covariance_(normal.factor.selected_inverse()) {}
 
-  /// A coefficient's column is in every row, so the rest of the field follows it as in the normal.
-  void along_with_the_rest(Index entry, std::vector<Foothold>& found) {
-    Vector axis = Vector::Unit(field_.size(), entry);
-    normal_.factor.solve(axis);
-    axis /= std::sqrt(axis[entry]);
+  /// A coefficient's column is in every row, so the rest of the field must follow it.
+  void along_with_the_rest(Index entry, double precision, std::vector<Foothold>& found) {
+    const Vector axis = sparing_axis(entry, precision);
     const Matrix moves = field_.product(axis);
     const std::vector<Index> lines(to_size(field_.rows()), 0);
     const auto log_prior = [&](double step) {
@@ -122,6 +120,24 @@ class FieldLines {
   }
 
  private:
+  /// One sd of the entry, with what the rest does to leave most rows where they are. Reweighted
+  /// least squares finds it, as if each row had this precision until it moved far.
+  [[nodiscard]] Vector sparing_axis(Index entry, double precision) const {
+    constexpr double kFarSds = 30;
+    const Vector none = Vector::Zero(field_.size());
+    FieldNormal weighted(field_);
+    Vector axis = none;
+    for (int round = 0; round < 3; ++round) {
+      const Matrix precisions =
+          (1 / precision + (kFarSds * field_.product(axis).array()).square()).inverse();
+      if (!weighted.fit(prior_, none, none, field_.gather_curvatures(precisions))) break;
+      axis = Vector::Unit(field_.size(), entry);
+      weighted.factor.solve(axis);
+      axis *= sd_of(entry) / axis[entry];
+    }
+    return axis;
+  }
+
   /// Each row is on one of the `lines`, and one sd along it adds `moves` to the row's predictors.
   RowMatrix rows_rises(const Matrix& moves, const std::vector<Index>& lines,
                        const RowMatrix& steps) {
@@ -174,7 +190,8 @@ double share_of_other_modes(const MixedData& data, Backend& backend, const Sites
         share += lines.along_each_group(index, effect);
         continue;
       }
-      lines.along_with_the_rest(grouping.firsts[0] + effect, found);
+      lines.along_with_the_rest(grouping.firsts[0] + effect,
+                                sites.total_precision() / static_cast<double>(field.rows()), found);
       std::ranges::stable_sort(found, std::greater(), &Foothold::rise);
       found.resize(std::min(found.size(), kMostClimbs));
     }
