@@ -22,7 +22,30 @@ std::string write_group(const GroupTerm& group) {
                      fmt::join(factors, ":"));
 }
 
+bool is_smooth(const GroupTerm& group) { return group.factors.empty(); }
+
+/// The smooth whose straight part a term is, if any.
+const GroupTerm* smooth_of(const Terms& terms, const Term& term) {
+  const auto found = std::ranges::find_if(terms.groups, [&](const GroupTerm& group) {
+    return term.size() == 1 && is_smooth(group) &&
+           label_of(group.effects.variables[0].operands[0]) == label_of(terms.variables[term[0]]);
+  });
+  return found == terms.groups.end() ? nullptr : &*found;
+}
+
 }  // namespace
+
+Terms without_stray_smooths(const Terms& terms) {
+  Terms kept = terms;
+  kept.groups.clear();
+  for (const GroupTerm& group : terms.groups) {
+    if (!is_smooth(group) || std::ranges::any_of(terms.terms, [&](const Term& term) {
+          return smooth_of(terms, term) == &group;
+        }))
+      kept.groups.push_back(group);
+  }
+  return kept;
+}
 
 std::vector<std::string> term_labels(const Terms& terms) {
   std::vector<std::string> labels;
@@ -31,6 +54,8 @@ std::vector<std::string> term_labels(const Terms& terms) {
     std::string& label = labels.emplace_back();
     for (const std::uint32_t variable : term)
       label += (label.empty() ? "" : ":") + label_of(terms.variables[variable]);
+    if (const GroupTerm* smooth = smooth_of(terms, term))
+      label = label_of(smooth->effects.variables[0]);
   }
   return labels;
 }
@@ -38,9 +63,11 @@ std::vector<std::string> term_labels(const Terms& terms) {
 std::string write_call(const ModelCall& call, const Terms& expanded,
                        std::vector<std::string> terms) {
   add_intercept(expanded, terms);
-  // A smooth's group comes with its term.
+  if (!expanded.groups.empty() &&
+      without_stray_smooths(expanded).groups.size() < expanded.groups.size())
+    throw InputError("in a sweep, a column can have only one s(), and must keep its straight part");
   for (const GroupTerm& group : expanded.groups) {
-    if (!group.factors.empty()) terms.push_back(write_group(group));
+    if (!is_smooth(group)) terms.push_back(write_group(group));
   }
   for (const Expression& offset : expanded.offsets)
     terms.push_back("offset(" + label_of(offset) + ")");

@@ -4,8 +4,11 @@
 
 namespace cuelbo::detail {
 
-/// Each term as R names it, such as "log(a):b".
+/// Each term as R names it, such as "log(a):b". The straight part of a smooth stands for it all.
 std::vector<std::string> term_labels(const Terms& terms);
+
+/// Drops each smooth whose straight part is not among the terms.
+Terms without_stray_smooths(const Terms& terms);
 
 /// Writes a regression's call again with these terms, and the intercept, groups and offsets of
 /// `expanded`.

@@ -120,7 +120,9 @@ Sweep report(WorkerPool& pool, const ScoredModels& scored, const Ranking& rankin
   if (ranking.has_probabilities()) {
     sweep.inclusion = ranking.inclusion();
     sweep.coefficients = ranking.coefficients();
-    if (sweep.coefficients.empty() && !space.terms.empty()) findings.add(doubt::kNotAveraged);
+    if (sweep.coefficients.empty() && !space.terms.empty() &&
+        space.problem(scored.key(ranking.model_at(0)).base)->likelihood)
+      findings.add(doubt::kNotAveraged);
   }
   if (!sweep.ranked && !space.repeats) findings.add(doubt::kNotRanked);
 

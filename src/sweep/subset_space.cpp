@@ -196,11 +196,7 @@ class SubsetSpace final : public Space {
     own.terms.terms.clear();
     key.terms.for_each(
         [&](std::size_t term) { own.terms.terms.push_back(formula_.terms.terms[term]); });
-    const std::vector<std::string> labels = term_labels(own.terms);
-    std::erase_if(own.terms.groups, [&](const GroupTerm& group) {
-      return group.factors.empty() &&
-             std::ranges::count(labels, term_labels(group.effects)[0]) == 0;
-    });
+    own.terms = without_stray_smooths(own.terms);
     return own;
   }
 

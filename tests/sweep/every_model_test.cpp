@@ -48,6 +48,24 @@ TEST_F(EveryModel, SubsetsKeepTheirGroupsOptionsAndPriors) {
   }
 }
 
+TEST_F(EveryModel, ASmoothEntersWholeAndIsWrittenSo) {
+  const Table crashes = read_table(data_file("mcycle.csv"));
+  const std::string call = "gaussian(accel ~ s(times, k = 12))";
+  const Evidence alone = fit(context_, make_model(crashes, call)).log_evidence;
+  const Sweep subsets = sweep_subsets(context_, crashes, {call});
+  ASSERT_EQ(subsets.models.size(), 2);
+  EXPECT_EQ(subsets.models[1].call, "gaussian(accel ~ 1)");
+  expect_own_fits(crashes, subsets);
+  for (const Sweep& swept : {subsets, sweep_repeats(context_, crashes, {call, {"accel"}})}) {
+    const Evidence& e = swept.models[0].log_evidence;
+    EXPECT_EQ(swept.models[0].call, call);
+    EXPECT_NEAR(e.value, alone.value, 4 * std::hypot(e.standard_error, alone.standard_error));
+  }
+  EXPECT_THAT(
+      error_from([&] { sweep_subsets(context_, crashes, {"gaussian(accel ~ s(times) - times)"}); }),
+      HasSubstr("straight part"));
+}
+
 TEST_F(EveryModel, CoefficientsAreAveragedBesideGroups) {
   const Sweep swept = sweep_subsets(
       context_, sleep_, {"gaussian(Reaction ~ Days + (Days | Subject))"}, {.target_error = kRough});

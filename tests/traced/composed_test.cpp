@@ -36,6 +36,16 @@ TEST_F(Composed, PriorsIntegrateToOne) {
   expect_evidence(0);
 }
 
+TEST_F(Composed, FarTailsAndNarrowRangesKeepTheirNormalisers) {
+  b_.prior(b_.interval("g", 45, 65), truncated(gamma(2, 1), 45, 65));
+  b_.prior(b_.interval("t", 16, 36), truncated(student_t(30, 0, 1), 16, 36));
+  b_.prior(b_.interval("i", 0, 0.0245), truncated(inverse_gamma(2, 1), 0, 0.0245));
+  b_.prior(b_.interval("b", 0.54, 1), truncated(beta(2, 50), 0.54));
+  b_.prior(b_.interval("n", 0, 1), truncated(normal(0, 1e15), 0, 1));
+  b_.prior(b_.interval("h", 0, 1), truncated(half_normal(1e15), 0, 1));
+  expect_evidence(0);
+}
+
 // Under LKJ(eta), every correlation has the variance 1 / (2 eta + rows - 1).
 TEST_F(Composed, AnLkjPriorHasItsKnownMoments) {
   b_.prior(b_.correlation_root("rho", 4), lkj(1.5));
@@ -113,6 +123,17 @@ TEST_F(Composed, MistakesAreNamed) {
            {[&] { b_.prior(x, truncated(normal(0, 1), 1)); }, "not the support of its prior"},
            {[&] { mixture({1, 1}, {normal(x, 1), poisson(x)}); }, "only one is discrete"},
            {[&] { mixture(y, {normal(x, 1)}); }, "has 3 and 1"},
+           {[&] { cholesky(join({1, 0.9, 0, 1})); }, "not symmetric"},
+           {[&] { multivariate_normal({0, 0}, join({x, 0.9, 0.9, x})); }, "cholesky first"},
+           {[&] { multivariate_normal({0, 0}, join({2, x, x, 2})); }, "cholesky first"},
+           {[&] {
+              Builder own;
+              own.prior(own.real("z", 2), multivariate_normal({0, 0}, own.tuned_positive("v", {1}) *
+                                                                          join({2, 1, 1, 2})));
+              fit(context_, own.build());
+            },
+            "NaN"},
+           {[&] { truncated(gamma(2, 1), 4000, 5000); }, "no probability"},
            {[&] { cholesky(y); }, "not a square matrix"},
            {[&] { cholesky(join({1, 2, 2, 1})); }, "not positive definite"},
            {[&] { multivariate_normal({0, 0}, join({2, 1, 1, 2})); }, "cholesky first"},

@@ -28,4 +28,8 @@ const kernels::Cumulatives& standard_cumulatives() {
   return all;
 }
 
+double gamma_above(double x, double shape) {
+  return std::isinf(x) ? 0 : boost::math::gamma_q(shape, x, InDouble());
+}
+
 }  // namespace cuelbo::detail

@@ -15,5 +15,7 @@ using InDouble = policies::policy<policies::promote_double<false>,
                                   policies::evaluation_error<policies::ignore_error>>;
 
 const kernels::Cumulatives& standard_cumulatives();
+/// 1 less the gamma's, with all its digits.
+double gamma_above(double x, double shape);
 
 }  // namespace cuelbo::detail

@@ -13,7 +13,8 @@ using namespace detail;
 
 /// Whether a condition is known to hold in every row.
 bool always(const Value& condition) {
-  return condition.node()->is_data() && std::ranges::min(condition.node()->numbers) != 0;
+  return condition.node()->is_data() &&
+         std::ranges::all_of(condition.node()->numbers, [](double x) { return x == 1; });
 }
 
 /// As `where`, but it makes only the sides that some row takes.
@@ -67,7 +68,6 @@ Value log_chance_between(const Law& whole, const Value& low, const Value& high) 
   const auto is_free = [](const Value& limit, const Value& inside) -> Value {
     return limit.node()->is_data() && inside.node()->is_data() ? 1 - inside : 0;
   };
-  const auto less = [](const Value& a, const Value& b) { return a + log(-expm1(b - a)); };
   const Value free_above = is_free(high, high < whole.support.high);
   const auto without_floor = [&] {
     return choose(free_above, [] { return 0; }, [&] { return tails.below(high); });
@@ -75,7 +75,12 @@ Value log_chance_between(const Law& whole, const Value& low, const Value& high) 
   const auto between = [&] {
     const Value under = tails.below(low);
     const Value over = tails.above(high);
-    return where(under < over, less(tails.below(high), under), less(tails.above(low), over));
+    const Value outer = where(under < over, tails.below(high), tails.above(low));
+    const Value share = -expm1(where(under < over, under, over) - outer);
+    const Value width = high - low;
+    // Every such law has a density at a half.
+    const Value middle = where(width < kNoLimit, low + width / 2, 0.5);
+    return where(share < kNarrowShare, whole.log_density(middle) + log(width), outer + log(share));
   };
   return choose(is_free(low, whole.support.low < low), without_floor,
                 [&] { return choose(free_above, [&] { return tails.above(low); }, between); });
@@ -95,7 +100,8 @@ Value log_chance_of_counts(const Distribution& whole, const Law& law) {
   if (!low.is_data() || !high.is_data() || low.size * high.size > 1 ||
       !(high.at(0) - low.at(0) < kMostCounts)) {
     throw InputError(
-        fmt::format("{} needs limits of 1 and infinity, or two numbers that are less than {} apart",
+        fmt::format("{} needs limits of 1 and infinity, or two numbers that are less than {} apart "
+                    "and within every row's support",
                     law.text, kMostCounts));
   }
   const double first = std::ceil(low.at(0));

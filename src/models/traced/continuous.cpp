@@ -32,12 +32,14 @@ Tails from_above(const LawFunction& above) {
   return {[=](const Value& x) { return log(-expm1(above(x))); }, above};
 }
 
-/// For a law whose distribution function has no kernel, so that all must be data. `below` takes x
-/// and then the parameters.
-Tails of_data(const std::vector<Value>& parameters, double (*below)(const double*)) {
+/// Of x and then the parameters.
+using Chance = double (*)(const double*);
+
+/// For a law whose distribution function has no kernel, so that all must be data.
+Tails of_data(const std::vector<Value>& parameters, Chance below, Chance above) {
   if (!std::ranges::all_of(parameters, [](const Value& own) { return own.node()->is_data(); }))
     return {};
-  const auto chance = [=](const Value& x) {
+  const auto log_chance = [parameters](Chance chance, const Value& x) {
     if (!x.node()->is_data())
       throw InputError("this distribution's limits must be data, not " + describe(x));
     std::vector<Value> all{x};
@@ -46,22 +48,27 @@ Tails of_data(const std::vector<Value>& parameters, double (*below)(const double
     std::vector<double> own(all.size());
     for (Index i = 0; i < node.size; ++i) {
       std::ranges::transform(all, own.begin(), [i](const Value& v) { return v.node()->at(i); });
-      node.numbers.push_back(std::isinf(own[0]) ? (own[0] > 0 ? 1 : 0) : below(own.data()));
+      node.numbers.push_back(std::log(chance(own.data())));
     }
     return make_node(std::move(node));
   };
-  return {[=](const Value& x) { return log(chance(x)); },
-          [=](const Value& x) { return log1p(-chance(x)); }};
+  return {[=](const Value& x) { return log_chance(below, x); },
+          [=](const Value& x) { return log_chance(above, x); }};
 }
 
 Distribution folded(std::string_view name, const Value& scale,
                     Distribution (*whole)(const Value&, const Value&)) {
-  return make_distribution(
-      name, {{"scale", scale, Must::be_positive}}, above_zero(Support::Kind::closed),
-      [=](const Value& x) { return whole(0, scale).log_density(x) + std::numbers::ln2; },
-      from_above([=](const Value& x) {
-        return min(whole(0, scale).law().tails.above(x) + std::numbers::ln2, 0);
-      }));
+  const auto density = [=](const Value& x) {
+    return whole(0, scale).law().log_density(x) + std::numbers::ln2;
+  };
+  const auto above = [=](const Value& x) {
+    return min(whole(0, scale).law().tails.above(x) + std::numbers::ln2, 0);
+  };
+  const auto below = [=](const Value& x) {
+    return where(x < kNarrowShare * scale, density(x / 2) + log(x), log(-expm1(above(x))));
+  };
+  return make_distribution(name, {{"scale", scale, Must::be_positive}},
+                           above_zero(Support::Kind::closed), density, {below, above});
 }
 
 /// The density of d = log(x / its mean), for a gamma x.
@@ -129,9 +136,14 @@ Distribution student_t(const Value& degrees, const Value& location, const Value&
         return (constant - log(scale)) -
                (half + 0.5) * log1p(square((x - location) / scale) / degrees);
       },
-      of_data({degrees, location, scale}, [](const double* x) {
-        return standard_cumulatives().student((x[0] - x[2]) / x[3], x[1]);
-      }));
+      of_data(
+          {degrees, location, scale},
+          [](const double* x) {
+            return standard_cumulatives().student((x[0] - x[2]) / x[3], x[1]);
+          },
+          [](const double* x) {
+            return standard_cumulatives().student((x[2] - x[0]) / x[3], x[1]);
+          }));
 }
 
 Distribution exponential(const Value& rate) {
@@ -149,8 +161,10 @@ Distribution gamma(const Value& shape, const Value& rate) {
         const Value log_x = log(x);
         return log_gamma_ratio_density(shape, log_x + log(rate / shape)) - log_x;
       },
-      of_data({shape, rate},
-              [](const double* x) { return standard_cumulatives().gamma(x[0] * x[2], x[1]); }));
+      of_data(
+          {shape, rate},
+          [](const double* x) { return standard_cumulatives().gamma(x[0] * x[2], x[1]); },
+          [](const double* x) { return gamma_above(x[0] * x[2], x[1]); }));
 }
 
 Distribution inverse_gamma(const Value& shape, const Value& scale) {
@@ -161,8 +175,9 @@ Distribution inverse_gamma(const Value& shape, const Value& scale) {
         const Value log_x = log(x);
         return log_gamma_ratio_density(shape, log(scale / shape) - log_x) - log_x;
       },
-      of_data({shape, scale},
-              [](const double* x) { return 1 - standard_cumulatives().gamma(x[2] / x[0], x[1]); }));
+      of_data(
+          {shape, scale}, [](const double* x) { return gamma_above(x[2] / x[0], x[1]); },
+          [](const double* x) { return standard_cumulatives().gamma(x[2] / x[0], x[1]); }));
 }
 
 Distribution weibull(const Value& shape, const Value& scale) {
@@ -185,8 +200,9 @@ Distribution beta(const Value& a, const Value& b) {
         return times(a - 1, log(x)) + times(b - 1, log1p(-x)) +
                (lgamma(a + b) - lgamma(a) - lgamma(b));
       },
-      of_data({a, b},
-              [](const double* x) { return standard_cumulatives().beta(x[0], x[1], x[2]); }));
+      of_data(
+          {a, b}, [](const double* x) { return standard_cumulatives().beta(x[0], x[1], x[2]); },
+          [](const double* x) { return standard_cumulatives().beta(1 - x[0], x[2], x[1]); }));
 }
 
 Distribution uniform(const Value& low, const Value& high) {

@@ -53,6 +53,10 @@ struct Tails {
   LawFunction above{};
 };
 
+/// A difference of two tails loses its digits where it is less than this share of them. The density
+/// in the middle, times the width, is then more exact.
+inline constexpr double kNarrowShare = 1e-3;
+
 /// What a Distribution is.
 struct Law {
   std::string text;  ///< Such as "Normal(mu, 5)".

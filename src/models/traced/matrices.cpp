@@ -23,6 +23,35 @@ Value slice(const Value& x, std::size_t first, std::size_t count) {
   return count == x.size() ? x : gather(x, std::move(places));
 }
 
+/// The part of any joins that holds an element, and its place there.
+std::pair<const Node*, Index> part_with(const Value& x, std::size_t element) {
+  const Node* node = x.node().get();
+  auto place = static_cast<Index>(element);
+  while (node->kind == Node::Kind::join) {
+    auto part = node->arguments.begin();
+    while (place >= (*part)->size) place -= (*part++)->size;
+    node = part->get();
+  }
+  return {node, place};
+}
+
+/// Refuses what is plainly a covariance. Otherwise it gives 0, or NaN at any draw where it is one.
+Value guard_of_root(const Value& root) {
+  const std::size_t rows = rows_of(root);
+  std::vector<std::int32_t> unseen;
+  for (std::size_t i = 0; i < rows; ++i) {
+    for (std::size_t j = i; j < rows; ++j) {
+      const auto [part, place] = part_with(root, i * rows + j);
+      if (part->is_data() ? (i == j ? !(part->at(place) > 0) : part->at(place) != 0)
+                          : i < j && part->size == 1)
+        throw InputError(describe(root) +
+                         " is not a lower Cholesky factor; give a covariance to cholesky first");
+      if (i < j && !part->is_data()) unseen.push_back(static_cast<std::int32_t>(i * rows + j));
+    }
+  }
+  return unseen.empty() ? 0 : sum(0 * sqrt(-abs(gather(root, unseen))));
+}
+
 }  // namespace
 
 Unknown make_correlation_root(const Value& free) {
@@ -69,6 +98,12 @@ Value cholesky(const Value& matrix) {
   std::vector<Value> root(rows * rows, 0);
   for (std::size_t i = 0; i < rows; ++i) {
     for (std::size_t j = 0; j <= i; ++j) {
+      const auto [lower, below] = part_with(matrix, i * rows + j);
+      const auto [upper, above] = part_with(matrix, j * rows + i);
+      if (lower->is_data() && upper->is_data() &&
+          std::abs(lower->at(below) - upper->at(above)) >
+              1e-6 * (std::abs(lower->at(below)) + 1e-6))
+        throw InputError(describe(matrix) + " is not symmetric");
       Value rest = matrix[i * rows + j];
       for (std::size_t k = 0; k < j; ++k) rest = rest - root[i * rows + k] * root[j * rows + k];
       if (i == j && rest.node()->is_data() && !(rest.node()->at(0) > 0))
@@ -88,12 +123,7 @@ Distribution multivariate_normal(const std::vector<Value>& means, const Value& r
                     "there are {} means and {} sds",
                     columns, means.size(), sds.size()));
   }
-  for (Index i = 0; root.node()->is_data() && i < size_of(root); ++i) {
-    const Index above = i % size_of(means) - i / size_of(means);
-    if (above < 0 || (above == 0 ? root.node()->at(i) > 0 : root.node()->at(i) == 0)) continue;
-    throw InputError(describe(root) +
-                     " is not a lower Cholesky factor; give a covariance to cholesky first");
-  }
+  const Value guard = guard_of_root(root);
   const auto log_density = [=](const Value& x) {
     const std::size_t rows = x.size() / columns;
     const auto longest = to_size(common_size(means, "a multivariate normal's means"));
@@ -114,7 +144,7 @@ Distribution multivariate_normal(const std::vector<Value>& means, const Value& r
       total =
           total - 0.5 * square(whitened[i]) - (log(sd) + log(diagonal) + kernels::kHalfLogTwoPi);
     }
-    return sum(total);
+    return sum(total + guard);
   };
   return make_distribution("MultivariateNormal",
                            {{"mean", join(means)}, {"root", root}, {"sd", sds, Must::be_positive}},
