@@ -97,7 +97,8 @@ program sweep_in_fortran
   type(cuelbo_model) :: models(2*drops)
   type(cuelbo_result) :: sweep
   character(4096) :: text
-  real(dp), allocatable :: evidences(:), errors(:), u(:, :)
+  real(dp) :: evidences(2*drops), errors(2*drops)
+  real(dp), allocatable :: u(:, :)
   integer :: rank, ranks, provided, i, law, n
 
   call MPI_Init_thread(MPI_THREAD_FUNNELED, provided)
