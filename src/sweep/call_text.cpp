@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "cuelbo/error.hpp"
 #include "formula/likelihood_traits.hpp"
 
 namespace cuelbo::detail {

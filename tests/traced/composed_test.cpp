@@ -110,6 +110,13 @@ TEST_F(Composed, ARowAtTheLowerLimitHasTheChanceBelowIt) {
   expect_evidence(std::log(0.5));
 }
 
+TEST_F(Composed, ACovarianceThatOnlyDrawsRevealIsNan) {
+  const Value scale = b_.positive("scale");
+  b_.prior(scale, exponential(1));
+  b_.prior(b_.real("z", 2), multivariate_normal({0, 0}, scale * join({2, 1, 1, 2})));
+  EXPECT_THAT([&] { fit(context_, b_.build()); }, testing::ThrowsMessage<Error>(HasSubstr("NaN")));
+}
+
 TEST_F(Composed, MistakesAreNamed) {
   const Value x = b_.positive("x");
   const Value y = data("y", Values{1, 2, 5});
@@ -126,13 +133,6 @@ TEST_F(Composed, MistakesAreNamed) {
            {[&] { cholesky(join({1, 0.9, 0, 1})); }, "not symmetric"},
            {[&] { multivariate_normal({0, 0}, join({x, 0.9, 0.9, x})); }, "cholesky first"},
            {[&] { multivariate_normal({0, 0}, join({2, x, x, 2})); }, "cholesky first"},
-           {[&] {
-              Builder own;
-              own.prior(own.real("z", 2), multivariate_normal({0, 0}, own.tuned_positive("v", {1}) *
-                                                                          join({2, 1, 1, 2})));
-              fit(context_, own.build());
-            },
-            "NaN"},
            {[&] { truncated(gamma(2, 1), 4000, 5000); }, "no probability"},
            {[&] { cholesky(y); }, "not a square matrix"},
            {[&] { cholesky(join({1, 2, 2, 1})); }, "not positive definite"},
