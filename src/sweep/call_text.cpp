@@ -50,6 +50,11 @@ Terms without_stray_smooths(const Terms& terms) {
   return kept;
 }
 
+void require_whole_smooths(const Terms& terms) {
+  if (without_stray_smooths(terms).groups.size() < terms.groups.size())
+    throw InputError("in a sweep, a column can have only one s(), and must keep its straight part");
+}
+
 std::vector<std::string> term_labels(const Terms& terms) {
   std::vector<std::string> labels;
   labels.reserve(terms.terms.size());
@@ -66,9 +71,6 @@ std::vector<std::string> term_labels(const Terms& terms) {
 std::string write_call(const ModelCall& call, const Terms& expanded,
                        std::vector<std::string> terms) {
   add_intercept(expanded, terms);
-  if (!expanded.groups.empty() &&
-      without_stray_smooths(expanded).groups.size() < expanded.groups.size())
-    throw InputError("in a sweep, a column can have only one s(), and must keep its straight part");
   for (const GroupTerm& group : expanded.groups) {
     if (!is_smooth(group)) terms.push_back(write_group(group));
   }

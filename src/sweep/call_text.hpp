@@ -9,6 +9,8 @@ std::vector<std::string> term_labels(const Terms& terms);
 
 /// Drops each smooth whose straight part is not among the terms.
 Terms without_stray_smooths(const Terms& terms);
+/// Refuses such a smooth, which write_call would leave out.
+void require_whole_smooths(const Terms& terms);
 
 /// Writes a regression's call again with these terms, and the intercept, groups and offsets of
 /// `expanded`.

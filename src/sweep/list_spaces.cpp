@@ -192,6 +192,7 @@ class RepeatSpace final : public FormulaSpace {
     repeats = true;
     if (!given.by.empty()) split(given.by);
     number_models(given.by.empty() ? responses_.size() : groups_.size());
+    if (is_regression(formula_.call)) require_whole_smooths(formula_.terms);
     labels_ = term_labels(formula_.terms);
     for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
       set_terms(base, labels_);

@@ -53,6 +53,7 @@ class SubsetSpace final : public Space {
       throw InputError(fmt::format("a sweep takes up to {} terms, but the formula has {}",
                                    TermBits::kMost, formula_.terms.terms.size()));
     }
+    require_whole_smooths(formula_.terms);
     terms = term_labels(formula_.terms);
     find_needs();
     force(subsets);
@@ -95,7 +96,7 @@ class SubsetSpace final : public Space {
     if (is_plain_regression(formula_)) return make_regression_model(specify(key));
     Formula own = formula_of(key);
     own.call.priors = priors_of(key);
-    own.call.text = call(key);
+    own.call.text = write_call(own.call, own.terms, term_labels(own.terms));
     return make_model(own, table_, rows_);
   }
 

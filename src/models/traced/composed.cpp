@@ -33,10 +33,8 @@ const Tails& tails_of(const Law& law, std::string_view use) {
   if (law.tails.below) return law.tails;
   throw InputError(
       fmt::format("{} cannot be {}, since its distribution function is not known here. That of a "
-                  "normal, Cauchy, "
-                  "Laplace, logistic, log-normal, exponential or Weibull is, and so is that of a "
-                  "t, gamma or beta "
-                  "whose parameters are data",
+                  "normal, Cauchy, Laplace, logistic, log-normal, exponential or Weibull is, and "
+                  "so is that of a t, gamma or beta whose parameters are data",
                   law.text, use));
 }
 
@@ -57,7 +55,7 @@ Law limited(std::string_view name, const Law& whole, const Value& low, const Val
   if (!support.discrete()) support.kind = Support::Kind::closed;
   const Value has_room =
       support.discrete() ? support.low <= support.high : support.low < support.high;
-  if (has_room.node()->is_data() && !always(has_room > 0))
+  if (has_room.node()->is_data() && !always(has_room))
     throw InputError(fmt::format("the limits of {} leave none of its support", law.text));
   return law;
 }
