@@ -36,15 +36,7 @@ double Ranking::noise(Index model) const {
 std::vector<Marginal> Ranking::posterior(Index model) const {
   const auto known = scored_.posteriors.find(model);
   if (known == scored_.posteriors.end()) return {};
-  const Key& key = scored_.key(model);
-  const std::shared_ptr<const Problem> problem = scored_.space.problem(key.base);
-  std::vector<std::string> names;
-  if (problem->is_plain) {
-    for (Parameter& parameter : problem->parameters_of(key))
-      names.push_back(std::move(parameter.name));
-  } else {
-    names = scored_.space.model(key).reported();
-  }
+  std::vector<std::string> names = scored_.space.reported(scored_.key(model));
   std::vector<Marginal> marginals;
   for (std::size_t j = 0; j < names.size(); ++j) {
     const auto [mean, sd] = moments_at(known->second, j);

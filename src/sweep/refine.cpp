@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sweep/efforts.hpp"
 #include "sweep/scored_models.hpp"
 
 namespace cuelbo::detail {
@@ -13,25 +14,6 @@ constexpr Index kMostRescued = 256;
 constexpr double kProbableNats = 3;
 /// One that is this far behind gets a full fit only if its score cannot be trusted at all.
 constexpr double kHopelessNats = 8;
-
-/// The effort that a model should have next, if any. A normal proposal is trusted only where it
-/// fits closely, as its thin tails can hide weight.
-std::optional<Effort> next_effort(const Score& score, bool matters, bool hopeless,
-                                  double target_error) {
-  if (score.state == Score::State::failed || score.effort == Effort::full_fit) return std::nullopt;
-  const bool imprecise = matters && score.error > 1.5 * target_error;
-  if (score.effort == Effort::rough_fit)
-    return imprecise ? std::optional(Effort::full_fit) : std::nullopt;
-  const auto in_doubt = [&](double efficiency) {
-    return score.state != Score::State::ok || score.ess < efficiency * score.samples;
-  };
-  if (score.effort == Effort::screened) {
-    const bool is_close = !std::isnan(score.pareto_k) && score.error <= target_error;
-    return (matters && !is_close) || in_doubt(0.9) ? std::optional(Effort::refined) : std::nullopt;
-  }
-  if (!imprecise && !in_doubt(hopeless && !matters ? 0 : 0.8)) return std::nullopt;
-  return matters ? Effort::full_fit : Effort::rough_fit;
-}
 
 }  // namespace
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sweep/efforts.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -32,12 +34,8 @@ ScoredModels::ScoredModels(WorkerPool& pool, const Space& of, const SweepOptions
 Index ScoredModels::run(std::string_view task, Index count,
                         const std::function<Index(Index)>& model_at, Effort effort,
                         const std::function<void(Index, std::string_view)>& use) {
-  const bool on_gpu = pool_.session(0).backend().device() == Device::cuda;
   return pool_.map(
-      {task, count,
-       effort >= Effort::rough_fit ? 1
-       : on_gpu                    ? 1024
-                                   : 16,
+      {task, count, least_share(effort, pool_.session(0).backend(), space),
        [&](Index item) {
          return Hash()
              .add(key(model_at(item)).hash())
@@ -92,9 +90,7 @@ void ScoredModels::screen(std::vector<Key> more) {
   for (Index model = first; model < first + count; ++model) {
     if (score(model).state == Score::State::needs_fit) hard.push_back(model);
   }
-  // So few would nearly all be fitted again.
-  constexpr Index kFew = 32;
-  rescore(hard, space.repeats || size_of(keys) <= kFew ? Effort::full_fit : Effort::rough_fit);
+  rescore(hard, first_fit(space, size_of(keys)));
 }
 
 void ScoredModels::rescore(const std::vector<Index>& models, Effort effort) {

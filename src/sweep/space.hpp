@@ -48,6 +48,14 @@ class Space {
   [[nodiscard]] virtual std::span<const Model> given_models() const { return {}; }
 
   [[nodiscard]] virtual std::string call(const Key& key) const = 0;
+  /// The names of the values in the model's posterior.
+  [[nodiscard]] virtual std::vector<std::string> reported(const Key& key) const {
+    const std::shared_ptr<const Problem> own = problem(key.base);
+    if (!own->is_plain) return model(key).reported();
+    std::vector<std::string> names;
+    for (Parameter& parameter : own->parameters_of(key)) names.push_back(std::move(parameter.name));
+    return names;
+  }
   /// As SweptModel::outline.
   [[nodiscard]] virtual std::string outline(const Key& /*key*/) const { return {}; }
   [[nodiscard]] virtual std::string group(const Key& /*key*/) const { return {}; }
