@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +26,8 @@ struct Draws {
   /// For device memory, the cudaStream_t on which to enqueue the work. Do not wait for it.
   void* stream = nullptr;
   int gpu = -1;  ///< For device memory, the GPU that holds it.
+  /// For make_callback_models: the place of each draw's data set, from 0. Otherwise null.
+  const std::int64_t* sets = nullptr;
 };
 
 struct Callback {
@@ -55,6 +59,19 @@ struct Callback {
 };
 
 CUELBO_API Model make_callback_model(Callback callback);
+
+/// One of a callback's data sets, or one of its settings. What is unset comes from the callback.
+struct DataSet {
+  std::string name{};
+  /// If neither this nor the callback has any, each data set is taken to have its own.
+  std::optional<Observations> observations{};
+  std::vector<double> start{};
+};
+
+/// A model for each data set. A sweep of them puts many data sets' draws in each call of
+/// `evaluate`, and may call `report` from other threads, one call at a time.
+CUELBO_API std::vector<Model> make_callback_models(Callback callback,
+                                                   const std::vector<DataSet>& sets);
 
 struct GradientCheck {
   bool passed = false;

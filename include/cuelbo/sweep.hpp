@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,6 +52,16 @@ struct Repeats {
   std::string by{};                      ///< A column whose values name the groups.
 };
 
+/// A model for each of many data sets or settings. Each is built when it is needed and then
+/// dropped, so memory does not grow with their graphs.
+struct ModelSeries {
+  std::size_t count = 0;
+  /// It must give the same model each time for an index. It may be called from any thread, but one
+  /// call at a time. If it throws, that model fails.
+  std::function<Model(std::size_t index)> build{};
+  std::vector<std::string> names{};  ///< For SweptModel::group. If empty, the indices are used.
+};
+
 struct SweepOptions {
   std::uint64_t seed = 0;
   /// How many models to report. If unset: 10 of a ranking, or all that are of different
@@ -72,7 +83,7 @@ enum class ModelStatus { ok, unreliable, failed };
 
 struct SweptModel {
   std::string call;
-  std::string group{};  ///< Under Repeats::by.
+  std::string group{};  ///< Under Repeats::by, or in a ModelSeries.
   std::vector<std::string> terms{};
   std::int64_t rank = 0;  ///< From 1. Without a ranking, its place in the order given.
   ModelStatus status = ModelStatus::ok;
@@ -145,6 +156,8 @@ CUELBO_API Sweep sweep_calls(Context& context, const Table& table,
                              const SweepOptions& options = {});
 CUELBO_API Sweep sweep(Context& context, const std::vector<Model>& models,
                        const SweepOptions& options = {});
+CUELBO_API Sweep sweep_each(Context& context, const ModelSeries& series,
+                            const SweepOptions& options = {});
 
 /// A text file's lines, without blank ones or comments, which start at '#'.
 CUELBO_API std::vector<std::string> read_calls(const std::filesystem::path& path);

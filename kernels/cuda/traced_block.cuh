@@ -32,12 +32,13 @@ struct Runs {
   __device__ void next() { first += step; }
 };
 
-/// One thread's view of its block. It has room for `Rows` value rows.
+/// One thread's view of its block. It has room for `Rows` value rows, or for 0, as many as its
+/// frame says.
 template <class Number, int Warps, Index Rows, bool Differentiates>
 class Block {
  public:
   using Real = Number;
-  static_assert(Rows >= 2, "a split leaves its prior and likelihood in the values' place");
+  static_assert(Rows != 1, "a split leaves its prior and likelihood in the values' place");
 
   double prior = 0;
   double likelihood = 0;
@@ -45,7 +46,7 @@ class Block {
   __device__ explicit Block(const Frame& frame)
       : frame_(frame),
         values_(reinterpret_cast<Real*>(own_slab()) + lane()),
-        adjoints_(own_slab() + Rows * kWarp + lane()) {}
+        adjoints_(own_slab() + rows(frame) * kWarp + lane()) {}
 
   /// Lanes past the last draw repeat it, and write nothing.
   __device__ void begin(Index first) {
@@ -54,7 +55,7 @@ class Block {
     for (Index row = warp(); row < frame_.inputs; row += Warps) {
       store(row, frame_.input<Real>(row, at_most(draw_, frame_.draws - 1)));
     }
-    for (Index row = 0; Differentiates && row < Rows; ++row) own_adjoint(row) = 0;
+    for (Index row = 0; Differentiates && row < rows(frame_); ++row) own_adjoint(row) = 0;
     __syncthreads();
   }
 
@@ -119,21 +120,23 @@ class Block {
   }
 
  private:
+  static __device__ Index rows(const Frame& frame) { return Rows > 0 ? Rows : frame.scratch_rows; }
   static __device__ unsigned lane() { return threadIdx.x % kWarp; }
   static __device__ unsigned warp() { return threadIdx.x / kWarp; }
   static __device__ double* slab(const Frame& frame, Index draw_block, Index split) {
     return static_cast<double*>(frame.scratch) +
-           (draw_block * frame.splits + split) * traced_slab_doubles(Rows, Warps, Differentiates);
+           (draw_block * frame.splits + split) *
+               traced_slab_doubles(rows(frame), Warps, Differentiates);
   }
   [[nodiscard]] __device__ double* own_slab() const { return slab(frame_, blockIdx.x, blockIdx.y); }
 
   [[nodiscard]] __device__ double sum_adjoints(Index row) const {
     double sum = 0;
-    for (int copy = 0; copy < Warps; ++copy) sum += adjoints_[(copy * Rows + row) * kWarp];
+    for (int copy = 0; copy < Warps; ++copy) sum += adjoints_[(copy * rows(frame_) + row) * kWarp];
     return sum;
   }
   [[nodiscard]] __device__ double& own_adjoint(Index row) const {
-    return adjoints_[(warp() * Rows + row) * kWarp];
+    return adjoints_[(warp() * rows(frame_) + row) * kWarp];
   }
 
   /// Over the warps, for this lane's draw.

@@ -19,7 +19,8 @@ struct Frame {
   double row_weight = 1;  ///< All rows over those that are visited.
   double weight = 1;      ///< Of the whole log likelihood.
   void* scratch = nullptr;
-  Index splits = 1;  ///< The blocks that share a draw's terms, as a GPU's executable chooses.
+  Index splits = 1;        ///< The blocks that share a draw's terms, as a GPU's executable chooses.
+  Index scratch_rows = 0;  ///< In a FrameList, the value rows that each block has room for.
 
   double* log_weights = nullptr;
   double* log_likelihoods = nullptr;  ///< Optional, and not weighted.
@@ -49,6 +50,19 @@ struct Frame {
     log_weights[draw] += prior + (weight == 0 ? 0 : weight * row_weight * likelihood);
     if (log_likelihoods != nullptr) log_likelihoods[draw] = row_weight * likelihood;
   }
+};
+
+/// Frames of programs that have one shape, for one launch. Each block takes a tile at a time.
+struct FrameList {
+  struct Tile {
+    const Frame* frame;
+    const Index* numbers;  ///< Its program's lengths and places.
+    Index first;           ///< Of a warp's draws.
+  };
+
+  const Tile* tiles = nullptr;
+  Index count = 0;
+  Index blocks = 0;
 };
 
 }  // namespace cuelbo::kernels

@@ -85,6 +85,16 @@ nb::object run_sweep_models(Runner& runner, const std::vector<Model>& models,
   return keys_of_sweep(runner, [&](Context& context) { return sweep(context, models, o); });
 }
 
+nb::object run_sweep_each(Runner& runner, const nb::callable& build, std::vector<std::string> names,
+                          const nb::dict& given) {
+  const SweepOptions o = settings_of(Scope::sweep, given).sweep;
+  const ModelSeries series{
+      names.size(),
+      [&](std::size_t i) { return run_locked([&] { return nb::cast<Model>(build(i)); }); },
+      std::move(names)};
+  return keys_of_sweep(runner, [&](Context& context) { return sweep_each(context, series, o); });
+}
+
 template <class Data>
 nb::object run_score(Runner& runner, const Fit& fit, const Data& data, const nb::dict& given) {
   const ScoreOptions o = settings_of(schema::scope_of("score"), given).score;
@@ -133,6 +143,7 @@ void bind_commands(nb::module_& module) {
   module.def("sweep", run_sweep);
   module.def("sweep_calls", run_sweep_calls);
   module.def("sweep_models", run_sweep_models);
+  module.def("sweep_each", run_sweep_each);
   module.def("score", run_score<Table>);
   module.def("score_file", run_score<Path>);
   module.def("weights", run_weights);

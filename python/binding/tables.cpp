@@ -1,4 +1,6 @@
+#include "base/require.hpp"
 #include "data/table_transfer.hpp"
+#include "sweep/row_groups.hpp"
 #include "unlocked.hpp"
 
 namespace cuelbo::python {
@@ -26,6 +28,12 @@ void bind_tables(nb::module_& module) {
       .def("fields", detail::spelled_fields)
       .def("numbers",
            [](const Table& table, std::string_view name) { return to_numpy(table.numbers(name)); })
+      .def("groups",
+           [](const Table& table, const std::string& name) {
+             const detail::RowGroups groups = detail::for_option(
+                 "by", [&] { return detail::group_rows(table.data(), name, {}); });
+             return nb::make_tuple(groups.names, groups.rows);
+           })
       .def("write", write_table, Unlocked());
   module.def("read_table", [](const std::filesystem::path& path, const std::string& encoding) {
     return run_unlocked([&] { return read_table(path, {.encoding = encoding}); });

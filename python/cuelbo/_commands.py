@@ -28,6 +28,7 @@ from ._model import Model, make_models, require_model
 from ._options import checked, documents, options_of, take_context
 from ._posterior import Predictions
 from ._results import Estimate, GradientCheck, Scores, Sweep, VarianceReport, WeightsSummary
+from ._series import Groups, Series, names_and_items
 from ._table import Data, PathLike, Table
 from .traced import Builder
 
@@ -207,21 +208,43 @@ def variance(
         )
 
 
+def _series(
+    data: Any, function: Callable[[Any], Model | Builder], options: dict[str, Any]
+) -> tuple[Callable[[int], Any], list[str]]:
+    items: Sequence[Any]
+    if "by" in options:
+        items = Groups(Table(data, encoding=options.pop("encoding", None)), options.pop("by"))
+        names = items.names
+    else:
+        names, items = names_and_items(data)
+
+    def handle_of(index: int) -> Any:
+        made = function(items[index])
+        return require_model(made.build() if isinstance(made, Builder) else made)._handle
+
+    return handle_of, names
+
+
 @documents("sweep")
 def sweep(
-    data: Data | Sequence[Model],
-    model: str | Sequence[str] | None = None,
+    data: Data | Series,
+    model: str | Sequence[str] | Callable[[Any], Model | Builder] | None = None,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """Ranks every subset of a call's terms, a list of calls, or a list of Models.
 
     With `responses` or `by`, it repeats the call for each column or each group of rows.
+
+    `model` may also be a function that builds a Model. It gets each item of a list or dict of data
+    sets or settings, or with `by`, each group's columns. It may be called more than once for each.
     """
     given = checked(options, "sweep")
     _refuse_overwriting("sweep", given, data)
     place = take_context(given)
     with place as context:
-        if model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
+        if callable(model):
+            keys = _core.sweep_each(context._handle, *_series(data, model, given), given)
+        elif model is None or (isinstance(data, Sequence) and not isinstance(data, str)):
             keys = _core.sweep_models(
                 context._handle, [m._handle for m in _models(data, [model], given)], given
             )

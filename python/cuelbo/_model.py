@@ -5,14 +5,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, floats, points
+from ._arrays import Floats, floats, points, whole
 from ._bridges.assembly import Translation, assemble
-from ._callbacks import evaluator
+from ._callbacks import prepare
 from ._errors import InputError, warn
 from ._frameworks import Function, batch_jax, batch_torch
 from ._keywords import CallbackOptions
 from ._layout import Layout
 from ._options import checked, documents
+from ._series import Series, names_and_items
 from ._table import Data, Table
 
 
@@ -91,14 +92,35 @@ class Model:
         DLPack view of GPU memory that lasts for the call, and the results must be GPU arrays.
         """
         given = checked(options, "callback")
-        on_device = str(given.get("memory")).lower() == "device"
-        evaluate = evaluator(log_density, value_and_gradient, on_device)
-        if isinstance(names, int | np.integer):
-            if not 1 <= names <= 2**20:
-                raise InputError(f"a callback has from 1 to {2**20} unknowns, not {names}")
-            names = [f"z{i + 1}" for i in range(names)]
-        given.update(names=names, has_gradient=value_and_gradient is not None)
-        return cls(_core.make_callback_model(evaluate, given))
+        return cls(_core.make_callback_model(*prepare(log_density, names, value_and_gradient, given)))
+
+    @classmethod
+    @documents("callback")
+    def list_from_callback(
+        cls,
+        log_density: Function,
+        names: int | Sequence[str],
+        data_sets: int | Series,
+        *,
+        value_and_gradient: Function | None = None,
+        **options: Unpack[CallbackOptions],
+    ) -> list["Model"]:
+        """A model for each data set. `sweep` puts many of their draws in each call.
+
+        As `from_callback`, but the functions take z and `sets`, the place of each draw's data set.
+        `data_sets` counts them, or is a list or dict of each one's observations. To rank settings
+        on the same data, count them, and give `observations`.
+        """
+        given = checked(options, "callback")
+        if isinstance(data_sets, int | np.integer):
+            labels = [""] * whole(data_sets, "data_sets")
+            own: list[dict[str, Any]] = [{}] * len(labels)
+        else:
+            labels, items = names_and_items(data_sets)
+            shared = {key: given.pop(key) for key in ("response", "discrete") if key in given}
+            own = [checked({"observations": y, **shared}, "callback") for y in items]
+        made = prepare(log_density, names, value_and_gradient, given)
+        return [cls(handle) for handle in _core.make_callback_models(*made, labels, own)]
 
     @classmethod
     def from_jax(

@@ -75,6 +75,7 @@ struct Abilities {
   bool by_user = false;
   bool normalised = true;              ///< False if its prior is known not to integrate to 1.
   std::optional<Memory> calls_back{};  ///< For a callback, the memory that it works on.
+  bool shares_calls = false;           ///< Whether its callback also serves other data sets.
 };
 
 /// The prior of one unknown, under the name of its term or parameter.

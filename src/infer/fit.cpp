@@ -47,13 +47,19 @@ Integral integrate(const Job& job, Fitted& fitted) {
 class Limits {
  public:
   explicit Limits(const Job& job) : session_(job.session) {
-    // Nothing else bounds the work on a callback, whose cost is unknown.
+    // Nothing else bounds the work on a callback, whose cost is unknown. The time that it takes
+    // through a relay depends on the rest of its batch, so there its evaluations are counted.
     constexpr double kCallbackSeconds = 600;
+    constexpr Index kRelayedEvaluations = 1 << 23;
     const Abilities able = job.model.target()->abilities();
-    std::optional<double> seconds = job.options.max_seconds;
-    if (!seconds && !job.options.max_evaluations && able.by_user && able.calls_back)
-      seconds = kCallbackSeconds;
-    session_.limit(job.options.max_evaluations, seconds);
+    const FitOptions& given = job.options;
+    if (given.max_seconds || given.max_evaluations || !able.by_user || !able.calls_back) {
+      session_.limit(given.max_evaluations, given.max_seconds);
+    } else if (session_.backend().relay() != nullptr) {
+      session_.limit(kRelayedEvaluations, {});
+    } else {
+      session_.limit({}, kCallbackSeconds);
+    }
   }
   Limits(const Limits&) = delete;
   Limits& operator=(const Limits&) = delete;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@
 
 namespace cuelbo::kernels {
 struct Frame;
+struct FrameList;
 struct Program;
 struct SweepBatch;
 }  // namespace cuelbo::kernels
@@ -41,6 +43,14 @@ class Executable {
   [[nodiscard]] virtual Index scratch_bytes(Index capacity) const = 0;
   virtual void run(const kernels::Frame& frame) const = 0;
 };
+
+/// A program with its lengths and places taken out, so that one kernel serves many data sets.
+struct ProgramShape {
+  std::string source;
+  std::vector<Index> numbers;
+};
+
+class Relay;
 
 /// A place to run stages. Calls take effect in order; `download` waits for those before it.
 class Backend {
@@ -81,6 +91,18 @@ class Backend {
 
   /// The program and the back end must outlive the result.
   virtual std::unique_ptr<Executable> load(const kernels::Program& program) = 0;
+
+  /// Any thread may ask. There is none if programs gain nothing by running together.
+  [[nodiscard]] virtual std::optional<ProgramShape> shape_of(
+      const kernels::Program& /*program*/) const {
+    return {};
+  }
+  /// In double.
+  virtual void run_together(const std::string& /*source*/, const kernels::FrameList& /*frames*/) {}
+
+  /// If it has one, users' models are evaluated through that.
+  [[nodiscard]] Relay* relay() const { return relay_; }
+  void set_relay(Relay* relay) { relay_ = relay; }
 
   /// How many of a sweep's models it can fit at once.
   [[nodiscard]] virtual Index concurrency() const = 0;
@@ -147,6 +169,7 @@ class Backend {
   virtual void leave(bool /*holds*/) noexcept {}
 
   Precision precision_;
+  Relay* relay_ = nullptr;
 };
 
 /// The widths in bytes of the SIMD packs that this processor runs, narrowest first.

@@ -13,6 +13,7 @@
 #include "cuelbo/error.hpp"
 #include "runtime/cuda_calls.hpp"
 #include "runtime/cuda_compiler.hpp"
+#include "runtime/cuda_source.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -88,6 +89,13 @@ class CudaBackend final : public CountingBackend {
 
   std::unique_ptr<Executable> load(const kernels::Program& program) override {
     return compiler_.load(program, single(), queue_);
+  }
+  [[nodiscard]] std::optional<ProgramShape> shape_of(
+      const kernels::Program& program) const override {
+    return generate_shape(program);
+  }
+  void run_together(const std::string& source, const kernels::FrameList& frames) override {
+    compiler_.run_together(source, frames, queue_);
   }
 
   [[nodiscard]] Index concurrency() const override {

@@ -29,6 +29,12 @@ void require_libraries() {
       version / 1000, version % 1000 / 10));
 }
 
+const void* find_kernel(cudaLibrary_t library, const char* name) {
+  cudaKernel_t kernel = nullptr;
+  check(cudaLibraryGetKernel(&kernel, library, name), "find a traced model's kernel");
+  return kernel;
+}
+
 class Compiled final : public Executable {
  public:
   Compiled(std::shared_ptr<CUlib_st> library, const kernels::Program& program,
@@ -43,8 +49,8 @@ class Compiled final : public Executable {
         most_blocks_(
             std::min(queue_->card().multiprocessors * tuning::kTracedResidentWarps / grid_.warps(),
                      tuning::kTracedScratchBytes / slab_bytes_ + 1)),
-        kernel_(find(kTracedKernel)),
-        splits_kernel_(find(kTracedSplitsKernel)) {}
+        kernel_(find_kernel(library_.get(), kTracedKernel)),
+        splits_kernel_(find_kernel(library_.get(), kTracedSplitsKernel)) {}
 
   [[nodiscard]] Index scratch_bytes(Index capacity) const override {
     return std::min(draw_blocks(capacity) * grid_.most_splits(), most_blocks_) * slab_bytes_;
@@ -63,12 +69,6 @@ class Compiled final : public Executable {
   }
 
  private:
-  [[nodiscard]] const void* find(const char* name) const {
-    cudaKernel_t kernel = nullptr;
-    check(cudaLibraryGetKernel(&kernel, library_.get(), name), "find a traced model's kernel");
-    return kernel;
-  }
-
   [[nodiscard]] Index draw_blocks(Index draws) const {
     return std::min(kernels::ceil_div(draws, tuning::kWarp), most_blocks_);
   }
@@ -85,12 +85,9 @@ class Compiled final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
-                                               bool single_precision,
-                                               const std::shared_ptr<CudaQueue>& queue) {
+const std::shared_ptr<CUlib_st>& CudaCompiler::library_for(
+    const std::string& source, const std::shared_ptr<CudaQueue>& queue) {
   constexpr std::size_t kMostKept = 64;
-  const OnGpu guard(queue->gpu());
-  const std::string source = generate_kernels(program, single_precision);
   if (!libraries_.contains(source)) {
     require_libraries();
     if (libraries_.size() == kMostKept) libraries_.clear();
@@ -104,7 +101,22 @@ std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
                             cudaLibraryUnload(loaded);
                           })};
   }
-  return std::make_unique<Compiled>(libraries_.at(source), program, queue);
+  return libraries_.at(source);
+}
+
+std::unique_ptr<Executable> CudaCompiler::load(const kernels::Program& program,
+                                               bool single_precision,
+                                               const std::shared_ptr<CudaQueue>& queue) {
+  const OnGpu guard(queue->gpu());
+  return std::make_unique<Compiled>(library_for(generate_kernels(program, single_precision), queue),
+                                    program, queue);
+}
+
+void CudaCompiler::run_together(const std::string& source, const kernels::FrameList& frames,
+                                const std::shared_ptr<CudaQueue>& queue) {
+  const OnGpu guard(queue->gpu());
+  queue->launch({find_kernel(library_for(source, queue).get(), kTracedKernel),
+                 dim3(static_cast<unsigned>(frames.blocks)), tuning::kWarp, frames});
 }
 
 }  // namespace cuelbo::detail

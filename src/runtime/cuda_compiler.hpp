@@ -15,8 +15,13 @@ class CudaCompiler {
  public:
   std::unique_ptr<Executable> load(const kernels::Program& program, bool single_precision,
                                    const std::shared_ptr<CudaQueue>& queue);
+  void run_together(const std::string& source, const kernels::FrameList& frames,
+                    const std::shared_ptr<CudaQueue>& queue);
 
  private:
+  const std::shared_ptr<CUlib_st>& library_for(const std::string& source,
+                                               const std::shared_ptr<CudaQueue>& queue);
+
   std::map<std::string, std::shared_ptr<CUlib_st>> libraries_;
 };
 

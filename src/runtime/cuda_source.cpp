@@ -12,14 +12,11 @@ namespace {
 
 using namespace kernels;
 
-std::string row_of(const Place& place) {
-  if (place.table >= 0) return fmt::format("{} + b.index({} + i)", place.base, place.table);
-  return fmt::format("{}{}", place.base, place.moves ? " + i" : "");
-}
-
 class LoopWriter {
  public:
-  explicit LoopWriter(const Loop& loop) : loop_(loop) {
+  /// If there are `numbers`, the loop's lengths and places go there, and are read at run time.
+  LoopWriter(const Loop& loop, std::vector<Index>* numbers)
+      : loop_(loop), numbers_(numbers), count_(number(loop.count)) {
     for (const Instruction& step : loop.body) {
       ++id_;
       step.result == kNoName ? consume(step) : produce(step);
@@ -28,26 +25,39 @@ class LoopWriter {
 
   [[nodiscard]] std::string text() const {
     // A scan falls to the first warp alone.
-    const std::string position = loop_.order == Loop::Order::backward
-                                     ? fmt::format("{} - ", loop_.count - 1)
-                                 : loop_.likelihood ? "frame.row_at"
-                                                    : "";
+    const std::string position = loop_.order == Loop::Order::backward ? count_ + " - 1 - "
+                                 : loop_.likelihood                   ? "frame.row_at"
+                                                                      : "";
     return fmt::format(
         "{{\n{}{} run({}({}), {}); run.remain(); run.next()) {{\n{}"
         "for (Index at = run.first; at < run.end(); ++at) {{\n[[maybe_unused]] const Index i = "
         "{}(at);\n{}}}\n"
         "{}}}\n{}__syncthreads();\n}}\n",
-        before_,
+        reads_ + before_,
         loop_.order == Loop::Order::any ? "for (Runs<kWarps>"
                                         : "if (threadIdx.x < kWarp) for (Runs<1>",
-        loop_.likelihood ? "frame.visited" : "", loop_.count,
-        cuda::has_action(loop_, Action::add_term), begin_run_, position, body_, end_run_, after_);
+        loop_.likelihood ? "frame.visited" : "", count_, cuda::has_action(loop_, Action::add_term),
+        begin_run_, position, body_, end_run_, after_);
   }
 
  private:
+  std::string number(Index value) {
+    if (numbers_ == nullptr) return std::to_string(value);
+    reads_ += fmt::format("const Index n{0} = tile.numbers[{0}];\n", numbers_->size());
+    numbers_->push_back(value);
+    return fmt::format("n{}", numbers_->size() - 1);
+  }
+
+  std::string row_of(const Place& place) {
+    const std::string base = number(place.base);
+    if (place.table >= 0) return fmt::format("{} + b.index({} + i)", base, number(place.table));
+    return base + (place.moves ? " + i" : "");
+  }
+
   std::string declare_product(const Instruction& step) {
-    before_ += fmt::format("Product<B, {}> p{}(b, {}, {});\n", step.depth, id_, step.matrix,
-                           step.place.base);
+    const std::string matrix = number(step.matrix);
+    before_ += fmt::format("Product<B, {}> p{}(b, {}, {});\n", step.depth, id_, matrix,
+                           number(step.place.base));
     return fmt::format("p{}", id_);
   }
 
@@ -92,7 +102,9 @@ class LoopWriter {
 
   void consume(const Instruction& step) {
     const Name x = step.arguments[0];
-    const std::string row = row_of(step.place);
+    const bool has_row =
+        step.action != Action::add_term && step.action != Action::add_product_adjoint;
+    const std::string row = has_row ? row_of(step.place) : "";
     if (step.action == Action::store) {
       body_ += fmt::format("b.store({}, v{});\n", row, x);
     } else if (step.action == Action::store_sum) {
@@ -118,6 +130,9 @@ class LoopWriter {
   }
 
   const Loop& loop_;
+  std::vector<Index>* numbers_;
+  std::string reads_;
+  std::string count_;
   int id_ = 0;
   std::string before_;
   std::string begin_run_;
@@ -126,16 +141,29 @@ class LoopWriter {
   std::string after_;
 };
 
-}  // namespace
-
-std::string generate_kernels(const Program& program, bool single_precision) {
+std::string write_loops(const Program& program, std::vector<Index>* numbers = nullptr) {
   std::string loops;
-  for (const Loop& loop : program.loops) loops += LoopWriter(loop).text();
+  for (const Loop& loop : program.loops) loops += LoopWriter(loop, numbers).text();
+  return loops;
+}
+
+std::string write_file(const Program& program, bool single_precision, Index warps, Index rows,
+                       const std::string& kernels) {
   return fmt::format(R"(#include "cuda/traced_block.cuh"
 namespace cuelbo::kernels::cuda {{
 using Real = {};
 constexpr int kWarps = {};
 using B = Block<Real, kWarps, {}, {}>;
+{}}}
+)",
+                     single_precision ? "float" : "double", warps, rows, program.differentiates,
+                     kernels);
+}
+
+}  // namespace
+
+std::string generate_kernels(const Program& program, bool single_precision) {
+  const std::string kernels = fmt::format(R"(
 extern "C" __global__ void __launch_bounds__(kWarps * kWarp) {}(const __grid_constant__ Frame frame) {{
 B b(frame);
 for (Index first = blockIdx.x * kWarp; first < frame.draws; first += gridDim.x * kWarp) {{
@@ -146,11 +174,28 @@ b.begin(first);
 extern "C" __global__ void __launch_bounds__(kWarps * kWarp) {}(const __grid_constant__ Frame frame) {{
 B::add_splits(frame);
 }}
+)",
+                                          kTracedKernel, write_loops(program), kTracedSplitsKernel);
+  return write_file(program, single_precision, cuda::TracedGrid(program).warps(),
+                    cuda::TracedGrid::rows_of(program), kernels);
+}
+
+ProgramShape generate_shape(const Program& program) {
+  std::vector<Index> numbers;
+  const std::string kernel = fmt::format(R"(
+extern "C" __global__ void __launch_bounds__(kWarp) {}(const __grid_constant__ FrameList list) {{
+for (Index t = blockIdx.x; t < list.count; t += gridDim.x) {{
+const FrameList::Tile tile = list.tiles[t];
+const Frame& frame = *tile.frame;
+B b(frame);
+b.begin(tile.first);
+{}b.finish();
+}}
 }}
 )",
-                     single_precision ? "float" : "double", cuda::TracedGrid(program).warps(),
-                     cuda::TracedGrid::rows_of(program), program.differentiates, kTracedKernel,
-                     loops, kTracedSplitsKernel);
+                                         kTracedKernel, write_loops(program, &numbers));
+  return {write_file(program, /*single_precision=*/false, /*warps=*/1, /*rows=*/0, kernel),
+          std::move(numbers)};
 }
 
 }  // namespace cuelbo::detail

@@ -7,6 +7,9 @@
 
 namespace cuelbo::detail {
 
+/// Whether models that the batched kernels cannot take get a quick look before any fit.
+bool looks_quickly(const Space& space);
+
 /// For the models that screening could not score, when `scored` models have been screened.
 Effort first_fit(const Space& space, Index scored);
 

@@ -12,9 +12,10 @@ struct TaggedKey {
   Key key;
 };
 
-/// Returns their records, in any order. A small fit cannot keep many cores busy, so on the CPU each
-/// takes one. That changes no bit of its result.
-std::string fit_in_full(Session& session, const Space& space, const std::vector<TaggedKey>& models,
-                        Effort effort, const SweepOptions& options);
+/// Returns their records, in any order. Below Effort::rough_fit, each gets only a quick look. Small
+/// models run side by side, which changes no bit of their results.
+std::string fit_one_by_one(Session& session, const Space& space,
+                           const std::vector<TaggedKey>& models, Effort effort,
+                           const FitOptions& options);
 
 }  // namespace cuelbo::detail

@@ -35,6 +35,30 @@ std::uint64_t identity_without_priors(Session& session, const Space& space,
       .value();
 }
 
+/// Of every model, as a change to any would spoil a checkpoint. The processes share the building.
+std::uint64_t hash_series(Session& session, const Space& space, const Cluster& cluster) {
+  const std::vector<std::string> shares = collective(cluster, [&] {
+    Session host(make_host_backend());
+    std::uint64_t sum = 0;
+    for (Index base = cluster.rank; base < static_cast<Index>(space.possible);
+         base += cluster.size) {
+      Hash hash = Hash().add(to_size(base));
+      failure_of([&] {
+        const Model model = space.model({.base = to_size(base)});
+        add_description(hash, model);
+        const bool on_device = model.target()->abilities().calls_back == Memory::device;
+        if (regression_of(model) == nullptr)
+          add_density(hash, on_device ? *session.sibling() : host, model);
+      });
+      sum += hash.value();
+    }
+    return std::string(bytes_of_one(sum));
+  });
+  std::uint64_t sum = 0;
+  for (std::string_view share : shares) sum += take<std::uint64_t>(share);
+  return sum;
+}
+
 /// Its inputs are set only if release 1.0.0 wrote it for this sweep. That release left the priors
 /// out, and took dates, units and booleans as levels without factor().
 CheckpointOrigin find_origin(Session& session, const Space& space, const SweepOptions& options) {
@@ -62,6 +86,8 @@ std::uint64_t identify(Session& session, const Space& space, const SweepOptions&
   });
   // Each process computes its own, so that one with other inputs is still found out.
   const std::uint64_t own = identity_without_priors(session, space, options, as_written);
+  if (space.is_on_demand && !options.checkpoint.empty())
+    return Hash().add(own).add(hash_series(session, space, cluster)).value();
   if (earlier[0].empty()) return Hash().add(own).add(space.hash_priors().value()).value();
   return earlier[0] == bytes_of_one(own)
              ? own

@@ -1,4 +1,4 @@
-// Spaces in which every model has a design of its own, built when it is wanted.
+// Lists of formulas, in which every model has a design of its own, built when it is wanted.
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -11,40 +11,11 @@
 #include "models/regression/job_size.hpp"
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
-#include "sweep/space.hpp"
+#include "sweep/list_space.hpp"
+#include "sweep/row_groups.hpp"
 
 namespace cuelbo::detail {
 namespace {
-
-class ListSpace : public Space {
- public:
-  [[nodiscard]] std::vector<Key> first_keys() const override { return keys_; }
-
- protected:
-  void number_models(std::size_t count) {
-    require_between<Index>("the number of models", static_cast<Index>(count), 1, kMostSweptModels);
-    keys_.resize(count);
-    for (std::size_t base = 0; base < count; ++base) keys_[base].base = base;
-  }
-
-  /// Call it for each model in turn. Past the most that a Key holds, no model has terms.
-  void set_terms(std::size_t base, const std::vector<std::string>& labels) {
-    for (const std::string& label : labels) {
-      const auto [entry, is_new] = numbers_.try_emplace(label, numbers_.size());
-      if (numbers_.size() > TermBits::kMost) break;
-      if (is_new) terms.push_back(label);
-      keys_[base].terms.add(entry->second);
-    }
-    if (numbers_.size() <= TermBits::kMost || terms.empty()) return;
-    terms.clear();
-    for (Key& key : keys_) key.terms = {};
-    findings.add(doubt::kTermsNotListed, {{"most", TermBits::kMost}});
-  }
-
- private:
-  std::vector<Key> keys_;
-  std::map<std::string, std::size_t> numbers_;
-};
 
 class FormulaSpace : public ListSpace {
  public:
@@ -190,11 +161,12 @@ class RepeatSpace final : public FormulaSpace {
         by_(given.by),
         drop_missing_(options.drop_missing) {
     repeats = true;
-    if (!given.by.empty()) split(given.by);
-    number_models(given.by.empty() ? responses_.size() : groups_.size());
+    if (!given.by.empty()) groups_ = group_rows(table, given.by, drop_missing_);
+    if (groups_.dropped > 0) findings.add(doubt::kRowsInNoGroup, {{"rows", groups_.dropped}});
+    number_models(given.by.empty() ? responses_.size() : groups_.rows.size());
     if (is_regression(formula_.call)) require_whole_smooths(formula_.terms);
     labels_ = term_labels(formula_.terms);
-    for (std::size_t base = 0; base < std::max(responses_.size(), groups_.size()); ++base)
+    for (std::size_t base = 0; base < std::max(responses_.size(), groups_.rows.size()); ++base)
       set_terms(base, labels_);
     check_priors();
   }
@@ -210,7 +182,7 @@ class RepeatSpace final : public FormulaSpace {
 
   [[nodiscard]] std::string call(const Key& key) const override { return call_at(key.base).text; }
   [[nodiscard]] std::string group(const Key& key) const override {
-    return groups_.empty() ? "" : levels_[key.base];
+    return by_.empty() ? "" : groups_.names[key.base];
   }
 
  private:
@@ -249,16 +221,6 @@ class RepeatSpace final : public FormulaSpace {
     return formula;
   }
 
-  void split(const std::string& name) {
-    const Rows rows(table_, {name}, drop_missing_);
-    Factor factor = evaluate_factor({.kind = Expression::Kind::column, .name = name}, table_, rows);
-    groups_.resize(factor.levels.size());
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      groups_[factor.codes[i]].push_back(rows.kept()[i]);
-    levels_ = std::move(factor.levels);
-    if (rows.dropped() > 0) findings.add(doubt::kRowsInNoGroup, {{"rows", rows.dropped()}});
-  }
-
   [[nodiscard]] ModelCall call_at(std::size_t base) const {
     ModelCall own = formula_.call;
     if (!responses_.empty()) {
@@ -277,8 +239,8 @@ class RepeatSpace final : public FormulaSpace {
     Formula own = formula_;
     own.call = std::move(call);
     const std::vector<std::string> columns = columns_in_use(own.call, own.terms);
-    Rows rows = groups_.empty() ? Rows(table_, columns, drop_missing_)
-                                : Rows(table_, groups_[base], columns, drop_missing_);
+    Rows rows = by_.empty() ? Rows(table_, columns, drop_missing_)
+                            : Rows(table_, groups_.rows[base], columns, drop_missing_);
     require_fittable(own, table_, rows);
     return {std::move(own), table_, std::move(rows)};
   }
@@ -312,52 +274,7 @@ class RepeatSpace final : public FormulaSpace {
   std::string by_;
   bool drop_missing_;
   std::vector<std::string> labels_;
-  std::vector<std::vector<std::size_t>> groups_;
-  std::vector<std::string> levels_;
-};
-
-class ModelSpace final : public ListSpace {
- public:
-  explicit ModelSpace(const std::vector<Model>& models) : models_(models) {
-    number_models(models.size());
-  }
-
-  [[nodiscard]] std::span<const Model> given_models() const override { return models_; }
-  [[nodiscard]] bool states_priors(const Key& key) const override {
-    return !models_[key.base].target()->stated_priors().empty();
-  }
-
-  [[nodiscard]] Hash hash_inputs(const Respell& /*respell*/) const override {
-    Hash hash;
-    for (const Model& own : models_) add_description(hash, own, FirstReleasePriors::describe(own));
-    return hash;
-  }
-
-  [[nodiscard]] Hash hash_priors() const override {
-    Hash hash;
-    for (const Model& own : models_) hash.add_text(own.info().call);
-    return hash;
-  }
-
-  [[nodiscard]] FirstReleasePriors compare_priors() const override {
-    FirstReleasePriors first;
-    for (const Model& own : models_) {
-      // Priors that adapted are in the identity already.
-      if (const auto call = FirstReleasePriors::call_of(own)) first.compare(*call, false);
-    }
-    return first;
-  }
-
-  [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
-    return std::make_shared<Problem>(make_problem(models_[base]));
-  }
-  [[nodiscard]] Model model(const Key& key) const override { return models_[key.base]; }
-  [[nodiscard]] std::string call(const Key& key) const override {
-    return models_[key.base].info().call;
-  }
-
- private:
-  const std::vector<Model>& models_;
+  RowGroups groups_;
 };
 
 }  // namespace
@@ -370,10 +287,6 @@ std::unique_ptr<Space> repeat_space(const TableData& table, const Repeats& repea
 std::unique_ptr<Space> call_space(const TableData& table, const std::vector<std::string>& calls,
                                   const ModelOptions& options) {
   return std::make_unique<CallSpace>(table, calls, options);
-}
-
-std::unique_ptr<Space> model_space(const std::vector<Model>& models) {
-  return std::make_unique<ModelSpace>(models);
 }
 
 }  // namespace cuelbo::detail

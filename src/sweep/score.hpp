@@ -11,7 +11,7 @@ namespace cuelbo::detail {
 
 /// How much work a model has had. Checkpoints hold these numbers.
 enum class Effort : std::uint16_t {
-  screened = 0,  ///< A few draws in the batched kernels,
+  screened = 0,  ///< A few draws in the batched kernels or in a quick look,
   averaged = 1,  ///< or those again, for its posterior.
   refined = 2,   ///< Fresh draws there, to the target error.
   rough_fit = 3,
@@ -39,7 +39,8 @@ struct Score {
   EvidenceKind kind = EvidenceKind::evidence;
   Effort effort = Effort::screened;
   /// A full fit's Evidence::Method. It is 0 in other records, and in all those of release 1.0.0.
-  std::uint16_t fit_method = 0;
+  std::uint8_t fit_method = 0;
+  std::uint8_t is_quick_look = 0;  ///< Whether it is from one, and not from the batched kernels.
 
   [[nodiscard]] bool has_value() const { return state == State::ok || state == State::unreliable; }
   /// Whether it takes a share of the probability.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "estimate/importance.hpp"
+#include "sweep/efforts.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -76,7 +77,7 @@ void Scorer::start(Effort effort, std::string& records) {
 bool Scorer::looks_closely() const {
   // Repeats that will all be reported get their close look at once, and most need no other.
   return effort_ == Effort::refined ||
-         (effort_ == Effort::screened && space_.repeats && !options_.top);
+         (effort_ == Effort::screened && (space_.repeats || space_.differ) && !options_.top);
 }
 
 void Scorer::add(std::uint64_t tag, const Key& key, const Score& so_far) {
@@ -111,7 +112,12 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
   const Index count = size_of(columns_) - first_column;
   if (problem.numbers.empty() || count > kernels::kMostSweptColumns) {
     columns_.resize(to_size(first_column));
-    add_record(*records_, tag, bytes_of_one(Score{.effort = effort_}));
+    if (effort_ != Effort::averaged && looks_quickly(space_) &&
+        count <= kernels::kMostSweptColumns) {
+      to_fit_.push_back({tag, key});
+    } else {
+      add_record(*records_, tag, bytes_of_one(Score{.effort = effort_}));
+    }
     return;
   }
 
@@ -155,7 +161,11 @@ void Scorer::place_designs() {
 }
 
 void Scorer::finish() {
-  *records_ += fit_in_full(session_, space_, std::exchange(to_fit_, {}), effort_, options_);
+  const double target = effort_ == Effort::full_fit || looks_closely()
+                            ? options_.target_error
+                            : std::max(options_.target_error, kScreenError);
+  *records_ += fit_one_by_one(session_, space_, std::exchange(to_fit_, {}), effort_,
+                              {.seed = options_.seed, .k = 1, .target_error = target});
   if (!tasks_.empty()) {
     constexpr Index kMostScratch = Index{1} << 26;
     place_designs();

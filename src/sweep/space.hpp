@@ -3,6 +3,7 @@
 #include "core/findings.hpp"
 #include "cuelbo/sweep.hpp"
 #include "models/catalogue.hpp"
+#include "parallel/failure.hpp"
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
 #include "sweep/problem.hpp"
@@ -66,27 +67,15 @@ class Space {
 
   std::vector<std::string> terms;  ///< What a Key's bits stand for.
   bool repeats = false;            ///< Whether the models are never to be ranked.
+  bool differ = false;             ///< Whether some are known to be of different observations.
+  bool by_user = false;            ///< Whether some may be traced models or callbacks,
+  bool shares_calls = false;       ///< and some are known to be as in Abilities.
+  bool is_on_demand = false;       ///< Whether a user's code builds each model when it is needed.
   Index search = 0;
   double possible = 0;                      ///< As in SearchCoverage.
   std::vector<std::string> model_warnings;  ///< As in ModelInfo, if the models share them.
   Findings findings;
 };
-
-/// Runs `work`, and returns why it failed if the fault is a model's own. A cancellation, or a
-/// failure of the device or of memory, ends the sweep instead.
-template <class Work>
-std::optional<std::string> failure_of(const Work& work) try {
-  work();
-  return std::nullopt;
-} catch (const Cancelled&) {
-  throw;
-} catch (const DeviceError&) {
-  throw;
-} catch (const std::bad_alloc&) {
-  throw;
-} catch (const std::exception& error) {
-  return error.what();
-}
 
 /// The table, or the models, must outlive the space.
 std::unique_ptr<Space> subset_space(const TableData& table, const Subsets& subsets,
@@ -95,6 +84,7 @@ std::unique_ptr<Space> repeat_space(const TableData& table, const Repeats& repea
                                     const ModelOptions& options);
 std::unique_ptr<Space> call_space(const TableData& table, const std::vector<std::string>& calls,
                                   const ModelOptions& options);
+std::unique_ptr<Space> series_space(const ModelSeries& series);
 std::unique_ptr<Space> model_space(const std::vector<Model>& models);
 
 }  // namespace cuelbo::detail

@@ -91,6 +91,10 @@ Sweep sweep(Context& context, const std::vector<Model>& models, const SweepOptio
   return run(context, *model_space(models), options);
 }
 
+Sweep sweep_each(Context& context, const ModelSeries& series, const SweepOptions& options) {
+  return run(context, *series_space(series), options);
+}
+
 std::vector<std::string> read_calls(const std::filesystem::path& path) {
   TextStream stream(path);
   stream.extend();

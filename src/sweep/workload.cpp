@@ -1,5 +1,8 @@
 #include "sweep/workload.hpp"
 
+#include "parallel/lockstep.hpp"
+#include "sweep/efforts.hpp"
+
 namespace cuelbo::detail {
 namespace {
 
@@ -10,9 +13,17 @@ Workload model_workload(const Space& space, const Key& key, double models) {
   constexpr double kBatchModels = 4096;
   const std::shared_ptr<const Problem> problem = space.problem(key.base);
   if (problem->numbers.empty()) {
-    const Workload one = space.model(key).target()->fit_workload({});
+    const Model model = space.model(key);
+    const Workload one = model.target()->fit_workload({});
     Workload all = one.times(models, models);
     all.waits = one.waits * models;
+    if (looks_quickly(space) && space.by_user) {
+      // A batch waits once for all its models. But each hands over a thread, for a few times less.
+      constexpr double kHandOversInWait = 4;
+      all.span /= static_cast<double>(kLockstepJobs);
+      all.waits /= kHandOversInWait;
+      all.in_double = true;
+    }
     return all;
   }
   std::vector<std::int32_t> chosen;
@@ -37,11 +48,11 @@ Workload sweep_workload(const Space& space) {
                             : static_cast<double>(keys.size());
   Workload all;
   for (Index i = 0; i < sampled; ++i) {
-    try {
+    // The sweep names a model that fails.
+    failure_of([&] {
       all += model_workload(space, keys[to_size((2 * i + 1) * size_of(keys) / (2 * sampled))],
                             models / static_cast<double>(sampled));
-    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the sweep names such a model
-    }
+    });
   }
   return all;
 }

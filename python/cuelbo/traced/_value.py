@@ -15,6 +15,8 @@ Operand: TypeAlias = "Value | ArrayLike"
 def handle_of(x: Operand) -> Any:
     if isinstance(x, Value):
         return x._handle
+    if type(x) in (float, int):  # A sweep traces thousands of models, and NumPy is slow at these.
+        return _core.traced.Value(x)
     if isinstance(x, list | tuple) and any(isinstance(each, Value) for each in x):
         return join(x)._handle
     values = floats(x, "an operand", 0, 1)

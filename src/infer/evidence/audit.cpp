@@ -1,7 +1,5 @@
 #include "infer/evidence/audit.hpp"
 
-#include <Eigen/Cholesky>
-
 #include "core/safe_ranges.hpp"
 #include "estimate/faults.hpp"
 #include "infer/evidence/mode_search.hpp"
@@ -22,7 +20,7 @@ struct Shares {
 Shares shares_about(const LocalMode& mode, LogDensity& density, const WeightedSample& sample,
                     double log_evidence, Random& random) {
   constexpr Index kDraws = 256;
-  const Frame frame{.origin = mode.place, .sds = {}, .factor = mode.covariance.llt().matrixL()};
+  const Frame frame = Frame::about(mode);
   const auto dim = static_cast<double>(density.dim());
   const double reach = dim + 3 * std::sqrt(2 * dim);
   const Matrix noise = Matrix::NullaryExpr(density.dim(), kDraws, [&] { return random.normal(); });

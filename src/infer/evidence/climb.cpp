@@ -106,12 +106,11 @@ class Climber {
 }  // namespace
 
 std::vector<Peak> climb_together(const BatchFunction& function, const Matrix& starts,
-                                 double tolerance) {
-  constexpr int kMostSteps = 250;
+                                 double tolerance, int most_steps) {
   std::vector<Climber> climbers;
   for (const auto& start : starts.colwise()) climbers.emplace_back(start);
   std::vector<Peak> peaks;
-  for (int step = 0; step < kMostSteps && !climbers.empty(); ++step) {
+  for (int step = 0; step < most_steps && !climbers.empty(); ++step) {
     Matrix points(starts.rows(), size_of(climbers));
     for (Index i = 0; const Climber& own : climbers) points.col(i++) = own.trial();
     const Evaluated at = function(points, true);

@@ -4,6 +4,8 @@
 
 namespace cuelbo::detail {
 
+inline constexpr int kUsualSteps = 250;
+
 struct Peak {
   Vector place;
   double height = 0;
@@ -13,6 +15,6 @@ struct Peak {
 /// scale. A climb arrives when its slope's norm is below `tolerance`. Starts that have no density,
 /// or that are still climbing at the end, give no peak.
 std::vector<Peak> climb_together(const BatchFunction& function, const Matrix& starts,
-                                 double tolerance);
+                                 double tolerance, int most_steps = kUsualSteps);
 
 }  // namespace cuelbo::detail

@@ -2,17 +2,14 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
-#include <numeric>
 
-#include "core/drawn_prior.hpp"
 #include "core/slices.hpp"
 #include "infer/evidence/climb.hpp"
+#include "infer/evidence/starts.hpp"
 
 namespace cuelbo::detail {
 namespace {
 
-/// Beyond this, a mode takes the frame's shape in place of a Hessian.
-constexpr Index kMostExpanded = 256;
 /// In nats: a mode that is lighter than the heaviest by more does not matter.
 constexpr double kNegligibleMode = 9;
 
@@ -103,155 +100,18 @@ bool matters(const LocalMode& mode, const LocalMode& heaviest) {
          std::abs(mode.height - heaviest.height) < 1;
 }
 
-/// Where each coordinate can be, with the others at the frame's origin: a histogram of `function`
-/// along its axis, on cells that widen geometrically.
-class AxisProfiles {
- public:
-  AxisProfiles(const std::function<Vector(const Matrix&)>& function, const Frame& frame)
-      : frame_(frame), log_masses_(kCells, frame.sds.size()) {
-    Matrix points = frame.origin.replicate(1, log_masses_.size());
-    for (Index i = 0; i < points.cols(); ++i) {
-      const Index j = i / kCells;
-      points(j, i) += frame.sds[j] * offset(static_cast<double>(i % kCells) + 0.5);
-    }
-    log_masses_.reshaped() = function(points);
-  }
-
-  /// Each coordinate from its own histogram, with the function times `power`.
-  [[nodiscard]] Matrix draw(Index count, double power, Random& random) const {
-    Matrix points(frame_.sds.size(), count);
-    std::vector<double> totals(kCells);
-    for (Index j = 0; j < points.rows(); ++j) {
-      const double peak = log_masses_.col(j).maxCoeff();
-      for (Index cell = 0; cell < kCells; ++cell) {
-        const auto edge = static_cast<double>(cell);
-        totals[to_size(cell)] =
-            std::exp(power * (log_masses_(cell, j) - peak)) * (offset(edge + 1) - offset(edge));
-      }
-      std::partial_sum(totals.begin(), totals.end(), totals.begin());
-      for (double& z : points.row(j)) {
-        const auto cell =
-            std::ranges::lower_bound(totals, random.uniform() * totals.back()) - totals.begin();
-        z = frame_.origin[j] + frame_.sds[j] * offset(static_cast<double>(cell) + random.uniform());
-      }
-    }
-    return points;
-  }
-
- private:
-  static constexpr Index kCells = 96;
-  /// In sds. The last cells reach about a million.
-  static double offset(double cell) { return 2 * std::sinh(0.29 * (cell - kCells / 2.0)); }
-
-  const Frame& frame_;
-  Matrix log_masses_;
-};
-
-/// Every other point is one of the draws. The rest take each coordinate from a different draw, so
-/// that later rounds and other seeds do not run out of new places.
-Matrix recombine(std::span<const double> given, Index dim, Index count, Random& random) {
-  const auto draws = as_columns(given, dim);
-  const auto any = [&] { return static_cast<Index>(random() % to_size(draws.cols())); };
-  Matrix points(dim, count);
-  for (Index i = 0; i < count; ++i) {
-    const Index whole = any();
-    for (Index j = 0; j < dim; ++j) points(j, i) = draws(j, i % 2 == 0 ? whole : any());
-  }
-  return points;
-}
-
-/// Starts from the prior, from flattened copies of the posterior, from about the origin, from ever
-/// further around the fit, and from among the modes so far.
-///
-/// A narrow mode's basin is too small for a few hundred starts to hit. So half of them are each
-/// chosen from many, as the one that is highest above what the known modes lead us to expect.
-class Starts {
- public:
-  Starts(LogDensity& density, const Frame& frame, const Model& model, Index screened)
-      : screened_(screened), density_(density), frame_(frame), drawn_(prior_draws_of(model)) {
-    if (density.dim() > kMostExpanded) return;
-    if (model.target()->abilities().likelihood) {
-      prior_.emplace([&](const Matrix& z) { return density.log_prior(z); }, frame);
-    } else {
-      posterior_.emplace([&](const Matrix& z) { return density(z, false).values; }, frame);
-    }
-  }
-
-  [[nodiscard]] Matrix draw(Index count, const std::vector<LocalMode>& known, Random random) const {
-    const Index each = count / 8;
-    Matrix starts(density_.dim(), count);
-    for (Index kind = 0; kind < 4; ++kind) {
-      starts.middleCols(2 * kind * each, each) = draw_kind(kind, each, known, random);
-      starts.middleCols((2 * kind + 1) * each, each) =
-          screen(draw_kind(kind, each * screened_, known, random), known);
-    }
-    if (known.empty()) starts.col(0) = frame_.origin;
-    return starts;
-  }
-
- private:
-  /// Each is set against others that are about as far from the known modes, so that tails which are
-  /// merely heavier than a normal's do not always win.
-  [[nodiscard]] Matrix screen(const Matrix& many, const std::vector<LocalMode>& known) const {
-    constexpr std::size_t kMostKnown = 8;
-    if (screened_ == 1) return many;
-    Vector expected = -0.5 * frame_.whiten(many).colwise().squaredNorm();
-    for (const LocalMode& mode : std::span(known).first(std::min(known.size(), kMostKnown))) {
-      const Frame own{.origin = mode.place, .sds = {}, .factor = mode.covariance.llt().matrixL()};
-      const Vector near =
-          mode.height - known[0].height - 0.5 * own.whiten(many).colwise().squaredNorm().array();
-      if (near.allFinite()) expected = expected.cwiseMax(near);
-    }
-    const Vector surprises = density_(many, false).values - expected;
-    std::vector<Index> order(to_size(many.cols()));
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](Index i) { return expected[i]; });
-    Matrix chosen(many.rows(), many.cols() / screened_);
-    for (Index i = 0; i < chosen.cols(); ++i) {
-      chosen.col(i) = many.col(
-          std::ranges::max(std::span(order).subspan(to_size(i * screened_), to_size(screened_)), {},
-                           [&](Index own) { return surprises[own]; }));
-    }
-    return chosen;
-  }
-
-  [[nodiscard]] Matrix draw_kind(Index kind, Index count, const std::vector<LocalMode>& known,
-                                 Random& random) const {
-    const bool among = kind == 1 && known.size() > 1;
-    if (kind == 0 && !drawn_.empty()) return recombine(drawn_, density_.dim(), count, random);
-    if (kind < 2 && !among && prior_) return prior_->draw(count, 1, random);
-    if (kind < 2 && !among && posterior_)
-      return posterior_->draw(count, kind == 0 ? 0.03 : 0.001, random);
-    Matrix noise = Matrix::NullaryExpr(density_.dim(), count, [&] { return random.normal(); });
-    if (kind == 2) return 2 * noise;
-    for (auto own : noise.colwise()) {
-      if (!among) {
-        own *= 2 * std::pow(100, random.uniform());
-        continue;
-      }
-      // Between two modes, and about as far to the side as they are apart.
-      const Vector one = frame_.whiten(known[random() % known.size()].place);
-      const Vector apart = frame_.whiten(known[random() % known.size()].place) - one;
-      own = one + random.uniform() * apart +
-            (2 + random.uniform() * apart.norm() / std::sqrt(apart.size())) * own;
-    }
-    return frame_.place(noise);
-  }
-
-  Index screened_;
-  LogDensity& density_;
-  const Frame& frame_;
-  std::span<const double> drawn_;
-  std::optional<AxisProfiles> prior_;
-  std::optional<AxisProfiles> posterior_;
-};
-
 }  // namespace
 
 Frame Frame::about(const Located& located) {
   Frame frame{.origin = located.mean, .sds = located.sds};
   if (located.normal && located.mean.size() <= kMostExpanded) frame.factor = located.normal->factor;
   return frame;
+}
+
+Frame Frame::about(const LocalMode& mode) {
+  return {.origin = mode.place,
+          .sds = mode.covariance.diagonal().cwiseSqrt(),
+          .factor = mode.covariance.llt().matrixL()};
 }
 
 double Frame::log_determinant() const {
@@ -315,7 +175,8 @@ Survey search_modes(const BatchFunction& function, const Frame& frame, const Sea
   for (int round = 0; round < plan.most_rounds; ++round) {
     const Matrix starts = plan.starts(round, survey.modes);
     survey.starts += starts.cols();
-    std::vector<Peak> peaks = climb_together(whitened, frame.whiten(starts), plan.tolerance);
+    std::vector<Peak> peaks =
+        climb_together(whitened, frame.whiten(starts), plan.tolerance, plan.most_steps);
     std::ranges::stable_sort(peaks, std::greater(), &Peak::height);
     for (const Peak& peak : peaks) {
       auto own = std::ranges::find_if(found, [&](const Expansion& known) {
@@ -335,6 +196,7 @@ Survey search_modes(const BatchFunction& function, const Frame& frame, const Sea
     std::ranges::stable_sort(found, std::greater(),
                              [](const Expansion& e) { return e.mode.log_mass; });
 
+    survey.peaks = size_of(found);
     survey.modes.clear();
     double mass = 0;
     double lone_mass = 0;

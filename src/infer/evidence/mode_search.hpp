@@ -2,9 +2,12 @@
 #pragma once
 
 #include "infer/common/latent_field.hpp"
-#include "infer/evidence/log_density.hpp"
+#include "infer/evidence/climb.hpp"
 
 namespace cuelbo::detail {
+
+/// Beyond this, a mode takes the frame's shape in place of a Hessian.
+inline constexpr Index kMostExpanded = 256;
 
 struct LocalMode {
   Vector place;
@@ -18,6 +21,7 @@ struct Survey {
   /// Those that may matter, the heaviest first.
   std::vector<LocalMode> modes;
   Index starts = 0;
+  Index peaks = 0;  ///< With those that do not matter.
   /// Whether the modes that hold the mass were each found more than once. If they were not, the
   /// search has probably missed others like them (Good 1953).
   bool finished = true;
@@ -35,6 +39,7 @@ struct Frame {
   Matrix factor{};  ///< If given, it is used in place of the sds.
 
   static Frame about(const Located& located);
+  static Frame about(const LocalMode& mode);  ///< It must have a covariance.
 
   [[nodiscard]] double log_determinant() const;
   [[nodiscard]] Matrix place(const Matrix& whitened) const;
@@ -51,6 +56,7 @@ struct SearchPlan {
   Index most_evaluations = 0;
   double tolerance = 0.003;  ///< As for climb_together.
   Index most_modes = 0;      ///< That are told apart, as each costs a Hessian.
+  int most_steps = kUsualSteps;
 };
 
 Survey search_modes(const BatchFunction& function, const Frame& frame, const SearchPlan& plan);

@@ -32,6 +32,8 @@ class LocalQ : public LatentQ, public ConditionalQ {
   [[nodiscard]] virtual Guess start() = 0;
   /// Chooses how finely to integrate, before the last fit, which starts from this q.
   virtual void calibrate(const Distribution& /*unknowns*/) {}
+  /// Whether that leaves the density with no error that matters.
+  [[nodiscard]] virtual bool is_accurate() const { return false; }
   /// As in Fitted, with the latents drawn from this seed.
   [[nodiscard]] virtual std::optional<Model> pseudo_marginal(std::uint64_t /*seed*/) const {
     return {};

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <mutex>
 #include <set>
 
 #include "base/require.hpp"
@@ -8,6 +9,7 @@
 #include "core/safe_ranges.hpp"
 #include "core/target.hpp"
 #include "cuelbo/callback.hpp"
+#include "runtime/relay.hpp"
 
 namespace cuelbo {
 namespace detail {
@@ -15,9 +17,13 @@ namespace {
 
 class CallbackEvaluator final : public Evaluator {
  public:
-  CallbackEvaluator(const Callback& callback, Backend& backend)
-      : callback_(callback), backend_(backend), dim_(size_of(callback.names)) {
-    if (callback.memory == Memory::device && backend.device() != Device::cuda) {
+  CallbackEvaluator(const Callback& callback, std::optional<Index> set, Backend& backend)
+      : callback_(callback),
+        set_(set),
+        backend_(backend),
+        dim_(size_of(callback.names)),
+        relay_(set ? backend.relay() : nullptr) {
+    if (callback.memory == Memory::device && backend.device() != Device::cuda && !relay_) {
       throw InputError(
           fmt::format("{} works on device memory, so it needs a CUDA context", callback.name));
     }
@@ -26,6 +32,10 @@ class CallbackEvaluator final : public Evaluator {
   void prepare(Workspace& workspace, const Evaluation& e) override {
     centre_ = workspace.copy_of(e.centre);
     arrays_ = workspace.array<double>(e.capacity * (2 * dim_ + 1));
+    if (!set_) return;
+    host_sets_.assign(to_size(e.capacity), *set_);
+    sets_ = callback_.memory == Memory::device ? workspace.copy_of<Index>(host_sets_)
+                                               : host_sets_.data();
   }
 
   void evaluate(const Chunk& chunk) override {
@@ -49,7 +59,9 @@ class CallbackEvaluator final : public Evaluator {
       draws.stream = backend_.stream();
       draws.gpu = backend_.gpu();
     }
-    backend_.lend([&] { callback_.evaluate(draws); });
+    draws.sets = sets_;
+    relay_ != nullptr ? relay_->call(callback_, draws)
+                      : backend_.lend([&] { callback_.evaluate(draws); });
     if (copies)
       backend_.upload(exchange.log_densities, draws.log_density, to_size(outputs) * sizeof(double));
 
@@ -58,8 +70,12 @@ class CallbackEvaluator final : public Evaluator {
 
  private:
   const Callback& callback_;
+  std::optional<Index> set_;
   Backend& backend_;
   Index dim_;
+  Relay* relay_;
+  std::vector<Index> host_sets_;
+  const Index* sets_ = nullptr;
   const double* centre_ = nullptr;
   double* arrays_ = nullptr;
   std::vector<double> on_host_;
@@ -67,17 +83,23 @@ class CallbackEvaluator final : public Evaluator {
 
 class CallbackTarget final : public Density, public DrawnPrior, public SafeRanges {
  public:
-  CallbackTarget(ModelInfo info, Callback callback)
-      : Density(std::move(info)), callback_(std::move(callback)) {}
+  CallbackTarget(ModelInfo info, std::shared_ptr<const Callback> callback,
+                 std::optional<Index> set = {}, std::vector<double> start = {})
+      : Density(std::move(info)),
+        shared_(std::move(callback)),
+        callback_(*shared_),
+        set_(set),
+        start_(std::move(start)) {}
 
   [[nodiscard]] std::unique_ptr<Evaluator> bind(Backend& backend) const override {
-    return std::make_unique<CallbackEvaluator>(callback_, backend);
+    return std::make_unique<CallbackEvaluator>(callback_, set_, backend);
   }
   [[nodiscard]] Abilities abilities() const override {
     return {.gradient = callback_.has_gradient,
             .by_user = true,
             .normalised = callback_.unnormalised.empty(),
-            .calls_back = callback_.memory};
+            .calls_back = callback_.memory,
+            .shares_calls = set_.has_value()};
   }
   [[nodiscard]] std::span<const double> prior_draws() const override {
     return callback_.prior_draws;
@@ -86,7 +108,7 @@ class CallbackTarget final : public Density, public DrawnPrior, public SafeRange
     return callback_.safe_ranges;
   }
   [[nodiscard]] Guess guess(Backend& /*backend*/) const override {
-    return Guess::cold(callback_.start);
+    return Guess::cold(start_.empty() ? callback_.start : start_);
   }
   /// It is not known, so it is taken to be that of a small solver.
   [[nodiscard]] double cost() const override { return 5e5; }
@@ -108,7 +130,10 @@ class CallbackTarget final : public Density, public DrawnPrior, public SafeRange
   }
 
  private:
-  Callback callback_;
+  std::shared_ptr<const Callback> shared_;
+  const Callback& callback_;
+  std::optional<Index> set_;
+  std::vector<double> start_;
 };
 
 void require_distinct(const std::vector<std::string>& names) {
@@ -119,32 +144,72 @@ void require_distinct(const std::vector<std::string>& names) {
   }
 }
 
-}  // namespace
-}  // namespace detail
+void require_start(const std::vector<double>& start, std::size_t dim) {
+  if (start.size() != dim) {
+    throw InputError(
+        fmt::format("a callback with {} names has a start of {} values", dim, start.size()));
+  }
+  require_points(start, dim);
+}
 
-Model make_callback_model(Callback callback) {
+/// Checks the callback, and gives it a start if it has none.
+ModelInfo describe_callback(Callback& callback) {
   if (!callback.evaluate) throw InputError("a callback needs its evaluate function");
   const std::size_t dim = callback.names.size();
-  detail::require_between<std::size_t>("the number of a callback's names", dim, 1, 1 << 20);
+  require_between<std::size_t>("the number of a callback's names", dim, 1, 1 << 20);
   if (callback.start.empty()) callback.start.resize(dim);
-  if (callback.start.size() != dim) {
-    throw InputError(fmt::format("a callback with {} names has a start of {} values", dim,
-                                 callback.start.size()));
-  }
-  detail::require_points(callback.start, dim);
-  if (!callback.prior_draws.empty()) detail::require_points(callback.prior_draws, dim);
+  require_start(callback.start, dim);
+  if (!callback.prior_draws.empty()) require_points(callback.prior_draws, dim);
   if (callback.reported.empty() == static_cast<bool>(callback.report))
     throw InputError("a callback's report function and its reported names need each other");
   if (!callback.safe_ranges.empty() && callback.safe_ranges.size() != callback.reported.size()) {
     throw InputError(fmt::format("a callback that reports {} values has {} safe ranges",
                                  callback.reported.size(), callback.safe_ranges.size()));
   }
-  detail::require_distinct(callback.names);
-  detail::require_distinct(callback.reported);
+  require_distinct(callback.names);
+  require_distinct(callback.reported);
   ModelInfo info{callback.name, callback.observations, {}, callback.unnormalised};
   info.priors = callback.priors;
   for (const std::string& name : callback.names) info.parameters.push_back({name, ""});
-  return Model(std::make_shared<detail::CallbackTarget>(std::move(info), std::move(callback)));
+  return info;
+}
+
+}  // namespace
+}  // namespace detail
+
+Model make_callback_model(Callback callback) {
+  ModelInfo info = detail::describe_callback(callback);
+  return Model(std::make_shared<detail::CallbackTarget>(
+      std::move(info), std::make_shared<const Callback>(std::move(callback))));
+}
+
+std::vector<Model> make_callback_models(Callback callback, const std::vector<DataSet>& sets) {
+  using namespace detail;
+  const ModelInfo common = describe_callback(callback);
+  if (sets.empty()) throw InputError(callback.name + " has no data sets");
+  if (callback.report) {
+    callback.report = [mutex = std::make_shared<std::mutex>(), report = std::move(callback.report)](
+                          std::span<const double> z, std::span<double> values) {
+      const std::scoped_lock lock(*mutex);
+      report(z, values);
+    };
+  }
+  const auto shared = std::make_shared<const Callback>(std::move(callback));
+  std::vector<Model> models;
+  models.reserve(sets.size());
+  for (const DataSet& set : sets) {
+    const Index place = size_of(models);
+    ModelInfo info = common;
+    info.call = set.name.empty() ? fmt::format("{}[{}]", common.call, place + 1) : set.name;
+    info.observations = set.observations.value_or(common.observations);
+    // Evidences of different data must never be ranked, so unstated data count as different.
+    if (info.observations.rows == 0) info.observations.fingerprint = to_size(place) + 1;
+    if (!set.start.empty())
+      for_option(info.call, [&] { require_start(set.start, common.parameters.size()); });
+    models.emplace_back(
+        std::make_shared<CallbackTarget>(std::move(info), shared, place, set.start));
+  }
+  return models;
 }
 
 }  // namespace cuelbo

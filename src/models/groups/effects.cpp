@@ -202,6 +202,8 @@ class IntegratedEffects final : public LocalQ {
     }
   }
 
+  [[nodiscard]] bool is_accurate() const override { return error_ < kQuadratureTolerance; }
+
   [[nodiscard]] std::vector<Alternative> alternatives(const Distribution& unknowns) override {
     const Matrix draws = matched_draws(job_.session, unknowns, 64, job_.options.seed);
     moments_ = probe_with(nodes_, draws).moments;
@@ -229,7 +231,7 @@ class IntegratedEffects final : public LocalQ {
         fmt::format("The ELBO has the effects {}. The evidence and the posterior have them "
                     "integrated, with {} nodes.",
                     fitted.bounds.form, nodes_));
-    if (!(error_ < kQuadratureTolerance)) details.added_error = error_;
+    if (!is_accurate()) details.added_error = error_;
     if (!(error_ < kHarmlessQuadrature))
       details.findings.add(doubt::kQuadrature, {{"nats", error_}});
     return details;

@@ -10,6 +10,7 @@
 #include "cuelbo/error.hpp"
 #include "estimate/points.hpp"
 #include "models/traced/law.hpp"
+#include "runtime/relay.hpp"
 #include "traced/frame.hpp"
 
 namespace cuelbo::detail {
@@ -61,8 +62,11 @@ class TracedEvaluator final : public Evaluator {
  private:
   const Executable& loaded(bool gradient) {
     std::unique_ptr<Executable>& executable = gradient ? with_gradient_ : without_;
-    if (!executable)
-      executable = resident_.backend().load(gradient ? density_.gradient : density_.value);
+    if (executable) return *executable;
+    const kernels::Program& program = gradient ? density_.gradient : density_.value;
+    if (Relay* relay = resident_.backend().relay())
+      executable = relay->load(program, density_.constants.data, density_.constants.indices);
+    if (!executable) executable = resident_.backend().load(program);
     return *executable;
   }
 

@@ -1,0 +1,16 @@
+// A brief search, which shows that a posterior has one mode or else gives up.
+#pragma once
+
+#include "infer/evidence/mode_search.hpp"
+
+namespace cuelbo::detail {
+
+/// In nats. A point that is this much higher than a mode belongs to another.
+inline constexpr double kAboveMode = 0.5;
+
+/// Climbs from the best of many scattered points, and then looks along rays from the mode to the
+/// others, and in random directions. A ray that rises again has crossed a valley, so a second round
+/// climbs from there. Rays cost far less than climbs, and so can be many.
+std::optional<LocalMode> find_lone_mode(const Job& job, LogDensity& density, const Located& start);
+
+}  // namespace cuelbo::detail
