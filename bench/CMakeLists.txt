@@ -22,6 +22,10 @@ add_benchmark(cuelbo_peak_memory memory/peak_memory.cpp)
 
 add_benchmark(cuelbo_sweep_scaling memory/sweep_scaling.cpp)
 
+add_benchmark(cuelbo_rank_costs memory/rank_costs.cpp)
+target_include_directories(cuelbo_rank_costs PRIVATE ../tests)
+target_link_libraries(cuelbo_rank_costs PRIVATE Threads::Threads)
+
 if(TARGET cuelbo::mpi)
   # It puts the MPI example in the compilation database, for the linter.
   add_library(cuelbo_mpi_example OBJECT EXCLUDE_FROM_ALL ../examples/sweep_mpi.cpp)

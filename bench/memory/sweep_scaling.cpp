@@ -4,28 +4,16 @@
 #include <iostream>
 
 #include "memory/peak.hpp"
+#include "memory/sweep_table.hpp"
 #include "timing.hpp"
 
 namespace {
 
 using namespace cuelbo;
 
-Table simulate(std::uint64_t terms) {
-  constexpr std::size_t kRows = 500;
-  const Approximation normal = Approximation::mean_field(1);
-  Table table;
-  std::vector<double> y = normal.draw(kRows, terms);
-  for (std::uint64_t j = 0; j < terms; ++j) {
-    const std::vector<double> x = normal.draw(kRows, j);
-    for (std::size_t i = 0; j < 5 && i < kRows; ++i) y[i] += 0.2 * x[i];
-    table.add_numbers("x" + std::to_string(j), x);
-  }
-  return table.add_numbers("y", y);
-}
-
 /// The fastest of three.
 double time_sweep(std::uint64_t terms, const std::vector<double>& prior_scales) {
-  const Table table = simulate(terms);
+  const Table table = bench::sweep_table(terms);
   Context context({.device = Device::cpu});
   std::int64_t models = 0;
   const double seconds = bench::fastest_of(3, [&] {

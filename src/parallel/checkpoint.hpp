@@ -36,7 +36,7 @@ class Checkpoint {
  public:
   /// Keeps nothing.
   Checkpoint() = default;
-  /// `records` are from an earlier run. With no path, it only looks them up.
+  /// `records` are from an earlier run.
   Checkpoint(std::string records, std::filesystem::path path, const JobIdentity& job,
              double seconds);
 
@@ -49,7 +49,7 @@ class Checkpoint {
   [[nodiscard]] bool has_records() const { return !found_.empty(); }
   [[nodiscard]] bool saves() const { return !path_.empty(); }
   [[nodiscard]] std::optional<std::string_view> find(std::uint64_t tag) const;
-  void add(std::uint64_t tag, std::string_view result) { add_record(added_, tag, result); }
+  void add(std::string_view records) { added_ += records; }
 
   /// Unless nothing is new.
   void save();

@@ -62,21 +62,22 @@ Estimate estimate_in_parts(Context& context, const Model& model, const Approxima
 
   kernels::Moments all;
   std::vector<double> slopes;
-  pool.map({.task = "estimating",
-            .count = parts,
-            .run =
-                [&](std::size_t worker, std::span<const Index> items, std::string& records) {
-                  for (const Index part : items) run_part(pool.session(worker), part, records);
-                },
-            .use =
-                [&](Index /*part*/, std::string_view result) {
-                  const auto own = take<kernels::Moments>(result);
-                  all = merge(all, own);
-                  const std::vector<double> more = take_all<double>(result);
-                  slopes.resize(more.size());
-                  for (std::size_t i = 0; i < more.size(); ++i)
-                    slopes[i] += more[i] * own.count / static_cast<double>(units);
-                }});
+  const Work work{.task = "estimating",
+                  .run =
+                      [&](std::size_t worker, std::span<const Index> items, std::string& records) {
+                        for (const Index part : items)
+                          run_part(pool.session(worker), part, records);
+                      },
+                  .merge =
+                      [&](std::string_view result) {
+                        const auto own = take<kernels::Moments>(result);
+                        all = merge(all, own);
+                        const std::vector<double> more = take_all<double>(result);
+                        slopes.resize(more.size());
+                        for (std::size_t i = 0; i < more.size(); ++i)
+                          slopes[i] += more[i] * own.count / static_cast<double>(units);
+                      }};
+  pool.peers().together([&] { pool.map(work, pool.deal(parts)); });
   if (!std::isfinite(all.mean)) return vanished(plan.samples(), recipe.meaning);
   Estimate merged = summarise_units(all, plan.samples());
   merged.value *= recipe.multiplier;

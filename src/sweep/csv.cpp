@@ -4,15 +4,20 @@
 #include "cuelbo/names.hpp"
 #include "data/csv_fields.hpp"
 #include "sweep/report.hpp"
+#include "sweep/swept_rows.hpp"
 
 namespace cuelbo::detail {
-void write_csv(const std::filesystem::path& path, const Ranking& ranking) {
+
+void write_csv(const std::filesystem::path& path, const ScoredModels& scored,
+               const Ranking& ranking) {
+  if (!scored.peers.any(scored.peers.leads() && !path.empty())) return;
+  const SweptRows rows(scored, ranking, false);
+  if (!scored.peers.leads()) return rows.visit_first(scored.count, {});
   write_atomically(path, [&](const Append& append) {
     append(
         "rank,model,group,terms,status,probability,probability_se,log_evidence,log_evidence_se,"
         "elbo,elbo_se,gap,samples,ess,pareto_k,too_close_to_next,failure,evidence_kind\n");
-    for (Index rank = 0; rank < ranking.count(); ++rank) {
-      const SweptModel row = ranking.row(rank, false);
+    rows.visit_first(scored.count, [&](const SweptModel& row) {
       const Evidence& e = row.log_evidence;
       const auto number = [](double x) { return number_field(true, x); };
       append(fmt::format(
@@ -24,7 +29,7 @@ void write_csv(const std::filesystem::path& path, const Ranking& ranking) {
           number(e.value - row.elbo), e.samples, number_field(e.samples > 0, e.ess),
           number_field(e.pareto_k.has_value(), e.pareto_k.value_or(0)), row.too_close_to_next,
           text_field(row.failure), name(row.evidence_kind)));
-    }
+    });
   });
 }
 

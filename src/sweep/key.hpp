@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <functional>
 
 #include "base/records.hpp"
 
@@ -56,5 +57,7 @@ struct Key {
     return hash.add(base).value();
   }
 };
+
+using KeyVisitor = std::function<void(const Key&)>;
 
 }  // namespace cuelbo::detail

@@ -10,9 +10,14 @@ namespace cuelbo::detail {
 /// A space in which every model has a base of its own.
 class ListSpace : public Space {
  public:
-  [[nodiscard]] std::vector<Key> first_keys() const override { return keys_; }
+  [[nodiscard]] Index first_key_count() const override { return size_of(keys_); }
+  void visit_first_keys(std::span<const Index> numbers, const KeyVisitor& visit) const override {
+    for (const Index number : numbers) visit(keys_[to_size(number)]);
+  }
 
  protected:
+  [[nodiscard]] const std::vector<Key>& first_keys() const { return keys_; }
+
   void number_models(std::size_t count) {
     require_between<Index>("the number of models", static_cast<Index>(count), 1, kMostSweptModels);
     possible = static_cast<double>(count);

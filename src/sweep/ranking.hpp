@@ -1,41 +1,40 @@
 #pragma once
 
-#include "sweep/scored_models.hpp"
+#include "sweep/order.hpp"
 
 namespace cuelbo::detail {
 
-/// A finished sweep's order and probabilities, with their errors by the delta method.
+/// A finished sweep's order and probabilities, with their errors by the delta method. Every process
+/// must make one, and call `probability_where` together.
 class Ranking {
  public:
-  Ranking(ScoredModels& scored, std::vector<std::int32_t> order);
+  Ranking(const ScoredModels& scored, Order order);
 
-  [[nodiscard]] Index count() const { return size_of(order_); }
-  [[nodiscard]] bool ranked() const { return ranked_; }
-  [[nodiscard]] Index model_at(Index rank) const { return order_[to_size(rank)]; }
+  [[nodiscard]] const Order& order() const { return order_; }
   /// How many models have a true evidence.
   [[nodiscard]] std::size_t with_evidence() const { return with_evidence_; }
   [[nodiscard]] bool has_probabilities() const { return has_probabilities_; }
-  /// It is 0 for a model that has none.
-  [[nodiscard]] double probability(Index model) const { return probabilities_[to_size(model)]; }
+  [[nodiscard]] const std::vector<Inclusion>& inclusion() const { return inclusion_; }
 
-  /// Ranks count from 0 here.
-  [[nodiscard]] SweptModel row(Index rank, bool with_posterior) const;
-  [[nodiscard]] std::vector<Inclusion> inclusion() const;
-  /// Empty if the models' coefficients do not mean the same. Every process must call it.
-  [[nodiscard]] std::vector<AveragedCoefficient> coefficients() const;
+  /// It is 0 for a model that has none.
+  [[nodiscard]] double probability(const ScoredModel& model) const;
+  [[nodiscard]] double probability_where(const std::function<bool(const ScoredModel&)>& test) const;
+  /// The square of the error that a model's evidence gives its probability, at a fixed total.
+  [[nodiscard]] static double noise(double probability, const Score& score);
+  /// The standard error of the probability of some models, whose noises sum to `noise`.
+  [[nodiscard]] double error(double probability, double noise) const;
 
  private:
-  /// The square of the error that a model's evidence gives its probability, at a fixed total.
-  [[nodiscard]] double noise(Index model) const;
-  [[nodiscard]] std::vector<Marginal> posterior(Index model) const;
+  void sum_noise_and_inclusion();
 
-  ScoredModels& scored_;
-  std::vector<std::int32_t> order_;
-  bool ranked_;
+  const ScoredModels& scored_;
+  Order order_;
   std::size_t with_evidence_ = 0;
   bool has_probabilities_ = false;
-  std::vector<double> probabilities_;
+  double best_ = 0;   ///< The greatest log posterior of a true evidence.
+  double total_ = 1;  ///< Of the posteriors, relative to that one.
   double all_noise_ = 0;
+  std::vector<Inclusion> inclusion_;
 };
 
 }  // namespace cuelbo::detail

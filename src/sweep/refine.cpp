@@ -2,7 +2,7 @@
 #include <map>
 
 #include "sweep/efforts.hpp"
-#include "sweep/scored_models.hpp"
+#include "sweep/order.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -15,39 +15,49 @@ constexpr double kProbableNats = 3;
 /// One that is this far behind gets a full fit only if its score cannot be trusted at all.
 constexpr double kHopelessNats = 8;
 
+/// The slots of this process's models that should have each effort.
+std::map<Effort, std::vector<Index>> next_efforts(const ScoredModels& scored, const Order& order,
+                                                  Index reported, double target_error) {
+  const bool ranked = order.ranked();
+  const Index shown = order.own_in_first(ranked ? std::min(reported, kMostRefined) : reported);
+  const Index seen = ranked ? std::max(shown, order.own_in_first(kMostRescued)) : order.size();
+  const double best = scored.log_posterior(order.best());
+  std::map<Effort, std::vector<Index>> wanted;
+  for (Index position = 0; position < order.size(); ++position) {
+    const ScoredModel& model = order.at(position);
+    const Score& score = model.score;
+    if (position >= seen && score.state != Score::State::needs_fit) continue;
+    const double behind = ranked ? best - scored.log_posterior(model) : 0;
+    const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
+    if (const auto effort =
+            next_effort(score, position < shown || probable, behind > kHopelessNats, target_error))
+      wanted[*effort].push_back(order.slot(position));
+  }
+  // Every process takes part in each effort that any wants.
+  std::vector<Effort> efforts;
+  efforts.reserve(wanted.size());
+  for (const auto& [effort, slots] : wanted) efforts.push_back(effort);
+  for (const Effort effort : scored.peers.join(efforts)) wanted.try_emplace(effort);
+  return wanted;
+}
+
 }  // namespace
 
-std::vector<std::int32_t> refine(ScoredModels& scored, Index reported, double target_error) {
+Order refine(ScoredModels& scored, Index reported, double target_error) {
   // Each round raises some model's effort, so this ends.
-  for (std::vector<std::int32_t> order = scored.order();;) {
-    const bool ranked = scored.is_ranked();
-    const Index shown = ranked ? std::min(reported, kMostRefined) : reported;
-    const auto with_evidence = std::ranges::find_if(
-        order, [&](Index model) { return scored.score(model).has_evidence(); });
-    const Index best = with_evidence == order.end() ? order[0] : *with_evidence;
-    std::map<Effort, std::vector<Index>> wanted;
-    for (Index rank = 0; rank < size_of(order); ++rank) {
-      const Index model = order[to_size(rank)];
-      const Score& score = scored.score(model);
-      if (ranked && rank >= std::max(shown, kMostRescued) && score.state != Score::State::needs_fit)
-        continue;
-      const double behind = ranked ? scored.log_posterior(best) - scored.log_posterior(model) : 0;
-      const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
-      if (const auto effort =
-              next_effort(score, rank < shown || probable, behind > kHopelessNats, target_error))
-        wanted[*effort].push_back(model);
-    }
-    bool moved = false;
-    for (const auto& [effort, models] : wanted) {
-      std::vector<double> before;
-      before.reserve(models.size());
-      for (const Index model : models) before.push_back(scored.score(model).value);
-      scored.rescore(models, effort);
-      for (std::size_t i = 0; i < models.size(); ++i)
-        moved = moved || scored.score(models[i]).value != before[i];
-    }
+  for (Order order(scored);;) {
+    const auto wanted = next_efforts(scored, order, reported, target_error);
     if (wanted.empty()) return order;
-    if (moved) order = scored.order();
+    bool moved = false;
+    for (const auto& [effort, slots] : wanted) {
+      std::vector<double> before;
+      before.reserve(slots.size());
+      for (const Index slot : slots) before.push_back(scored.at(slot).score.value);
+      scored.rescore(slots, effort);
+      for (std::size_t i = 0; i < slots.size(); ++i)
+        moved = moved || scored.at(slots[i]).score.value != before[i];
+    }
+    if (scored.peers.any(moved)) order = Order(scored);
   }
 }
 

@@ -5,6 +5,8 @@
 
 #include "infer/evidence_kind.hpp"
 #include "infer/prior_conflict.hpp"
+#include "sweep/averager.hpp"
+#include "sweep/swept_rows.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -14,20 +16,25 @@ constexpr std::size_t kMostNamed = 100;
 void count_failed_and_unreliable(const ScoredModels& scored, const Ranking& ranking, Sweep& sweep,
                                  Findings& findings) {
   constexpr double kNegligibleShare = 0.01;
-  double doubtful = 0;
-  for (Index rank = 0; rank < ranking.count(); ++rank) {
-    const Index model = ranking.model_at(rank);
-    const ModelStatus status = scored.score(model).status();
-    if (status == ModelStatus::ok) continue;
-    doubtful += ranking.probability(model);
-    std::int64_t& count = status == ModelStatus::failed ? sweep.failed : sweep.unreliable;
-    if (to_size(count++) < kMostNamed) sweep.troubled.push_back(ranking.row(rank, false));
-  }
+  const auto count_and_name = [&](ModelStatus status) {
+    const auto has_status = [status](const Score& score) { return score.status() == status; };
+    const Index count = scored.count_if(has_status);
+    if (count == 0) return count;
+    std::ranges::move(
+        SweptRows(scored, ranking, false).of(ranking.order().first_where(has_status, kMostNamed)),
+        std::back_inserter(sweep.troubled));
+    return count;
+  };
+  sweep.failed = count_and_name(ModelStatus::failed);
+  sweep.unreliable = count_and_name(ModelStatus::unreliable);
+  std::ranges::sort(sweep.troubled, {}, &SweptModel::rank);
   if (sweep.failed > 0) {
     findings.add(sweep.ranked ? doubt::kFailedRankedModels : doubt::kFailedModels,
                  {{"count", sweep.failed}, {"models", sweep.evaluated}});
   }
   if (sweep.unreliable > 0) {
+    const double doubtful = ranking.probability_where(
+        [](const ScoredModel& model) { return model.score.status() != ModelStatus::ok; });
     findings.add(!ranking.has_probabilities()  ? doubt::kUnreliableModels
                  : doubtful < kNegligibleShare ? doubt::kUnreliableImprobableModels
                                                : doubt::kUnreliableProbableModels,
@@ -40,11 +47,11 @@ void explain_missing_probabilities(const ScoredModels& scored, const Ranking& ra
   bool any = false;
   for (const EvidenceKind kind :
        {EvidenceKind::lower_bound, EvidenceKind::optimised, EvidenceKind::unnormalised}) {
-    const auto count = std::ranges::count(scored.scores, kind, &Score::kind);
+    const Index count = scored.count_if([kind](const Score& score) { return score.kind == kind; });
     if (count == 0) continue;
     any = true;
     findings.add(doubt::kNoProbability, {{"count", count},
-                                         {"models", ranking.count()},
+                                         {"models", scored.count},
                                          {"have", count == 1 ? "has" : "have"},
                                          {"reason", why_no_probability(kind)}});
   }
@@ -56,72 +63,83 @@ std::optional<SearchCoverage> search_coverage(const Ranking& ranking,
                                               const std::vector<bool>& explored, double possible,
                                               Findings& findings) {
   if (std::ranges::find(explored, false) == explored.end()) return {};
-  SearchCoverage coverage{.possible = possible};
-  for (Index model = 0; model < ranking.count(); ++model) {
-    if (explored[to_size(model)]) coverage.explored += ranking.probability(model);
-    if (4 * model >= 3 * ranking.count()) coverage.found_late += ranking.probability(model);
-  }
-  if (coverage.found_late >= 0.05 || coverage.explored <= 0.5 ||
-      !explored[to_size(ranking.model_at(0))])
+  const auto was_explored = [&](const ScoredModel& m) { return explored[to_size(m.number)]; };
+  const auto is_late = [&](const ScoredModel& m) { return 4 * m.number >= 3 * size_of(explored); };
+  const SearchCoverage coverage{possible, ranking.probability_where(was_explored),
+                                ranking.probability_where(is_late)};
+  const ScoredModel first = ranking.order().first();
+  if (coverage.found_late >= 0.05 || coverage.explored <= 0.5 || !was_explored(first))
     findings.add(doubt::kUnfinishedSearch);
   return coverage;
 }
 
+/// The first `most` models that have a base or a term which no earlier one has.
+std::vector<ScoredModel> first_of_their_kind(const Order& order, std::size_t most) {
+  const auto sift = [most](Index count, const auto& model_at) {
+    TermBits seen_terms;
+    std::set<std::size_t> seen_bases;
+    std::vector<ScoredModel> kept;
+    for (Index i = 0; i < count && seen_bases.size() < most; ++i) {
+      const ScoredModel& model = model_at(i);
+      if (model.score.status() == ModelStatus::failed) continue;
+      if (!seen_bases.insert(model.key.base).second && seen_terms.contains(model.key.terms))
+        continue;
+      seen_terms.add(model.key.terms);
+      kept.push_back(model);
+    }
+    return kept;
+  };
+  // One that is first among all the models is first in its own process.
+  std::vector<ScoredModel> found =
+      order.merge(sift(order.size(), std::bind_front(&Order::at, &order)));
+  found = sift(size_of(found), [&](Index i) { return found[to_size(i)]; });
+  found.resize(std::min(found.size(), most));
+  return found;
+}
+
 /// In the best model that has each prior, since a prior that conflicts with the data pushes its own
 /// models down. If none is best, in each of the first few.
-void name_prior_conflicts(WorkerPool& pool, const ScoredModels& scored, const Ranking& ranking,
-                          Findings& findings) {
-  constexpr Index kMostChecked = 32;
-  TermBits seen_terms;
-  std::set<std::size_t> seen_bases;
+void name_prior_conflicts(const ScoredModels& scored, const Ranking& ranking, Findings& findings) {
+  constexpr std::size_t kMostChecked = 32;
   std::set<std::string> seen_priors;
-  for (Index rank = 0, checked = 0; rank < ranking.count() && checked < kMostChecked; ++rank) {
-    const Index number = ranking.model_at(rank);
-    const Key& key = scored.key(number);
-    if (scored.score(number).status() == ModelStatus::failed) continue;
-    if (!seen_bases.insert(key.base).second && seen_terms.contains(key.terms)) continue;
-    seen_terms.add(key.terms);
-    ++checked;
-    if (!scored.space.states_priors(key)) continue;
-    const Model model = scored.space.model(key);
+  for (const ScoredModel& checked : first_of_their_kind(ranking.order(), kMostChecked)) {
+    if (!scored.space.states_priors(checked.key)) continue;
+    const Model model = scored.space.model(checked.key);
     const std::size_t before = seen_priors.size();
     for (const StatedPrior& own : model.target()->stated_priors())
       seen_priors.insert(own.name + own.prior.text);
-    if (ranking.ranked() && seen_priors.size() == before) continue;
-    const SweptModel row = ranking.row(rank, true);
-    pool.collective([&] {
-      Session& session = pool.session(0);
-      const std::vector<Marginal> posterior =
-          row.posterior.empty() ? rough_posterior(session, model) : row.posterior;
-      findings.add(find_prior_conflicts(session, model, posterior),
-                   row.group.empty() ? row.call : row.group);
-      return "";
-    });
+    if (ranking.order().ranked() && seen_priors.size() == before) continue;
+    const SweptModel row = SweptRows(scored, ranking, true).of({checked})[0];
+    const std::vector<Marginal> posterior =
+        row.posterior.empty() ? rough_posterior(scored.session(), model) : row.posterior;
+    findings.add(find_prior_conflicts(scored.session(), model, posterior),
+                 row.group.empty() ? row.call : row.group);
   }
 }
 
 }  // namespace
 
-Sweep report(WorkerPool& pool, const ScoredModels& scored, const Ranking& ranking, Index reported,
+Sweep report(ScoredModels& scored, const Ranking& ranking, Index reported,
              const std::vector<bool>& explored) {
   const Space& space = scored.space;
-  Sweep sweep{.ranked = ranking.ranked(),
-              .evaluated = ranking.count(),
+  Sweep sweep{.ranked = ranking.order().ranked(),
+              .evaluated = scored.count,
               .resumed = scored.resumed,
               .warnings = space.model_warnings};
   Findings findings = space.findings;
-  sweep.bayes_factors =
-      std::ranges::any_of(scored.scores, [](const Score& s) { return s.observed % 2 == 1; });
-  for (Index rank = 0; rank < reported; ++rank) sweep.models.push_back(ranking.row(rank, true));
+  sweep.bayes_factors = scored.count_if([](const Score& s) { return s.observed % 2 == 1; }) > 0;
+  SweptRows(scored, ranking, true).visit_first(reported, [&](SweptModel row) {
+    sweep.models.push_back(std::move(row));
+  });
   count_failed_and_unreliable(scored, ranking, sweep, findings);
   if (sweep.ranked) explain_missing_probabilities(scored, ranking, findings);
-  name_prior_conflicts(pool, scored, ranking, findings);
+  name_prior_conflicts(scored, ranking, findings);
   sweep.search = search_coverage(ranking, explored, space.possible, findings);
   if (ranking.has_probabilities()) {
     sweep.inclusion = ranking.inclusion();
-    sweep.coefficients = ranking.coefficients();
+    sweep.coefficients = average_coefficients(scored, ranking);
     if (sweep.coefficients.empty() && !space.terms.empty() &&
-        space.problem(scored.key(ranking.model_at(0)).base)->likelihood)
+        space.problem(ranking.order().first().key.base)->likelihood)
       findings.add(doubt::kNotAveraged);
   }
   if (!sweep.ranked && !space.repeats) findings.add(doubt::kNotRanked);

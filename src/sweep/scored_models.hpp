@@ -1,56 +1,75 @@
 #pragma once
 
+#include <algorithm>
+
 #include "parallel/worker_pool.hpp"
 #include "sweep/scorer.hpp"
 
 namespace cuelbo::detail {
 
-/// The models scored so far. Each is known by its place in `keys`, and every process has them all.
+struct ScoredModel {
+  Index number = 0;  ///< How many were screened before it, by all the processes.
+  Key key;
+  Score score;
+};
+
+/// This process's share of the models scored so far, each known by its slot in `own`. Every process
+/// must make the same calls to those functions that score or count models, or ask `is_ranked`.
 class ScoredModels {
  public:
+  using PosteriorVisitor = std::function<void(Index slot, const std::vector<MeanAndSd>&)>;
+
   ScoredModels(WorkerPool& pool, const Space& of, const SweepOptions& options);
 
   /// Adds models, and gives each a first value: from the batched kernels, or else from a fit.
-  void screen(std::vector<Key> more);
-  /// Replaces these models' scores.
-  void rescore(const std::vector<Index>& models, Effort effort);
+  void screen(const std::vector<Key>& more);
+  /// The same for all the space's first keys.
+  void screen_all();
+  /// Replaces these models' scores. Processes that have fewer to do help those that have more.
+  void rescore(std::vector<Index> slots, Effort effort);
   /// Passes each one's posterior to `use`, and keeps nothing.
-  void visit_posteriors(const std::vector<Index>& models,
-                        const std::function<void(Index, const std::vector<MeanAndSd>&)>& use);
+  void visit_posteriors(std::span<const Index> slots, const PosteriorVisitor& use);
 
-  [[nodiscard]] const Score& score(Index model) const { return scores[to_size(model)]; }
-  [[nodiscard]] const Key& key(Index model) const { return keys[to_size(model)]; }
-  /// Up to a constant. Minus infinity for one that failed.
-  [[nodiscard]] double log_posterior(Index model) const {
-    return score(model).value + space.log_prior(key(model));
+  /// Among the models of all the processes.
+  template <class Test>
+  [[nodiscard]] Index count_if(const Test& test) const {
+    return peers.sum<Index>(std::ranges::count_if(own, test, &ScoredModel::score));
   }
   /// Whether all that have a value are of the same observations.
   [[nodiscard]] bool is_ranked() const;
-  /// The most probable first, or in the order given if they are not ranked.
-  [[nodiscard]] std::vector<std::int32_t> order() const;
+
+  [[nodiscard]] const ScoredModel& at(Index slot) const { return own[to_size(slot)]; }
+  /// Up to a constant. Minus infinity for one that failed.
+  [[nodiscard]] double log_posterior(const ScoredModel& model) const {
+    return model.score.value + space.log_prior(model.key);
+  }
+  /// This process's first device.
+  [[nodiscard]] Session& session() const { return pool_.session(0); }
 
   const Space& space;
-  std::vector<Key> keys;
-  std::vector<Score> scores;
+  Peers& peers;
+  std::vector<ScoredModel> own;  ///< In the order of their numbers.
   std::unordered_map<Index, std::vector<MeanAndSd>> posteriors;
   std::unordered_map<Index, std::string> failures;
+  /// These two are of all the processes.
+  Index count = 0;
   Index resumed = 0;
 
  private:
-  Index run(std::string_view task, Index count, const std::function<Index(Index)>& model_at,
-            Effort effort, const std::function<void(Index, std::string_view)>& use);
-  void keep(Index model, std::string_view record);
+  /// An item is a slot or, past those, a place in `borrowed_`.
+  [[nodiscard]] const ScoredModel& model_of(Index item) const;
+  [[nodiscard]] Work work(std::string_view task, Effort effort,
+                          std::function<void(Index, std::string_view)> use);
+  void screen_from(Index first_slot);
+  void keep(Index slot, std::string_view record);
 
   WorkerPool& pool_;
   std::vector<std::unique_ptr<Scorer>> scorers_;
+  std::vector<ScoredModel> borrowed_;
 };
 
 /// Screens the best-looking models' neighbours until the space's budget is spent. Returns, for each
-/// model, whether all its neighbours were screened.
+/// model's number, whether all its neighbours were screened.
 std::vector<bool> search(ScoredModels& scored);
-
-/// Spends more on the models that are reported or probable, and on good ones whose score is in
-/// doubt. Returns the final order.
-std::vector<std::int32_t> refine(ScoredModels& scored, Index reported, double target_error);
 
 }  // namespace cuelbo::detail

@@ -21,8 +21,10 @@ class Space {
  public:
   virtual ~Space() = default;
 
-  /// Every model, or where a search starts.
-  [[nodiscard]] virtual std::vector<Key> first_keys() const = 0;
+  /// The first keys are those of every model, or where a search starts.
+  [[nodiscard]] virtual Index first_key_count() const = 0;
+  /// Visits those with these numbers, which ascend.
+  virtual void visit_first_keys(std::span<const Index> numbers, const KeyVisitor& visit) const = 0;
   /// These two throw for a model that cannot be built.
   [[nodiscard]] virtual std::shared_ptr<const Problem> problem(std::size_t base) const = 0;
   [[nodiscard]] virtual Model model(const Key& key) const = 0;

@@ -13,6 +13,7 @@
 #include "parallel/fingerprints.hpp"
 #include "sweep/call_text.hpp"
 #include "sweep/space.hpp"
+#include "sweep/subset_list.hpp"
 
 namespace cuelbo::detail {
 namespace {
@@ -64,28 +65,26 @@ class SubsetSpace final : public Space {
     log_priors_ = log_priors_by_size(subsets.model_prior, terms.size() - forced_.count());
     search = subsets.search;
     make_grid(subsets);
-    count_possible();
-    if (search == 0) refuse_too_many();
+    list_subsets();
     require_fittable(formula_, table, rows_);
     make_problems();
   }
 
-  [[nodiscard]] std::vector<Key> first_keys() const override {
-    std::vector<Key> keys;
-    keys.reserve(to_size(listed_));
+  [[nodiscard]] Index first_key_count() const override {
+    // Terms that matter only together are found on the way down from the full model.
+    const bool with_full = search > 0 && most_terms_ == terms.size() && most_terms_ > forced_count_;
+    return size_of(grid_) * listed_.count() + (with_full ? 1 : 0);
+  }
+
+  void visit_first_keys(std::span<const Index> numbers, const KeyVisitor& visit) const override {
     for (std::size_t base = 0; base < grid_.size(); ++base) {
-      extend(forced_, 0, search > 0 ? 0 : most_terms_ - forced_.count(),
-             [&](const TermBits& chosen) {
-               keys.push_back({base, chosen});
-               return true;
-             });
+      listed_.visit(static_cast<Index>(base) * listed_.count(), numbers,
+                    [&](const TermBits& chosen) { visit({base, chosen}); });
     }
-    if (search > 0 && most_terms_ == terms.size() && most_terms_ > forced_.count()) {
-      // Terms that matter only together are found on the way down from the full model.
-      Key& full = keys.emplace_back();
-      for (std::size_t term = 0; term < terms.size(); ++term) full.terms.add(term);
-    }
-    return keys;
+    if (numbers.empty()) return;
+    Key full;
+    for (std::size_t term = 0; term < terms.size(); ++term) full.terms.add(term);
+    visit(full);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> problem(std::size_t base) const override {
@@ -348,21 +347,13 @@ class SubsetSpace final : public Space {
     }
   }
 
-  void count_possible() {
-    const std::size_t free = terms.size() - forced_count_;
-    auto ways = static_cast<double>(grid_.size());
-    for (std::size_t size = 0; size + forced_count_ <= most_terms_; ++size) {
-      possible += ways;
-      ways = std::round(ways * static_cast<double>(free - size) / static_cast<double>(size + 1));
-    }
-  }
-
-  void refuse_too_many() {
-    const bool listable = extend(forced_, 0, most_terms_ - forced_count_, [&](const TermBits&) {
-      listed_ += size_of(grid_);
-      return listed_ <= kMostSweptModels;
-    });
-    if (listable) return;
+  void list_subsets() {
+    const std::size_t room = most_terms_ - forced_count_;
+    possible =
+        static_cast<double>(grid_.size()) * count_subsets(terms.size() - forced_count_, room);
+    const Index most = kMostSweptModels / size_of(grid_);
+    listed_ = SubsetList(needs_, forced_, search > 0 ? 0 : room, most);
+    if (listed_.count() <= most) return;
     throw InputError(
         fmt::format("there are up to {:.3g} models, and a sweep lists at most {}. Search them with "
                     "--search N (Subsets::search), or cap their size with --max-terms",
@@ -394,20 +385,6 @@ class SubsetSpace final : public Space {
     if (rows_.dropped() > 0) findings.add(doubt::kDroppedRows, {{"rows", rows_.dropped()}});
   }
 
-  /// Visits `chosen` and each set that adds up to `room` terms from `first` on, until `visit` is
-  /// false.
-  template <class F>
-  bool extend(const TermBits& chosen, std::size_t first, std::size_t room, const F& visit) const {
-    if (!visit(chosen)) return false;
-    for (std::size_t term = first; room > 0 && term < terms.size(); ++term) {
-      if (chosen.has(term) || !chosen.contains(needs_[term])) continue;
-      TermBits more = chosen;
-      more.flip(term);
-      if (!extend(more, term + 1, room - 1, visit)) return false;
-    }
-    return true;
-  }
-
   const TableData& table_;
   Formula formula_;
   Rows rows_;
@@ -419,7 +396,7 @@ class SubsetSpace final : public Space {
   std::vector<ModelCall> grid_;
   std::vector<std::shared_ptr<const Problem>> problems_;
   std::vector<SpecialPriors> special_;
-  Index listed_ = 0;
+  SubsetList listed_;  ///< For each point of the grid.
 };
 
 }  // namespace

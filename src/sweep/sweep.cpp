@@ -22,18 +22,15 @@ Sweep score_and_report(WorkerPool& pool, const Space& space, const SweepOptions&
   if (space.search > 0) {
     explored = search(scored);
   } else {
-    scored.screen(space.first_keys());
+    scored.screen_all();
   }
-  const Index count = size_of(scored.keys);
+  const Index count = scored.count;
   const Index reported = std::min(options.top.value_or(scored.is_ranked() ? 10 : count), count);
   const Ranking ranking(scored, refine(scored, reported, options.target_error));
 
-  Sweep sweep = report(pool, scored, ranking, reported, explored);
-  pool.collective([&] {
-    pool.save_checkpoint();
-    if (pool.leads() && !options.csv.empty()) write_csv(options.csv, ranking);
-    return "";
-  });
+  Sweep sweep = report(scored, ranking, reported, explored);
+  pool.save_checkpoint();
+  write_csv(options.csv, scored, ranking);
   return sweep;
 }
 
@@ -57,13 +54,17 @@ Sweep run(Context& context, const Space& space, const SweepOptions& options) {
   }
   const auto job = [&](Session& session) {
     WorkerPool pool(context, options.sharing, identify(session, space, options));
-    pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
+    Sweep sweep;
     try {
-      return score_and_report(pool, space, options);
+      pool.peers().together([&] {
+        pool.open_checkpoint(options.checkpoint, options.checkpoint_seconds);
+        sweep = score_and_report(pool, space, options);
+      });
     } catch (...) {
       pool.save_checkpoint();
       throw;
     }
+    return sweep;
   };
   return run_shared(
       context, options.sharing, [&] { return workload_of(context.precision(), space, options); },

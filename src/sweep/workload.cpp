@@ -41,17 +41,16 @@ Workload model_workload(const Space& space, const Key& key, double models) {
 
 Workload sweep_workload(const Space& space) {
   constexpr Index kSampled = 5;
-  const std::vector<Key> keys = space.first_keys();
-  const Index sampled = std::min(kSampled, size_of(keys));
+  const Index count = space.first_key_count();
+  const Index sampled = std::min(kSampled, count);
   const double models = space.search > 0
                             ? std::min(static_cast<double>(space.search), space.possible)
-                            : static_cast<double>(keys.size());
+                            : static_cast<double>(count);
   Workload all;
   for (Index i = 0; i < sampled; ++i) {
     // The sweep names a model that fails.
-    failure_of([&] {
-      all += model_workload(space, keys[to_size((2 * i + 1) * size_of(keys) / (2 * sampled))],
-                            models / static_cast<double>(sampled));
+    space.visit_first_keys(std::array{(2 * i + 1) * count / (2 * sampled)}, [&](const Key& key) {
+      failure_of([&] { all += model_workload(space, key, models / static_cast<double>(sampled)); });
     });
   }
   return all;

@@ -1,43 +1,21 @@
 #include <gmock/gmock.h>
 
-#include <barrier>
 #include <fstream>
-#include <future>
 
 #include "schema/result_json.hpp"
 #include "support/data.hpp"
 #include "support/errors.hpp"
 #include "support/problems.hpp"
 #include "support/temp_dir.hpp"
+#include "support/thread_cluster.hpp"
 
 namespace cuelbo::test {
 namespace {
 
-/// Runs `work` as each rank of a cluster of threads, and returns its results or error messages.
-std::vector<std::string> on_ranks(int size,
-                                  const std::function<std::string(const Cluster&)>& work) {
-  std::vector<std::string> shared(static_cast<std::size_t>(size));
-  std::barrier meeting(size);
-  std::vector<std::future<std::string>> ranks;
-  ranks.reserve(shared.size());
-  for (int rank = 0; rank < size; ++rank) {
-    ranks.push_back(std::async(std::launch::async, [&, rank] {
-      try {
-        return work({rank, size, [&](const std::string& own) {
-                       shared[static_cast<std::size_t>(rank)] = own;
-                       meeting.arrive_and_wait();
-                       std::vector<std::string> all = shared;
-                       meeting.arrive_and_wait();
-                       return all;
-                     }});
-      } catch (const Error& error) {
-        return std::string(error.what());
-      }
-    }));
-  }
-  std::vector<std::string> results(ranks.size());
-  std::ranges::transform(ranks, results.begin(), [](auto& rank) { return rank.get(); });
-  return results;
+std::string bytes_in(const std::filesystem::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
 }
 
 class SharedSweep : public testing::Test {
@@ -47,17 +25,49 @@ class SharedSweep : public testing::Test {
     Context context(context_options);
     return json::describe(sweep_subsets(context, pima_, subsets_, options)).dump();
   }
-  [[nodiscard]] std::string checkpoint_bytes() const {
-    std::ostringstream text;
-    text << std::ifstream(checkpoint_).rdbuf();
-    return text.str();
+
+  /// Returns the result on one rank, having checked that other numbers give it and its CSV file.
+  Sweep same_on_any_ranks(const std::function<Sweep(Context&, const SweepOptions&)>& sweep,
+                          SweepOptions options = {},
+                          const std::vector<int>& sizes = {2, 3, 5}) const {
+    options.csv = csv_;
+    Context alone(one_core_);
+    Sweep truth = sweep(alone, options);
+    const std::string csv = bytes_in(csv_);
+    for (const int size : sizes) {
+      std::filesystem::remove(csv_);
+      const auto as_rank = [&](const Cluster& cluster) {
+        Context context(one_core_);
+        Context second(one_core_);
+        SweepOptions own = options;
+        own.sharing.cluster = cluster;
+        if (cluster.rank == 2) own.sharing.contexts = {&second};
+        return json::describe(sweep(context, own)).dump();
+      };
+      EXPECT_THAT(on_ranks(size, as_rank), testing::Each(json::describe(truth).dump())) << size;
+      EXPECT_TRUE(bytes_in(csv_) == csv) << size;
+    }
+    return truth;
+  }
+  static auto subsets_of(const Table& table, const Subsets& subsets) {
+    return [&table, subsets](Context& context, const SweepOptions& options) {
+      return sweep_subsets(context, table, subsets, options);
+    };
+  }
+  static auto calls_on(const Table& table, const std::vector<std::string>& calls) {
+    return [&table, calls](Context& context, const SweepOptions& options) {
+      return sweep_calls(context, table, calls, options);
+    };
   }
 
   Table pima_ = read_table(data_file("pima.csv"));
+  Table crime_ = read_table(data_file("uscrime.csv"));
   Subsets subsets_{"logistic(type ~ . - age)"};
   TempDir folder_;
   std::filesystem::path checkpoint_ = folder_.path() / "checkpoint";
+  std::filesystem::path csv_ = folder_.path() / "csv";
   ContextOptions cpu_{Device::cpu};
+  ContextOptions one_core_{.device = Device::cpu, .threads = 1};
 };
 
 TEST_F(SharedSweep, OneSeedGivesOneAnswerHoweverItIsShared) {
@@ -76,7 +86,108 @@ TEST_F(SharedSweep, OneSeedGivesOneAnswerHoweverItIsShared) {
               testing::Each(truth));
 }
 
+TEST_F(SharedSweep, SubsetsAndSearchesAreTheSameOnAnyRanks) {
+  const Subsets grid{.call = "gaussian(bmi ~ glu * age * ped + bp + skin)",
+                     .force = {"bp"},
+                     .max_terms = 6,
+                     .prior_scales = {0.01, 3}};
+  // More are reported than any rank has.
+  const Sweep listed = same_on_any_ranks(subsets_of(pima_, grid), {.top = 50});
+  EXPECT_EQ(listed.evaluated, 2 * (17 + 14));
+  EXPECT_FALSE(listed.coefficients.empty());
+  EXPECT_THAT(listed.warnings, testing::Contains(testing::HasSubstr("conflict")));
+  EXPECT_TRUE(
+      same_on_any_ranks(subsets_of(crime_, {.call = "gaussian(y ~ ., prior=g)", .search = 400}))
+          .search);
+}
+
+TEST_F(SharedSweep, ALongTableIsInOrderOnAnyRanks) {
+  const Subsets many{.call = "gaussian(y ~ ., prior=g)", .max_terms = 5};
+  EXPECT_EQ(same_on_any_ranks(subsets_of(crime_, many), {}, {3}).evaluated, 4944);
+  const std::string csv = bytes_in(csv_);
+  EXPECT_EQ(std::ranges::count(csv, '\n'), 1 + 4944);
+  EXPECT_THAT(csv, testing::HasSubstr("\n4944,"));
+}
+
+TEST_F(SharedSweep, TiesAndFailuresAreTheSameOnAnyRanks) {
+  std::vector<std::string> calls;
+  for (int i = 0; i < 110; ++i) {
+    calls.push_back("gaussian(y ~ absent" + std::to_string(i) + ")");
+    if (i % 10 == 0)
+      calls.emplace_back(i % 20 == 0 ? "gaussian(y ~ Po2 + Ed)" : "gaussian(y ~ Ed + Po1)");
+  }
+  const Sweep s = same_on_any_ranks(calls_on(crime_, calls), {.top = 5});
+  EXPECT_EQ(s.failed, 110);
+  ASSERT_EQ(s.troubled.size(), 100);
+  EXPECT_EQ(s.troubled.back().rank, 11 + 100);
+  EXPECT_EQ(s.troubled.back().call, "gaussian(y ~ absent99)");
+  EXPECT_EQ(s.models.front().log_evidence.value, s.models.back().log_evidence.value);
+  EXPECT_THAT(s.coefficients, testing::SizeIs(4));
+}
+
+TEST_F(SharedSweep, FullFitsAndUnrankedModelsAreTheSameOnMoreRanksThanModels) {
+  const Sweep fitted =
+      same_on_any_ranks(calls_on(crime_, {"student(y ~ Ed)", "gaussian(y ~ Ed)", "student(y ~ 1)"}),
+                        {.target_error = 0.05});
+  EXPECT_GT(fitted.models.back().log_evidence.samples, 0);
+  EXPECT_FALSE(
+      same_on_any_ranks(calls_on(crime_, {"gaussian(y ~ Ed)", "gaussian(Po1 ~ Ed)"})).ranked);
+  const Sweep groups = same_on_any_ranks([&](Context& context, const SweepOptions& options) {
+    return sweep_repeats(context, crime_, {.call = "gaussian(y ~ Ed)", .by = "So"}, options);
+  });
+  EXPECT_EQ(groups.models.at(1).group, "1");
+}
+
+TEST_F(SharedSweep, ResumesOnAnotherNumberOfRanks) {
+  const std::string truth = table_from(cpu_, {});
+  const auto stop_early = [&](const Cluster& cluster) {
+    ContextOptions stopping = one_core_;
+    stopping.progress = [](const Progress&) { return false; };
+    return table_from(stopping, {.checkpoint = checkpoint_, .sharing = {{}, cluster}});
+  };
+  EXPECT_THAT(on_ranks(2, stop_early), testing::Each(testing::HasSubstr("cancelled")));
+  // One wave of 16 for each rank, and then all.
+  for (const auto& [size, saved] : {std::pair{3, 32}, {5, 64}}) {
+    const auto resume = [&, expected = saved](const Cluster& cluster) {
+      Context context(one_core_);
+      const Sweep s = sweep_subsets(context, pima_, subsets_,
+                                    {.checkpoint = checkpoint_, .sharing = {{}, cluster}});
+      EXPECT_EQ(s.resumed, expected);
+      return json::describe(s).dump();
+    };
+    EXPECT_THAT(on_ranks(size, resume), testing::Each(truth));
+  }
+}
+
+TEST_F(SharedSweep, TrafficDoesNotGrowWithTheModels) {
+  const auto bytes_received = [&](int max_terms, std::int64_t models) {
+    const auto count_bytes = [&](const Cluster& cluster) {
+      std::size_t bytes = 0;
+      Cluster counting = cluster;
+      counting.all_gather = [&](const std::string& own) {
+        std::vector<std::string> all = cluster.all_gather(own);
+        for (const std::string& each : all) bytes += each.size();
+        return all;
+      };
+      Context context(one_core_);
+      const Subsets subsets{.call = "gaussian(y ~ ., prior=g)", .max_terms = max_terms};
+      EXPECT_EQ(sweep_subsets(context, crime_, subsets, {.sharing = {{}, counting}}).evaluated,
+                models);
+      return std::to_string(bytes);
+    };
+    return std::stoll(on_ranks(3, count_bytes)[1]);
+  };
+  // Under a byte for each further model, whose record has 88.
+  EXPECT_LT(bytes_received(7, 16384) - bytes_received(3, 576), 16384 - 576);
+}
+
 TEST_F(SharedSweep, TroubleOnOneRankStopsAll) {
+  EXPECT_THAT(on_ranks(3,
+                       [&](const Cluster& cluster) {
+                         return table_from(cpu_, {.csv = folder_.path() / "absent" / "csv",
+                                                  .sharing = {{}, cluster}});
+                       }),
+              testing::Each(testing::HasSubstr("cannot write")));
   EXPECT_THAT(on_ranks(2,
                        [&](const Cluster& cluster) {
                          return table_from(cpu_, {.seed = static_cast<std::uint64_t>(cluster.rank),
@@ -121,14 +232,14 @@ TEST_F(SharedSweep, ResumesFromAnyPointToTheSameTable) {
 
 TEST_F(SharedSweep, AnotherJobsCheckpointIsRefusedAndLeftAlone) {
   static_cast<void>(table_from(cpu_, {.checkpoint = checkpoint_}));
-  const std::string saved = checkpoint_bytes();
+  const std::string saved = bytes_in(checkpoint_);
   const auto expect_refusal = [&](const ContextOptions& context, std::uint64_t seed,
                                   const std::string& reason) {
-    const std::string before = checkpoint_bytes();
+    const std::string before = bytes_in(checkpoint_);
     EXPECT_THAT(
         error_from([&] { return table_from(context, {.seed = seed, .checkpoint = checkpoint_}); }),
         testing::HasSubstr(reason));
-    EXPECT_EQ(checkpoint_bytes(), before);
+    EXPECT_EQ(bytes_in(checkpoint_), before);
   };
   expect_refusal(cpu_, 1, "it is of other data");
   expect_refusal({Device::cpu, Precision::f32}, 0, "it is of other data");
