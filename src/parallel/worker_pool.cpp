@@ -163,8 +163,9 @@ void WorkerPool::pass_on(const Work& work, std::string_view records) {
 void WorkerPool::map(const Work& work, std::span<const Index> items, Index recalled) {
   using Clock = std::chrono::steady_clock;
   constexpr double kWaveSeconds = 0.25;
-  const Index most =
-      std::max(std::min(Index{1} << 16, (Index{1} << 20) / all_workers()), work.least_share);
+  // A wave's records should fit a CPU's cache, unless its device needs more at once.
+  const Index roomy = std::max(Index{1} << 14, 64 * work.least_share);
+  const Index most = std::max(std::min(roomy, (Index{1} << 20) / all_workers()), work.least_share);
   Index left = peers_.sum(size_of(items));
   reporter_.begin(work.task, recalled + left);
   if (recalled > 0) reporter_.advance(recalled);

@@ -117,6 +117,8 @@ std::vector<AveragedCoefficient> average_coefficients(ScoredModels& scored,
     if (model.score.has_evidence())
       (model.number == best_number ? best : rest).push_back(order.slot(position));
   }
+  // The sums may be in any order, and this one is kind to the cache.
+  std::ranges::sort(rest);
 
   // An intercept may be huge beside its sd, so distances are from the best model's means.
   std::vector<double> origins(coefficients->size());

@@ -6,12 +6,12 @@
 namespace cuelbo::detail {
 
 Ranking::Ranking(const ScoredModels& scored, Order order)
-    : scored_(scored),
-      order_(std::move(order)),
-      with_evidence_(to_size(scored.count_if(&Score::has_evidence))) {
-  const auto with_value = to_size(scored.count_if(&Score::has_value));
-  has_probabilities_ = order_.ranked() && with_evidence_ > 0 &&
-                       gives_probabilities(with_evidence_, with_value - with_evidence_);
+    : scored_(scored), order_(std::move(order)) {
+  for (const ScoredModel& model : scored.own) census_ += model.score;
+  census_ = scored.peers.sum(census_);
+  const std::size_t with_evidence = census_.with_evidence();
+  has_probabilities_ = order_.ranked() && with_evidence > 0 &&
+                       gives_probabilities(with_evidence, census_.with_value() - with_evidence);
   if (!has_probabilities_) return;
   best_ = scored.log_posterior(order_.best());
   // Until this is set, the probabilities are relative to the best.

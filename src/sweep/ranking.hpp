@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sweep/census.hpp"
 #include "sweep/order.hpp"
 
 namespace cuelbo::detail {
@@ -11,8 +12,7 @@ class Ranking {
   Ranking(const ScoredModels& scored, Order order);
 
   [[nodiscard]] const Order& order() const { return order_; }
-  /// How many models have a true evidence.
-  [[nodiscard]] std::size_t with_evidence() const { return with_evidence_; }
+  [[nodiscard]] const Census& census() const { return census_; }
   [[nodiscard]] bool has_probabilities() const { return has_probabilities_; }
   [[nodiscard]] const std::vector<Inclusion>& inclusion() const { return inclusion_; }
 
@@ -29,7 +29,7 @@ class Ranking {
 
   const ScoredModels& scored_;
   Order order_;
-  std::size_t with_evidence_ = 0;
+  Census census_;
   bool has_probabilities_ = false;
   double best_ = 0;   ///< The greatest log posterior of a true evidence.
   double total_ = 1;  ///< Of the posteriors, relative to that one.

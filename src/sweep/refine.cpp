@@ -23,15 +23,22 @@ std::map<Effort, std::vector<Index>> next_efforts(const ScoredModels& scored, co
   const Index seen = ranked ? std::max(shown, order.own_in_first(kMostRescued)) : order.size();
   const double best = scored.log_posterior(order.best());
   std::map<Effort, std::vector<Index>> wanted;
-  for (Index position = 0; position < order.size(); ++position) {
-    const ScoredModel& model = order.at(position);
+  const auto consider = [&](Index slot, bool is_shown) {
+    const ScoredModel& model = scored.at(slot);
     const Score& score = model.score;
-    if (position >= seen && score.state != Score::State::needs_fit) continue;
     const double behind = ranked ? best - scored.log_posterior(model) : 0;
     const bool probable = ranked && score.samples > 0 && behind < kProbableNats;
     if (const auto effort =
-            next_effort(score, position < shown || probable, behind > kHopelessNats, target_error))
-      wanted[*effort].push_back(order.slot(position));
+            next_effort(score, is_shown || probable, behind > kHopelessNats, target_error))
+      wanted[*effort].push_back(slot);
+  };
+  for (Index position = 0; position < seen; ++position)
+    consider(order.slot(position), position < shown);
+  // Those that lost their value in a closer look are now among the last.
+  for (Index position = order.size(); position-- > seen;) {
+    const Score& score = order.at(position).score;
+    if (score.value > -kernels::kInfinity) break;
+    if (score.state == Score::State::needs_fit) consider(order.slot(position), false);
   }
   // Every process takes part in each effort that any wants.
   std::vector<Effort> efforts;

@@ -18,7 +18,7 @@ void count_failed_and_unreliable(const ScoredModels& scored, const Ranking& rank
   constexpr double kNegligibleShare = 0.01;
   const auto count_and_name = [&](ModelStatus status) {
     const auto has_status = [status](const Score& score) { return score.status() == status; };
-    const Index count = scored.count_if(has_status);
+    const Index count = static_cast<Index>(ranking.census().of(status));
     if (count == 0) return count;
     std::ranges::move(
         SweptRows(scored, ranking, false).of(ranking.order().first_where(has_status, kMostNamed)),
@@ -47,7 +47,7 @@ void explain_missing_probabilities(const ScoredModels& scored, const Ranking& ra
   bool any = false;
   for (const EvidenceKind kind :
        {EvidenceKind::lower_bound, EvidenceKind::optimised, EvidenceKind::unnormalised}) {
-    const Index count = scored.count_if([kind](const Score& score) { return score.kind == kind; });
+    const auto count = static_cast<Index>(ranking.census().of(kind));
     if (count == 0) continue;
     any = true;
     findings.add(doubt::kNoProbability, {{"count", count},
@@ -55,7 +55,7 @@ void explain_missing_probabilities(const ScoredModels& scored, const Ranking& ra
                                          {"have", count == 1 ? "has" : "have"},
                                          {"reason", why_no_probability(kind)}});
   }
-  if (any) explain_remaining(ranking.with_evidence(), findings);
+  if (any) explain_remaining(ranking.census().with_evidence(), findings);
 }
 
 /// Nothing if every model was scored.
@@ -73,28 +73,41 @@ std::optional<SearchCoverage> search_coverage(const Ranking& ranking,
   return coverage;
 }
 
-/// The first `most` models that have a base or a term which no earlier one has.
-std::vector<ScoredModel> first_of_their_kind(const Order& order, std::size_t most) {
-  const auto sift = [most](Index count, const auto& model_at) {
-    TermBits seen_terms;
-    std::set<std::size_t> seen_bases;
-    std::vector<ScoredModel> kept;
-    for (Index i = 0; i < count && seen_bases.size() < most; ++i) {
-      const ScoredModel& model = model_at(i);
-      if (model.score.status() == ModelStatus::failed) continue;
-      if (!seen_bases.insert(model.key.base).second && seen_terms.contains(model.key.terms))
-        continue;
-      seen_terms.add(model.key.terms);
-      kept.push_back(model);
-    }
-    return kept;
-  };
+/// Keeps each model that has a base or a term which no earlier one has.
+struct Novelties {
+  std::vector<ScoredModel> models;
+  std::set<std::size_t> bases;
+  TermBits terms;
+
+  void offer(const ScoredModel& model) {
+    if (model.score.status() == ModelStatus::failed) return;
+    if (!bases.insert(model.key.base).second && terms.contains(model.key.terms)) return;
+    terms.add(model.key.terms);
+    models.push_back(model);
+  }
+};
+
+/// The first `most` Novelties among the models of all the processes.
+std::vector<ScoredModel> first_of_their_kind(const ScoredModels& scored, const Order& order,
+                                             std::size_t most) {
+  // It is quicker to find what there is to see than to go through all the models in order.
+  Key all;
+  for (const ScoredModel& model : scored.own) {
+    all.base = std::max(all.base, model.key.base);
+    all.terms.add(model.key.terms);
+  }
+  Novelties own;
+  for (Index position = 0; position < order.size(); ++position) {
+    own.offer(order.at(position));
+    if (own.bases.size() == most || (own.bases.size() > all.base && own.terms.contains(all.terms)))
+      break;
+  }
   // One that is first among all the models is first in its own process.
-  std::vector<ScoredModel> found =
-      order.merge(sift(order.size(), std::bind_front(&Order::at, &order)));
-  found = sift(size_of(found), [&](Index i) { return found[to_size(i)]; });
-  found.resize(std::min(found.size(), most));
-  return found;
+  Novelties shared;
+  for (const ScoredModel& model : order.merge(own.models)) {
+    if (shared.models.size() < most) shared.offer(model);
+  }
+  return shared.models;
 }
 
 /// In the best model that has each prior, since a prior that conflicts with the data pushes its own
@@ -102,7 +115,7 @@ std::vector<ScoredModel> first_of_their_kind(const Order& order, std::size_t mos
 void name_prior_conflicts(const ScoredModels& scored, const Ranking& ranking, Findings& findings) {
   constexpr std::size_t kMostChecked = 32;
   std::set<std::string> seen_priors;
-  for (const ScoredModel& checked : first_of_their_kind(ranking.order(), kMostChecked)) {
+  for (const ScoredModel& checked : first_of_their_kind(scored, ranking.order(), kMostChecked)) {
     if (!scored.space.states_priors(checked.key)) continue;
     const Model model = scored.space.model(checked.key);
     const std::size_t before = seen_priors.size();
@@ -127,7 +140,7 @@ Sweep report(ScoredModels& scored, const Ranking& ranking, Index reported,
               .resumed = scored.resumed,
               .warnings = space.model_warnings};
   Findings findings = space.findings;
-  sweep.bayes_factors = scored.count_if([](const Score& s) { return s.observed % 2 == 1; }) > 0;
+  sweep.bayes_factors = ranking.census().bayes_factors() > 0;
   SweptRows(scored, ranking, true).visit_first(reported, [&](SweptModel row) {
     sweep.models.push_back(std::move(row));
   });

@@ -84,10 +84,11 @@ void ScoredModels::screen(const std::vector<Key>& more) {
 
 void ScoredModels::screen_all() {
   count = space.first_key_count();
-  const std::vector<Index> numbers = pool_.deal(count);
+  std::vector<Index> numbers = pool_.deal(count);
   own.reserve(numbers.size());
   space.visit_first_keys(numbers,
                          [&](const Key& key) { own.push_back({numbers[own.size()], key, {}}); });
+  numbers = std::vector<Index>();
   screen_from(0);
 }
 

@@ -14,7 +14,7 @@ struct ScoredModel {
 };
 
 /// This process's share of the models scored so far, each known by its slot in `own`. Every process
-/// must make the same calls to those functions that score or count models, or ask `is_ranked`.
+/// must make the same calls to those functions that score models, or ask `is_ranked`.
 class ScoredModels {
  public:
   using PosteriorVisitor = std::function<void(Index slot, const std::vector<MeanAndSd>&)>;
@@ -30,11 +30,6 @@ class ScoredModels {
   /// Passes each one's posterior to `use`, and keeps nothing.
   void visit_posteriors(std::span<const Index> slots, const PosteriorVisitor& use);
 
-  /// Among the models of all the processes.
-  template <class Test>
-  [[nodiscard]] Index count_if(const Test& test) const {
-    return peers.sum<Index>(std::ranges::count_if(own, test, &ScoredModel::score));
-  }
   /// Whether all that have a value are of the same observations.
   [[nodiscard]] bool is_ranked() const;
 

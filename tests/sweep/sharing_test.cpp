@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <set>
 
 #include "schema/result_json.hpp"
 #include "support/data.hpp"
@@ -8,6 +9,7 @@
 #include "support/problems.hpp"
 #include "support/temp_dir.hpp"
 #include "support/thread_cluster.hpp"
+#include "support/user_models.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -90,7 +92,7 @@ TEST_F(SharedSweep, SubsetsAndSearchesAreTheSameOnAnyRanks) {
   const Subsets grid{.call = "gaussian(bmi ~ glu * age * ped + bp + skin)",
                      .force = {"bp"},
                      .max_terms = 6,
-                     .prior_scales = {0.01, 3}};
+                     .prior_scales = {3, 30}};
   // More are reported than any rank has.
   const Sweep listed = same_on_any_ranks(subsets_of(pima_, grid), {.top = 50});
   EXPECT_EQ(listed.evaluated, 2 * (17 + 14));
@@ -136,6 +138,28 @@ TEST_F(SharedSweep, FullFitsAndUnrankedModelsAreTheSameOnMoreRanksThanModels) {
     return sweep_repeats(context, crime_, {.call = "gaussian(y ~ Ed)", .by = "So"}, options);
   });
   EXPECT_EQ(groups.models.at(1).group, "1");
+}
+
+TEST_F(SharedSweep, SlowModelsAreSharedEvenly) {
+  const Model quick = make_model(crime_, "gaussian(y ~ Ed)");
+  // Wherever the three fall in the list, each rank fits one.
+  for (const std::size_t step : {2U, 3U, 4U}) {
+    const auto count_fitted = [&](const Cluster& cluster) {
+      std::set<std::size_t> fitted;
+      std::vector<Model> models(12, quick);
+      for (std::size_t i = 0; i < 3; ++i) {
+        const auto density = [&fitted, i](const Values& z) {
+          fitted.insert(i);
+          return Density{-z[0] * z[0], {-2 * z[0]}};
+        };
+        models[i * step] = make_callback_model(callback_of(density, 1));
+      }
+      Context context(one_core_);
+      EXPECT_EQ(sweep(context, models, {.target_error = 0.05, .sharing = {{}, cluster}}).failed, 0);
+      return std::to_string(fitted.size());
+    };
+    EXPECT_THAT(on_ranks(3, count_fitted), testing::Each("1")) << step;
+  }
 }
 
 TEST_F(SharedSweep, ResumesOnAnotherNumberOfRanks) {
