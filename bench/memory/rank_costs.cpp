@@ -1,7 +1,7 @@
 // What each rank spends on a sweep of 2^20 linear models. The ranks are threads, so it needs no
 // cluster, and it measures no network.
 //
-// Usage: cuelbo_rank_costs RANKS [CHECKPOINT]
+// Usage: cuelbo_rank_costs RANKS [--checkpoint FILE | --csv FILE]
 
 #include <ctime>
 #include <iostream>
@@ -46,13 +46,22 @@ RankCosts sweep_as(const Cluster& cluster, const Table& table, SweepOptions opti
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int ranks = argc > 1 ? std::stoi(argv[1]) : 0;
-  if (ranks < 1 || argc > 3) throw InputError("give the number of ranks, and perhaps a checkpoint");
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const int ranks = words.empty() ? 0 : std::stoi(words[0]);
+  const std::string flag = words.size() == 3 ? words[1] : "";
+  SweepOptions options;
+  if (flag == "--checkpoint") {
+    options.checkpoint = words[2];
+  } else if (flag == "--csv") {
+    options.csv = words[2];
+  } else if (words.size() != 1) {
+    throw InputError("give the number of ranks, and perhaps --checkpoint FILE or --csv FILE");
+  }
+  if (ranks < 1) throw InputError("there must be at least one rank");
   const Table table = bench::sweep_table(20);
   std::vector<RankCosts> costs(static_cast<std::size_t>(ranks));
   for (const std::string& failure : test::on_ranks(ranks, [&](const Cluster& cluster) {
-         costs[static_cast<std::size_t>(cluster.rank)] =
-             sweep_as(cluster, table, {.checkpoint = argc > 2 ? argv[2] : ""});
+         costs[static_cast<std::size_t>(cluster.rank)] = sweep_as(cluster, table, options);
          return "";
        })) {
     if (!failure.empty()) throw Error(failure);

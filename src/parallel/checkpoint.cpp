@@ -2,10 +2,10 @@
 #include "parallel/checkpoint.hpp"
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <boost/crc.hpp>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -19,9 +19,12 @@ constexpr const char* kKind = "cuelbo checkpoint";
 constexpr int kVersion = 1;
 
 std::uint32_t checksum(std::string_view first, std::string_view second = {}) {
-  boost::crc_32_type crc;
-  for (const std::string_view part : {first, second}) crc.process_bytes(part.data(), part.size());
-  return crc.checksum();
+  uLong crc = 0;
+  for (const std::string_view part : {first, second}) {
+    // A null pointer would start it again.
+    if (!part.empty()) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
+  }
+  return static_cast<std::uint32_t>(crc);
 }
 
 std::string hexadecimal(std::uint64_t identity) { return fmt::format("{:016x}", identity); }

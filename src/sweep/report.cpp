@@ -18,7 +18,7 @@ void count_failed_and_unreliable(const ScoredModels& scored, const Ranking& rank
   constexpr double kNegligibleShare = 0.01;
   const auto count_and_name = [&](ModelStatus status) {
     const auto has_status = [status](const Score& score) { return score.status() == status; };
-    const Index count = static_cast<Index>(ranking.census().of(status));
+    const auto count = static_cast<Index>(ranking.census().of(status));
     if (count == 0) return count;
     std::ranges::move(
         SweptRows(scored, ranking, false).of(ranking.order().first_where(has_status, kMostNamed)),
