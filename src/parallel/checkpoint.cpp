@@ -40,6 +40,7 @@ nlohmann::json read_header(std::istream& file) {
 CheckpointOrigin origin_of(nlohmann::json& header, std::span<const std::uint64_t> candidates) {
   CheckpointOrigin origin;
   // Release 1.0.0 wrote no device, but the identity shows it.
+  origin.is_first_release = !header["device"].is_string();
   bool on_gpu = header["device"] == name(Device::cuda);
   for (const std::uint64_t inputs : candidates) {
     for (const Device device : {Device::cpu, Device::cuda}) {

@@ -28,6 +28,7 @@ struct JobIdentity {
 struct CheckpointOrigin {
   std::optional<std::uint64_t> inputs;  ///< The one of the candidates that it is of.
   std::optional<Device> device;         ///< Unset until it has records.
+  bool is_first_release = false;
 };
 
 /// Finished results, each under a tag that says what it is of. A resumed run goes through the same

@@ -22,26 +22,29 @@ void add_density(Hash& hash, Session& session, const Model& model) {
   if (failure) hash.add_text(*failure);
 }
 
-std::uint64_t identity_without_priors(Session& session, const Space& space,
-                                      const SweepOptions& options, const Respell& respell) {
-  Hash hash = space.hash_inputs(respell);
-  for (const Model& model : space.given_models()) {
-    if (!options.checkpoint.empty() && regression_of(model) == nullptr)
-      add_density(hash, *session.sibling(), model);
-  }
+std::uint64_t with_options(Hash hash, const SweepOptions& options) {
   return hash.add(options.seed)
       .add_number(options.target_error)
       .add(options.model.drop_missing ? 1 : 0)
       .value();
 }
 
-/// Of every model, as a change to any would spoil a checkpoint. The processes share the building.
-std::uint64_t hash_series(Session& session, const Space& space, const Cluster& cluster) {
+std::uint64_t first_release_identity(Session& session, const Space& space,
+                                     const SweepOptions& options, const Respell& respell) {
+  Hash hash = space.hash_inputs(respell);
+  for (const Model& model : space.given_models()) {
+    if (regression_of(model) == nullptr) add_density(hash, *session.sibling(), model);
+  }
+  return with_options(hash, options);
+}
+
+/// Of every model that the user gives, with the work shared among the processes.
+std::uint64_t hash_given_models(Session& session, const Space& space, const Cluster& cluster) {
+  std::uint64_t sum = 0;
   const std::vector<std::string> shares = collective(cluster, [&] {
+    // A GPU would compile a kernel for each length of data.
     Session host(make_host_backend());
-    std::uint64_t sum = 0;
-    for (Index base = cluster.rank; base < static_cast<Index>(space.possible);
-         base += cluster.size) {
+    for (Index base = cluster.rank; base < space.first_key_count(); base += cluster.size) {
       Hash hash = Hash().add(to_size(base));
       failure_of([&] {
         const Model model = space.model({.base = to_size(base)});
@@ -52,9 +55,8 @@ std::uint64_t hash_series(Session& session, const Space& space, const Cluster& c
       });
       sum += hash.value();
     }
-    return std::string(bytes_of_one(sum));
+    return std::string(bytes_of_one(std::exchange(sum, 0)));
   });
-  std::uint64_t sum = 0;
   for (std::string_view share : shares) sum += take<std::uint64_t>(share);
   return sum;
 }
@@ -62,9 +64,10 @@ std::uint64_t hash_series(Session& session, const Space& space, const Cluster& c
 /// Its inputs are set only if release 1.0.0 wrote it for this sweep. That release left the priors
 /// out, and took dates, units and booleans as levels without factor().
 CheckpointOrigin find_origin(Session& session, const Space& space, const SweepOptions& options) {
-  if (std::error_code ignored; !std::filesystem::exists(options.checkpoint, ignored)) return {};
-  const std::array earlier{identity_without_priors(session, space, options, as_written),
-                           identity_without_priors(session, space, options, with_bare_levels)};
+  const CheckpointOrigin origin = Checkpoint::origin(options.checkpoint, {});
+  if (!origin.is_first_release) return origin;
+  const std::array earlier{first_release_identity(session, space, options, as_written),
+                           first_release_identity(session, space, options, with_bare_levels)};
   return Checkpoint::origin(options.checkpoint, earlier);
 }
 
@@ -85,13 +88,18 @@ std::uint64_t identify(Session& session, const Space& space, const SweepOptions&
         options.checkpoint.string(), advice));
   });
   // Each process computes its own, so that one with other inputs is still found out.
-  const std::uint64_t own = identity_without_priors(session, space, options, as_written);
-  if (space.is_on_demand && !options.checkpoint.empty())
-    return Hash().add(own).add(hash_series(session, space, cluster)).value();
-  if (earlier[0].empty()) return Hash().add(own).add(space.hash_priors().value()).value();
-  return earlier[0] == bytes_of_one(own)
-             ? own
-             : identity_without_priors(session, space, options, with_bare_levels);
+  if (!earlier[0].empty()) {
+    const std::uint64_t own = first_release_identity(session, space, options, as_written);
+    return earlier[0] == bytes_of_one(own)
+               ? own
+               : first_release_identity(session, space, options, with_bare_levels);
+  }
+  Hash hash = Hash()
+                  .add(with_options(space.hash_inputs(as_written), options))
+                  .add(space.hash_priors().value());
+  if (space.is_given && !options.checkpoint.empty())
+    hash.add(hash_given_models(session, space, cluster));
+  return hash.value();
 }
 
 std::optional<Device> checkpoint_device(Precision precision, const Space& space,

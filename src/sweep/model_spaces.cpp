@@ -19,6 +19,7 @@ class ModelSpace final : public ListSpace {
  public:
   explicit ModelSpace(const std::vector<Model>& models) : models_(models) {
     number_models(models.size());
+    is_given = true;
     for (const Model& model : models) note_kind(*this, model, models[0]);
   }
 
@@ -70,7 +71,7 @@ class SeriesSpace final : public ListSpace {
     }
     number_models(series.count);
     outlines_.resize(series.count);
-    is_on_demand = by_user = true;
+    is_given = by_user = true;
     // A few models show whether these are of many data sets, or of one under many settings.
     constexpr std::size_t kSampled = 8;
     for (std::size_t i = 0, count = std::min(kSampled, series.count); i < count; ++i)

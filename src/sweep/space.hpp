@@ -47,7 +47,7 @@ class Space {
   /// A hash of what hash_inputs leaves out.
   [[nodiscard]] virtual Hash hash_priors() const = 0;
   [[nodiscard]] virtual FirstReleasePriors compare_priors() const = 0;
-  /// Those that came ready made, and so may hold a user's code.
+  /// Those that the user built, or a sample of them.
   [[nodiscard]] virtual std::span<const Model> given_models() const { return {}; }
 
   [[nodiscard]] virtual std::string call(const Key& key) const = 0;
@@ -72,7 +72,7 @@ class Space {
   bool differ = false;             ///< Whether some are known to be of different observations.
   bool by_user = false;            ///< Whether some may be traced models or callbacks,
   bool shares_calls = false;       ///< and some are known to be as in Abilities.
-  bool is_on_demand = false;       ///< Whether a user's code builds each model when it is needed.
+  bool is_given = false;           ///< Whether the user builds them.
   Index search = 0;
   double possible = 0;                      ///< As in SearchCoverage.
   std::vector<std::string> model_warnings;  ///< As in ModelInfo, if the models share them.

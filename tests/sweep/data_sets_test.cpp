@@ -14,6 +14,7 @@
 #include "support/errors.hpp"
 #include "support/platforms.hpp"
 #include "support/temp_dir.hpp"
+#include "support/thread_cluster.hpp"
 
 namespace cuelbo::test {
 namespace {
@@ -253,6 +254,12 @@ TEST_F(DataSets, TheTableIsTheSameHoweverItIsSharedOrResumed) {
   const std::string table = rows_of(sweep_each(one, series()));
   EXPECT_EQ(rows_of(sweep_each(context_, series(), shared)), table);
   EXPECT_EQ(rows_of(sweep(context_, models, shared)), rows_of(sweep(one, models)));
+
+  const auto on_a_rank = [&](const Cluster& cluster) {
+    Context own({Device::cpu});
+    return rows_of(sweep_each(own, series(), {.sharing = {.cluster = cluster}}));
+  };
+  EXPECT_THAT(on_ranks(3, on_a_rank), testing::Each(table));
 
   const TempDir folder;
   const SweepOptions saved{.checkpoint = folder.path() / "checkpoint"};
