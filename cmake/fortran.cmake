@@ -1,5 +1,6 @@
 # Writes the Fortran module as the one source that users compile. What repeats cuelbo.h is
 # generated from it, and the rest is in the fortran folder.
+include(${CMAKE_CURRENT_LIST_DIR}/fortran_traced.cmake)
 
 # The Fortran type of a C type that is not a pointer.
 set(fortran_type_double "real(c_double)")
@@ -36,7 +37,7 @@ function(fortran_argument out c_type name next)
     fortran_type(type "${pointee}")
     if(c_type MATCHES "const\\*$|^const [a-z0-9_]+\\*$")
       set(declared "${type}, intent(in) :: ${name}(*)")
-    elseif(next MATCHES " capacity$" OR name STREQUAL "models")
+    elseif(next MATCHES " capacity$" OR name MATCHES "^(models|state)$")
       set(declared "${type}, intent(inout) :: ${name}(*)")
     else()
       set(declared "${type}, intent(inout) :: ${name}")
@@ -101,20 +102,38 @@ function(fortran_types out header)
   set(${out} "${text}" PARENT_SCOPE)
 endfunction()
 
-function(write_fortran_module output)
-  set(root ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
-  file(READ ${root}/include/cuelbo/cuelbo.h header)
+# Reads a file, and has the module written again when it changes.
+function(fortran_read out file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+# On one line, without comments.
+function(fortran_read_header out file)
+  fortran_read(header ${file})
   string(REGEX REPLACE "//[^\n]*" "" header "${header}")
   string(REGEX REPLACE "[ \n]+" " " header "${header}")
   # Semicolons would split CMake's lists.
   string(REPLACE ";" "," header "${header}")
+  set(${out} "${header}" PARENT_SCOPE)
+endfunction()
+
+function(fortran_procedures out folder)
+  file(GLOB parts CONFIGURE_DEPENDS ${folder}/*.f90)
+  foreach(part ${parts})
+    fortran_read(text ${part})
+    string(APPEND procedures "\n${text}")
+  endforeach()
+  set(${out} "${procedures}" PARENT_SCOPE)
+endfunction()
+
+function(write_fortran_module output)
+  set(root ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
+  fortran_read_header(header ${root}/include/cuelbo/cuelbo.h)
   fortran_interfaces(C_INTERFACES "${header}")
   fortran_types(C_TYPES "${header}")
-  file(GLOB parts CONFIGURE_DEPENDS ${root}/fortran/procedures/*.f90)
-  foreach(part ${parts})
-    file(READ ${part} text)
-    string(APPEND PROCEDURES "\n${text}")
-  endforeach()
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/include/cuelbo/cuelbo.h ${parts})
+  fortran_procedures(PROCEDURES ${root}/fortran/procedures)
+  fortran_traced_module(TRACED_MODULE ${root})
   configure_file(${root}/fortran/cuelbo.f90.in ${output} @ONLY)
 endfunction()

@@ -1,5 +1,5 @@
-// From C: fits a regression from a file, then a model of our own through a callback.
-// It fails unless both log evidences agree with the true ones.
+// From C: fits a regression from a file, then a model of our own, as a callback and as a formula.
+// It fails unless all the log evidences agree with the true ones.
 #include <cuelbo/cuelbo.h>
 #include <math.h>
 #include <stdio.h>
@@ -76,6 +76,29 @@ static int fit_count(cuelbo_context* context) {
   return agrees;
 }
 
+// The same model, traced: it needs neither the Jacobian nor the gradient. A builder keeps its first
+// failure, so only the build is checked.
+static int fit_traced_count(cuelbo_context* context) {
+  const double count = 11;
+  cuelbo_builder* b = NULL;
+  cuelbo_model* model = NULL;
+  cuelbo_result* fit = NULL;
+  check(cuelbo_builder_create("the same count, traced", &b));
+  cuelbo_value* rate = cuelbo_unknown(b, "positive", "rate", 1);
+  cuelbo_prior(b, rate, CUELBO_APPLY(b, "gamma", cuelbo_number(b, 1), cuelbo_number(b, 1)));
+  cuelbo_observe(b, cuelbo_data(b, "count", &count, 1),
+                 CUELBO_APPLY(b, "poisson_log", CUELBO_APPLY(b, "log", rate)));
+  check(cuelbo_builder_build(b, &model));
+  cuelbo_builder_destroy(b);
+  check(cuelbo_fit(context, model, NULL, &fit));
+
+  const int agrees = evidence_agrees(fit, -(count + 1) * log(2), 0);
+
+  cuelbo_result_destroy(fit);
+  cuelbo_model_destroy(model);
+  return agrees;
+}
+
 int main(int argc, char** argv) {
   if (argc != 2) {
     fprintf(stderr, "usage: fit_in_c PIMA_CSV\n");
@@ -86,6 +109,7 @@ int main(int argc, char** argv) {
   check(cuelbo_context_create(NULL, &context));
   const int pima_agrees = fit_pima(context, argv[1]);
   const int count_agrees = fit_count(context);
+  const int traced_agrees = fit_traced_count(context);
   cuelbo_context_destroy(context);
-  return pima_agrees && count_agrees ? EXIT_SUCCESS : EXIT_FAILURE;
+  return pima_agrees && count_agrees && traced_agrees ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -41,17 +41,16 @@ contains
 end module test_callbacks
 
 program fortran_module
+  use expectations
   use test_callbacks
   implicit none
 
-  integer, parameter :: dp = c_double
   type(canceller), target :: progress
   type(cuelbo_context) :: context
   type(cuelbo_options) :: options
   type(cuelbo_result) :: result
   type(cuelbo_approximation) :: q
   type(cuelbo_model) :: models(2)
-  integer :: status
 
   call options%set('device', 'cpu   ')
   call options%set_progress(progress)
@@ -66,6 +65,7 @@ program fortran_module
   call test_estimators()
   call test_comparison()
   call test_log_weights()
+  call test_scores()
   call test_codes()
 
   call models%destroy()
@@ -74,27 +74,6 @@ program fortran_module
   call context%destroy()
 
 contains
-
-  subroutine expect(condition, what)
-    logical, intent(in) :: condition
-    character(*), intent(in) :: what
-    if (condition) return
-    print '("failed: ", a)', what
-    error stop 1
-  end subroutine
-
-  subroutine expect_refusal(words)
-    character(*), intent(in) :: words
-    call expect(status == cuelbo_input_error, 'the status of: '//words)
-    call expect(index(cuelbo_last_error(), words) > 0, 'the message has: '//words)
-  end subroutine
-
-  subroutine expect_same(actual, expected, what)
-    real(dp), intent(in) :: actual(:), expected(:)
-    character(*), intent(in) :: what
-    call expect(size(actual) == size(expected), 'the size of '//what)
-    call expect(all(abs(actual - expected) <= 1e-12_dp*(1 + abs(expected))), what)
-  end subroutine
 
   subroutine test_approximations()
     real(dp), parameter :: cholesky(2, 2) = reshape([2, 3, 0, 4], [2, 2])
@@ -219,6 +198,39 @@ contains
     interleaved(2, :) = 100
     call cuelbo_weights(context, interleaved(1, :), result)
     call expect_same(result%numbers('elbo.value'), [sum(interleaved(1, :))/128], 'strided weights')
+  end subroutine
+
+  !> One row lies far off the line that the others follow.
+  subroutine test_scores()
+    type(cuelbo_table) :: table
+    type(cuelbo_result) :: fit
+    real(dp) :: x(200), y(200), scores(200)
+    integer :: i, unit
+    x = [(sin(real(i, dp)), i=1, 200)]
+    y = x + 0.1_dp*[(cos(7.0_dp*i), i=1, 200)]
+    call table%add('x', x)
+    call table%add('y', y)
+    call models(1)%from_call(table, 'vae(x + y, latent=1, hidden=0)')
+    call options%set('max-iterations', 2)
+    call options%set('round-steps', 20)
+    call cuelbo_fit(context, models(1), fit, options)
+    call options%destroy()
+    call table%destroy()
+    y(17) = 30
+    call table%add('x', x)
+    call table%add('y', y)
+    call cuelbo_score(context, fit, table, result)
+    scores = result%numbers('table.score')
+    call expect(maxloc(scores, 1) == 17, 'the planted row is the strangest')
+    open (newunit=unit, file='fortran_rows.txt')
+    write (unit, '("x y", /, (2es26.17))') (x(i), y(i), i=1, 200)
+    close (unit)
+    call options%set('top', 1)
+    call cuelbo_score(context, fit, 'fortran_rows.txt', result, options)
+    call expect_same(result%numbers('strangest.score'), scores(17:17), 'a score from a file')
+    call options%destroy()
+    call table%destroy()
+    call fit%destroy()
   end subroutine
 
   subroutine test_codes()

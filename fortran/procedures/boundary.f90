@@ -1,27 +1,5 @@
   ! ---- Texts, handles and failures ----
 
-  pure function to_c(text)
-    character(*), intent(in) :: text
-    character(len_trim(text) + 1, c_char) :: to_c
-    to_c = trim(text)//c_null_char
-  end function
-
-  subroutine from_c(address, text)
-    type(c_ptr), intent(in) :: address
-    character(:), allocatable, intent(out) :: text
-    character(kind=c_char), pointer :: letters(:)
-    integer :: i
-    if (.not. c_associated(address)) then
-      text = ''
-      return
-    end if
-    call c_f_pointer(address, letters, [c_strlen(address)])
-    allocate (character(size(letters)) :: text)
-    do i = 1, size(letters)
-      text(i:i) = letters(i)
-    end do
-  end subroutine
-
   subroutine pack_texts(texts, packed)
     character(*), intent(in) :: texts(:)
     type(c_texts), intent(out), target :: packed
@@ -48,31 +26,6 @@
 
   integer function cuelbo_last_callback_code()
     cuelbo_last_callback_code = c_last_callback_code()
-  end function
-
-  subroutine check(outcome, status)
-    integer(c_int), intent(in) :: outcome
-    integer, intent(out), optional :: status
-    character(:), allocatable :: message
-    if (present(status)) then
-      status = outcome
-    else if (outcome /= cuelbo_ok) then
-      call from_c(c_last_error(), message)
-      write (error_unit, '(a)') message
-      flush (error_unit)
-      error stop 1
-    end if
-  end subroutine
-
-  !> C sees only addresses, so shapes are checked here.
-  integer(c_int) function require_extent(what, extent, needed) result(outcome)
-    character(*), intent(in) :: what
-    integer(c_size_t), intent(in) :: extent, needed
-    character(len(what) + 64) :: message
-    outcome = cuelbo_ok
-    if (extent == needed) return
-    write (message, '(a, " must be ", i0, ", not ", i0)') what, needed, extent
-    outcome = c_refuse(to_c(message))
   end function
 
   impure elemental subroutine destroy(self)
@@ -106,6 +59,11 @@
     call self%destroy()
     self%handle = handle
   end subroutine
+
+  type(c_ptr) function handle_of_table(table)
+    type(cuelbo_table), intent(in) :: table
+    handle_of_table = table%handle
+  end function
 
   type(c_ptr) function handle_of(options)
     type(cuelbo_options), intent(in), optional :: options

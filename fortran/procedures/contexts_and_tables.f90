@@ -54,3 +54,15 @@
         size(values, kind=c_size_t))
     call check(outcome, status)
   end subroutine
+
+  !> The result's 'levels' are the texts of a column, in the order that a builder numbers them.
+  subroutine table_levels(self, name, result, status)
+    class(cuelbo_table), intent(in) :: self
+    character(*), intent(in) :: name
+    type(cuelbo_result), intent(inout) :: result
+    integer, intent(out), optional :: status
+    type(c_ptr) :: made
+    integer(c_int) :: outcome
+    outcome = c_table_levels(self%handle, to_c(name), made)
+    call adopt(result, made, outcome, status)
+  end subroutine

@@ -133,6 +133,9 @@ CUELBO_API void cuelbo_table_destroy(cuelbo_table* table);
 /// Appends a column. NaN marks a missing value.
 CUELBO_API cuelbo_status cuelbo_table_add_numbers(cuelbo_table* table, const char* name,
                                                   const double* values, size_t rows);
+/// The result's "levels" are the texts of a column, in the order that cuelbo_column numbers them.
+CUELBO_API cuelbo_status cuelbo_table_levels(const cuelbo_table* table, const char* name,
+                                             cuelbo_result** result);
 
 // ---- Models ----
 
@@ -187,6 +190,80 @@ CUELBO_API cuelbo_status cuelbo_check_gradient(cuelbo_context* context, const cu
                                                const double* z, size_t dim,
                                                const cuelbo_options* options,
                                                cuelbo_result** result);
+
+// ---- Traced models ----
+// These follow cuelbo/traced.hpp. Values belong to their builder and end with it, so expressions
+// nest and nothing in them is freed. A builder keeps its first failure: from then on, every call
+// on it gives null or that status, with that message. So it is enough to check the build.
+
+/// Records a model's unknowns and terms. Use it from one thread at a time.
+typedef struct cuelbo_builder cuelbo_builder;
+/// A number, a vector or a distribution, which may depend on the unknowns.
+typedef struct cuelbo_value cuelbo_value;
+
+CUELBO_API cuelbo_status cuelbo_builder_create(const char* name, cuelbo_builder** builder);
+CUELBO_API void cuelbo_builder_destroy(cuelbo_builder* builder);
+/// The model does not need the builder afterwards.
+CUELBO_API cuelbo_status cuelbo_builder_build(cuelbo_builder* builder, cuelbo_model** model);
+
+CUELBO_API cuelbo_value* cuelbo_number(cuelbo_builder* builder, double number);
+/// The name is for messages.
+CUELBO_API cuelbo_value* cuelbo_data(cuelbo_builder* builder, const char* name,
+                                     const double* values, size_t count);
+/// Text becomes the number of its level, from 0. Yes and true are always 1.
+CUELBO_API cuelbo_value* cuelbo_column(cuelbo_builder* builder, const cuelbo_table* table,
+                                       const char* name);
+
+/// `kind` is "real", "positive", "simplex", "ordered" or "correlation_root".
+CUELBO_API cuelbo_value* cuelbo_unknown(cuelbo_builder* builder, const char* kind, const char* name,
+                                        size_t size);
+/// An unknown that lies between two ends.
+CUELBO_API cuelbo_value* cuelbo_interval(cuelbo_builder* builder, const char* name, double low,
+                                         double high, size_t size);
+/// Parameters that a fit optimises along with q. Unless `positive` is 0, they stay above 0.
+CUELBO_API cuelbo_value* cuelbo_tuned(cuelbo_builder* builder, const char* name,
+                                      const double* start, size_t size, int positive);
+
+/// The operation or distribution of this name, such as "+", "exp" or "normal".
+CUELBO_API cuelbo_value* cuelbo_apply(cuelbo_builder* builder, const char* name,
+                                      cuelbo_value* const* arguments, size_t count);
+#ifndef __cplusplus
+/// cuelbo_apply, with one to eight arguments written out.
+#define CUELBO_APPLY(builder, name, ...)                      \
+  cuelbo_apply(builder, name, (cuelbo_value*[]){__VA_ARGS__}, \
+               CUELBO_DETAIL_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0))
+/// Counts them without repeating them, which would double the code at each level of nesting.
+/// A ninth argument does not compile, because a pointer cannot be multiplied.
+#define CUELBO_DETAIL_NINTH(a, b, c, d, e, f, g, h, ninth, ...) (1 * (ninth))
+#endif
+/// The distribution of a regression's response, given its linear predictor and `count` other
+/// parameters. `trials` may be null.
+CUELBO_API cuelbo_value* cuelbo_likelihood(cuelbo_builder* builder, const char* name,
+                                           cuelbo_value* predictor, cuelbo_value* const* extras,
+                                           size_t count, cuelbo_value* trials);
+/// The number of elements of a number or a vector.
+CUELBO_API cuelbo_status cuelbo_value_size(cuelbo_builder* builder, cuelbo_value* value,
+                                           size_t* size);
+
+/// Replaces the `count` values of a state with the next ones. Return 0, or any other code to fail.
+typedef int (*cuelbo_step_function)(cuelbo_value** state, size_t count, void* user);
+/// A recurrence. `state` holds the `count` numbers of the start, and each becomes the vector of its
+/// values before each step. `step` is called once, and sees a vector for each number too.
+CUELBO_API cuelbo_status cuelbo_scan(cuelbo_builder* builder, cuelbo_value** state, size_t count,
+                                     size_t steps, cuelbo_step_function step, void* user);
+
+CUELBO_API cuelbo_status cuelbo_prior(cuelbo_builder* builder, cuelbo_value* x,
+                                      cuelbo_value* distribution);
+/// Adds any log density to the prior, summed over its elements.
+CUELBO_API cuelbo_status cuelbo_prior_term(cuelbo_builder* builder, cuelbo_value* log_density);
+CUELBO_API cuelbo_status cuelbo_observe(cuelbo_builder* builder, cuelbo_value* y,
+                                        cuelbo_value* distribution);
+/// One's own log density of each element of the data y. Unless `discrete` is 0, it is a mass.
+CUELBO_API cuelbo_status cuelbo_observe_term(cuelbo_builder* builder, cuelbo_value* y,
+                                             cuelbo_value* log_density, int discrete);
+/// Adds a derived value to the posterior summary.
+CUELBO_API cuelbo_status cuelbo_report(cuelbo_builder* builder, const char* name,
+                                       cuelbo_value* value);
 
 // ---- Approximations ----
 
@@ -275,6 +352,16 @@ CUELBO_API cuelbo_status cuelbo_fit_draws(const cuelbo_result* fit, const cuelbo
 CUELBO_API cuelbo_status cuelbo_predict(cuelbo_context* context, const cuelbo_result* fit,
                                         const cuelbo_table* table, const cuelbo_options* options,
                                         cuelbo_result** predictions);
+
+/// Says how strange each of the table's rows is to the fit of a vae.
+CUELBO_API cuelbo_status cuelbo_score(cuelbo_context* context, const cuelbo_result* fit,
+                                      const cuelbo_table* table, const cuelbo_options* options,
+                                      cuelbo_result** scores);
+/// The same for a file of any length, in bounded memory. The result keeps only the strangest rows,
+/// and the option `csv` writes them all.
+CUELBO_API cuelbo_status cuelbo_score_file(cuelbo_context* context, const cuelbo_result* fit,
+                                           const char* path, const cuelbo_options* options,
+                                           cuelbo_result** scores);
 
 /// Fits and ranks models of the same observations. It changes none of them.
 CUELBO_API cuelbo_status cuelbo_compare(cuelbo_context* context, cuelbo_model* const* models,

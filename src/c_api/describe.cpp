@@ -1,7 +1,8 @@
-// What contexts, models and approximations say about themselves.
+// What contexts, tables, models and approximations say about themselves.
 #include "c_api/handles.hpp"
 #include "c_api/result.hpp"
 #include "cuelbo/names.hpp"
+#include "cuelbo/traced.hpp"
 
 using namespace cuelbo;
 using namespace cuelbo::c_api;
@@ -10,6 +11,13 @@ cuelbo_status cuelbo_context_describe(const cuelbo_context* context, cuelbo_resu
   return create(__func__, result, [&] {
     return Json{{"device", name(unwrap(context).device())},
                 {"precision", name(unwrap(context).precision())}};
+  });
+}
+
+cuelbo_status cuelbo_table_levels(const cuelbo_table* table, const char* name,
+                                  cuelbo_result** result) {
+  return create(__func__, result, [&] {
+    return Json{{"levels", traced::levels(unwrap(table), non_null(name, "the name"))}};
   });
 }
 

@@ -128,14 +128,6 @@ Json describe(const std::vector<Figure>& parts) {
 }
 
 /// A list of values for each column.
-Json describe(const Table& table) {
-  Json json = Json::object();
-  for (const std::string& column : table.column_names()) {
-    json[column] = table.is_text(column) ? Json(table.text(column)) : Json(table.numbers(column));
-  }
-  return json;
-}
-
 Json describe_bound(const Bound& bound, const Estimate& e) {
   Json json = describe(e);
   json.update({{"name", name(bound.kind)},
@@ -164,6 +156,14 @@ Json describe(const SweptModel& model) {
 }
 
 }  // namespace
+
+Json describe(const Table& table) {
+  Json json = Json::object();
+  for (const std::string& column : table.column_names()) {
+    json[column] = table.is_text(column) ? Json(table.text(column)) : Json(table.numbers(column));
+  }
+  return json;
+}
 
 std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);

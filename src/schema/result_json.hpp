@@ -13,6 +13,8 @@ using Json = nlohmann::ordered_json;
 /// Infinities become null.
 CUELBO_API std::string dump(const Json& json);
 
+/// A list for each column.
+Json describe(const Table& table);
 CUELBO_API Json describe(const Fit& fit);
 CUELBO_API Json describe(const Gap& gap);
 CUELBO_API Json describe(const Comparison& comparison);

@@ -20,6 +20,7 @@ struct Destroy {
   void operator()(cuelbo_context* handle) const { cuelbo_context_destroy(handle); }
   void operator()(cuelbo_table* handle) const { cuelbo_table_destroy(handle); }
   void operator()(cuelbo_model* handle) const { cuelbo_model_destroy(handle); }
+  void operator()(cuelbo_builder* handle) const { cuelbo_builder_destroy(handle); }
   void operator()(cuelbo_approximation* handle) const { cuelbo_approximation_destroy(handle); }
   void operator()(cuelbo_estimator* handle) const { cuelbo_estimator_destroy(handle); }
   void operator()(cuelbo_result* handle) const { cuelbo_result_destroy(handle); }
@@ -73,9 +74,12 @@ inline Owned<cuelbo_context> cpu() {
   return make<cuelbo_context>(cuelbo_context_create, options({{"device", "cpu"}}));
 }
 
+inline Owned<cuelbo_table> pima_table() {
+  return make<cuelbo_table>(cuelbo_table_read, data_file("pima.csv").c_str());
+}
+
 inline Owned<cuelbo_model> pima(const char* call = kPimaSmall) {
-  const auto table = make<cuelbo_table>(cuelbo_table_read, data_file("pima.csv").c_str());
-  return make<cuelbo_model>(cuelbo_model_from_call, table, call, nullptr);
+  return make<cuelbo_model>(cuelbo_model_from_call, pima_table(), call, nullptr);
 }
 
 inline Owned<cuelbo_approximation> copy_of(const Approximation& mean_field) {

@@ -11,10 +11,6 @@ using testing::HasSubstr;
 
 constexpr const char* kSwept = "logistic(type ~ glu + bmi + age)";
 
-Owned<cuelbo_table> pima_table() {
-  return make<cuelbo_table>(cuelbo_table_read, data_file("pima.csv").c_str());
-}
-
 TEST(CApiSweeps, GiveTheBitsOfCppOnAnyCluster) {
   Context context({Device::cpu});
   std::vector<double> expected;
