@@ -233,8 +233,8 @@ CUELBO_API cuelbo_value* cuelbo_apply(cuelbo_builder* builder, const char* name,
   cuelbo_apply(builder, name, (cuelbo_value*[]){__VA_ARGS__}, \
                CUELBO_DETAIL_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0))
 /// Counts them without repeating them, which would double the code at each level of nesting.
-/// A ninth argument does not compile, because a pointer cannot be multiplied.
-#define CUELBO_DETAIL_NINTH(a, b, c, d, e, f, g, h, ninth, ...) (1 * (ninth))
+/// A ninth argument does not compile, because a pointer takes no sign.
+#define CUELBO_DETAIL_NINTH(a, b, c, d, e, f, g, h, ninth, ...) ((size_t)(+(ninth)))
 #endif
 /// The distribution of a regression's response, given its linear predictor and `count` other
 /// parameters. `trials` may be null.

@@ -20,15 +20,15 @@ template <class Weights>
 using Mixture = t::Distribution (*)(Weights, F::Parts);
 
 constexpr TracedFunction kTracedFunctions[] = {
-    {"negate", "x", Unary(t::operator-), "-"},
-    {"add", "a, b", Binary(t::operator+), "+"},
-    {"subtract", "a, b", Binary(t::operator-), "-"},
-    {"multiply", "a, b", Binary(t::operator*), "*"},
-    {"divide", "a, b", Binary(t::operator/), "/"},
-    {"less", "a, b", Binary(t::operator<), "<"},
-    {"greater", "a, b", Binary(t::operator>), ">"},
-    {"at_most", "a, b", Binary(t::operator<=), "<="},
-    {"at_least", "a, b", Binary(t::operator>=), ">="},
+    {"negate", "x", Unary{t::operator-}, "-"},
+    {"add", "a, b", Binary{t::operator+}, "+"},
+    {"subtract", "a, b", Binary{t::operator-}, "-"},
+    {"multiply", "a, b", Binary{t::operator*}, "*"},
+    {"divide", "a, b", Binary{t::operator/}, "/"},
+    {"less", "a, b", Binary{t::operator<}, "<"},
+    {"greater", "a, b", Binary{t::operator>}, ">"},
+    {"at_most", "a, b", Binary{t::operator<=}, "<="},
+    {"at_least", "a, b", Binary{t::operator>=}, ">="},
     {"element", "x, indices", +[](F::V x, F::V indices) { return x[indices]; }},
     {"where", "condition, a, b", t::where},
     {"min", "a, b", t::min},
@@ -86,8 +86,8 @@ constexpr TracedFunction kTracedFunctions[] = {
     {"categorical", "probabilities", t::categorical},
     {"truncated", "distribution, low, high", t::truncated},
     {"censored", "distribution, low, high", t::censored},
-    {"mixture", "weights, distributions...", Mixture<F::V>(t::mixture)},
-    {"mixture", "weights..., distributions...", Mixture<F::Values>(t::mixture)},
+    {"mixture", "weights, distributions...", Mixture<F::V>{t::mixture}},
+    {"mixture", "weights..., distributions...", Mixture<F::Values>{t::mixture}},
     {"log_density", "distribution, x", +[](F::D of, F::V x) { return of.log_density(x); }},
 };
 
