@@ -2,18 +2,22 @@
 ! all of MPI's ranks. Kill it and run it again: it resumes, and writes the same table.
 !
 ! Usage: mpirun sweep_in_fortran TABLE.csv CHECKPOINT [N]
-! With N, it kills itself after that many fits, as a queue's time limit would.
+! With N, it kills itself after that many models, as a queue's time limit would.
 module falling_bodies
   use, intrinsic :: iso_fortran_env, only: dp => real64, int8, int64
-  use cuelbo, only: cuelbo_cluster, cuelbo_density, cuelbo_progress
+  use cuelbo, only: cuelbo_cluster, cuelbo_densities, cuelbo_progress
   use mpi_f08
   implicit none
 
   real(dp), parameter :: log_two_pi = log(8*atan(1.0_dp)), noise = 0.05_dp
 
-  !> Gravity is 9.8 + 0.1 z(1). Any drag has the rate 0.1 exp(z(2)). Each z is N(0, 1) beforehand.
-  type, extends(cuelbo_density) :: drop
+  type :: drop
     real(dp), allocatable :: times(:), depths(:)
+  end type
+
+  !> Gravity is 9.8 + 0.1 z(1). Any drag has the rate 0.1 exp(z(2)). Each z is N(0, 1) beforehand.
+  type, extends(cuelbo_densities) :: campaign
+    type(drop), allocatable :: drops(:)
   contains
     procedure :: evaluate
   end type
@@ -25,7 +29,7 @@ module falling_bodies
   end type
 
   type, extends(cuelbo_progress) :: time_limit
-    integer :: fits = huge(1)
+    integer :: models = huge(1)
   contains
     procedure :: report
   end type
@@ -42,28 +46,38 @@ contains
     end if
   end function
 
-  integer function evaluate(self, z, log_density, gradient) result(code)
-    class(drop), intent(inout) :: self
+  !> One call has the draws of many drops, so a costly solver could share them among its threads.
+  integer function evaluate(self, sets, z, log_density, gradient) result(code)
+    class(campaign), intent(inout) :: self
+    integer, intent(in) :: sets(:)
     real(dp), intent(in) :: z(:, :)
     real(dp), intent(out) :: log_density(:)
     real(dp), intent(out), optional :: gradient(:, :)
-    real(dp) :: gravity, rate, shape(size(self%times)), residual(size(self%times))
+    real(dp) :: slopes(2)
     integer :: s
     do s = 1, size(z, 2)
-      gravity = 9.8_dp + 0.1_dp*z(1, s)
-      rate = 0
-      if (size(z, 1) == 2) rate = 0.1_dp*exp(min(z(2, s), 100.0_dp))
-      shape = fall(self%times, rate)
-      residual = (self%depths - gravity*shape)/noise
-      log_density(s) = -(sum(residual**2) + sum(z(:, s)**2) + size(z, 1)*log_two_pi)/2 &
-          - size(residual)*(log(noise) + log_two_pi/2)
-      if (.not. present(gradient)) cycle
-      gradient(1, s) = 0.1_dp*sum(residual*shape)/noise - z(1, s)
-      if (size(z, 1) == 2) gradient(2, s) = &
-          gravity*sum(residual*(self%times**2 - (2 + rate*self%times)*shape))/noise - z(2, s)
+      call solve(self%drops(sets(s)), z(:, s), log_density(s), slopes)
+      if (present(gradient)) gradient(:, s) = slopes(:size(z, 1))
     end do
     code = 0
   end function
+
+  pure subroutine solve(own, z, log_density, slopes)
+    type(drop), intent(in) :: own
+    real(dp), intent(in) :: z(:)
+    real(dp), intent(out) :: log_density, slopes(2)
+    real(dp) :: gravity, rate, shape(size(own%times)), residual(size(own%times))
+    gravity = 9.8_dp + 0.1_dp*z(1)
+    rate = 0
+    if (size(z) == 2) rate = 0.1_dp*exp(min(z(2), 100.0_dp))
+    shape = fall(own%times, rate)
+    residual = (own%depths - gravity*shape)/noise
+    log_density = -(sum(residual**2) + sum(z**2) + size(z)*log_two_pi)/2 &
+        - size(residual)*(log(noise) + log_two_pi/2)
+    slopes = [0.1_dp*sum(residual*shape), &
+        gravity*sum(residual*(own%times**2 - (2 + rate*own%times)*shape))]/noise
+    slopes(:size(z)) = slopes(:size(z)) - z
+  end subroutine
 
   integer function gather(self, own, all) result(code)
     class(mpi_cluster), intent(inout) :: self
@@ -76,7 +90,7 @@ contains
     class(time_limit), intent(inout) :: self
     character(*), intent(in) :: task
     integer(int64), intent(in) :: done, total
-    if (task == 'fitting hard models' .and. done >= self%fits .and. done < total) &
+    if (task == 'screening models' .and. done >= self%models .and. done < total) &
         call MPI_Abort(MPI_COMM_WORLD, 9)
     code = 0
   end function
@@ -87,12 +101,12 @@ program sweep_in_fortran
   use falling_bodies
   implicit none
 
-  integer, parameter :: drops = 20
+  integer, parameter :: drops = 600
   character(*), parameter :: laws(2) = ['vacuum', 'drag  ']
-  type(drop), target :: experiments(drops)
+  type(campaign), target :: experiments
   type(mpi_cluster), target :: cluster
   type(time_limit), target :: limit
-  type(cuelbo_options) :: settings, description, options
+  type(cuelbo_options) :: settings, description, sets(drops), options
   type(cuelbo_context) :: context
   type(cuelbo_model) :: models(2*drops)
   type(cuelbo_result) :: sweep
@@ -110,25 +124,25 @@ program sweep_in_fortran
   ! Every rank makes the same models. The drops differ in length, and all have drag.
   call random_seed(size=n)
   call random_seed(put=[(7919*i, i=1, n)])
+  allocate (experiments%drops(drops))
   do i = 1, drops
-    associate (own => experiments(i))
-      own%times = [(0.1_dp*n, n=1, 10 + i)]
+    associate (own => experiments%drops(i))
+      own%times = [(0.1_dp*n, n=1, 11 + mod(i, 20))]
       allocate (u(size(own%times), 2))
       call random_number(u)
       own%depths = 9.81_dp*fall(own%times, 0.15_dp) &
           + noise*sqrt(-2*log(1 - u(:, 1)))*cos(8*atan(1.0_dp)*u(:, 2))
       deallocate (u)
-      do law = 1, 2
-        write (text, '(a, " in drop ", i0)') trim(laws(law)), i
-        call description%set('name', text)
-        call description%set('observations', own%depths)
-        call models(2*(i - 1) + law)%from_callback(experiments(i), law, description)
-      end do
+      call sets(i)%set('observations', own%depths)
     end associate
+  end do
+  do law = 1, 2
+    call description%set('name', laws(law))
+    call cuelbo_models_from_callback(experiments, law, models(law::2), description, sets)
   end do
 
   call get_command_argument(3, text)
-  if (text /= '') read (text, *) limit%fits
+  if (text /= '') read (text, *) limit%models
   call settings%set_progress(limit)
   call context%create(settings)
   call get_command_argument(1, text)

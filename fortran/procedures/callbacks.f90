@@ -30,12 +30,32 @@
     class(cuelbo_density), intent(inout) :: self
     type(cuelbo_draws), intent(in) :: draws
     real(c_double), pointer :: z(:, :), log_density(:), gradient(:, :)
+    call point_at(draws, z, log_density, gradient)
+    code = self%evaluate(z, log_density, gradient)
+  end function
+
+  recursive integer function evaluate_sets_as_arrays(self, draws) result(code)
+    class(cuelbo_densities), intent(inout) :: self
+    type(cuelbo_draws), intent(in) :: draws
+    real(c_double), pointer :: z(:, :), log_density(:), gradient(:, :)
+    integer(c_int64_t), pointer :: from_zero(:)
+    integer, allocatable :: sets(:)
+    allocate (sets(draws%count), source=1)
+    if (c_associated(draws%sets)) then
+      call c_f_pointer(draws%sets, from_zero, [draws%count])
+      sets(:) = int(from_zero) + 1
+    end if
+    call point_at(draws, z, log_density, gradient)
+    code = self%evaluate(sets, z, log_density, gradient)
+  end function
+
+  !> A gradient that is not needed is null, which as an optional argument is absent.
+  recursive subroutine point_at(draws, z, log_density, gradient)
+    type(cuelbo_draws), intent(in) :: draws
+    real(c_double), pointer, intent(out) :: z(:, :), log_density(:), gradient(:, :)
     call c_f_pointer(draws%z, z, [draws%dim, draws%count])
     call c_f_pointer(draws%log_density, log_density, [draws%count])
-    if (c_associated(draws%gradient)) then
-      call c_f_pointer(draws%gradient, gradient, [draws%dim, draws%count])
-      code = self%evaluate(z, log_density, gradient)
-    else
-      code = self%evaluate(z, log_density)
-    end if
-  end function
+    gradient => null()
+    if (c_associated(draws%gradient)) &
+        call c_f_pointer(draws%gradient, gradient, [draws%dim, draws%count])
+  end subroutine

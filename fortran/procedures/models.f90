@@ -21,12 +21,20 @@
     type(c_texts), target :: packed
     type(c_ptr) :: made(size(calls))
     integer(c_int) :: outcome
-    integer :: i
     call pack_texts(calls, packed)
     outcome = require_extent('size(models)', size(models, kind=c_size_t), &
         size(calls, kind=c_size_t))
     if (outcome == cuelbo_ok) outcome = c_models_from_calls(table%handle, packed%addresses, &
         size(calls, kind=c_size_t), handle_of(options), made)
+    call adopt_models(models, made, outcome, status)
+  end subroutine
+
+  subroutine adopt_models(models, made, outcome, status)
+    type(cuelbo_model), intent(inout) :: models(:)
+    type(c_ptr), intent(in) :: made(:)
+    integer(c_int), intent(in) :: outcome
+    integer, intent(out), optional :: status
+    integer :: i
     call check(outcome, status)
     if (outcome /= cuelbo_ok) return
     do i = 1, size(models)
@@ -64,6 +72,29 @@
     outcome = c_model_from_callback(c_funloc(forward_draws), c_loc(callback%link_to_self), &
         int(dim, c_size_t), handle_of(options), made)
     call adopt(self, made, outcome, status)
+  end subroutine
+
+  !> A model for each data set. Each of `sets` gives one its own name, observations or start.
+  subroutine cuelbo_models_from_callback(callback, dim, models, options, sets, status)
+    class(cuelbo_callback), intent(inout), target :: callback
+    integer, intent(in) :: dim
+    type(cuelbo_model), intent(inout) :: models(:)
+    type(cuelbo_options), intent(in), optional :: options, sets(:)
+    integer, intent(out), optional :: status
+    type(c_ptr), allocatable :: described(:), made(:)
+    integer(c_int) :: outcome
+    allocate (described(size(models)), made(size(models)))
+    described(:) = c_null_ptr
+    outcome = cuelbo_ok
+    if (present(sets)) then
+      outcome = require_extent('size(sets)', size(sets, kind=c_size_t), size(models, kind=c_size_t))
+      if (outcome == cuelbo_ok) described(:) = sets%handle
+    end if
+    callback%link_to_self%object => callback
+    if (outcome == cuelbo_ok) outcome = c_models_from_callback(c_funloc(forward_draws), &
+        c_loc(callback%link_to_self), int(dim, c_size_t), handle_of(options), described, &
+        size(models, kind=c_size_t), made)
+    call adopt_models(models, made, outcome, status)
   end subroutine
 
   subroutine model_describe(self, result, status)

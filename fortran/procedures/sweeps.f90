@@ -44,6 +44,53 @@
     call adopt(sweep, made, outcome, status)
   end subroutine
 
+  !> Each model's 'group' is its name, or else its index.
+  subroutine sweep_each(context, series, count, sweep, options, names, status)
+    type(cuelbo_context), intent(inout) :: context
+    class(cuelbo_series), intent(inout), target :: series
+    integer, intent(in) :: count
+    type(cuelbo_result), intent(inout) :: sweep
+    type(cuelbo_options), intent(in), optional :: options
+    character(*), intent(in), optional :: names(:)
+    integer, intent(out), optional :: status
+    type(link), target :: linked
+    type(c_texts), target :: packed
+    character(range(count) + 1), allocatable :: indices(:)
+    type(c_ptr) :: made
+    integer(c_int) :: outcome
+    integer :: i
+    if (present(names)) then
+      call pack_texts(names, packed)
+    else
+      ! C would count from 0.
+      allocate (indices(count))
+      if (count > 0) write (indices, '(i0)') (i, i=1, count)
+      call pack_texts(indices, packed)
+    end if
+    linked%object => series
+    outcome = require_extent('size(names)', size(packed%addresses, kind=c_size_t), &
+        int(max(count, 0), c_size_t))
+    if (outcome == cuelbo_ok) outcome = c_sweep_each(context%handle, c_funloc(forward_build), &
+        c_loc(linked), packed%addresses, size(packed%addresses, kind=c_size_t), &
+        handle_of(options), made)
+    call adopt(sweep, made, outcome, status)
+  end subroutine
+
+  recursive integer(c_int) function forward_build(index, made, user) bind(c, name='')
+    integer(c_size_t), value :: index
+    type(c_ptr), intent(out) :: made
+    type(c_ptr), value :: user
+    type(link), pointer :: linked
+    type(cuelbo_model) :: model
+    call c_f_pointer(user, linked)
+    forward_build = 0
+    select type (series => linked%object)
+    class is (cuelbo_series)
+      forward_build = series%build(int(index) + 1, model)
+    end select
+    made = model%handle
+  end function
+
   !> `cluster` must be a target that outlives the options. Ranks start at 0, as in MPI.
   subroutine set_cluster(self, cluster, rank, ranks, status)
     class(cuelbo_options), intent(inout) :: self

@@ -164,6 +164,8 @@ typedef struct cuelbo_draws {
   double* log_density;  ///< Set each log p(x, z). Minus infinity is a weight of zero.
   double* gradient;     ///< count x dim: set it too, unless it is null.
   void* stream;         ///< For device memory, the cudaStream_t to enqueue on. Do not wait for it.
+  /// For cuelbo_models_from_callback, the index of each draw's data set. Otherwise null.
+  const int64_t* sets;
 } cuelbo_draws;
 
 /// Called on the thread that called the library. Return 0, or any other code to stop that call.
@@ -174,6 +176,13 @@ typedef int (*cuelbo_density_function)(const cuelbo_draws* draws, void* user);
 CUELBO_API cuelbo_status cuelbo_model_from_callback(cuelbo_density_function evaluate, void* user,
                                                     size_t dim, const cuelbo_options* options,
                                                     cuelbo_model** model);
+/// A model for each of `count` data sets. A sweep of them puts many data sets' draws in each call
+/// of `evaluate`. Each of `sets` gives one its own `name`, `observations` or `start`; any or all
+/// may be null.
+CUELBO_API cuelbo_status cuelbo_models_from_callback(cuelbo_density_function evaluate, void* user,
+                                                     size_t dim, const cuelbo_options* options,
+                                                     cuelbo_options* const* sets, size_t count,
+                                                     cuelbo_model** models);
 
 CUELBO_API void cuelbo_model_destroy(cuelbo_model* model);
 CUELBO_API cuelbo_status cuelbo_model_describe(const cuelbo_model* model, cuelbo_result** result);
@@ -385,6 +394,17 @@ CUELBO_API cuelbo_status cuelbo_sweep_calls(cuelbo_context* context, const cuelb
 CUELBO_API cuelbo_status cuelbo_sweep_models(cuelbo_context* context, cuelbo_model* const* models,
                                              size_t count, const cuelbo_options* options,
                                              cuelbo_result** sweep);
+
+/// Stores a new model, which the library then owns, and returns 0. Any other code fails that model.
+/// It must give the same model each time for an index. It may be called from any thread, but one
+/// call at a time.
+typedef int (*cuelbo_build_function)(size_t index, cuelbo_model** model, void* user);
+
+/// Sweeps `count` models, each built when it is needed and then dropped. `names` has one for each,
+/// which becomes its "group". If it is null, the indices are used.
+CUELBO_API cuelbo_status cuelbo_sweep_each(cuelbo_context* context, cuelbo_build_function build,
+                                           void* user, const char* const* names, size_t count,
+                                           const cuelbo_options* options, cuelbo_result** sweep);
 
 /// Puts every process's `bytes` in `all`, in the order of their ranks, as MPI_Allgather does. It is
 /// called on the calling thread. Return 0, or any other code to stop the sweep.

@@ -15,6 +15,7 @@ struct Failure {
   std::string text;
   const char* message = "";  ///< `text`, unless there was no memory for it.
   int callback_code = 0;
+  std::uint64_t count = 0;
 };
 
 thread_local Failure latest;
@@ -48,6 +49,7 @@ cuelbo_status classify(const char* function) {
 
 cuelbo_status record_failure(const char* function) noexcept {
   latest.callback_code = 0;
+  ++latest.count;
   try {
     return classify(function);
   } catch (...) {
@@ -55,6 +57,8 @@ cuelbo_status record_failure(const char* function) noexcept {
     return CUELBO_OUT_OF_MEMORY;
   }
 }
+
+std::uint64_t failure_count() noexcept { return latest.count; }
 
 }  // namespace cuelbo::c_api
 

@@ -1,6 +1,7 @@
 // Turns exceptions into statuses, so that none reaches C.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 
 #include "cuelbo/cuelbo.h"
@@ -26,6 +27,9 @@ struct StoppedByCaller : std::exception {
 
 /// Keeps the exception that is being handled as this thread's latest failure.
 cuelbo_status record_failure(const char* function) noexcept;
+
+/// How many this thread has had, which shows whether a caller's function met one.
+std::uint64_t failure_count() noexcept;
 
 template <class Work>
 cuelbo_status guard(const char* function, const Work& work) noexcept {

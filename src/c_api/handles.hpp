@@ -45,4 +45,18 @@ inline const Approximation& unwrap(const cuelbo_approximation* handle) {
   return non_null(handle, "the approximation")->q;
 }
 
+/// Stores a handle for each of the `count` models that `make` returns, or else nulls.
+template <class Make>
+cuelbo_status create_models(const char* function, cuelbo_model** models, std::size_t count,
+                            const Make& make) {
+  return guard(function, [&] {
+    std::ranges::fill(array(models, count, "models"), nullptr);
+    const std::vector<Model> made = make();
+    std::vector<std::unique_ptr<cuelbo_model>> handles(count);
+    for (std::size_t i = 0; i < count; ++i)
+      handles[i] = std::make_unique<cuelbo_model>(cuelbo_model{made[i]});
+    for (std::size_t i = 0; i < count; ++i) models[i] = handles[i].release();
+  });
+}
+
 }  // namespace cuelbo::c_api

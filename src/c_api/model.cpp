@@ -16,16 +16,9 @@ cuelbo_status cuelbo_model_from_call(const cuelbo_table* table, const char* call
 cuelbo_status cuelbo_models_from_calls(const cuelbo_table* table, const char* const* calls,
                                        size_t count, const cuelbo_options* options,
                                        cuelbo_model** models) {
-  return guard(__func__, [&] {
-    std::ranges::fill(array(models, count, "models"), nullptr);
-    const std::vector<Model> made =
-        make_models(unwrap(table), copy_texts(calls, count, "calls"),
-                    settings_of(Scope::rows | Scope::call, options).model);
-    // The caller gets all the handles or none.
-    std::vector<std::unique_ptr<cuelbo_model>> handles(count);
-    for (size_t i = 0; i < count; ++i)
-      handles[i] = std::make_unique<cuelbo_model>(cuelbo_model{made[i]});
-    for (size_t i = 0; i < count; ++i) models[i] = handles[i].release();
+  return create_models(__func__, models, count, [&] {
+    return make_models(unwrap(table), copy_texts(calls, count, "calls"),
+                       settings_of(Scope::rows | Scope::call, options).model);
   });
 }
 

@@ -36,6 +36,18 @@ Cluster cluster_of(int rank, int size, cuelbo_gather_function gather, void* user
           }};
 }
 
+Model built_by(cuelbo_build_function build, void* user, size_t index) {
+  const std::uint64_t failures = failure_count();
+  cuelbo_model* stored = nullptr;
+  const int code = build(index, &stored, user);
+  const std::unique_ptr<cuelbo_model> made(stored);
+  if (code == 0 && made) return made->model;
+  // Its own call of the library says more than its code does.
+  if (failure_count() != failures) throw InputError(cuelbo_last_error());
+  throw InputError(code == 0 ? "the build function gave no model"
+                             : fmt::format("the build function returned {}", code));
+}
+
 }  // namespace
 
 cuelbo_status cuelbo_options_set_cluster(cuelbo_options* options, int rank, int size,
@@ -72,5 +84,16 @@ cuelbo_status cuelbo_sweep_models(cuelbo_context* context, cuelbo_model* const* 
   return create(__func__, sweep, [&] {
     return swept(cuelbo::sweep(unwrap(context), unwrap(models, count),
                                settings_of(Scope::sweep, options).sweep));
+  });
+}
+
+cuelbo_status cuelbo_sweep_each(cuelbo_context* context, cuelbo_build_function build, void* user,
+                                const char* const* names, size_t count,
+                                const cuelbo_options* options, cuelbo_result** sweep) {
+  return create(__func__, sweep, [&] {
+    non_null(build, "the build function");
+    ModelSeries series{count, [=](size_t index) { return built_by(build, user, index); }};
+    if (names != nullptr) series.names = copy_texts(names, count, "names");
+    return swept(sweep_each(unwrap(context), series, settings_of(Scope::sweep, options).sweep));
   });
 }

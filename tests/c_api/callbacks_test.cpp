@@ -50,7 +50,7 @@ TEST_F(CApiCallbacks, GiveTheBitsOfACppCallback) {
   const auto result = run(cuelbo_estimate, context, model, q, nullptr);
   EXPECT_NEAR(number(result, "bound.value"), -1, 5 * number(result, "bound.se"));
   const auto forward = [&](const Draws& d) {
-    const cuelbo_draws draws{d.count, d.dim, d.z, d.log_density, d.gradient, d.stream};
+    const cuelbo_draws draws{d.count, d.dim, d.z, d.log_density, d.gradient, d.stream, d.sets};
     Density::evaluate(&draws, &density);
   };
   Context cpp({.device = Device::cpu});
