@@ -92,7 +92,9 @@ class Model:
         DLPack view of GPU memory that lasts for the call, and the results must be GPU arrays.
         """
         given = checked(options, "callback")
-        return cls(_core.make_callback_model(*prepare(log_density, names, value_and_gradient, given)))
+        return cls(
+            _core.make_callback_model(*prepare(log_density, names, value_and_gradient, given))
+        )
 
     @classmethod
     @documents("callback")

@@ -14,7 +14,9 @@ Series: TypeAlias = Mapping[Any, Any] | Iterable[Any]
 
 def names_and_items(series: Series) -> tuple[list[str], Sequence[Any]]:
     if isinstance(series, str | os.PathLike | Table) or hasattr(series, "columns"):
-        raise InputError("give a list or dict of data sets, or name a table's column of groups in by")
+        raise InputError(
+            "give a list or dict of data sets, or name a table's column of groups in by"
+        )
     if isinstance(series, Mapping):
         return [str(name) for name in series], list(series.values())
     if not isinstance(series, Iterable):

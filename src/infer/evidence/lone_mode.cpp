@@ -39,14 +39,16 @@ class BriefSearch {
     // A callback's start may be the only place where it has a density.
     if (model_.target()->abilities().calls_back) starts.col(kFirstClimbs - 1) = start.mean;
     const std::optional<LocalMode> first =
-        climb({.origin = centre, .sds = (spread.array() > 0).select(spread, 1)}, starts);
+        climb({.origin = centre, .sds = (spread.array() > 0).select(spread, 1)}, starts, 0.1);
     if (!first) return {};
 
     const Frame frame = Frame::about(*first);
     // With no prior to draw from, the density's own profiles serve, and those are better from here.
     if (!model_.target()->abilities().likelihood) best = best_scattered(frame);
     starts = beyond_valleys(*first, frame, best);
-    const std::optional<LocalMode> mode = starts.cols() > 1 ? climb(frame, starts) : first;
+    // In this frame a broad region has gentle slopes, which must not pass for peaks.
+    const std::optional<LocalMode> mode =
+        starts.cols() > 1 ? climb(frame, starts, SearchPlan().tolerance) : first;
     if (!mode || frame.whiten(mode->place).norm() > 1 || highest_ > mode->height + kAboveMode)
       return {};
     return mode;
@@ -66,11 +68,11 @@ class BriefSearch {
     return points(Eigen::all, highest_of(evaluate(points, false).values, kKept));
   }
 
-  std::optional<LocalMode> climb(const Frame& frame, const Matrix& starts) {
+  std::optional<LocalMode> climb(const Frame& frame, const Matrix& starts, double tolerance) {
     const Survey survey = search_modes(
         [&](const Matrix& points, bool slopes) { return evaluate(points, slopes); }, frame,
         {.starts = [&](int, const std::vector<LocalMode>&) { return starts; },
-         .tolerance = 0.1,
+         .tolerance = tolerance,
          .most_modes = kMostPeaks + 1,
          .most_steps = 100});
     if (survey.modes.size() != 1 || survey.peaks > kMostPeaks) return {};

@@ -17,12 +17,6 @@ std::size_t rows_of(const Value& matrix) {
                                describe(matrix), matrix.size(), kMostMatrixRows));
 }
 
-Value slice(const Value& x, std::size_t first, std::size_t count) {
-  std::vector<std::int32_t> places(count);
-  std::iota(places.begin(), places.end(), static_cast<std::int32_t>(first));
-  return count == x.size() ? x : gather(x, std::move(places));
-}
-
 /// The part of any joins that holds an element, and its place there.
 std::pair<const Node*, Index> part_with(const Value& x, std::size_t element) {
   const Node* node = x.node().get();

@@ -166,6 +166,12 @@ Value gather(const Value& from, std::vector<std::int32_t> indices) {
   return make_node(std::move(node));
 }
 
+Value slice(const Value& x, std::size_t first, std::size_t count) {
+  std::vector<std::int32_t> places(count);
+  std::iota(places.begin(), places.end(), static_cast<std::int32_t>(first));
+  return count == x.size() ? x : gather(x, std::move(places));
+}
+
 Value reduce(Kind kind, const Value& x) {
   const Node& source = *x.node();
   if (source.size == 1) return x;

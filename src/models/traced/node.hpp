@@ -81,6 +81,7 @@ Index common_size(const std::vector<Value>& values, std::string_view what);
 
 Value compute(Op op, const std::vector<Value>& arguments, kernels::AnyKernel kernel = {});
 Value gather(const Value& from, std::vector<std::int32_t> indices);
+Value slice(const Value& x, std::size_t first, std::size_t count);
 /// A sum, or a maximum that has no gradient.
 Value reduce(Node::Kind kind, const Value& x);
 

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "base/require.hpp"
 #include "models/traced/law.hpp"
@@ -42,12 +41,7 @@ std::vector<Value> scan(const std::vector<Value>& start, std::size_t steps, cons
   }
   for (const Value& own : state) node.arguments.push_back(own.node());
   const Value all = make_node(std::move(node));
-  std::vector<std::int32_t> places(steps);
-  for (Index first = 0; Value& own : state) {
-    std::iota(places.begin(), places.end(), static_cast<std::int32_t>(first));
-    own = gather(all, places);
-    first += length + 1;
-  }
+  for (std::size_t k = 0; k < state.size(); ++k) state[k] = slice(all, k * (steps + 1), steps);
   return state;
 }
 
