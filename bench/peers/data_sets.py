@@ -74,7 +74,7 @@ def main() -> None:
         start = time.perf_counter()
         theirs, their_errors = evidences(sets)
         print(f"JAX takes {time.perf_counter() - start:.2f} s, {run} its compilation")
-    # The peer makes no second attempt at those that it misses.
+    # The peer has no full fit for those that it misses.
     sharp = their_errors < 0.01
     print(f"{np.count_nonzero(~sharp)} of its errors are not under 0.01")
     require_agreement("JAX", (values - theirs)[sharp], np.hypot(errors, their_errors)[sharp])

@@ -106,21 +106,22 @@ class Climber {
 }  // namespace
 
 std::vector<Peak> climb_together(const BatchFunction& function, const Matrix& starts,
-                                 double tolerance, int most_steps) {
+                                 const ClimbLimits& limits) {
   std::vector<Climber> climbers;
   for (const auto& start : starts.colwise()) climbers.emplace_back(start);
   std::vector<Peak> peaks;
-  for (int step = 0; step < most_steps && !climbers.empty(); ++step) {
+  for (int step = 0; step < limits.steps && !climbers.empty(); ++step) {
     Matrix points(starts.rows(), size_of(climbers));
     for (Index i = 0; const Climber& own : climbers) points.col(i++) = own.trial();
     const Evaluated at = function(points, true);
     for (Index i = 0; Climber& own : climbers) {
-      own.take(at.values[i], at.slopes.col(i), tolerance);
+      own.take(at.values[i], at.slopes.col(i), limits.tolerance);
       if (own.state() == Climber::State::arrived) peaks.push_back(own.best());
       ++i;
     }
-    std::erase_if(climbers,
-                  [](const Climber& own) { return own.state() != Climber::State::climbing; });
+    std::erase_if(climbers, [&](const Climber& own) {
+      return own.state() != Climber::State::climbing || own.best().place.norm() < limits.home;
+    });
   }
   return peaks;
 }

@@ -4,7 +4,11 @@
 
 namespace cuelbo::detail {
 
-inline constexpr int kUsualSteps = 250;
+struct ClimbLimits {
+  double tolerance = 0.003;  ///< A climb arrives when its slope's norm is below this.
+  int steps = 250;
+  double home = 0;  ///< If the origin is a known peak: a climb that comes this near it is dropped.
+};
 
 struct Peak {
   Vector place;
@@ -12,9 +16,8 @@ struct Peak {
 };
 
 /// L-BFGS from each column of `starts`, all in one batch. The function should have about unit
-/// scale. A climb arrives when its slope's norm is below `tolerance`. Starts that have no density,
-/// or that are still climbing at the end, give no peak.
+/// scale. Starts that have no density, or that are still climbing at the end, give no peak.
 std::vector<Peak> climb_together(const BatchFunction& function, const Matrix& starts,
-                                 double tolerance, int most_steps = kUsualSteps);
+                                 const ClimbLimits& limits);
 
 }  // namespace cuelbo::detail

@@ -71,7 +71,7 @@ Evaluated LogDensity::evaluate(const Matrix& points, bool slopes, bool prior_alo
   const Index count = points.cols();
   Evaluated result{Vector(count), Matrix(dim(), slopes ? count : 0)};
   // The likelihood is taken out again, so one row of many will do.
-  constexpr Index kManyRows = 1024;
+  constexpr Index kManyRows = 16;
   const std::vector<Index> rows(prior_alone && model_.target()->abilities().rows > kManyRows ? 1
                                                                                              : 0);
   const Backend::InDouble precision(session_.backend());

@@ -38,18 +38,19 @@ class BriefSearch {
     Matrix starts = best.leftCols(kFirstClimbs);
     // A callback's start may be the only place where it has a density.
     if (model_.target()->abilities().calls_back) starts.col(kFirstClimbs - 1) = start.mean;
-    const std::optional<LocalMode> first =
-        climb({.origin = centre, .sds = (spread.array() > 0).select(spread, 1)}, starts, 0.1);
-    if (!first) return {};
+    const Survey first = climb({.origin = centre, .sds = (spread.array() > 0).select(spread, 1)},
+                               starts, {.tolerance = 0.1, .steps = 100});
+    if (first.modes.size() != 1 || first.peaks > kMostPeaks) return {};
 
-    const Frame frame = Frame::about(*first);
+    const LocalMode& mode = first.modes[0];
+    const Frame frame = Frame::about(mode);
     // With no prior to draw from, the density's own profiles serve, and those are better from here.
     if (!model_.target()->abilities().likelihood) best = best_scattered(frame);
-    starts = beyond_valleys(*first, frame, best);
-    // In this frame a broad region has gentle slopes, which must not pass for peaks.
-    const std::optional<LocalMode> mode =
-        starts.cols() > 1 ? climb(frame, starts, SearchPlan().tolerance) : first;
-    if (!mode || frame.whiten(mode->place).norm() > 1 || highest_ > mode->height + kAboveMode)
+    // In this frame a broad region has gentle slopes, so the tolerance is tight.
+    const Survey others =
+        climb(frame, beyond_valleys(mode, frame, best), {.steps = 100, .home = 3});
+    if (others.peaks >= kMostPeaks || (others.peaks > 0 && matters(others.modes[0], mode)) ||
+        highest_ > mode.height + kAboveMode)
       return {};
     return mode;
   }
@@ -68,23 +69,21 @@ class BriefSearch {
     return points(Eigen::all, highest_of(evaluate(points, false).values, kKept));
   }
 
-  std::optional<LocalMode> climb(const Frame& frame, const Matrix& starts, double tolerance) {
-    const Survey survey = search_modes(
-        [&](const Matrix& points, bool slopes) { return evaluate(points, slopes); }, frame,
-        {.starts = [&](int, const std::vector<LocalMode>&) { return starts; },
-         .tolerance = tolerance,
-         .most_modes = kMostPeaks + 1,
-         .most_steps = 100});
-    if (survey.modes.size() != 1 || survey.peaks > kMostPeaks) return {};
-    return survey.modes[0];
+  Survey climb(const Frame& frame, const Matrix& starts, const ClimbLimits& limits) {
+    if (starts.cols() == 0) return {};
+    return search_modes([&](const Matrix& points, bool slopes) { return evaluate(points, slopes); },
+                        frame,
+                        {.starts = [&](int, const std::vector<LocalMode>&) { return starts; },
+                         .climbs = limits,
+                         .most_modes = kMostPeaks + 1});
   }
 
-  /// The mode, and then points at which a ray from it has risen again.
+  /// Points at which a ray from the mode has risen again.
   Matrix beyond_valleys(const LocalMode& mode, const Frame& frame, const Matrix& ends) {
     constexpr std::array kShares{0.15, 0.35, 0.55, 0.75, 1.0};
     constexpr Index kSteps = kShares.size();
     constexpr Index kRandomRays = 16;
-    constexpr Index kMostClimbs = 15;
+    constexpr Index kMostClimbs = 16;
     Matrix directions =
         Matrix::NullaryExpr(ends.rows(), kRandomRays, [&] { return random_.normal(); });
     for (double sds = 8; auto own : directions.colwise())
@@ -110,9 +109,9 @@ class BriefSearch {
     // The highest may all lie on the mode's own curved ridge, so these are spread through the rest.
     const std::vector<Index> order = highest_of(values(risen), size_of(risen));
     const Index climbs = std::min(size_of(order), kMostClimbs);
-    Matrix starts = mode.place.replicate(1, 1 + climbs);
+    Matrix starts(points.rows(), climbs);
     for (Index i = 0; i < climbs; ++i)
-      starts.col(1 + i) = points.col(risen[to_size(order[to_size(i * size_of(order) / climbs)])]);
+      starts.col(i) = points.col(risen[to_size(order[to_size(i * size_of(order) / climbs)])]);
     return starts;
   }
 

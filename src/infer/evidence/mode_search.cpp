@@ -94,12 +94,6 @@ Expansion expand_peak(const BatchFunction& function, const Peak& peak, double to
   return own;
 }
 
-bool matters(const LocalMode& mode, const LocalMode& heaviest) {
-  // On a ridge Laplace's mass means little, so a mode of the same height counts as well.
-  return mode.log_mass > heaviest.log_mass - kNegligibleMode ||
-         std::abs(mode.height - heaviest.height) < 1;
-}
-
 }  // namespace
 
 Frame Frame::about(const Located& located) {
@@ -160,6 +154,12 @@ NamedTable Survey::table() const {
   return own;
 }
 
+bool matters(const LocalMode& mode, const LocalMode& heaviest) {
+  // On a ridge Laplace's mass means little, so a mode of the same height counts as well.
+  return mode.log_mass > heaviest.log_mass - kNegligibleMode ||
+         std::abs(mode.height - heaviest.height) < 1;
+}
+
 Survey search_modes(const BatchFunction& function, const Frame& frame, const SearchPlan& plan) {
   constexpr double kRareFind = 0.01;
   Index evaluations = 0;
@@ -175,20 +175,19 @@ Survey search_modes(const BatchFunction& function, const Frame& frame, const Sea
   for (int round = 0; round < plan.most_rounds; ++round) {
     const Matrix starts = plan.starts(round, survey.modes);
     survey.starts += starts.cols();
-    std::vector<Peak> peaks =
-        climb_together(whitened, frame.whiten(starts), plan.tolerance, plan.most_steps);
+    std::vector<Peak> peaks = climb_together(whitened, frame.whiten(starts), plan.climbs);
     std::ranges::stable_sort(peaks, std::greater(), &Peak::height);
     for (const Peak& peak : peaks) {
       auto own = std::ranges::find_if(found, [&](const Expansion& known) {
         return peak.height < known.mode.height + 1 && known.holds(peak.place);
       });
       if (own == found.end() && size_of(found) < plan.most_modes) {
-        own = found.insert(found.end(), expand_peak(whitened, peak, plan.tolerance));
+        own = found.insert(found.end(), expand_peak(whitened, peak, plan.climbs.tolerance));
       } else if (own == found.end()) {
         overflows = true;
         own = std::ranges::min_element(found, {}, [](const Expansion& e) { return e.mode.height; });
         if (peak.height < own->mode.height + 1) continue;
-        *own = expand_peak(whitened, peak, plan.tolerance);
+        *own = expand_peak(whitened, peak, plan.climbs.tolerance);
       }
       ++own->mode.hits;
     }
@@ -236,7 +235,7 @@ std::optional<Survey> survey_slices(const Job& job, const Located& located) {
     return at;
   };
   for (Index i = 0;
-       const Peak& top : climb_together(within_slices, axes.whiten(starts), kTolerance))
+       const Peak& top : climb_together(within_slices, axes.whiten(starts), {kTolerance}))
     starts.col(i++) = axes.place(top.place);
   Survey survey =
       search_modes(std::ref(density), Frame::about(located),

@@ -54,10 +54,11 @@ struct SearchPlan {
   std::function<Matrix(int round, const std::vector<LocalMode>& known)> starts;
   int most_rounds = 1;
   Index most_evaluations = 0;
-  double tolerance = 0.003;  ///< As for climb_together.
-  Index most_modes = 0;      ///< That are told apart, as each costs a Hessian.
-  int most_steps = kUsualSteps;
+  ClimbLimits climbs{};
+  Index most_modes = 0;  ///< That are told apart, as each costs a Hessian.
 };
+
+bool matters(const LocalMode& mode, const LocalMode& heaviest);
 
 Survey search_modes(const BatchFunction& function, const Frame& frame, const SearchPlan& plan);
 

@@ -257,7 +257,7 @@ Survey survey_scales(const Job& job, const Located& located, const std::vector<I
   };
   return search_modes(
       with_differences([&](const Matrix& s) { return collapsed.smooth(s); }, 0.05 * frame.sds),
-      frame, {.starts = draw_starts, .tolerance = 0.03, .most_modes = 16});
+      frame, {.starts = draw_starts, .climbs = {0.03}, .most_modes = 16});
 }
 
 std::optional<Integral> integrate_structured(const Job& job, Fitted& fitted) {

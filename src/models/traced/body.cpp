@@ -1,6 +1,7 @@
 #include "models/traced/body.hpp"
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 
 namespace cuelbo::detail {
 namespace {
@@ -13,11 +14,14 @@ using kernels::kNoName;
 constexpr std::size_t kNamesPerStep = 1 + kernels::kMostSlopes;
 
 /// Its result and slopes, and then its arguments, whose names are lower.
-std::vector<kernels::Name> names_in(const Instruction& step) {
-  std::vector<kernels::Name> names{step.result};
-  names.insert(names.end(), step.slopes.begin(), step.slopes.end());
-  names.insert(names.end(), step.arguments.begin(), step.arguments.end());
-  std::erase(names, kNoName);
+auto names_in(const Instruction& step) {
+  boost::container::static_vector<kernels::Name, kNamesPerStep + kernels::kMostArguments> names;
+  const auto add = [&](kernels::Name name) {
+    if (name != kNoName) names.push_back(name);
+  };
+  add(step.result);
+  std::ranges::for_each(step.slopes, add);
+  std::ranges::for_each(step.arguments, add);
   return names;
 }
 
@@ -31,7 +35,7 @@ void assign_slots(kernels::Loop& loop) {
   std::vector<std::int32_t> free;
   for (std::size_t i = 0; i < loop.body.size(); ++i) {
     const Instruction& step = loop.body[i];
-    const std::vector<kernels::Name> names = names_in(step);
+    const auto names = names_in(step);
     for (const kernels::Name name : names) {
       if (step.result == kNoName || name < step.result) continue;
       if (free.empty()) free.push_back(static_cast<std::int32_t>(loop.slots++));
