@@ -17,7 +17,6 @@ namespace cuelbo::kernels {
 
 /// Rows are padded to a multiple of this, and draws are made this many pairs at a time.
 inline constexpr Index kWarpLanes = 32;
-inline constexpr Index kMostSweptColumns = 64;
 /// The size of an ExtraTable.
 inline constexpr Index kExtraKnots = 64;
 inline constexpr Index kExtraTableDoubles = 4 * kExtraKnots;

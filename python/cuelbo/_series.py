@@ -29,6 +29,8 @@ class Groups(Sequence[Any]):
     """A table's rows for each value of a column, as dicts of arrays that are made on demand."""
 
     def __init__(self, table: Table, by: str) -> None:
+        if not isinstance(by, str):
+            raise InputError(f"by: {by!r} is not the name of one column")
         self.names, self._rows = table._handle.groups(by)
         self._columns = {name: table[name] for name in table}
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/known_data.hpp"
 #include "estimate/points.hpp"
 #include "parallel/checkpoint.hpp"
 #include "parallel/collective.hpp"
@@ -11,10 +12,11 @@ namespace {
 
 std::string as_written(std::string call, const TableData& /*table*/) { return call; }
 
-/// A user's code and data cannot be hashed, so its density at a point stands for them.
-void add_density(Hash& hash, Session& session, const Model& model) {
-  std::vector<double> point(model.dim());
-  for (std::size_t i = 0; i < point.size(); ++i) point[i] = 0.1 + 0.01 * static_cast<double>(i % 7);
+/// A user's code cannot be hashed, so its density near a point stands for it. That is 0 if empty.
+void add_density(Hash& hash, Session& session, const Model& model, std::vector<double> point = {}) {
+  point.resize(model.dim());
+  for (std::size_t i = 0; i < point.size(); ++i)
+    point[i] += 0.1 + 0.01 * static_cast<double>(i % 7);
   const std::optional<std::string> failure = failure_of([&] {
     hash.add_all(evaluate_points(session, model, point, std::vector<double>(point.size()), false)
                      .log_densities);
@@ -49,9 +51,11 @@ std::uint64_t hash_given_models(Session& session, const Space& space, const Clus
       failure_of([&] {
         const Model model = space.model({.base = to_size(base)});
         add_description(hash, model);
-        const bool on_device = model.target()->abilities().calls_back == Memory::device;
-        if (regression_of(model) == nullptr)
-          add_density(hash, on_device ? *session.sibling() : host, model);
+        if (const auto* known = model.target()->offers<KnownData>()) known->add_data(hash);
+        if (regression_of(model) != nullptr) return;
+        const std::optional<Memory> memory = model.target()->abilities().calls_back;
+        add_density(hash, memory == Memory::device ? *session.sibling() : host, model,
+                    memory ? density_of(model).guess(host.backend()).mean : std::vector<double>());
       });
       sum += hash.value();
     }

@@ -11,7 +11,8 @@ using kernels::SweepMethod;
 constexpr Index kMostGramColumns = 2048;
 
 bool suits_kernels(const Regression& r) {
-  return r.features <= kernels::kMostSweptColumns && r.coded.empty() && r.other_priors.empty();
+  return r.features <= most_swept_columns(r.traits().has_normal_errors()) && r.coded.empty() &&
+         r.other_priors.empty();
 }
 
 class Packer {

@@ -6,6 +6,10 @@
 
 namespace cuelbo::detail {
 
+/// For one model in the kernels. A wider one that is sampled is far from their normal q, unless its
+/// rows are so many that a full fit is as quick.
+inline Index most_swept_columns(bool is_linear) { return is_linear ? 256 : 64; }
+
 /// What the models with one Key::base share.
 struct Problem {
   ModelInfo info;

@@ -110,10 +110,11 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
   const Index first_column = size_of(columns_);
   problem.choose_columns(key, columns_);
   const Index count = size_of(columns_) - first_column;
-  if (problem.numbers.empty() || count > kernels::kMostSweptColumns) {
+  const bool sampled = problem.design.method == kernels::SweepMethod::sampled;
+  const bool is_wide = count > most_swept_columns(!sampled);
+  if (problem.numbers.empty() || is_wide) {
     columns_.resize(to_size(first_column));
-    if (effort_ != Effort::averaged && looks_quickly(space_) &&
-        count <= kernels::kMostSweptColumns) {
+    if (effort_ != Effort::averaged && looks_quickly(space_) && !is_wide) {
       to_fit_.push_back({tag, key});
     } else {
       add_record(*records_, tag, bytes_of_one(Score{.effort = effort_}));
@@ -121,7 +122,6 @@ void Scorer::enqueue(std::uint64_t tag, const Key& key, const Score& so_far) {
     return;
   }
 
-  const bool sampled = problem.design.method == kernels::SweepMethod::sampled;
   const bool refines = sampled && effort_ == Effort::refined;
   const double wanted = refines ? 0.65 * so_far.samples *
                                       std::pow(so_far.error / options_.target_error, 2) / kPartPairs

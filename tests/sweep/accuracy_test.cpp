@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 
+#include "base/random.hpp"
 #include "data/table_data.hpp"
 #include "support/platforms.hpp"
 #include "support/problems.hpp"
@@ -48,6 +49,33 @@ TEST_P(SweepOn, AllPimaModels) {
   for (const auto& entry : evidence) sorted.push_back(entry.second);
   std::ranges::sort(sorted, std::greater());
   EXPECT_THAT(all, testing::Pointwise(testing::DoubleNear(0.05), sorted));
+}
+
+TEST_P(SweepOn, WideDesignsAgreeWithSingleFits) {
+  constexpr int kColumns = 70;
+  detail::Random random(1, detail::Purpose::reference);
+  Values column(slow() ? 200 : 1500);
+  Table table;
+  Terms forced;
+  for (int j = 0; j < kColumns; ++j) {
+    for (double& x : column) x = random.normal();
+    table.add_numbers(forced.emplace_back("x" + std::to_string(j)), column);
+  }
+  for (double& y : column) y = std::round(std::exp(3 + 0.1 * y + 0.2 * random.normal()));
+  table.add_numbers("y", column);
+  forced.pop_back();
+  Context host({Device::cpu});
+  for (const std::string likelihood : {"gaussian", "poisson"}) {
+    if (slow() && likelihood == "poisson") continue;
+    const Sweep s = sweep_subsets(context(), table, {likelihood + "(y ~ .)", forced});
+    ASSERT_EQ(s.models.size(), 2);
+    for (const SweptModel& own : s.models) {
+      const Evidence& e = own.log_evidence;
+      const Evidence alone = fit(host, make_model(table, own.call)).log_evidence;
+      EXPECT_NEAR(e.value, alone.value, 4 * std::hypot(e.standard_error, alone.standard_error));
+      EXPECT_EQ(e.samples == 0, likelihood == "gaussian");
+    }
+  }
 }
 
 TEST_P(SweepOn, UsCrimeUnderTheGPrior) {

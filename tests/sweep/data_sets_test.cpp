@@ -8,6 +8,7 @@
 
 #include "base/random.hpp"
 #include "estimate/points.hpp"
+#include "infer/quick_look.hpp"
 #include "parallel/lockstep.hpp"
 #include "runtime/cuda_activity.hpp"
 #include "schema/result_json.hpp"
@@ -180,6 +181,75 @@ TEST_F(DataSets, OnlyThoseWithTwoModesClimbTheLadder) {
     EXPECT_NEAR(e.value, std::log(truth), 4 * e.standard_error) << i;
     EXPECT_EQ(e.method, i % 8 == 0 ? Evidence::Method::modes : Evidence::Method::importance) << i;
   }
+}
+
+TEST_F(DataSets, NoQuickLookTrustsAModeThatIsNotTheWholePosterior) {
+  using namespace traced;
+  using Of = std::function<Distribution(const Value&)>;
+  struct Case {
+    Distribution prior;
+    Of likelihood;
+    Sample y;
+    std::size_t bystanders;
+  };
+  const Value halves = data("halves", Sample{0.5, 0.5});
+  const std::vector<Case> cases{
+      {normal(0, 1),
+       [](const Value& a) { return cauchy(a, 0.1); },
+       {9.88, 9.94, 9.97, 10, 10.01, 10.04, 10.08, 10.2},
+       3},
+      {normal(0, 10),
+       [&](const Value& a) { return mixture(halves, {normal(a, 0.1), normal(0, 2)}); },
+       {0.3, 0.4, 0.35},
+       0},
+      {normal(1, 1), [](const Value& a) { return normal(square(a), 0.3); }, {1.5, 1.3, 1.4}, 9},
+      {mixture(halves, {normal(0, 0.001), normal(0, 3)}),
+       [](const Value& a) { return normal(a, 1); },
+       {2},
+       0}};
+  detail::Session host(detail::make_host_backend());
+  for (const Case& own : cases) {
+    Builder b;
+    const Value a = b.real("a");
+    b.prior(a, own.prior);
+    b.observe(data("y", own.y), own.likelihood(a));
+    if (own.bystanders > 0) b.prior(b.real("others", own.bystanders), normal(1, 0.3));
+    const Model model = b.build();
+    for (FitOptions options; options.seed < 40; ++options.seed)
+      EXPECT_FALSE(detail::look_quickly({host, model, options}))
+          << own.y[0] << ", " << options.seed;
+  }
+}
+
+TEST_F(DataSets, AFitFarFromItsStartKeepsItsDigits) {
+  using namespace traced;
+  for (const auto& [offset, sd] : {std::pair{1e9, 1.0}, {1e7, 0.01}}) {
+    Builder b;
+    const Value time = b.real("time");
+    b.prior(time, normal(offset, 5));
+    b.observe(data("y", Sample{offset + 3.5}), normal(time, sd));
+    const Fit found = fit(context_, b.build());
+    const Evidence& e = found.log_evidence;
+    const double variance = 25 + sd * sd;
+    EXPECT_NEAR(found.posterior.at(0).sd, 5 * sd / std::sqrt(variance), 4 * sd / std::sqrt(e.ess));
+    EXPECT_NEAR(e.value, -(kLogTwoPi + std::log(variance) + 3.5 * 3.5 / variance) / 2,
+                4 * e.standard_error);
+  }
+}
+
+TEST_F(DataSets, ACheckpointKnowsDataThatTheDensityHidesNearZero) {
+  const TempDir folder;
+  const auto sweep_at = [&](double x) {
+    using namespace traced;
+    Builder b;
+    const Value centre = b.real("centre");
+    b.prior(centre, normal(550, 5));
+    b.observe(data("y", Sample{0.5}), normal(exp(-square(x - centre) / 50), 1));
+    return sweep(context_, {b.build()}, {.checkpoint = folder.path() / "checkpoint"});
+  };
+  sweep_at(550);
+  EXPECT_EQ(sweep_at(550).resumed, 1);
+  EXPECT_THAT(error_from([&] { sweep_at(570); }), HasSubstr("other data"));
 }
 
 TEST_F(DataSets, OneThatCannotBeBuiltFailsAloneByName) {

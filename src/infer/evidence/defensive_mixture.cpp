@@ -103,20 +103,31 @@ DefensiveMixture::Draw DefensiveMixture::draw_one(Random& random) const {
 // A normal's density without a coordinate is its whole density over that one's conditional.
 Vector DefensiveMixture::log_density_of_freed(const Matrix& points) const {
   const Index dim = points.rows();
-  const Matrix whole = log_terms(points, false);
-  Matrix logs(whole.rows() * dim, points.cols());
-  for (Index i = 0; const WeightedNormal& normal : normals_) {
-    const Matrix precision = normal.covariance.llt().solve(Matrix::Identity(dim, dim));
-    const Matrix pulls = precision * (points.colwise() - normal.mean);
+  Matrix logs(size_of(normals_) * dim, points.cols());
+  for (std::size_t i = 0; i < normals_.size(); ++i) {
+    const auto root = roots_[i].triangularView<Eigen::Lower>();
+    const Matrix whitened = root.solve(points.colwise() - normals_[i].mean);
+    const Eigen::ArrayXd squares = whitened.colwise().squaredNorm().transpose();
+    Matrix axes = root.solve(Matrix::Identity(dim, dim));
+    const Vector lengths = axes.colwise().norm();
+    axes.colwise().normalize();
+    const Matrix along = axes.transpose() * whitened;
+    const double constant = std::log(normals_[i].weight) -
+                            roots_[i].diagonal().array().log().sum() -
+                            kernels::kHalfLogTwoPi * static_cast<double>(dim - 1);
     for (Index j = 0; j < dim; ++j) {
+      Eigen::ArrayXd across = squares - along.row(j).transpose().array().square();
+      for (Index k = 0; k < points.cols(); ++k) {
+        // Far from the normal, that difference has lost its digits.
+        if (squares[k] > 1e8)
+          across[k] = (whitened.col(k) - along(j, k) * axes.col(j)).squaredNorm();
+      }
       const Eigen::ArrayXd scores =
           (points.row(j).transpose().array() - reach_.centres[j]) / reach_.scales[j];
-      logs.row(i * dim + j) = whole.row(i).transpose().array() +
-                              pulls.row(j).transpose().array().square() / (2 * precision(j, j)) +
-                              log_safe_density(scores.square(), 1) + kernels::kHalfLogTwoPi -
-                              std::log(std::sqrt(precision(j, j)) * reach_.scales[j]);
+      logs.row(static_cast<Index>(i) * dim + j) = constant - across / 2 +
+                                                  log_safe_density(scores.square(), 1) -
+                                                  std::log(lengths[j] * reach_.scales[j]);
     }
-    ++i;
   }
   return log_column_sums(logs).array() - std::log(dim);
 }

@@ -63,8 +63,8 @@ std::optional<Integral> sample_population(const Job& job, const Located& located
   if (const Index each = std::min<Index>(budget.most / 16, 2048); 2 * each >= kLeastPilot)
     adapt_to_pilots(proposal, log_joints, std::max(each, kLeastPilot), 4, random);
 
-  ReportedValues values(located.model, {located.mean.data(), to_size(located.mean.size())},
-                        job.options.seed);
+  Vector centre;
+  std::optional<ReportedValues> values;
   std::vector<double> log_weights;
   Index failures = 0;  // among the draws of the normals, as the wide parts go anywhere
   Integral integral;
@@ -76,7 +76,14 @@ std::optional<Integral> sample_population(const Job& job, const Located& located
       failures += draws.log_joints(of_q).array().isNaN().count();
       std::vector<double> own = flatten(draws.log_joints - proposal.log_density(points));
       silence_faults(own);
-      values.add(draws.unknowns.colwise() - located.mean, own);
+      if (!values) {
+        // The fit may be far from the posterior, and moments about it would then have no digits.
+        centre = draws.unknowns.col(std::ranges::max_element(own) - own.begin());
+        if (!centre.allFinite()) centre = located.mean;
+        values.emplace(located.model, std::span(centre.data(), to_size(centre.size())),
+                       job.options.seed);
+      }
+      values->add(draws.unknowns.colwise() - centre, own);
       log_weights.insert(log_weights.end(), own.begin(), own.end());
     }
   };
@@ -89,7 +96,7 @@ std::optional<Integral> sample_population(const Job& job, const Located& located
       !options.max_samples && !options.max_evaluations && !options.max_seconds)
     evidence = sample_in_rounds(budget, 2 * evidence.samples, log_weights, extend);
   if (failures > integral.evidence.samples / 1000) return {};
-  values.move_into(integral);
+  values.value().move_into(integral);
   return integral;
 }
 

@@ -1,6 +1,7 @@
 #include "infer/evidence/stretched.hpp"
 
 #include <Eigen/Cholesky>
+#include <boost/math/special_functions/gamma.hpp>
 
 #include "estimate/importance.hpp"
 
@@ -29,6 +30,24 @@ Eigen::ArrayXd twice(const Eigen::ArrayXd& half) {
   return both;
 }
 
+/// The proposal's tails fall as a t's with this many. Heavy ones cost more in more dimensions.
+double degrees_for(Index dim) { return static_cast<double>(dim + 3); }
+
+/// For noise of these squared lengths.
+template <class T>
+T log_stretch_of(const T& squares, Index dim) {
+  return (squares - static_cast<double>(dim - 1)) / (2 * degrees_for(dim));
+}
+
+double reach_of(Index draws, Index dim) {
+  constexpr double kFewDraws = 8;
+  const double square =
+      2 * boost::math::gamma_q_inv(
+              static_cast<double>(dim) / 2, kFewDraws / static_cast<double>(draws),
+              boost::math::policies::make_policy(boost::math::policies::promote_double<false>()));
+  return std::sqrt(square) * std::exp(log_stretch_of(square, dim));
+}
+
 /// From an elliptical form of Tukey's h distribution about `shape`. The second half mirrors the
 /// first, and consecutive draws belong to the source's scrambles in turn.
 StretchedDraws draw_stretched(Session& session, LogDensity& density, const Normal& shape,
@@ -43,11 +62,10 @@ StretchedDraws draw_stretched(Session& session, LogDensity& density, const Norma
   const std::vector<double> rows = workspace.fetch(batch.values.as<double>(), dim * batch.stride);
   const auto noise = as_columns(rows, batch.stride).topRows(pairs);
 
-  // Its tails fall as a t's with these degrees of freedom. They cost more in more dimensions.
   const auto d = static_cast<double>(dim);
-  const double degrees = d + 3;
+  const double degrees = degrees_for(dim);
   const Eigen::ArrayXd squares = noise.cwiseAbs2().rowwise().sum();
-  const Eigen::ArrayXd log_stretch = (squares - (d - 1)) / (2 * degrees);
+  const Eigen::ArrayXd log_stretch = log_stretch_of(squares, dim);
   const Eigen::ArrayXd stretch = log_stretch.exp();
   const double constant = kernels::kHalfLogTwoPi * d + shape.factor.diagonal().array().log().sum();
   const Matrix steps = stretch.matrix().asDiagonal() * noise.lazyProduct(shape.factor.transpose());
@@ -233,7 +251,11 @@ std::optional<StretchedIntegral> integrate_stretched(const Job& job, LogDensity&
   Workspace& workspace = job.session.workspace();
   workspace.reset();
   const double* log_weights = workspace.copy_of<double>(sums.log_weights());
-  return sums.result(summarise_weights(workspace, log_weights, wanted).evidence);
+  StretchedIntegral integral =
+      sums.result(summarise_weights(workspace, log_weights, wanted).evidence);
+  integral.reach = reach_of(wanted, shape.dim());
+  integral.shape = std::move(shape);
+  return integral;
 }
 
 }  // namespace cuelbo::detail

@@ -11,6 +11,8 @@ struct StretchedIntegral {
   double elbo_error = 0;
   std::vector<Marginal> posterior{};
   double highest = 0;  ///< The log density of any draw.
+  Normal shape{};      ///< The normal that was stretched,
+  double reach = 0;    ///< and the distance, in its sds, beyond which there were very few draws.
 };
 
 /// Importance sampling from a normal whose radius is stretched, to give it a t's tails. Unlike a t,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "core/known_data.hpp"
 #include "core/pointwise.hpp"
 #include "core/session.hpp"
 #include "core/target.hpp"
@@ -79,7 +80,7 @@ class TracedEvaluator final : public Evaluator {
   kernels::Frame frame_;
 };
 
-class TracedTarget final : public Density, public Pointwise {
+class TracedTarget final : public Density, public Pointwise, public KnownData {
  public:
   explicit TracedTarget(TracedModel model)
       : Density(std::move(model.info)),
@@ -106,6 +107,10 @@ class TracedTarget final : public Density, public Pointwise {
   }
   [[nodiscard]] Abilities abilities() const override { return abilities_; }
   [[nodiscard]] std::vector<double> initial_tuned() const override { return tuned_; }
+
+  void add_data(Hash& hash) const override {
+    hash.add_all(density_.constants.data).add_all(density_.constants.indices);
+  }
 
   [[nodiscard]] double cost() const override {
     // The CPU cannot spread the choice of a scan's instructions over a tile.
