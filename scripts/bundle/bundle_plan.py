@@ -17,7 +17,7 @@ TESTS_RAN = r"PASSED  \] [1-9]|SKIPPED \] [1-9]"
 TESTS_IN_GROUP = 6
 SANITIZED = {
     "estimates": "*Conformance*cuda*:On/Splits.*",
-    "sweeps": "*SweepOn*Likelihood*cuda*",
+    "sweeps": "*SweepOn*Likelihood*cuda*:DataSets_cuda.OneKernel*",
     "latent": "On/Latent.*cuda_f64",
     "neural": "*NeuralKernels*cuda*",
 }

@@ -21,6 +21,8 @@ class ModelSpace final : public ListSpace {
     number_models(models.size());
     is_given = true;
     for (const Model& model : models) note_kind(*this, model, models[0]);
+    // Nobody expects a callback's data sets to be ranked, so there is nothing to warn of.
+    repeats = differ && shares_calls;
   }
 
   [[nodiscard]] std::span<const Model> given_models() const override { return models_; }

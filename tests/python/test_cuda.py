@@ -88,13 +88,28 @@ def test_log_weights_are_read_in_place() -> None:
         cuelbo.weights(GpuArray(values.astype(np.float32)))
 
 
+def fetch(view: Any, kind: type = float) -> Any:
+    assert view.__dlpack_device__() == (DLPACK_CUDA, 0)
+    capsule = view.__dlpack__()
+    tensor = tensor_in(capsule)
+    values: Any = np.empty(tensor.shape[: tensor.rank], kind)
+    copy(values.ctypes.data, tensor.data, values)
+    return values
+
+
+def test_a_callback_of_many_data_sets_works_on_gpu_arrays() -> None:
+    def log_density(z: Any, sets: Any) -> GpuArray:
+        return GpuArray(-((fetch(z)[:, 0] / (1 + fetch(sets, np.int64))) ** 2) / 2)
+
+    models = cuelbo.Model.list_from_callback(log_density, 1, 33, memory="device")
+    for i, own in enumerate(cuelbo.sweep(models, target_error=0.02, device="cuda").models):
+        truth = math.log(2 * math.pi) / 2 + math.log(1 + i)
+        assert abs(own.log_evidence.value - truth) < 4 * own.log_evidence.se
+
+
 def test_a_callback_gets_and_gives_gpu_arrays() -> None:
     def value_and_gradient(view: Any) -> tuple[GpuArray, GpuArray]:
-        assert view.__dlpack_device__() == (DLPACK_CUDA, 0)
-        capsule = view.__dlpack__()
-        tensor = tensor_in(capsule)
-        z = np.empty(tensor.shape[: tensor.rank])
-        copy(z.ctypes.data, tensor.data, z)
+        z = fetch(view)
         return GpuArray(-(z**2).sum(1) / 2), GpuArray(-z)
 
     model = cuelbo.Model.from_callback(

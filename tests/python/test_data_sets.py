@@ -21,7 +21,7 @@ def level(y: Any, prior_sd: float = 1) -> traced.Builder:
     return model
 
 
-def expect_truth(own: cuelbo.SweptModel, y: Any, prior_sd: float = 1) -> None:
+def expect_truth(own: Any, y: Any, prior_sd: float = 1) -> None:
     truth = stats.multivariate_normal(cov=np.eye(len(y)) + prior_sd**2).logpdf(y)
     assert own.status == "ok"
     assert abs(own.log_evidence.value - truth) < 4 * own.log_evidence.se
@@ -33,7 +33,8 @@ def test_a_dict_a_list_and_a_table_give_one_result() -> None:
     for own in swept.models:
         expect_truth(own, SAMPLES[own.group])
     values = [own.log_evidence.value for own in swept.models]
-    listed = cuelbo.sweep([level(y).build() for y in SAMPLES.values()], top=40)
+    with pytest.warns(cuelbo.DoubtWarning, match="not ranked"):
+        listed = cuelbo.sweep([level(y).build() for y in SAMPLES.values()])
     for own, y in zip(listed.models, SAMPLES.values(), strict=True):
         expect_truth(own, y)
 
@@ -80,7 +81,7 @@ def test_one_callback_serves_them_all() -> None:
         z, terms = z[:, 0], counts[sets] + 1
         return z * sums[sets] - (squares[sets] + terms * (z**2 + np.log(2 * np.pi))) / 2
 
-    for own in cuelbo.sweep(cuelbo.Model.list_from_callback(log_joint, 1, SAMPLES), top=40).models:
+    for own in cuelbo.sweep(cuelbo.Model.list_from_callback(log_joint, 1, SAMPLES)).models:
         expect_truth(own, SAMPLES[own.model])
     assert max(served) == 40
 

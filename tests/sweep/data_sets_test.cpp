@@ -395,7 +395,9 @@ TEST(DataSets_cuda, ASweepGetsTheClosedForms) {
       sweep_each(gpu, {samples.size(), [&](std::size_t i) { return conjugate_model(samples[i]); }},
                  {.target_error = 0.02});
   expect_conjugate(swept, samples);
-  EXPECT_EQ(swept.placement.device, Device::cuda);
+  // Alone, each would take about thirty.
+  EXPECT_THAT(detail::take_activity(gpu.session().backend()).launches,
+              testing::AllOf(testing::Gt(10), testing::Lt(330)));
 }
 
 }  // namespace
