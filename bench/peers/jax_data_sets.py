@@ -46,7 +46,7 @@ def look(data: Array, key: Array, pairs: int) -> tuple[Array, ...]:
         residuals = data[1] - z[..., :1] * jnp.exp(-jnp.exp(z[..., 1:2]) * data[0])
         squares = (residuals**2).sum(-1) * jnp.exp(-2 * z[..., 2])
         constant = data.shape[1] * (z[..., 2] + np.log(2 * np.pi) / 2)
-        return norm.logpdf(z, PRIOR_MEAN, PRIOR_SD).sum(-1) - squares / 2 - constant
+        return jnp.sum(norm.logpdf(z, PRIOR_MEAN, PRIOR_SD), -1) - jnp.add(squares / 2, constant)
 
     def climb(z: Array) -> Array:
         """By BFGS, with one evaluation for each step, which is shortened if it falls."""
@@ -103,7 +103,7 @@ def look(data: Array, key: Array, pairs: int) -> tuple[Array, ...]:
 @functools.partial(jax.jit, static_argnums=2)
 def look_at_all(sets: Array, key: Array, pairs: int) -> tuple[Array, ...]:
     keyed = sets, jax.random.split(key, len(sets))
-    return tuple(jax.lax.map(lambda own: look(*own, pairs=pairs), keyed, batch_size=50))
+    return tuple(jax.lax.map(lambda own: look(own[0], own[1], pairs), keyed, batch_size=50))
 
 
 def evidences(sets: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

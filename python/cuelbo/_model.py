@@ -119,7 +119,9 @@ class Model:
             own: list[dict[str, Any]] = [{}] * len(labels)
         else:
             labels, items = names_and_items(data_sets)
-            shared = {key: given.pop(key) for key in ("response", "discrete") if key in given}
+            shared: dict[str, Any] = {
+                key: given.pop(key) for key in ("response", "discrete") if key in given
+            }
             own = [checked({"observations": y, **shared}, "callback") for y in items]
         made = prepare(log_density, names, value_and_gradient, given)
         return [cls(handle) for handle in _core.make_callback_models(*made, labels, own)]

@@ -37,6 +37,6 @@ class Groups(Sequence[Any]):
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, group: Any) -> dict[str, Any]:
+    def __getitem__(self, group: Any) -> Any:
         rows = np.array(self._rows[group])
         return {name: values[rows] for name, values in self._columns.items()}

@@ -9,6 +9,6 @@ bool suits_quick_look(const Model& model);
 
 /// A brief search for modes, and then importance sampling about the one that it finds. At any sign
 /// of trouble it gives nothing, and the model needs a fit. It reads the seed and the target error.
-std::optional<StretchedIntegral> look_quickly(const Job& job);
+std::optional<StretchedIntegral> look_quickly(const Job& given);
 
 }  // namespace cuelbo::detail
