@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cuelbo VERSION 1.0.0 LANGUAGES C CXX
+project(cuelbo VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Batched ELBO estimation on CUDA and SIMD CPUs")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
