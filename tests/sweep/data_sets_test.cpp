@@ -389,7 +389,8 @@ TEST(DataSets_cuda, OneKernelEvaluatesDataSetsOfAnyLength) {
 TEST(DataSets_cuda, ASweepGetsTheClosedForms) {
   require_gpu();
   if (IsSkipped() || HasFailure()) return;
-  const std::vector<Sample> samples = simulate_samples(33, 4);
+  // Long enough that none needs a full fit, whose steps would outnumber all the rest.
+  const std::vector<Sample> samples = simulate_samples(33, 20);
   Context gpu({Device::cuda, Precision::f32});
   const Sweep swept =
       sweep_each(gpu, {samples.size(), [&](std::size_t i) { return conjugate_model(samples[i]); }},
